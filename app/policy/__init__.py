@@ -1,0 +1,1 @@
+"""Every safety decision, as pure functions over frozen values. Standard library only."""

@@ -1,0 +1,122 @@
+"""Beginning an attempt, and weighing its report."""
+
+from app.policy import authority, facts, guarantees
+from app.policy.attempt import Attempt, Observation
+from app.policy.case import Case
+from app.policy.claims import undecided
+from app.policy.moves import Move, backoff, next_move
+from app.policy.vocabulary import ActionName, Kind, Mode, Outcome
+
+
+def due_move(case: Case) -> Move | None:
+    move = next_move(case)
+    if move is None or move.at > case.now:
+        return None
+    return None if move.kind is Kind.WRITE and case.now < authority.wait_until(case) else move
+
+
+def account_change(case: Case, account: str) -> facts.SecretChanged | None:
+    """Rule 7: under another secret, the key and the lookup may belong to another account."""
+    step = case.step
+    is_other = step.evidence.in_doubt and account not in step.writes.accounts
+    other = account if is_other else None
+    return None if other == step.clearance.other_account else facts.SecretChanged(other)
+
+
+def polled(case: Case) -> str:
+    queued = case.step.evidence.queued
+    return next((found for found in undecided(case) if found in queued), queued[0])
+
+
+def changes_the_request(case: Case, move: Move, request: str) -> bool:
+    """Rule 4: same key, same bytes."""
+    step = case.step
+    return move.kind is Kind.WRITE and step.evidence.in_doubt and request != step.writes.request
+
+
+def attempt_for(case: Case, move: Move, binding: str, account: str, request: str | None) -> Attempt:
+    step = case.step
+    repeats = send_by = None
+    if move.kind is Kind.WRITE:
+        send_by = case.run.deadline if step.parent is None else None
+        is_risk = move.errand is not None and move.errand.action is ActionName.RISK_DUPLICATE
+        if step.evidence.in_doubt and not is_risk:
+            repeats = step.evidence.doubts[-1].chain
+            send_by = min(filter(None, (send_by, guarantees.last_repeat_at(case))))
+    return Attempt(
+        lease=step.leases + 1,
+        kind=move.kind,
+        key=case.key,
+        began_at=case.now,
+        timeout=case.contract.timeout,
+        binding=binding,
+        account=account,
+        request=request,
+        repeats=repeats,
+        harmless=case.contract.mode is not Mode.WRITE,
+        send_by=send_by,
+        reference=polled(case) if move.kind is Kind.POLL else None,
+        operation=move.errand.operation if move.errand else None,
+    )
+
+
+def lapse(case: Case) -> facts.LeaseExpired | None:
+    step = case.step
+    if step.flight and step.lease_until is not None and case.now >= step.lease_until:
+        return facts.LeaseExpired(step.flight, step.lease_until)
+    return None
+
+
+def holds_lease(case: Case, attempt: Attempt) -> bool:
+    flight = case.step.flight
+    return flight is not None and flight.lease == attempt.lease and not lapse(case)
+
+
+def observed(case: Case, attempt: Attempt, seen: Observation) -> facts.Observed:
+    """Rule 6: a report is recorded whether or not its worker still holds the lease."""
+    queues = case.contract.queues or case.world.bound(attempt.binding).queues
+    return facts.Observed(attempt, seen, not holds_lease(case, attempt), queues)
+
+
+def clearance(case: Case, fact: facts.Observed) -> facts.Cleared | None:
+    """Whether a report, already applied to the case, also ends the doubts of earlier attempts."""
+    if fact.late or not case.step.evidence.in_doubt or not guarantees.doubts_one_request(case):
+        return None
+    if fact.attempt.kind is Kind.WRITE:
+        return _by_replay(case, fact.attempt, fact.seen)
+    return _by_absence(case, fact.attempt, fact.seen) if fact.attempt.kind is Kind.LOOKUP else None
+
+
+def _by_replay(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleared | None:
+    """Rule 3's one exception: the rejection is the stored result of the first write."""
+    ends_at = guarantees.key_ends_at(case)
+    is_live = attempt.repeats is not None and ends_at is not None and seen.ended_at < ends_at
+    is_replay = seen.outcome is Outcome.REJECTED and seen.replayed and case.contract.marks_replays
+    if is_live and is_replay and len(case.step.evidence.doubts) == 1:
+        return facts.Cleared(seen.ended_at, by_replay=True)
+    return None
+
+
+def _by_absence(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleared | None:
+    """Rule 5. Beside known effects, a full list of just those shows that there is no other."""
+    decisive_at = guarantees.absent_from(case)
+    if seen.outcome is not Outcome.ANSWERED or not seen.complete:
+        return None
+    if decisive_at is None or attempt.began_at < decisive_at:
+        return None
+    if attempt.account not in case.step.writes.accounts:
+        return None
+    if not set(case.step.evidence.references) <= set(seen.references):
+        return None
+    return facts.Cleared(attempt.began_at - (decisive_at - guarantees.quiet_at(case)))
+
+
+def deferral(case: Case, fact: facts.Observed) -> facts.Deferred | None:
+    """Rule 9. A named time binds even when the reply that named it proves nothing else."""
+    seen = fact.seen
+    if fact.attempt.kind is not Kind.WRITE or seen.outcome is Outcome.SUCCEEDED:
+        return None
+    until = seen.retry_at
+    if until is None and seen.outcome is Outcome.RATE_LIMITED:
+        until = seen.ended_at + backoff(case, case.step.writes.limited)
+    return None if until is None else facts.Deferred(until, case.contract.limit_holds_adapter)

@@ -1,0 +1,244 @@
+"""The kinds of event. Class and field names are stored, so changing one takes a migration."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from app.policy.attempt import Attempt, Observation
+from app.policy.reasons import Why
+from app.policy.step import Demand
+from app.policy.vocabulary import ActionName, Direction, Ending, ErrorCode, EventRole, State
+
+
+@dataclass(frozen=True)
+class Started:
+    workflow: str
+    version: str
+    input: str
+    test: bool
+    confirm_by: float | None
+    deadline: float | None
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    deadline: float | None
+
+
+@dataclass(frozen=True)
+class Expired:
+    """Nobody confirmed the proposal in time."""
+
+
+@dataclass(frozen=True)
+class Overdue:
+    """The run's deadline passed."""
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """No further write begins for this step or, without one, for the run's forward steps."""
+
+
+@dataclass(frozen=True)
+class Closed:
+    """Nothing is owed."""
+
+
+@dataclass(frozen=True)
+class Reopened:
+    """Something changed after the run had closed."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    """Creates a withdrawal or a release."""
+
+    direction: Direction
+    adapter: str
+    parent: str
+    target: str
+
+
+@dataclass(frozen=True)
+class InputBuilt:
+    input: str
+
+
+@dataclass(frozen=True)
+class InputFailed:
+    code: ErrorCode
+    detail: str
+    known: int
+
+
+@dataclass(frozen=True)
+class Revised:
+    input: str
+    fields: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Screened:
+    rules: str
+    demands: tuple[Demand, ...]
+
+
+@dataclass(frozen=True)
+class Began:
+    attempt: Attempt
+    lease_until: float
+
+
+@dataclass(frozen=True)
+class Observed:
+    attempt: Attempt
+    seen: Observation
+    late: bool = False
+    queues: bool = False
+
+
+@dataclass(frozen=True)
+class LeaseExpired:
+    attempt: Attempt
+    lease_until: float
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """The destination showed that there is no further effect of anything sent until `through`."""
+
+    through: float
+    by_replay: bool = False
+
+
+@dataclass(frozen=True)
+class Deferred:
+    until: float
+    holds_adapter: bool
+
+
+@dataclass(frozen=True)
+class SecretChanged:
+    account: str | None  # None once the secret is one of those that the step knows again.
+
+
+@dataclass(frozen=True)
+class Concluded:
+    state: State
+    ending: Ending | None = None
+
+
+@dataclass(frozen=True)
+class Commanded:
+    action: ActionName
+    operation: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class ErrandDropped:
+    operation: str
+    why: Why
+
+
+@dataclass(frozen=True)
+class Approved:
+    rules: tuple[Demand, ...]
+    account: str | None
+    lifts_wait: bool
+
+
+class ReceiptKind(StrEnum):
+    EFFECT = auto()
+    ABSENCE = auto()
+    ARTIFACT = auto()
+    WITHDRAWAL = auto()
+    BUSINESS_RESULT = auto()
+
+
+@dataclass(frozen=True)
+class Vouched:
+    """A manual receipt."""
+
+    kind: ReceiptKind
+    reference: str | None
+    input: str
+    source: str
+    observed_at: float
+    reason: str
+    limitation: str | None
+    adapter: str
+    contract: str
+    queued: bool = False
+    refused: bool = False
+    resulting_state: str | None = None
+    result: str | None = None
+
+
+@dataclass(frozen=True)
+class RiskAccepted:
+    reason: str
+
+
+@dataclass(frozen=True)
+class UncertaintyAccepted:
+    reason: str
+    proceed: bool
+
+
+@dataclass(frozen=True)
+class Waived:
+    reason: str
+    proceed: bool
+    references: tuple[str, ...]  # The effects that may stay. None: the step itself is set aside.
+
+
+@dataclass(frozen=True)
+class Noted:
+    text: str
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """Counterfoil's own code raised while it worked on the run."""
+
+    trace: str
+    seen: Observation | None = None  # The report that it was recording.
+
+
+Fact = (
+    Started | Confirmed | Expired | Overdue | Stopped | Closed | Reopened | Linked
+    | InputBuilt | InputFailed | Revised | Screened | Began | Observed | LeaseExpired | Cleared
+    | Deferred | SecretChanged | Concluded | Commanded | ErrandDropped | Approved | Vouched
+    | RiskAccepted | UncertaintyAccepted | Waived | Noted | Crashed
+)  # fmt: skip
+
+# A fact, with the step that it is about, or None for the run.
+Entry = tuple[str | None, Fact]
+
+
+@dataclass(frozen=True)
+class Event:
+    id: int  # Counts from 1 within its run.
+    step: str | None
+    fact: Fact
+    source: str
+    caused_by: int | None
+    happened_at: float
+    learned_at: float
+
+
+_ROLES: dict[type, EventRole] = {
+    Began: EventRole.ATTEMPT,
+    **dict.fromkeys((Observed, LeaseExpired, SecretChanged, Crashed), EventRole.OBSERVATION),
+    **dict.fromkeys(
+        (Cleared, Vouched, RiskAccepted, UncertaintyAccepted, Waived), EventRole.RECEIPT
+    ),
+    **dict.fromkeys((Started, Commanded, Revised, Approved, Noted), EventRole.MANUAL),
+}
+
+
+def role_of(fact: Fact) -> EventRole:
+    if isinstance(fact, Concluded) and fact.ending:
+        return EventRole.RECEIPT
+    return _ROLES.get(type(fact), EventRole.DECISION)

@@ -1,0 +1,46 @@
+"""Rules 4, 5 and 7: what a contract still guarantees for a step in doubt."""
+
+from app.policy.case import Case
+from app.policy.reasons import Why
+
+
+def key_ends_at(case: Case) -> float | None:
+    holds_for, first_sent_at = case.contract.holds_for, case.step.writes.first_sent_at
+    return None if holds_for is None or first_sent_at is None else first_sent_at + holds_for
+
+
+def last_repeat_at(case: Case) -> float | None:
+    """A repeat must end, not merely begin, while the key holds."""
+    ends_at = key_ends_at(case)
+    return None if ends_at is None else ends_at - case.contract.timeout
+
+
+def doubts_one_request(case: Case) -> bool:
+    """False once a late report has raised a doubt about a request that was since replaced."""
+    current = (case.key, case.step.writes.binding)
+    return all((doubt.key, doubt.binding) == current for doubt in case.step.evidence.doubts)
+
+
+def against_repeat(case: Case) -> Why | None:
+    if not doubts_one_request(case):
+        return Why.OTHER_REQUEST
+    last_at = last_repeat_at(case)
+    if last_at is None:
+        return Why.NO_KEY
+    if case.now >= last_at:
+        return Why.KEY_EXPIRED
+    if case.step.clearance.other_account is not None:
+        return Why.SECRET_CHANGED
+    return None
+
+
+def quiet_at(case: Case) -> float:
+    return max((doubt.quiet_at for doubt in case.step.evidence.doubts), default=0.0)
+
+
+def absent_from(case: Case) -> float | None:
+    """When a lookup may begin if its empty answer is to count."""
+    lookup = case.contract.lookup
+    if lookup is None or lookup.absent_after is None:
+        return None
+    return quiet_at(case) + lookup.absent_after

@@ -1,0 +1,152 @@
+"""Which attempt is safe and wanted next, and when. Workers and people's actions both ask here."""
+
+from dataclasses import dataclass
+from zlib import crc32
+
+from app.policy import authority, guarantees
+from app.policy.case import Case
+from app.policy.claims import is_writing, undecided
+from app.policy.reasons import Why
+from app.policy.step import Errand
+from app.policy.vocabulary import ActionName, ErrorCode, Kind, Outcome
+
+
+@dataclass(frozen=True)
+class Move:
+    kind: Kind
+    at: float
+    errand: Errand | None = None
+
+
+def next_move(case: Case) -> Move | None:
+    """An adapter's rate window is left out: it holds all of the adapter's writes at once."""
+    step = case.step
+    if step.flight:
+        return None
+    if step.errand and not against_errand(case, step.errand):
+        if step.errand.action is ActionName.CHECK:
+            return Move(query_kind(case), step.errand.asked_at, step.errand)
+        return Move(Kind.WRITE, max(step.errand.asked_at, step.writes.wait_until), step.errand)
+    return automatic_move(case)
+
+
+def automatic_move(case: Case) -> Move | None:
+    evidence = case.step.evidence
+    if case.step.ending:
+        return None
+    if evidence.unsettled:
+        lookup = _lookup(case)
+        if lookup and not case.step.queries.count:
+            return lookup  # Rule 4: look first.
+        return min(filter(None, (lookup, _write(case))), key=lambda move: move.at, default=None)
+    return _poll(case) if evidence.references else _write(case)
+
+
+def against_errand(case: Case, errand: Errand) -> Why | None:
+    """Rule 13: asked again until the moment that a worker begins."""
+    match errand.action:
+        case ActionName.CHECK:
+            return against_query(case)
+        case ActionName.RETRY:
+            return against_retry(case)
+    return against_risk(case)
+
+
+def against_retry(case: Case) -> Why | None:
+    if why := _against_any_send(case):
+        return why
+    if case.step.evidence.in_doubt and (why := guarantees.against_repeat(case)):
+        return why
+    return authority.against_write(case)
+
+
+def against_risk(case: Case) -> Why | None:
+    if not case.step.evidence.in_doubt:
+        return Why.NO_DOUBT
+    if why := _against_any_send(case):
+        return why
+    if not guarantees.doubts_one_request(case):
+        return Why.OTHER_REQUEST
+    if case.step.clearance.other_account is not None:
+        return Why.SECRET_CHANGED
+    return authority.against_write(case)
+
+
+def _against_any_send(case: Case) -> Why | None:
+    step = case.step
+    if step.evidence.references:
+        return Why.EFFECT_EXISTS
+    if step.ending or step.rulings.waived:
+        return Why.ENDED
+    return Why.IN_FLIGHT if is_writing(step) else None
+
+
+def query_kind(case: Case) -> Kind:
+    evidence = case.step.evidence
+    return Kind.POLL if evidence.queued and not evidence.unsettled else Kind.LOOKUP
+
+
+def against_query(case: Case) -> Why | None:
+    step = case.step
+    if query_kind(case) is Kind.POLL:
+        if case.contract.poll_every is None:
+            return Why.NO_PROGRESS
+    elif not (step.evidence.in_doubt or (step.writes.held and step.writes.binding)):
+        return Why.NOTHING_TO_LEARN  # Only a doubt, or a person's word, can be put to the test.
+    elif case.contract.lookup is None:
+        return Why.NO_LOOKUP
+    elif not guarantees.doubts_one_request(case):
+        return Why.OTHER_REQUEST
+    return Why.QUERY_WAITING if case.now < step.queries.wait_until else None
+
+
+def backoff(case: Case, failures: int) -> float:
+    """Doubles each time. The spread comes from the key, so a decision can be replayed."""
+    retry = case.contract.retry
+    spread = 1 + crc32(f"{case.key}#{failures}".encode()) % 256 / 1024
+    return min(retry.backoff * 2.0 ** min(max(failures - 1, 0), 40) * spread, retry.max_backoff)
+
+
+def _write(case: Case) -> Move | None:
+    step, writes = case.step, case.step.writes
+    if writes.held or writes.spent >= max(case.contract.retry.attempts, writes.granted):
+        return None
+    # The same input would only meet the same end again.
+    if writes.outcome is Outcome.REJECTED or step.error is ErrorCode.REQUEST_INVALID:
+        return None
+    if against_retry(case):
+        return None
+    if writes.outcome is None:
+        at = case.run.started_at
+    elif writes.outcome is Outcome.RATE_LIMITED:
+        at = writes.ended_at
+    else:
+        at = writes.ended_at + backoff(case, writes.spent)
+    if step.evidence.in_doubt:
+        last_at = guarantees.last_repeat_at(case)
+        if last_at is None or max(at, authority.wait_until(case)) >= last_at:
+            return None
+    return Move(Kind.WRITE, max(at, writes.wait_until))
+
+
+def _lookup(case: Case) -> Move | None:
+    lookup, queries = case.contract.lookup, case.step.queries
+    if lookup is None or not lookup.attempts or not guarantees.doubts_one_request(case):
+        return None
+    since = max(queries.ended_at, case.step.writes.ended_at)
+    at = since + backoff(case, queries.count + 1)
+    decisive_at = guarantees.absent_from(case)
+    if decisive_at is not None and queries.began_at < decisive_at:
+        # Rule 5: one lookup is always kept for when an empty answer counts.
+        at = min(at, decisive_at) if queries.count < lookup.attempts - 1 else decisive_at
+    elif queries.count >= lookup.attempts:
+        return None
+    return Move(Kind.LOOKUP, max(at, queries.wait_until))
+
+
+def _poll(case: Case) -> Move | None:
+    step, every = case.step, case.contract.poll_every
+    if every is None or not any(found in step.evidence.queued for found in undecided(case)):
+        return None
+    since = max(step.queries.ended_at, step.writes.ended_at)
+    return Move(Kind.POLL, max(since + every, step.queries.wait_until))

@@ -1,0 +1,35 @@
+"""The shape of one workflow version, without its expressions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Undo:
+    """How a step's effect is withdrawn or released."""
+
+    adapter: str
+    limits: str | None = None
+
+
+@dataclass(frozen=True)
+class StepPlan:
+    adapter: str
+    needs: tuple[str, ...] = ()
+    ancestors: tuple[str, ...] = ()  # Everything that it needs, directly or not; nearest first.
+    revisable: tuple[str, ...] = ()
+    milestone: str | None = None
+    withdraw: Undo | None = None
+    release: Undo | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    workflow: str
+    version: str
+    steps: Mapping[str, StepPlan]  # A step comes after all that it needs.
+    deadline: float | None = None
+    confirm_within: float | None = None
+
+    def dependants(self, name: str) -> list[str]:
+        return [other for other, step in self.steps.items() if name in step.ancestors]

@@ -1,0 +1,66 @@
+"""Rule 14: what may be kept of a reply or an error."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+MASK = "[redacted]"
+EXCERPT_LENGTH = 500
+_SENSITIVE = r"(?:secret|passw(?:or)?d|token|authorization|cookie|api[-_]?key|private[-_]?key)"
+_SENSITIVE_NAME = re.compile(_SENSITIVE, re.IGNORECASE)
+_SENSITIVE_FIELD = re.compile(
+    rf"""({_SENSITIVE}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})"""
+    r"""("(?:[^"\\]|\\.)*"?|'[^']*'?|(?:(?:Bearer|Basic)\s+)?[^\s&,;}<]+)""",
+    re.IGNORECASE,
+)
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def header(name: str, value: str) -> str:
+    """For a credential that was given some other way than through `secret()`."""
+    return MASK if _SENSITIVE_NAME.search(name) and "[secret " not in value else value
+
+
+def scrub(text: str, secrets: Iterable[str]) -> str:
+    """Without the given secrets, however spelled, and without what a database cannot hold."""
+    for spelling in sorted(_spellings(secrets), key=len, reverse=True):
+        text = text.replace(spelling, MASK)
+    return _UNSTORABLE.sub(_escape, text)
+
+
+def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
+    match value:
+        case str():
+            return scrub(value, secrets)
+        case list():
+            return [scrub_value(item, secrets) for item in value]
+        case dict():
+            return {scrub(key, secrets): scrub_value(item, secrets) for key, item in value.items()}
+    return value
+
+
+def excerpt(text: str, secrets: Iterable[str]) -> str:
+    """Cut after scrubbing, so that the cut cannot leave half a secret behind."""
+    safe = _SENSITIVE_FIELD.sub(rf"\1{MASK}", scrub(text, secrets)[: EXCERPT_LENGTH * 4])
+    return safe if len(safe) <= EXCERPT_LENGTH else safe[:EXCERPT_LENGTH] + "…"
+
+
+def visible(text: str) -> str:
+    """For sentences and terminals: control characters as escapes that a person can see."""
+    return _UNSEEN.sub(_escape, text)
+
+
+def _escape(found: re.Match[str]) -> str:
+    return f"\\u{ord(found[0]):04x}"
+
+
+def _spellings(secrets: Iterable[str]) -> set[str]:
+    found = set()
+    for secret in filter(None, secrets):
+        escaped = json.dumps(secret)[1:-1]
+        found |= {secret, escaped, escaped.replace("/", "\\/"), repr(secret)[1:-1]}
+        found |= {quote(secret, safe="", errors="replace"), quote_plus(secret, errors="replace")}
+    return found

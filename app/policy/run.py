@@ -1,0 +1,47 @@
+"""What a run's events add up to."""
+
+from dataclasses import dataclass, field
+
+from app.policy.step import Step
+from app.policy.vocabulary import Direction, RunState
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    workflow: str
+    version: str
+    input: str  # Its digest.
+    initiator: str
+    test: bool
+    started_at: float
+    state: RunState = RunState.OPEN
+    confirm_by: float | None = None
+    deadline: float | None = None
+    stopped: bool = False
+    overdue: bool = False
+    handled_by: str | None = None
+    changes: int = 1
+    steps: dict[str, Step] = field(default_factory=dict)
+
+    @property
+    def revision(self) -> int:
+        return self.changes + sum(step.revision - 1 for step in self.steps.values())
+
+    @property
+    def forward(self) -> list[Step]:
+        return [step for step in self.steps.values() if step.direction is Direction.FORWARD]
+
+    def links(self, step: Step) -> list[Step]:
+        """The withdrawals and releases of a step."""
+        # Links follow the forward steps, so most runs are answered by their last step alone.
+        found = []
+        for other in reversed(self.steps.values()):
+            if other.parent is None:
+                break
+            if other.parent == step.name:
+                found.append(other)
+        return found[::-1]
+
+    def key(self, step: Step) -> str:
+        return f"{self.id}/{step.name}-v{step.input_version}"

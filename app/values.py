@@ -1,0 +1,97 @@
+"""JSON values, kept exactly: every digit of a number survives from request to storage to wire."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+MAX_BYTES = 1024 * 1024
+MAX_DEPTH = 64
+
+
+def exact(number: str | Decimal) -> float | Decimal:
+    """A float where one holds the value, since that is what expressions and schemas expect."""
+    value = Decimal(number)
+    near = float(value)
+    return near if Decimal(repr(near)) == value else value
+
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+decode = msgspec.json.Decoder(float_hook=exact).decode
+_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+
+
+def text(value: Any) -> str:
+    return encode(value).decode()
+
+
+def pretty(value: Any) -> str:
+    return msgspec.json.format(text(value), indent=2)
+
+
+def digest(value: Any) -> str:
+    """The same for any order of an object's keys."""
+    return digest_of_bytes(_sorted(value))
+
+
+def digest_of_bytes(content: bytes) -> str:
+    return "sha256:" + hashlib.sha256(content).hexdigest()
+
+
+def parse(document: bytes | str) -> Any:
+    """JSON from outside. Raises ValueError. Half a surrogate pair passes, for `flaws` to name."""
+    try:
+        return json.loads(
+            document, parse_float=exact, parse_constant=_not_a_number, object_pairs_hook=_object
+        )
+    except RecursionError:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep") from None
+    except ArithmeticError:
+        raise ValueError("a number's exponent is too large") from None
+
+
+def flaws(value: Any) -> Iterator[tuple[str, str]]:
+    """Why a value cannot be kept as an input, by the path of the field at fault."""
+    found = False
+    for found_at in _flaws(value, "", 1):
+        found = True
+        yield found_at
+    if not found and (size := len(encode(value))) > MAX_BYTES:
+        yield "", f"Is {size:,} bytes as JSON. The limit is 1 MiB."
+
+
+def is_text(value: str) -> bool:
+    return value.isascii() or not any("\ud800" <= char <= "\udfff" for char in value)
+
+
+def _flaws(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        if not is_text(value):
+            yield path, "Holds half of a surrogate pair, which is not text."
+    elif isinstance(value, dict | list):
+        if depth > MAX_DEPTH:
+            yield path, f"Is nested more than {MAX_DEPTH} levels deep."
+            return
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(key, str) and not is_text(key):
+                yield path, "Has a field name with half of a surrogate pair, which is not text."
+            elif isinstance(item, dict | list) or (isinstance(item, str) and not item.isascii()):
+                yield from _flaws(item, f"{path}.{key}", depth + 1)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    made = dict(pairs)
+    if len(made) < len(pairs):
+        seen: set[str] = set()
+        for name, _ in pairs:
+            if name in seen:
+                raise ValueError(f"the field {name[:80]!a} appears twice in one object")
+            seen.add(name)
+    return made
+
+
+def _not_a_number(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number")
