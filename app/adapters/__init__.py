@@ -1,0 +1,1 @@
+"""Adapters send one request and return one observation. They decide nothing."""

@@ -1,0 +1,95 @@
+"""The HTTP adapter: a write, a lookup or a poll, read by the contract's own expressions."""
+
+import asyncio
+
+from app import values
+from app.adapters.call import Call, Finding, crashed
+from app.adapters.lookup import look_up
+from app.adapters.reading import Clock, Reading, exchange, unanswered
+from app.adapters.transport import Gate, Transport
+from app.definitions.expressions import RenderError
+from app.definitions.model import ProgressQuery
+from app.policy import replies
+from app.policy.attempt import Observation
+from app.policy.frozen import replace
+from app.policy.vocabulary import ErrorCode, Kind, Outcome
+
+
+async def perform(call: Call, transport: Transport, gate: Gate, clock: Clock) -> Finding:
+    """Always returns, even when cancelled, since an attempt must not end unrecorded."""
+    adapter, request = call.adapter, call.rendered.request
+    try:
+        if call.attempt.kind is Kind.LOOKUP and adapter.lookup:
+            return Finding(await look_up(call, adapter.lookup, transport, gate, clock))
+        answer = await exchange(call, request, transport, gate, clock)
+        if isinstance(answer, Observation):
+            return Finding(answer)
+        if call.attempt.kind is Kind.POLL and adapter.progress:
+            return _read_progress(answer, adapter.progress)
+        return _read_write(answer)
+    except asyncio.CancelledError:
+        outcome, detail = replies.of_failure(gate.passed), "The worker was shut down first."
+        code = ErrorCode.INTERRUPTED if gate.passed else ErrorCode.WITHHELD
+        return Finding(Observation(outcome, clock(), code, detail=detail))
+    except Exception as error:
+        return Finding(crashed(error, gate.passed, clock()))
+
+
+def _read_write(reading: Reading) -> Finding:
+    adapter = reading.call.adapter
+    tests = replies.Tests(
+        reading.test(adapter.succeeded),
+        reading.test(adapter.rejected),
+        reading.test(adapter.rate_limited),
+    )
+    outcome, code = replies.of_reply(reading.reply.status, tests)
+    if outcome is Outcome.SUCCEEDED:
+        return _read_success(reading)
+    seen = reading.setback(outcome, code, reading.words(adapter.reason))
+    if outcome is Outcome.REJECTED:
+        return Finding(replace(seen, replayed=bool(reading.test(adapter.replayed))))
+    if outcome is Outcome.RATE_LIMITED and (until := reading.words(adapter.limited_until)):
+        times = (replies.named_time(until, reading.now), seen.retry_at)
+        return Finding(replace(seen, retry_at=max(filter(None, times), default=None)))
+    return Finding(seen)
+
+
+def _read_success(reading: Reading) -> Finding:
+    adapter = reading.call.adapter
+    try:
+        references = () if adapter.reference is None else (_reference(reading),)
+    except RenderError as error:
+        detail = str(error.within("reference"))
+        return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.NO_REFERENCE, detail))
+    finding = reading.success(references, adapter.result)
+    seen = finding.seen
+    if reading.call.attempt.harmless and seen.detail:
+        # The output is all that a read or a computation is for.
+        return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, seen.detail))
+    if not references:
+        output = seen.result or values.digest_of_bytes(reading.reply.body)
+        return replace(finding, seen=replace(seen, references=(output,)))
+    return finding
+
+
+def _reference(reading: Reading) -> str:
+    reference = replies.as_reference(reading.value(reading.call.adapter.reference))
+    if reference is None:
+        raise RenderError("this gave neither an integer nor text of 1 to 512 characters")
+    return reading.safe(reference)
+
+
+def _read_progress(reading: Reading, query: ProgressQuery) -> Finding:
+    if seen := unanswered(reading, query.succeeded):
+        return Finding(seen)
+    rejected = bool(reading.test(query.rejected))
+    try:
+        done = bool(reading.test(query.done)) if rejected else reading.truth(query.done)
+    except RenderError as error:
+        detail = str(error.within("progress.done"))
+        return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, detail))
+    outcome, code = replies.of_progress(done, rejected)
+    if outcome is Outcome.SUCCEEDED:
+        return reading.success((), query.result)
+    seen = reading.setback(outcome, code, reading.words(query.reason) if rejected else None)
+    return Finding(replace(seen, excerpt=None) if outcome is Outcome.ANSWERED else seen)

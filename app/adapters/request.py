@@ -1,0 +1,163 @@
+"""Rendering a request twice: as it is sent, and as it is recorded, without its secrets."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from app import values
+from app.definitions.expressions import (
+    Evaluate,
+    Expression,
+    RenderError,
+    Scope,
+    Text,
+    as_text,
+    render,
+)
+from app.definitions.http import has_origin, is_trusted
+from app.definitions.model import Http
+
+_URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_CONTENT_TYPES = {
+    "json": "application/json",
+    "form": "application/x-www-form-urlencoded",
+    "body": "text/plain; charset=utf-8",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: str | None = None
+    ca_file: str | None = None
+    proxy: str | None = None
+
+
+@dataclass(frozen=True)
+class Rendered:
+    request: Request
+    recorded: Request
+    secrets: tuple[str, ...]  # Whatever was made from a secret, to be kept out of the evidence.
+
+
+class _Mask(str):
+    """Stands for a secret in the recorded request."""
+
+    __slots__ = ()
+
+
+def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = None) -> Rendered:
+    made_from_secrets: list[str] = []
+
+    def really(expression: Expression) -> Any:
+        if not expression.secrets:
+            return expression.evaluate(scope)
+        try:
+            value = expression.evaluate(scope)
+        except RenderError as error:
+            # Its message could quote any part of the secret.
+            raise error if error.is_setting else RenderError("it fails on its secret") from None
+        made_from_secrets.append(as_text(value))
+        return value
+
+    def masked(expression: Expression) -> Any:
+        if expression.secrets:
+            return _Mask(f"[secret {', '.join(expression.secrets)}]")
+        return expression.evaluate(scope)
+
+    request = _request(http, really, page)
+    _check_url(request.url)
+    recorded = _request(http, masked, page) if made_from_secrets else request
+    return Rendered(request, recorded, tuple(made_from_secrets))
+
+
+def _request(http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None) -> Request:
+    def part(name: str, make: Callable[[Any], Any]) -> Any:
+        tree = getattr(http, name)
+        try:
+            return None if tree is None else make(render(tree, evaluate))
+        except RenderError as error:
+            raise error.within(name) from None
+
+    try:
+        url = _url(http.url, evaluate)
+    except RenderError as error:
+        raise error.within("url") from None
+    query = part("query", lambda fields: _encoded(fields, page)) or _encoded({}, page)
+    headers = part("headers", _headers)
+    body = None
+    for name, encode in (("json", values.text), ("form", _encoded), ("body", as_text)):
+        if (body := part(name, encode)) is not None:
+            if not any(header.lower() == "content-type" for header in headers):
+                headers["Content-Type"] = _CONTENT_TYPES[name]
+            break
+    url += f"{'&' if '?' in url else '?'}{query}" if query else ""
+    return Request(
+        http.method, url, headers, body, part("ca_file", as_text), part("proxy", as_text)
+    )
+
+
+def _url(template: str | Text, evaluate: Evaluate) -> str:
+    url, is_masked = "", False
+    for position, part in enumerate(template.parts if isinstance(template, Text) else (template,)):
+        value = part if isinstance(part, str) else evaluate(part)
+        if isinstance(value, _Mask):
+            url, is_masked = url + value, True
+        elif is_trusted(part, position):
+            url += quote(as_text(value), safe=_URL_SYNTAX)
+        elif not (is_masked or has_origin(url)):
+            raise RenderError("a value would become part of the host. Put a / before it")
+        elif "?" not in url and not as_text(value).strip("."):
+            # Servers resolve these, even when encoded, to another resource than was meant.
+            raise RenderError("a value in the path is empty or only dots")
+        else:
+            url += quote(as_text(value), safe="")
+    return url
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise RenderError("it does not start with http:// or https:// and a host", "url", True)
+    if "@" in parts.netloc:
+        raise RenderError("it holds a password. Send that in a header, with secret()", "url", True)
+    if "#" in url:
+        raise RenderError("it holds a #, and nothing after that would be sent", "url", True)
+
+
+def _headers(given: Mapping[str, Any]) -> dict[str, str]:
+    made = {}
+    for name, value in given.items():
+        made[name] = _field(name, value)
+        if _CONTROL.search(made[name]):
+            raise RenderError("a header cannot hold a line break or a control character", name)
+    return made
+
+
+def _encoded(fields: Any, more: Mapping[str, Any] | None = None) -> str:
+    if isinstance(fields, _Mask):
+        return fields
+    if not isinstance(fields, dict):
+        raise RenderError("this must give an object of fields")
+    pairs = [
+        (name, _field(name, item))
+        for name, value in {**fields, **(more or {})}.items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    return urlencode(pairs, quote_via=quote) if pairs else ""
+
+
+def _field(name: str, value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        found = "null" if value is None else "a list or an object"
+        raise RenderError(f"the value is {found}, where text or a number is needed", name)
+    return as_text(value)

@@ -1,0 +1,63 @@
+"""What `env()` and `secret()` read."""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from app.definitions.expressions import RenderError
+from app.definitions.model import Adapter
+
+
+@dataclass(frozen=True)
+class Settings:
+    variables: Mapping[str, str]
+    secrets: Mapping[str, str]
+
+    def env(self, name: str) -> str:
+        if name not in self.variables:
+            raise RenderError(f"the environment variable {name} is not set", is_setting=True)
+        return self.variables[name]
+
+    def secret(self, name: str) -> str:
+        if name not in self.secrets:
+            problem = f"{name} is not set, and {name}_FILE names no readable file"
+            raise RenderError(problem, is_setting=True)
+        return self.secrets[name]
+
+
+def variables_of(adapter: Adapter, environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: environment[name] for name in adapter.variables if name in environment}
+
+
+def secrets_of(adapter: Adapter, environment: Mapping[str, str]) -> dict[str, str]:
+    found = {name: _secret(name, environment) for name in adapter.secrets}
+    return {name: value for name, value in found.items() if value}
+
+
+def missing_from(environment: Mapping[str, str], adapters: Iterable[Adapter]) -> list[str]:
+    missing: set[str] = set()
+    for adapter in adapters:
+        found = {*variables_of(adapter, environment), *secrets_of(adapter, environment)}
+        missing |= {*adapter.variables, *adapter.secrets} - found
+    return sorted(missing)
+
+
+def fingerprint(secrets: Mapping[str, str], salt: str) -> str:
+    return _slow_hash(repr(sorted(secrets.items())), salt) if secrets else ""
+
+
+def _secret(name: str, environment: Mapping[str, str]) -> str | None:
+    if environment.get(name) or not (file := environment.get(f"{name}_FILE")):
+        return environment.get(name)
+    try:
+        return Path(file).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError):
+        return None
+
+
+@functools.lru_cache(maxsize=256)
+def _slow_hash(text: str, salt: str) -> str:
+    # Slow and short, so that a copy of the database is a poor way to guess a secret.
+    return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=8).hex()

@@ -1,0 +1,1 @@
+"""counterfoil.yaml, read into contracts, workflows and rules."""

@@ -1,0 +1,95 @@
+"""The `http` part of an adapter or of one of its queries."""
+
+import re
+from typing import Any
+
+from marshmallow import ValidationError, fields, validates_schema
+
+from app.definitions.expressions import Expression, Text
+from app.definitions.fields import Choice, Part, Value, at
+from app.definitions.model import Http
+
+SETTING_NAMES = ("env", "secret")
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_FRAMING = ("content-length", "transfer-encoding")
+_ORIGIN = re.compile(r"https?://[^/?#]+[/?]", re.IGNORECASE)
+
+
+def is_trusted(part: str | Expression, position: int) -> bool:
+    """Whether a part of a URL goes in as it is. A secret may be the whole start of one."""
+    if isinstance(part, str):
+        return True
+    return part.names == {"env"} or (position == 0 and {*part.names} <= {*SETTING_NAMES})
+
+
+def has_origin(start: str) -> bool:
+    """Whether what follows `start` can no longer change the scheme, the host or the port."""
+    return _ORIGIN.match(start) is not None
+
+
+def http_field(names: tuple[str, ...]) -> fields.Nested:
+    names = (*names, *SETTING_NAMES)
+
+    class HttpSchema(_Checks):
+        method = Choice(_METHODS, any_case=True)
+        url = Value(names, required=True)
+        headers = Value(names)
+        query = Value(names)
+        json = Value(names)
+        form = Value(names)
+        body = Value(names)
+        ca_file = Value(SETTING_NAMES)
+        proxy = Value(SETTING_NAMES)
+
+    return fields.Nested(HttpSchema, required=True)
+
+
+def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Http:
+    route = {"ca_file": inherit.ca_file, "proxy": inherit.proxy} if inherit else {}
+    return Http(**{"method": method, **route, **given, "headers": given.get("headers") or {}})
+
+
+class _Checks(Part):
+    @validates_schema
+    def _one_body(self, http: dict[str, Any], **_: Any) -> None:
+        bodies = [name for name in ("json", "form", "body") if http.get(name) is not None]
+        if len(bodies) > 1:
+            raise at((bodies[1],), f"A request has one body, and this one has `{bodies[0]}` too.")
+
+    @validates_schema
+    def _shapes(self, http: dict[str, Any], **_: Any) -> None:
+        for name in ("url", "body", "ca_file", "proxy"):
+            if not isinstance(http.get(name), str | Text | None):
+                raise at((name,), "Write this as text.")
+        for name in ("query", "form"):
+            if not isinstance(http.get(name), dict | Text | None):
+                raise at((name,), "Write this as a mapping from field names to values.")
+
+    @validates_schema
+    def _headers(self, http: dict[str, Any], **_: Any) -> None:
+        headers = http.get("headers") or {}
+        if not isinstance(headers, dict):
+            raise at(("headers",), "Write this as a mapping from header names to values.")
+        for name in headers:
+            if not _HEADER_NAME.fullmatch(name):
+                raise at(("headers", name), "A header's name has no spaces or colons.")
+            if name.lower() in _FRAMING:
+                raise at(("headers", name), "Counterfoil sets this header itself. Remove it.")
+
+    @validates_schema
+    def _host_is_ours(self, http: dict[str, Any], **_: Any) -> None:
+        url = http["url"]
+        parts = url.parts if isinstance(url, Text) else (url,)
+        if not isinstance(parts[0], str | Expression):
+            return
+        start = ""
+        for position, part in enumerate(parts):
+            if not is_trusted(part, position):
+                if (isinstance(parts[0], str) and not has_origin(start)) or not start:
+                    message = "The scheme and the host cannot come from data. Start with"
+                    raise ValidationError(f"{message} https://HOST/ or {{{{ env('…') }}}}/.", "url")
+                break
+            start += part if isinstance(part, str) else "x"
+        if isinstance(parts[0], str) and not start.lower().startswith(("http://", "https://")):
+            raise ValidationError("Start the URL with https:// or http://.", "url")

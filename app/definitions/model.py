@@ -1,0 +1,126 @@
+"""Definitions as the engine uses them. A field typed `Any` is a compiled value or None."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+from jsonschema.protocols import Validator
+
+from app import values
+from app.definitions.expressions import Expression, expressions_in
+from app.policy.contract import Contract
+from app.policy.plan import Plan
+
+
+@dataclass(frozen=True)
+class Http:
+    method: str
+    url: Any
+    headers: Mapping[str, Any]
+    query: Any = None
+    json: Any = None
+    form: Any = None
+    body: Any = None
+    ca_file: Any = None
+    proxy: Any = None
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        return list(expressions_in(*(getattr(self, each.name) for each in fields(self))))
+
+
+@dataclass(frozen=True)
+class LookupQuery:
+    http: Http
+    references: Any
+    succeeded: Any = None
+    complete: Any = True
+    next_page: Any = None
+
+
+@dataclass(frozen=True)
+class ProgressQuery:
+    http: Http
+    done: Any
+    succeeded: Any = None
+    rejected: Any = None
+    reason: Any = None
+    result: Any = None
+
+
+@dataclass(frozen=True)
+class Adapter:
+    contract: Contract
+    document: Mapping[str, Any]
+    http: Http
+    variables: tuple[str, ...]
+    secrets: tuple[str, ...]
+    names: frozenset[str]
+    succeeded: Any = None
+    reference: Any = None
+    result: Any = None
+    rejected: Any = None
+    reason: Any = None
+    rate_limited: Any = None
+    limited_until: Any = None
+    replayed: Any = None
+    lookup: LookupQuery | None = None
+    progress: ProgressQuery | None = None
+
+
+@dataclass(frozen=True)
+class StepInputs:
+    """None stands for the run's input, or for the step's in a withdrawal or a release."""
+
+    forward: Any = None
+    withdrawal: Any = None
+    release: Any = None
+
+
+@dataclass(frozen=True)
+class Workflow:
+    plan: Plan
+    document: Mapping[str, Any]
+    inputs: Mapping[str, StepInputs]
+    outcome: Any = None
+    validator: Validator | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    version: str
+    document: Mapping[str, Any]
+    adapter: str
+    when: Any
+    deny: bool
+
+
+@dataclass(frozen=True)
+class Definitions:
+    document: Mapping[str, Any]
+    adapters: Mapping[str, Adapter]
+    workflows: Mapping[str, Workflow]
+    rules: Mapping[str, Rule]
+
+    @cached_property
+    def version(self) -> str:
+        return version_of("", self.document)
+
+    @cached_property
+    def contracts(self) -> dict[str, Contract]:
+        return {name: adapter.contract for name, adapter in self.adapters.items()}
+
+    @cached_property
+    def rule_versions(self) -> dict[str, str]:
+        """By adapter: one version for all of its rules."""
+        by_adapter: dict[str, list[str]] = {}
+        for rule in self.rules.values():
+            by_adapter.setdefault(rule.adapter, []).append(rule.version)
+        return {name: version_of(name, sorted(found)) for name, found in by_adapter.items()}
+
+
+def version_of(name: str, document: Any) -> str:
+    """Order counts, since it decides the order of steps and the bytes of a body."""
+    return values.digest_of_bytes(values.encode([name, document])).removeprefix("sha256:")[:20]

@@ -1,0 +1,153 @@
+"""The YAML file: its content as plain JSON values, and the line on which each part stands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+from app import values
+from app.errors import CounterfoilError
+from app.policy.redaction import visible
+
+MAX_BYTES = 1024 * 1024
+MAX_VALUES = 200_000
+FieldPath = tuple[str | int, ...]
+_TAG = "tag:yaml.org,2002:"
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    line: int
+    field: str
+    message: str
+
+
+class DefinitionsError(CounterfoilError):
+    code = "invalid_definitions"
+
+    def __init__(self, file: Path, problems: Sequence[Problem]) -> None:
+        self.file, self.problems = file, sorted(problems)
+        lines = (
+            ": ".join(filter(None, (f"{file}:{each.line}", each.field, each.message)))
+            for each in self.problems
+        )
+        super().__init__("\n".join(map(visible, lines)))
+
+    def members(self) -> dict[str, Any]:
+        return {"file": str(self.file), "problems": [vars(each) for each in self.problems]}
+
+
+@dataclass
+class Source:
+    file: Path
+    content: Any = None
+    lines: dict[FieldPath, int] = field(default_factory=dict)
+
+    def problem(self, path: FieldPath, message: str) -> Problem:
+        """A missing field is reported on the line of the nearest part that is there."""
+        known = (path[:length] for length in range(len(path), 0, -1))
+        line = next((self.lines[part] for part in known if part in self.lines), 1)
+        return Problem(line, ".".join(map(str, path)), message)
+
+
+def read(file: Path) -> Source:
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise CounterfoilError(f"{file} is larger than the limit of 1 MiB.")
+        return parse(file.read_bytes(), file)
+    except FileNotFoundError:
+        mend = "Run `counterfoil init` to make one, or name yours with --config."
+        raise CounterfoilError(f"There is no file {file}. {mend}") from None
+    except OSError as error:
+        raise CounterfoilError(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def parse(content: bytes, file: Path) -> Source:
+    source, yaml = Source(file), YAML(typ="safe", pure=True)
+    try:
+        root = yaml.compose(content)
+        source.content = {} if root is None else _Reader(source, yaml).value(root, ())
+    except MarkedYAMLError as error:
+        line = (error.problem_mark or error.context_mark).line + 1
+        raise DefinitionsError(file, [Problem(line, "", _explain(error))]) from None
+    except (YAMLError, RecursionError) as error:
+        message = f"This is not YAML that can be read ({str(error).splitlines()[0]})."
+        raise DefinitionsError(file, [Problem(1, "", f"{message} Save it as UTF-8.")]) from None
+    return source
+
+
+def _explain(error: MarkedYAMLError) -> str:
+    found = f"This is not valid YAML: {error.problem}"
+    if "'\\t'" in found:
+        return f"{found}. Indent with spaces, not tabs."
+    if error.context and error.context_mark:
+        found += f", {error.context} from line {error.context_mark.line + 1}"
+    return f"{found}. Check the indentation, and put quotes around a value with {{{{ or a colon."
+
+
+@dataclass
+class _Reader:
+    source: Source
+    yaml: YAML
+    count: int = 0
+
+    def refuse(self, node: Node, path: FieldPath, message: str) -> DefinitionsError:
+        problem = Problem(node.start_mark.line + 1, ".".join(map(str, path[:8])), message)
+        return DefinitionsError(self.source.file, [problem])
+
+    def value(self, node: Node, path: FieldPath) -> Any:
+        # Aliases can make a small file stand for a huge or an endless one.
+        self.count += 1
+        if self.count > MAX_VALUES or len(path) > values.MAX_DEPTH:
+            limit = f"{MAX_VALUES:,} values or {values.MAX_DEPTH} levels"
+            raise self.refuse(node, path, f"The file expands to more than {limit}.")
+        self.source.lines.setdefault(path, node.start_mark.line + 1)
+        if isinstance(node, MappingNode):
+            return self.mapping(node, path)
+        if isinstance(node, SequenceNode):
+            return [self.value(item, (*path, index)) for index, item in enumerate(node.value)]
+        return self.scalar(node, path)
+
+    def mapping(self, node: MappingNode, path: FieldPath) -> dict[str, Any]:
+        made: dict[str, Any] = {}
+        merged: list[Any] = []
+        for key, item in node.value:
+            if not isinstance(key, ScalarNode):
+                raise self.refuse(key, path, 'Put quotes around an expression: "{{ … }}".')
+            if key.tag == f"{_TAG}merge":
+                merged += item.value if isinstance(item, SequenceNode) else [item]
+            elif key.value in made:
+                first = self.source.lines[*path, key.value]
+                message = f"`{key.value}` is already on line {first}. Remove or rename one of them."
+                raise self.refuse(key, path, message)
+            else:
+                self.source.lines[*path, key.value] = key.start_mark.line + 1
+                made[self.text(key, path)] = self.value(item, (*path, key.value))
+        for other in merged:
+            inherited = self.value(other, (*path, "<<"))
+            if not isinstance(inherited, dict):
+                raise self.refuse(other, path, "Only a mapping can be merged with <<.")
+            made |= {name: item for name, item in inherited.items() if name not in made}
+        return made
+
+    def text(self, node: Node, path: FieldPath) -> str:
+        if not values.is_text(node.value):
+            raise self.refuse(node, path, "Write the character itself, not a surrogate escape.")
+        return str(node.value)
+
+    def scalar(self, node: Node, path: FieldPath) -> Any:
+        try:
+            match str(node.tag).removeprefix(_TAG):
+                case "str" | "timestamp" | "value":
+                    return self.text(node, path)
+                case "null" | "bool" | "int":
+                    return self.yaml.constructor.construct_object(node)
+                case "float":
+                    return values.exact(node.value)
+        except (ValueError, KeyError, ArithmeticError):
+            pass
+        raise self.refuse(node, path, "This is not a JSON value. Put quotes around it.")
