@@ -1,0 +1,75 @@
+"""The Flask application with the API alone. app.web adds the console to it."""
+
+from typing import Any
+
+import flask_smorest
+from flask import Flask, Response, jsonify, request
+from flask.json.provider import JSONProvider
+from werkzeug.routing import BaseConverter
+
+from app import values
+from app.api import actions, definitions, problems, runs, steps
+from app.api.context import authenticate, engine
+from app.engine.engine import Engine
+
+PREFIX = "/api/v1"
+MAX_BODY_BYTES = 16 * 1024 * 1024
+
+
+class _ExactJson(JSONProvider):
+    def dumps(self, obj: Any, **_: Any) -> str:
+        return values.text(obj)
+
+    def loads(self, s: str | bytes, **_: Any) -> Any:
+        return values.parse(s)
+
+
+class _Id(BaseConverter):
+    regex = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}"
+
+
+class _Api(flask_smorest.Api):  # type: ignore[misc]
+    ERROR_SCHEMA = problems.ProblemSchema
+
+
+def create_api(served: Engine) -> Flask:
+    app = Flask("app")
+    app.json = _ExactJson(app)
+    app.url_map.converters["id"] = _Id
+    app.extensions["counterfoil"] = served
+    app.config.update(
+        MAX_CONTENT_LENGTH=MAX_BODY_BYTES,
+        API_TITLE="Counterfoil",
+        API_VERSION="1",
+        OPENAPI_VERSION="3.1.0",
+    )
+    api = _Api(app, spec_kwargs={"security": [{"token": []}]})
+    api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
+    for part in (runs, steps, actions, definitions):
+        api.register_blueprint(part.blueprint, url_prefix=PREFIX)
+    app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", lambda: jsonify(api.spec.to_dict()))
+    app.add_url_rule("/healthz", "health", _health)
+    app.before_request(_guard)
+    app.after_request(_finish)
+    problems.register(app)
+    return app
+
+
+def _health() -> Response:
+    with engine().reading():
+        return jsonify(status="ready")
+
+
+def _guard() -> None:
+    if request.path.startswith("/api/"):
+        authenticate()
+
+
+def _finish(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    if request.path.startswith("/api/"):
+        response.headers["Cache-Control"] = "no-store"
+        if request.method == "GET" and response.status_code == 200:
+            response.add_etag()
+            response.make_conditional(request)
+    return response

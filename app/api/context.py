@@ -1,0 +1,78 @@
+"""What a view works with: the engine, and whoever is calling."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import flask_smorest
+from flask import current_app, g, request
+from marshmallow import RAISE
+from webargs.core import missing
+from webargs.flaskparser import FlaskParser
+
+from app import values
+from app.api.problems import Problem
+from app.engine.engine import Engine
+from app.policy.access import Actor
+from app.policy.vocabulary import Role
+from app.storage import accounts
+
+View = Callable[..., Any]
+# Set in the WSGI environment by a command that calls the API in its own process.
+LOCAL_ACTOR = "counterfoil.actor"
+
+
+def engine() -> Engine:
+    found: Engine = g.get("engine") or current_app.extensions["counterfoil"]
+    return found
+
+
+def actor(at_least: Role = Role.INITIATOR) -> Actor:
+    found: Actor = g.actor
+    if not found.is_at_least(at_least):
+        raise Problem(
+            403, "forbidden", f"This needs the role {at_least}, and yours is {found.role}."
+        )
+    return found
+
+
+def authenticate() -> None:
+    """Runs before every API request, so a revoked token stops working at once."""
+    found = request.environ.get(LOCAL_ACTOR) or g.get("actor")
+    given = request.authorization
+    if given and given.type == "bearer" and given.token:
+        with engine().store.read() as link:
+            found = accounts.holder_of(link, given.token)
+    if found is None:
+        raise Problem(
+            401, "unauthorized", "Sign in, or send a valid token as `Authorization: Bearer`."
+        )
+    g.actor = found
+
+
+class _Decorator(Protocol):
+    def __call__(self, *arguments: Any, **options: Any) -> Callable[[View], View]: ...
+
+
+class _Parser(FlaskParser):
+    # A misspelt filter would otherwise match everything.
+    DEFAULT_UNKNOWN_BY_LOCATION = {"json": RAISE, "query": RAISE}
+
+    def load_json(self, req: Any, schema: Any) -> Any:
+        try:
+            return values.parse(body) if (body := req.get_data()) else missing
+        except ValueError as error:
+            detail = f"The body cannot be read as JSON: {error}."
+            raise Problem(422, "invalid", detail, errors={"body": [detail]}) from None
+
+
+class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
+    ARGUMENTS_PARSER = _Parser()
+    # The library has no types of its own.
+    get: _Decorator
+    post: _Decorator
+    put: _Decorator
+    delete: _Decorator
+    arguments: _Decorator
+    response: _Decorator
+    alt_response: _Decorator
+    doc: _Decorator

@@ -1,0 +1,52 @@
+"""What is defined, and pausing it."""
+
+from app.api.context import Blueprint, actor, engine
+from app.api.projections.definitions import definitions_view
+from app.api.projections.summaries import Json
+from app.api.schemas import definitions as schemas
+from app.engine import controls
+from app.policy.access import PAUSES, RESUMES
+from app.policy.vocabulary import Role
+from app.storage import workers
+
+blueprint = Blueprint("definitions", __name__, description="Contracts, workflows and pauses.")
+_PAUSE = "/pauses/<any(adapter, workflow):kind>/<id:name>"
+
+
+@blueprint.get("/definitions")
+@blueprint.response(200, schemas.Definitions)
+def show() -> Json:
+    """Read each contract in words, with pauses and workers."""
+    actor(Role.OPERATOR)
+    return _view()
+
+
+@blueprint.get("/workflows")
+@blueprint.response(200, schemas.Workflows)
+def workflows() -> Json:
+    """List the workflows that can be started, with their input schemas."""
+    return {"items": _view()["workflows"]}
+
+
+@blueprint.put(_PAUSE)
+@blueprint.arguments(schemas.Pause, required=False)
+@blueprint.response(200, schemas.Definitions)
+def pause(body: Json, kind: str, name: str) -> Json:
+    """Pause an adapter or a workflow. Lookups go on."""
+    controls.pause(engine(), kind, name, actor(PAUSES).name, body.get("reason"))
+    return _view()
+
+
+@blueprint.delete(_PAUSE)
+@blueprint.response(200, schemas.Definitions)
+def resume(kind: str, name: str) -> Json:
+    """Resume an adapter or a workflow."""
+    actor(RESUMES)
+    controls.resume(engine(), kind, name)
+    return _view()
+
+
+def _view() -> Json:
+    with engine().reading() as desk:
+        view = definitions_view(desk.definitions, desk.conditions.pauses)
+        return {**view, "workers": workers.sightings(desk.link)}

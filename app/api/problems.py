@@ -1,0 +1,105 @@
+"""Every error as an RFC 9457 problem document with a stable `code`."""
+
+import logging
+from collections.abc import Iterator
+from http import HTTPStatus
+from itertools import islice
+from typing import Any
+
+from flask import Flask, Response, jsonify
+from marshmallow import Schema, fields
+from werkzeug.exceptions import HTTPException
+
+from app.adapters.call import trace_of
+from app.engine.refusals import IdInUse, Invalid, NotFound
+from app.errors import CounterfoilError
+from app.policy.redaction import visible
+from app.storage.store import StoreUnavailable
+
+_MOST_FIELDS = 100
+_STATUSES = {Invalid: 422, IdInUse: 409, NotFound: 404}
+_CODES = {413: "body_too_large", 422: "invalid"}
+_DETAILS = {413: "A request's body is limited to 16 MiB."}
+log = logging.getLogger("counterfoil")
+
+
+class ProblemSchema(Schema):
+    type = fields.String()
+    title = fields.String()
+    status = fields.Integer()
+    code = fields.String()
+    detail = fields.String()
+    errors = fields.Dict(fields.String(), fields.List(fields.String()))
+    current = fields.Dict(metadata={"description": "The step or the run as it now stands."})
+    operation = fields.Dict()
+
+
+class Problem(Exception):
+    def __init__(self, status: int, code: str, detail: str, **members: Any) -> None:
+        self.status, self.code, self.detail, self.members = status, code, detail, members
+
+    def response(self) -> Response:
+        response = jsonify(
+            type="about:blank",
+            title=HTTPStatus(self.status).phrase,
+            status=self.status,
+            code=self.code,
+            detail=visible(self.detail),
+            **self.members,
+        )
+        response.status_code, response.mimetype = self.status, "application/problem+json"
+        if self.status == HTTPStatus.UNAUTHORIZED:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        if self.status == HTTPStatus.SERVICE_UNAVAILABLE:
+            response.headers["Retry-After"] = "1"
+        return response
+
+
+def register(app: Flask) -> None:
+    app.register_error_handler(Exception, _answer)
+    app.register_error_handler(HTTPException, _answer)
+
+
+def _answer(error: Exception) -> Response:
+    response = problem_of(error).response()
+    if methods := getattr(error, "valid_methods", None):
+        response.headers["Allow"] = ", ".join(methods)
+    return response
+
+
+def problem_of(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case Invalid():
+            return _invalid(error.errors)
+        case StoreUnavailable():
+            log.warning("%s", error)
+            cause = getattr(error.__cause__, "orig", "it is busy")
+            detail = f"The database cannot be used ({cause}). Send the same request again."
+            return Problem(503, error.code, detail)
+        case CounterfoilError():
+            return Problem(_STATUSES.get(type(error), 400), error.code, str(error))
+        case HTTPException(code=422):
+            by_location = getattr(error, "data", {}).get("messages", {})
+            return _invalid(next(iter(by_location.values()), {}))
+        case HTTPException(code=int(status)):
+            code = _CODES.get(status, error.name.lower().replace(" ", "_"))
+            return Problem(status, code, _DETAILS.get(status, error.description or error.name))
+    log.error("A request raised this error:\n%s", trace_of(error))
+    return Problem(500, "execution_failed", "Counterfoil's own code raised an error.")
+
+
+def _invalid(messages: Any) -> Problem:
+    errors = dict(islice(_by_field(messages, ""), _MOST_FIELDS))
+    first = next((f"{name}: {said[0]}" for name, said in errors.items()), "It is not valid.")
+    more = f" ({len(errors) - 1} more in `errors`.)" if len(errors) > 1 else ""
+    return Problem(422, "invalid", first + more, errors=errors)
+
+
+def _by_field(messages: Any, path: str) -> Iterator[tuple[str, list[str]]]:
+    if not isinstance(messages, dict):
+        yield visible(path[:300]) or "body", [visible(str(message)) for message in messages]
+        return
+    for name, inner in messages.items():
+        yield from _by_field(inner, path if name == "_schema" else f"{path}.{name}".lstrip("."))

@@ -1,0 +1,1 @@
+"""The JSON that the API, the console and the command line show."""

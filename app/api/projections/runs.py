@@ -1,0 +1,117 @@
+"""A run: its plain view for everyone who may see it, and its steps' evidence for operators."""
+
+from collections.abc import Sequence
+
+from app import values
+from app.api.projections import actions
+from app.api.projections.summaries import Json, current_summary, outcome_of
+from app.engine.journal import Journal
+from app.policy import order
+from app.policy.access import Actor
+from app.policy.actions import step_actions
+from app.policy.case import Case
+from app.policy.consequences import keeping_open
+from app.policy.gaps import gaps
+from app.policy.vocabulary import ActionName, RunState, State
+from app.policy.worklist import standing
+from app.wording import claims, plain
+from app.wording.terms import fill, say
+
+
+def run_view(journal: Journal, actor: Actor) -> Json:
+    run, desk = journal.run, journal.desk
+    cases = [journal.case(step.name) for step in run.forward]
+    given = desk.payload(journal.number, run.input)
+    view = {
+        **vars(run),
+        "revision": run.revision,
+        "outcome": outcome_of(desk, journal.number, run),
+        "input": given,
+        "input_text": values.pretty(given),
+        "input_digest": run.input,
+        "moving": any(standing(journal.case(name)).next_at is not None for name in run.steps),
+        "fulfilled": order.is_fulfilled(run),
+        "handled": run.handled_by is not None,
+        "plain": _plain(journal, cases),
+        "actions": actions.of_run(journal, actor),
+    }
+    if not actor.sees_evidence:
+        steps = [{"name": case.step.name, "text": plain.of_step(case)} for case in cases]
+        return {**view, "steps": steps, "handled_by": None}
+    return {
+        **view,
+        "steps": [_step(journal, name) for name in _in_order(journal)],
+        "held": [
+            {"step": case.step.name, "effect": case.contract.effect, "references": references}
+            for case in cases
+            if (references := order.held(case))
+        ],
+        "keeps_open": [
+            {"step": step.name, "text": _lack(journal.case(step.name))}
+            for step in keeping_open(run, desk.world)
+        ],
+        "recovery_plan": actions.recovery_plan(journal),
+    }
+
+
+def _in_order(journal: Journal) -> list[str]:
+    run = journal.run
+    return [each.name for step in run.forward for each in (step, *run.links(step))]
+
+
+def _step(journal: Journal, name: str) -> Json:
+    case = journal.case(name)
+    digest = case.step.evidence.result
+    result = journal.payload(digest) if digest else None
+    return {
+        **current_summary(journal, name),
+        "text": claims.claim(case),
+        "milestone": case.planned.milestone,
+        "result": result,
+        "result_text": values.pretty(result) if digest else None,
+    }
+
+
+def _lack(case: Case) -> str:
+    return " ".join(say(gap, case) for gap in gaps(case)) or claims.claim(case)
+
+
+def _plain(journal: Journal, cases: Sequence[Case]) -> Json:
+    run = journal.run
+    heading, text = plain.of_run(run, cases)
+    done = [case for case in cases if order.did_its_work(case.step)]
+    question = _question(journal, cases)
+    in_doubt = any(case.step.evidence.in_doubt for case in cases)
+    return {
+        "heading": "Needs a correction" if question and question["step"] else heading,
+        "text": text,
+        "milestones": [case.planned.milestone for case in done if case.planned.milestone],
+        "must_act": question is not None,
+        "question": question,
+        "warning": plain.DO_NOT_RESUBMIT if in_doubt else None,
+        "cannot_cancel": [
+            fill("{The_effect}", case)
+            for case in cases
+            if order.kept(run, case.step) or case.step.evidence.in_doubt
+        ],
+    }
+
+
+def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
+    """The one thing that the initiator is asked."""
+    run = journal.run
+    if run.state is RunState.PROPOSED:
+        text = "Confirm this request, or nothing will be sent."
+        return {"action": ActionName.CONFIRM, "step": None, "revision": run.revision, "text": text}
+    for case in cases:
+        if case.step.claim is State.REJECTED and step_actions(case)[ActionName.REVISE].available:
+            return {
+                "action": ActionName.REVISE,
+                "step": case.step.name,
+                "revision": case.step.revision,
+                "text": fill(
+                    "{The_effect} was refused. Check {revisable} and send it again.", case
+                ),
+                "form": actions.form(journal, case, ActionName.REVISE),
+            }
+    return None

@@ -1,0 +1,62 @@
+"""Everything about one step."""
+
+from collections.abc import Sequence
+
+from app import values
+from app.api.projections import actions, evidence
+from app.api.projections.summaries import Json, current_summary, outcome_of
+from app.engine.journal import Journal
+from app.policy import facts
+from app.policy.access import Actor
+from app.policy.facts import Event, role_of
+from app.policy.vocabulary import EventRole
+from app.policy.worklist import standing
+from app.storage import runs
+from app.wording import claims
+
+
+def detail(journal: Journal, name: str, actor: Actor) -> Json:
+    desk, case = journal.desk, journal.case(name)
+    events = evidence.events_about(case, runs.load_events(desk.link, journal.number))
+    own = [event for event in events if event.step == name]
+    outcome = outcome_of(desk, journal.number, journal.run)
+    digest = case.step.evidence.result
+    result = journal.payload(digest) if digest else None
+    return {
+        **current_summary(journal, name),
+        "outcome": outcome,
+        "claim": claims.claim(case),
+        "outlook": claims.outlook(case, standing(case)),
+        "justified_by": _justification(own),
+        "result": result,
+        "result_text": values.pretty(result) if digest else None,
+        "evidence": evidence.evidence(journal, case, outcome, own),
+        "actions": actions.of_step(journal, case, actor, own),
+        "recovery_plan": actions.recovery_plan(journal),
+        "timeline": evidence.timeline(case, events),
+        "attempts": evidence.attempts(own),
+        "faults": [e.fact.trace for e in events if isinstance(e.fact, facts.Crashed)][-1:],
+        "links": [current_summary(journal, link.name) for link in case.run.links(case.step)],
+        "notes": [
+            {
+                "id": event.id,
+                "author": event.source,
+                "text": event.fact.text,
+                "at": event.learned_at,
+            }
+            for event in own
+            if isinstance(event.fact, facts.Noted)
+        ],
+    }
+
+
+def _justification(events: Sequence[Event]) -> int | None:
+    """The observation or the receipt from which the latest conclusion was drawn."""
+    by_id = {event.id: event for event in events}
+    found = next((e for e in reversed(events) if isinstance(e.fact, facts.Concluded)), None)
+    while found is not None:
+        is_evidence = role_of(found.fact) in (EventRole.OBSERVATION, EventRole.RECEIPT)
+        if is_evidence and not isinstance(found.fact, facts.Concluded):
+            return found.id
+        found = by_id.get(found.caused_by or 0)
+    return None

@@ -1,0 +1,82 @@
+"""Starting and reading runs."""
+
+from flask import request
+
+from app.api.context import Blueprint, actor, engine
+from app.api.projections.runs import run_view
+from app.api.projections.summaries import Json
+from app.api.schemas import runs as schemas
+from app.api.schemas.fields import ID, page
+from app.engine.commanding import visible_run
+from app.engine.refusals import Invalid
+from app.engine.starting import Intent, check_runs, start_runs
+from app.storage.listings import RunFilter, list_runs
+
+blueprint = Blueprint("runs", __name__, description="One intent each, with its steps.")
+_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
+
+
+@blueprint.post("/runs")
+@blueprint.arguments(schemas.NewRun)
+@blueprint.response(201, schemas.Run)
+@blueprint.alt_response(200, schema=schemas.Run, description="It had been started before.")
+@blueprint.doc(parameters=[_KEY])
+def start(body: Json) -> tuple[Json, int]:
+    """Start a run. Sending the same again is safe."""
+    intent = Intent(**{**body, "id": _id_of(body)})
+    [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
+    return _view(intent.id), 201 if is_new else 200
+
+
+@blueprint.post("/run-batches")
+@blueprint.arguments(schemas.NewRuns)
+@blueprint.arguments(schemas.BatchQuery, location="query")
+@blueprint.response(201, schemas.StartedRuns)
+def start_batch(body: Json, query: Json) -> tuple[Json, int]:
+    """Start up to 1,000 runs: all of them, or none."""
+    intents = [Intent(**run) for run in body["runs"]]
+    if query["dry_run"]:
+        check_runs(engine(), actor(), intents)
+        return {"items": [], "count": 0}, 200
+    started = start_runs(engine(), actor(), intents)
+    items = [{"id": run.id, "state": run.state, "created": is_new} for run, is_new in started]
+    return {"items": items, "count": len(items)}, 201
+
+
+@blueprint.get("/runs")
+@blueprint.arguments(schemas.RunQuery, location="query")
+@blueprint.response(200, schemas.RunPage)
+def index(query: Json) -> Json:
+    """List runs, newest first. An initiator sees only their own."""
+    offset, limit = query.pop("offset"), query.pop("limit")
+    if not actor().sees_evidence:
+        query["initiator"] = actor().name
+    with engine().reading() as desk:
+        numbers, total = list_runs(desk.link, RunFilter(**query), offset, limit)
+        desk.fetch(numbers)
+        return page([run_view(desk.journal(n), actor()) for n in numbers], total, offset, limit)
+
+
+@blueprint.get("/runs/<id:run_id>")
+@blueprint.response(200, schemas.Run)
+def show(run_id: str) -> Json:
+    """Read a run."""
+    return _view(run_id)
+
+
+def _view(run_id: str) -> Json:
+    with engine().reading() as desk:
+        return run_view(visible_run(desk, actor(), run_id), actor())
+
+
+def _id_of(body: Json) -> str:
+    # The IETF draft puts the header's value in quotes, and Stripe does not.
+    key = request.headers.get("Idempotency-Key", "").strip().strip('"')
+    if given := body.get("id"):
+        return str(given)
+    if not key:
+        message = "Give an id, or an Idempotency-Key header, so that a repeat is safe."
+        raise Invalid({"id": [message]})
+    if not ID.match(key):
+        raise Invalid({"id": ["An Idempotency-Key must be 1 to 100 of A-Z, a-z, 0-9 and . _ : -."]})
+    return key

@@ -1,0 +1,53 @@
+"""The current definitions, pauses and workers."""
+
+from marshmallow import Schema, fields
+
+from app.api.schemas.fields import Moment, Words, many, one_of, strings
+from app.policy.vocabulary import Consequence, Mode
+
+
+class Pause(Schema):
+    paused_by = fields.String(dump_only=True)
+    paused_at = Moment(dump_only=True)
+    reason = Words()
+
+
+class Definition(Schema):
+    name = fields.String()
+    version = fields.String()
+    sentences = strings()
+
+
+class AdapterDefinition(Definition):
+    effect = fields.String()
+    mode = one_of(Mode)
+    consequence = one_of(Consequence)
+    pause = fields.Nested(Pause, allow_none=True)
+
+
+class WorkflowDefinition(Definition):
+    input_schema = fields.Raw(allow_none=True)
+    pause = fields.Nested(Pause, allow_none=True)
+
+
+class Worker(Schema):
+    name = fields.String()
+    started_at = Moment()
+    seen_at = Moment()
+
+
+class Definitions(Schema):
+    version = fields.String()
+    adapters = many(AdapterDefinition)
+    workflows = many(WorkflowDefinition)
+    policy = many(Definition)
+    workers = many(Worker)
+
+
+class Startable(Schema):
+    name = fields.String()
+    input_schema = fields.Raw(allow_none=True)
+
+
+class Workflows(Schema):
+    items = many(Startable)

@@ -1,0 +1,117 @@
+"""Fields that several schemas share."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate
+
+from app import values
+
+ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}\Z")
+MAX_PAGE = 1000
+
+
+def identifier(**options: Any) -> fields.String:
+    error = "Use 1 to 100 of A-Z, a-z, 0-9 and . _ : -, starting with a letter or a digit."
+    return fields.String(validate=validate.Regexp(ID, error=error), **options)
+
+
+def one_of(choices: Iterable[str], **options: Any) -> fields.String:
+    return fields.String(validate=validate.OneOf([str(choice) for choice in choices]), **options)
+
+
+def strings() -> fields.List[str]:
+    return fields.List(fields.String())
+
+
+def many(schema: type[Schema]) -> fields.List[Any]:
+    return fields.List(fields.Nested(schema))
+
+
+def optional() -> fields.String:
+    return fields.String(allow_none=True)
+
+
+class Words(fields.String):
+    """What a person typed or pasted, less the spaces around it."""
+
+    def __init__(self, most: int = 2000, **options: Any) -> None:
+        super().__init__(allow_none=not options.get("required"), **options)
+        self.most = most
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        text = self._text(value).strip()
+        if len(text) > self.most:
+            raise ValidationError(f"Use at most {self.most:,} characters.")
+        if "\x00" in text or not values.is_text(text):
+            raise ValidationError("Holds \\u0000 or half of a surrogate pair. Remove it.")
+        if not text and self.required:
+            raise ValidationError("This cannot be empty.")
+        return text or None
+
+    def _text(self, value: Any) -> str:
+        if not isinstance(value, str):
+            raise self.make_error("invalid")
+        return value
+
+
+class Reference(Words):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(512, **options)
+
+    def _text(self, value: Any) -> str:
+        return str(value) if type(value) is int else super()._text(value)
+
+
+class Flag(fields.Boolean):
+    """In a body, where "no" or 1 is more likely a mistake than a choice."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> bool:
+        if not isinstance(value, bool):
+            raise ValidationError("Use true or false.")
+        return value
+
+
+class Moment(fields.String):
+    """RFC 3339 outside, seconds since 1970 inside."""
+
+    def __init__(self, **options: Any) -> None:
+        options = {"allow_none": not options.get("required"), **options}
+        super().__init__(metadata={"format": "date-time"}, **options)
+
+    def _serialize(self, value: Any, *_: Any, **__: Any) -> str | None:
+        return None if value is None else timestamp(value)
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        try:
+            spelled = re.sub(r" ?(Z|UTC|GMT)$", "Z", value.strip().upper())
+            moment = datetime.fromisoformat(re.sub(r" (?=[+-])", "", spelled))
+        except (ValueError, AttributeError):
+            raise ValidationError("Write an ISO time, such as 2030-01-31T14:05:00Z.") from None
+        if moment.tzinfo is None:
+            raise ValidationError("Name the time of day and its zone, as in 14:05Z or 15:05+01:00.")
+        if not 1970 < moment.year < 9000:
+            raise ValidationError("Check the year.")
+        return moment.timestamp()
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+
+
+class PageQuery(Schema):
+    offset = fields.Integer(load_default=0, validate=validate.Range(0, 2**31))
+    limit = fields.Integer(load_default=100, validate=validate.Range(1, MAX_PAGE))
+
+
+class Page(Schema):
+    count = fields.Integer()
+    total = fields.Integer()
+    offset = fields.Integer()
+    limit = fields.Integer()
+
+
+def page(items: list[Any], total: int, offset: int, limit: int) -> dict[str, Any]:
+    return {"items": items, "count": len(items), "total": total, "offset": offset, "limit": limit}

@@ -1,0 +1,141 @@
+"""Starting runs, and reading them."""
+
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, pre_load
+
+from app.api.schemas.actions import Action, Form, RecoveryPlan
+from app.api.schemas.fields import (
+    Flag,
+    Moment,
+    Page,
+    PageQuery,
+    Words,
+    identifier,
+    many,
+    one_of,
+    optional,
+    strings,
+)
+from app.api.schemas.steps import StepSummary
+from app.policy.vocabulary import ActionName, RunState
+
+MAX_BATCH = 1000
+
+
+class NewRun(Schema):
+    id = identifier()
+    workflow = fields.String(required=True)
+    input = fields.Raw(load_default=dict, allow_none=False)
+    test = Flag(load_default=False)
+
+
+class BatchedRun(NewRun):
+    id = identifier(required=True)
+
+
+class NewRuns(Schema):
+    runs = fields.List(fields.Nested(BatchedRun), required=True, metadata={"maxItems": MAX_BATCH})
+
+    @pre_load
+    def _size(self, body: Any, **_: Any) -> Any:
+        """Before the runs are read one by one."""
+        runs = body.get("runs") if isinstance(body, dict) else None
+        if isinstance(runs, list) and not 1 <= len(runs) <= MAX_BATCH:
+            raise ValidationError(
+                f"A batch holds 1 to {MAX_BATCH:,} runs, not {len(runs):,}.", "runs"
+            )
+        return body
+
+
+class BatchQuery(Schema):
+    dry_run = fields.Boolean(load_default=False, metadata={"description": "Check, and start none."})
+
+
+class StartedRun(Schema):
+    id = fields.String()
+    state = one_of(RunState)
+    created = fields.Boolean()
+
+
+class StartedRuns(Schema):
+    items = many(StartedRun)
+    count = fields.Integer()
+
+
+class Question(Schema):
+    action = one_of(ActionName)
+    step = optional()
+    revision = fields.Integer()
+    text = fields.String()
+    form = fields.Nested(Form)
+
+
+class PlainView(Schema):
+    heading = fields.String()
+    text = fields.String()
+    milestones = strings()
+    must_act = fields.Boolean()
+    question = fields.Nested(Question, allow_none=True)
+    warning = optional()
+    cannot_cancel = strings()
+
+
+class RunStep(StepSummary):
+    """An initiator is given `name` and `text` only."""
+
+    text = fields.String()
+    milestone = optional()
+    result = fields.Raw(allow_none=True)
+    result_text = optional()
+
+
+class Held(Schema):
+    step = fields.String()
+    effect = fields.String()
+    references = strings()
+
+
+class Lack(Schema):
+    step = fields.String()
+    text = fields.String()
+
+
+class Run(Schema):
+    id = fields.String()
+    workflow = fields.String()
+    version = fields.String()
+    state = one_of(RunState)
+    revision = fields.Integer()
+    outcome = fields.String()
+    initiator = fields.String()
+    test = fields.Boolean()
+    input = fields.Raw()
+    input_text = fields.String()
+    input_digest = fields.String()
+    started_at = Moment()
+    confirm_by = Moment()
+    deadline = Moment()
+    moving = fields.Boolean(metadata={"description": "Something automatic is due or in flight."})
+    fulfilled = fields.Boolean(metadata={"description": "Closed, with every step's effect made."})
+    stopped = fields.Boolean()
+    handled = fields.Boolean()
+    handled_by = optional()
+    plain = fields.Nested(PlainView)
+    steps = many(RunStep)
+    actions = many(Action)
+    held = many(Held)
+    keeps_open = many(Lack)
+    recovery_plan = fields.Nested(RecoveryPlan, allow_none=True)
+
+
+class RunPage(Page):
+    items = many(Run)
+
+
+class RunQuery(PageQuery):
+    workflow = Words(100)
+    state = one_of(RunState)
+    initiator = Words(100)
+    input_digest = Words(100, attribute="input")
+    test = fields.Boolean()

@@ -1,0 +1,1 @@
+"""The `counterfoil` command. Heavy imports wait until a command needs them."""

@@ -1,0 +1,48 @@
+"""The inputs in a file: one JSON value, or one a line."""
+
+import json
+from typing import Any
+
+from app import values
+from app.errors import CounterfoilError
+
+
+class BadInput(CounterfoilError):
+    code = "invalid"
+
+
+def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
+    """Each with the line on which it starts."""
+    try:
+        text = content.decode(json.detect_encoding(content))
+    except UnicodeError:
+        raise BadInput(f"{name} is not UTF-8. Save it as that.") from None
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines:
+        raise BadInput(f"{name} is empty. It must hold a JSON value, or one on each line.")
+    is_one_a_line = len(lines) > 1 and _is_whole(lines[0][1])
+    found = [(n, _parse(part, name, n)) for n, part in (lines if is_one_a_line else [(1, text)])]
+    for number, value in found:
+        for path, flaw in values.flaws(value):
+            raise BadInput(f"{name}:{number}: input{path}: {flaw}")
+    return found
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _parse(text: str, name: str, first_line: int) -> Any:
+    try:
+        return values.parse(text)
+    except json.JSONDecodeError as error:
+        place = f"{name}:{first_line + error.lineno - 1}"
+        raise BadInput(
+            f"{place}: This is not JSON: {error.msg}, at column {error.colno}."
+        ) from None
+    except ValueError as error:
+        raise BadInput(f"{name}:{first_line}: This cannot be read: {error}.") from None

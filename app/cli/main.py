@@ -1,0 +1,24 @@
+"""The commands, gathered."""
+
+import click
+
+from app.cli import definitions, pausing, serving, starting, tokens
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="counterfoil")
+def counterfoil() -> None:
+    """Runs workflows with outside effects, and claims only what the evidence supports."""
+
+
+for command in (
+    definitions.init,
+    definitions.check,
+    serving.serve,
+    serving.worker,
+    starting.start,
+    tokens.token,
+    pausing.pause,
+    pausing.resume,
+):
+    counterfoil.add_command(command)

@@ -1,0 +1,103 @@
+"""The settings that commands share, and how their errors are printed."""
+
+import functools
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from app.errors import CounterfoilError
+from app.policy.redaction import visible
+
+if TYPE_CHECKING:
+    from app.engine.engine import Engine
+
+View = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a command finds its definitions and its store, or the server that has them."""
+
+    config: Path
+    database: str | None = None
+    url: str | None = None
+    token: str | None = None
+
+    def engine(self) -> "Engine":
+        from app.engine.engine import Engine
+        from app.storage.store import Store
+
+        beside = self.config.resolve().with_name("counterfoil.db")
+        return Engine(Store(self.database or beside))
+
+
+def _setting(name: str, text: str, **options: Any) -> Callable[[View], View]:
+    variable = f"COUNTERFOIL_{name.upper()}"
+    return click.option(f"--{name}", envvar=variable, show_envvar=True, help=text, **options)
+
+
+_SETTINGS = {
+    "config": _setting(
+        "config",
+        "The definitions file.",
+        default="counterfoil.yaml",
+        type=click.Path(path_type=Path),
+    ),
+    "database": _setting("database", "A SQLAlchemy URL. Default: a SQLite file beside that file."),
+    "url": _setting("url", "A running server to use instead of the database."),
+    "token": _setting("token", "The token for --url."),
+}
+output = click.option("--output", type=click.Choice(["table", "json"]), default="table")
+
+
+def located(*names: str) -> Callable[[View], View]:
+    """Adds the named settings, passes them on as a `Place`, and reports errors."""
+
+    def decorate(command: View) -> View:
+        @functools.wraps(command)
+        def run(**arguments: Any) -> None:
+            place = Place(**{name: arguments.pop(name) for name in names})
+            try:
+                command(place, **arguments)
+            except CounterfoilError as error:
+                report(error, arguments.get("output", "table"))
+                raise SystemExit(1) from None
+
+        wrapped: View = run
+        for name in reversed(names):
+            wrapped = _SETTINGS[name](wrapped)
+        return wrapped
+
+    return decorate
+
+
+def report(error: CounterfoilError, style: str = "table") -> None:
+    if style == "json":
+        click.echo(json.dumps({"code": error.code, "detail": str(error), **error.members()}))
+    else:
+        click.echo("\n".join(map(visible, str(error).split("\n"))), err=True)
+
+
+class Span(click.ParamType):  # type: ignore[type-arg]
+    name = "duration"
+
+    def __init__(self, least: float) -> None:
+        self.least = least
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        from app.definitions.durations import seconds
+
+        try:
+            total = seconds(f"{value}s" if re.fullmatch(r"[0-9.]+", str(value)) else value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if total < self.least:
+            self.fail(f"The least is {self.least:g}s.", param, ctx)
+        return total

@@ -1,0 +1,75 @@
+"""Keeps `serve`'s processes running. All of them stay in its process group."""
+
+import contextlib
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from app.cli.options import report
+from app.errors import CounterfoilError
+
+_STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+_RESTART_PAUSE = 1.0
+_FORK = multiprocessing.get_context("fork")
+log = logging.getLogger("counterfoil")
+
+
+def once(job: Callable[[], None]) -> None:
+    """In a process of its own, so that this one stays small and holds no connection."""
+    process = _start("start-up", job)
+    process.join()
+    if process.exitcode:
+        raise SystemExit(1)
+
+
+def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
+    """Until a signal to stop. Each job is then asked to end, and killed after `patience`."""
+    stop, ask_to_stop = os.pipe()
+    for number in _STOPS:
+        signal.signal(number, lambda *_: os.write(ask_to_stop, b"!"))
+    running = {name: _start(name, job) for name, job in jobs.items()}
+    while stop not in wait([stop, *(process.sentinel for process in running.values())], 1):
+        # A sentinel stays open while a grandchild lives, so each is asked as well.
+        for name in [name for name, process in running.items() if not process.is_alive()]:
+            if wait([stop], _RESTART_PAUSE):
+                break
+            log.error("The %s ended with code %s. Starting another.", name, running[name].exitcode)
+            running[name] = _start(name, jobs[name])
+    for process in running.values():
+        process.terminate()
+    give_up_at = time.monotonic() + patience
+    for process in running.values():
+        process.join(max(0.0, give_up_at - time.monotonic()))
+        process.kill()
+
+
+def _start(name: str, job: Callable[[], None]) -> BaseProcess:
+    process = _FORK.Process(target=_run, args=(job, os.getpid()), name=name)
+    process.start()
+    return process
+
+
+def _run(job: Callable[[], None], parent: int) -> None:
+    for number in _STOPS:
+        signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor turns it into an orderly stop.
+    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    try:
+        job()
+    except CounterfoilError as error:
+        report(error)
+        raise SystemExit(1) from None
+
+
+def _follow(parent: int) -> None:
+    """If the supervisor is killed, no worker is left sending behind its back."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    with contextlib.suppress(OSError):
+        os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,126 @@
+"""Rule 1: taking due steps, and writing down each one's key and request before it is sent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from app.adapters import call, settings
+from app.adapters.call import Call, Finding
+from app.adapters.settings import Settings
+from app.definitions.expressions import RenderError
+from app.definitions.model import Adapter
+from app.engine.catalog import Binding
+from app.engine.desk import Desk
+from app.engine.inputs import run_scope
+from app.engine.journal import Journal
+from app.engine.recording import record
+from app.engine.settling import settle
+from app.engine.tickets import Claim, Hand, Report, Ticket
+from app.policy import attempts, facts
+from app.policy.case import Case, bound_to
+from app.policy.contract import Contract
+from app.policy.moves import Move
+from app.policy.vocabulary import Kind
+from app.storage import queue
+
+# Bounds how long one transaction holds the write lock.
+MOST_AT_ONCE = 256
+
+
+def due_steps(desk: Desk, busy: Mapping[str, int]) -> list[tuple[int, str]]:
+    """No more than can be sent at once, since a crash puts every claimed write in doubt."""
+    chosen: list[tuple[int, str]] = []
+    for head in queue.heads(desk.link):
+        room = min(_room(desk, head.adapter, busy), MOST_AT_ONCE)
+        for lane, at in ((queue.QUERIES, head.query_at), (queue.WRITES, head.write_at)):
+            if at is not None and at <= desk.now and room > 0:
+                found = queue.due(desk.link, head.adapter, lane, desk.now, room)
+                chosen += found
+                room -= len(found)
+    return chosen
+
+
+def next_due(desk: Desk, busy: Mapping[str, int]) -> float | None:
+    """Leaves out an adapter without room: the end of one of its calls wakes the worker."""
+    heads = (head for head in queue.heads(desk.link) if _room(desk, head.adapter, busy) > 0)
+    times = (at for head in heads for at in (head.query_at, head.write_at) if at is not None)
+    return min(times, default=None)
+
+
+def _room(desk: Desk, adapter: str, busy: Mapping[str, int]) -> int:
+    contract = desk.world.contracts.get(adapter) or Contract(adapter)
+    return contract.concurrency - busy.get(adapter, 0)
+
+
+@dataclass(frozen=True)
+class _Endpoint:
+    binding: str
+    adapter: Adapter
+    settings: Settings
+    account: str
+
+
+@dataclass
+class Claimer:
+    """Lives for one transaction, so secrets are read afresh for each."""
+
+    desk: Desk
+    hand: Hand
+    _endpoints: dict[tuple[str, str | None], _Endpoint] = field(default_factory=dict)
+
+    def claim(self, journal: Journal, name: str) -> Claim | None:
+        case = journal.case(name)
+        if move := attempts.due_move(case):
+            endpoint = self._endpoint(case)
+            if change := attempts.account_change(case, endpoint.account):
+                settle(journal, journal.add(name, change, self.hand.name))
+                return self.claim(journal, name)
+            return self._begin(journal, case, move, endpoint)
+        settle(journal)  # Something has changed since its row was written.
+        return None
+
+    def _begin(self, journal: Journal, case: Case, move: Move, endpoint: _Endpoint) -> Claim | None:
+        name, now = case.step.name, self.desk.now
+        names = {"input": journal.payload(case.step.input or ""), "run": run_scope(case.run)}
+        if move.kind is Kind.POLL:
+            names["reference"] = attempts.polled(case)
+        rendered = request = failure = None
+        try:
+            scope = call.scope_for(endpoint.adapter, endpoint.settings, case.key, **names)
+            rendered = call.prepare(endpoint.adapter, move.kind, scope)
+            request = journal.keep(vars(rendered.recorded))
+            if attempts.changes_the_request(case, move, request):
+                raise RenderError("the request no longer renders as it was first sent", "http")
+        except RenderError as error:
+            failure = call.unsendable(error, now)
+        except Exception as error:
+            failure = call.crashed(error, may_have_sent=False, now=now)
+
+        attempt = attempts.attempt_for(case, move, endpoint.binding, endpoint.account, request)
+        began = facts.Began(attempt, now + self.hand.lease)
+        event = journal.add(name, began, self.hand.name, move.errand.event if move.errand else None)
+        ticket = Ticket(journal.number, name, event, attempt, began.lease_until)
+        if failure is not None:
+            record(journal, self.hand, Report(ticket, Finding(failure)))
+            return None
+        assert rendered is not None
+        secrets = (*endpoint.settings.secrets.values(), *rendered.secrets)
+        return Claim(ticket, Call(attempt, endpoint.adapter, scope, rendered, secrets))
+
+    def _endpoint(self, case: Case) -> _Endpoint:
+        name, version = key = case.step.adapter, bound_to(case.step)
+        if key not in self._endpoints:
+            environment, catalog = self.hand.environment, self.desk.catalog
+            if version is None:
+                adapter = self.desk.definitions.adapters[name]
+                binding = Binding(adapter, settings.variables_of(adapter, environment))
+                version = catalog.keep_binding(binding)
+            else:
+                binding = catalog.binding(version)
+            secrets = settings.secrets_of(binding.adapter, environment)
+            # A variable that was not set at the send had no part in it, so today's value serves.
+            variables = {**settings.variables_of(binding.adapter, environment), **binding.variables}
+            account = settings.fingerprint(secrets, self.desk.conditions.salt)
+            self._endpoints[key] = _Endpoint(
+                version, binding.adapter, Settings(variables, secrets), account
+            )
+        return self._endpoints[key]

@@ -1,0 +1,127 @@
+"""One transaction: the world as it stands, and the runs that have been taken out."""
+
+import logging
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
+
+from app import values
+from app.adapters.call import trace_of
+from app.engine.catalog import Catalog
+from app.engine.journal import SYSTEM, Journal
+from app.policy import authority, facts
+from app.policy.attempt import Observation
+from app.policy.case import World
+from app.policy.frozen import replace
+from app.storage import conditions, queue, runs
+
+T = TypeVar("T")
+_SET_ASIDE_FOR = 60.0
+log = logging.getLogger("counterfoil")
+
+
+class Desk:
+    def __init__(
+        self,
+        link: Connection,
+        catalog: Catalog,
+        current: conditions.Conditions,
+        now: float,
+        writes: bool,
+    ) -> None:
+        self.link, self.catalog, self.conditions, self.now = link, catalog, current, now
+        self.definitions = catalog.definitions(current.definitions)
+        self.world = World(
+            now,
+            self.definitions.contracts,
+            lambda version: catalog.binding(version).adapter.contract,
+            lambda version: catalog.workflow(version).plan,
+            self.definitions.rule_versions,
+            current.windows,
+            frozenset(pause.name for pause in current.pauses if pause.kind == "adapter"),
+            frozenset(pause.name for pause in current.pauses if pause.kind == "workflow"),
+            current.disabled,
+        )
+        self._writes = writes
+        self._stored: dict[int, runs.StoredRun] = {}
+        self._journals: dict[int, Journal] = {}
+        self._unsaved: dict[int, Journal] = {}
+        self._payloads: dict[tuple[int, str], str] = {}
+        self._batch = runs.Batch()
+
+    def fetch(self, numbers: Collection[int]) -> None:
+        """Reads many runs in one statement, ahead of `journal`."""
+        if missing := {*numbers} - self._stored.keys() - self._journals.keys():
+            self._stored |= runs.load(self.link, missing, lock=self._writes)
+
+    def journal(self, number: int) -> Journal:
+        return self.adopt(self._open(number))
+
+    def _open(self, number: int) -> Journal:
+        if number not in self._journals:
+            self.fetch([number])
+            self._journals[number] = Journal.of(self, self._stored[number])
+        return self._journals[number]
+
+    def adopt(self, journal: Journal) -> Journal:
+        self._journals[journal.number] = self._unsaved[journal.number] = journal
+        return journal
+
+    def find(self, run_id: str) -> Journal | None:
+        number = runs.numbers_of(self.link, [run_id]).get(run_id)
+        return None if number is None else self.journal(number)
+
+    def fetch_payloads(self, wanted: Collection[tuple[int, str]]) -> None:
+        if missing := {*wanted} - self._payloads.keys():
+            self._payloads |= runs.load_payloads(self.link, missing)
+
+    def fetch_inputs(self, steps: Collection[tuple[int, str]]) -> None:
+        wanted = []
+        for number, name in steps:
+            with suppress(Exception):  # `isolated` meets the same error, and deals with it.
+                wanted.append((number, self._open(number).run.steps[name].input or ""))
+        self.fetch_payloads(wanted)
+
+    def payload(self, number: int, digest: str) -> Any:
+        self.fetch_payloads([(number, digest)])
+        return values.decode(self._payloads[number, digest])
+
+    def set_window(self, adapter: str, until: float | None) -> None:
+        before = self.world.windows.get(adapter, 0.0)
+        self.world = replace(self.world, windows={**self.world.windows, adapter: until or 0.0})
+        conditions.set_window(self.link, adapter, until)
+        if authority.is_long(max(before, until or 0.0), self.now):
+            queue.review_soon(self.link, self.now, adapter)
+
+    def isolated(
+        self, number: int, change: Callable[[Journal], T], seen: Observation | None = None
+    ) -> T | None:
+        """If our own code raises on one run, that run is set aside and the others go on."""
+        try:
+            journal = self._open(number)
+            result = change(journal)
+            self._batch.extend(journal.rows())
+        except DBAPIError:
+            raise
+        except Exception as error:
+            self._set_aside(number, facts.Crashed(trace_of(error), seen))
+            return None
+        return result
+
+    def _set_aside(self, number: int, fact: facts.Crashed) -> None:
+        log.error("Run number %d was set aside after this error:\n%s", number, fact.trace)
+        for held in (self._stored, self._journals, self._unsaved):
+            held.pop(number, None)
+        self.save()
+        last_event = runs.load(self.link, [number], lock=True)[number].last_event
+        event = facts.Event(last_event + 1, None, fact, SYSTEM, None, self.now, self.now)
+        runs.set_aside(self.link, number, event, self.now + _SET_ASIDE_FOR)
+
+    def save(self) -> None:
+        for journal in self._unsaved.values():
+            self._batch.extend(journal.rows())
+        self._batch.write(self.link)
+        self._batch, self._unsaved = runs.Batch(), {}

@@ -1,0 +1,127 @@
+"""One run inside a transaction. Adding an event is the only way to change it."""
+
+from typing import TYPE_CHECKING, Any
+
+from app import values
+from app.definitions.model import Workflow
+from app.policy import consequences, facts, fold
+from app.policy.case import Case, case_of
+from app.policy.facts import Event, Fact
+from app.policy.frozen import replace
+from app.policy.run import Run
+from app.policy.step import Step
+from app.policy.vocabulary import Consequence, Kind
+from app.policy.worklist import standing
+from app.storage import queue
+from app.storage.runs import Batch, Listing, StoredRun
+
+if TYPE_CHECKING:
+    from app.engine.desk import Desk
+
+SYSTEM = "counterfoil"
+_URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
+
+
+class Journal:
+    def __init__(self, desk: "Desk", number: int, run: Run, last_event: int) -> None:
+        self.desk, self.number, self.run, self.last_event = desk, number, run, last_event
+        self.saved: dict[str, tuple[Step, Listing, float]] = {}
+        self._events: list[Event] = []
+        self._known: dict[str, Any] = {}
+        self._new_payloads: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, desk: "Desk", stored: StoredRun) -> "Journal":
+        journal = cls(desk, stored.number, stored.run(), stored.last_event)
+        for step, (_, listing, at) in zip(journal.run.steps.values(), stored.steps, strict=True):
+            journal.saved[step.name] = (step, listing, at)
+        return journal
+
+    @classmethod
+    def begun(
+        cls, desk: "Desk", number: int, run_id: str, fact: facts.Started, by: str
+    ) -> "Journal":
+        event = Event(1, None, fact, by, None, desk.now, desk.now)
+        journal = cls(desk, number, fold.start(run_id, event, desk.world.plan(fact.version)), 1)
+        journal._events.append(event)
+        return desk.adopt(journal)
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.desk.catalog.workflow(self.run.version)
+
+    def case(self, name: str) -> Case:
+        return case_of(self.run, name, self.desk.world)
+
+    def add(
+        self,
+        step: str | None,
+        fact: Fact,
+        source: str = SYSTEM,
+        caused_by: int | None = None,
+        happened_at: float | None = None,
+    ) -> int:
+        now = self.desk.now
+        if consequences.reopens(self.run, fact):
+            self.add(None, facts.Reopened(), caused_by=caused_by)
+        event = Event(self.last_event + 1, step, fact, source, caused_by, happened_at or now, now)
+        self.run = fold.apply(self.run, event)
+        self._events.append(event)
+        self.last_event = event.id
+        return event.id
+
+    def renew(self, name: str, lease_until: float) -> None:
+        """A heartbeat is the one change that is no event."""
+        step = replace(self.run.steps[name], lease_until=lease_until)
+        self.run = replace(self.run, steps={**self.run.steps, name: step})
+
+    def keep(self, value: Any, digest: str | None = None) -> str:
+        digest = digest or values.digest(value)
+        if digest not in self._known:
+            self._known[digest] = self._new_payloads[digest] = value
+        return digest
+
+    def payload(self, digest: str) -> Any:
+        if digest not in self._known:
+            self._known[digest] = self.desk.payload(self.number, digest)
+        return self._known[digest]
+
+    def rows(self) -> Batch:
+        """What has changed since the last call."""
+        batch = Batch()
+        if self._events:
+            batch.add_run(self.number, self.run, self._events)
+        batch.add_payloads(self.number, self._new_payloads)
+        for position, (name, step) in enumerate(self.run.steps.items()):
+            listing = listing_of(self.case(name))
+            old, old_listing, changed_at = self.saved.get(name, (None, None, 0.0))
+            if step is old and listing == old_listing:
+                continue
+            if old is None or step.revision != old.revision:
+                changed_at = self.desk.now
+            batch.add_step((self.number, position), step, listing, changed_at, is_new=old is None)
+            if step.evidence.references != (old.evidence.references if old else ()):
+                batch.add_effects(self.number, step, step.evidence.references)
+            self.saved[name] = (step, listing, changed_at)
+        self._events, self._new_payloads = [], {}
+        return batch
+
+
+def listing_of(case: Case) -> Listing:
+    stands, step = standing(case), case.step
+    lane = None
+    if stands.move is not None:
+        lane = queue.WRITES if stands.move.kind is Kind.WRITE else queue.QUERIES
+    return Listing(
+        stands.state,
+        step.ending,
+        stands.category,
+        stands.dead,
+        None if step.evidence.references and not step.evidence.in_doubt else step.error,
+        _URGENCY[case.contract.consequence],
+        lane,
+        stands.next_at,
+        stands.review_at,
+        stands.deadline,
+        stands.deadline_near,
+    )

@@ -1,0 +1,46 @@
+"""Adding to a run whatever policy says follows, until nothing does."""
+
+from app.engine import inputs
+from app.engine.journal import Journal
+from app.policy import consequences, facts
+from app.policy.facts import Fact
+
+
+def settle(journal: Journal, cause: int | None = None) -> None:
+    desk = journal.desk
+    if fact := consequences.time_up(journal.run, desk.now):
+        cause = journal.add(None, fact)
+    while _settle_steps(journal, cause) or _release(journal, cause):
+        pass
+    if consequences.closes(journal.run, desk.world):
+        journal.add(None, facts.Closed(), caused_by=journal.last_event)
+
+
+def _settle_steps(journal: Journal, cause: int | None) -> bool:
+    """Whether to go round again: steps follow their needs, but a link comes after its parent."""
+    again = False
+    for name, step in list(journal.run.steps.items()):
+        latest = cause
+        while fact := _next_fact(journal, name):
+            if isinstance(fact, facts.LeaseExpired):
+                latest = journal.add(name, fact, happened_at=fact.lease_until)
+            else:
+                latest = journal.add(name, fact, caused_by=latest)
+            again |= step.parent is not None
+    return again
+
+
+def _next_fact(journal: Journal, name: str) -> Fact | None:
+    case = journal.case(name)
+    if consequences.needs_input(case):
+        return inputs.build(journal, case.step)
+    if consequences.needs_screening(case):
+        return inputs.screen(journal, case.step)
+    return consequences.for_step(case)
+
+
+def _release(journal: Journal, cause: int | None) -> bool:
+    for name, fact in consequences.due_releases(journal.run, journal.desk.world):
+        journal.add(name, fact, caused_by=cause)
+        return True
+    return False

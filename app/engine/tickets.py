@@ -1,0 +1,39 @@
+"""What passes between a worker and the store."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from app.adapters.call import Call, Finding
+from app.policy.attempt import Attempt
+
+
+@dataclass(frozen=True)
+class Hand:
+    """A worker, as the engine knows it."""
+
+    name: str
+    lease: float
+    environment: Mapping[str, str]
+
+
+@dataclass(eq=False)
+class Ticket:
+    """An attempt whose identity is committed."""
+
+    run: int
+    step: str
+    event: int
+    attempt: Attempt
+    lease_until: float
+
+
+@dataclass(frozen=True)
+class Claim:
+    ticket: Ticket
+    call: Call
+
+
+@dataclass(frozen=True)
+class Report:
+    ticket: Ticket
+    finding: Finding

@@ -1,0 +1,120 @@
+"""The worker: commit the identity, call, commit the observation, for many calls at once."""
+
+import asyncio
+import contextlib
+import logging
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from app.adapters.http import perform
+from app.adapters.transport import Gate, Transport
+from app.engine.engine import Engine
+from app.engine.tickets import Claim, Hand, Report, Ticket
+from app.engine.turns import Turn, take_turn
+from app.policy.attempt import may_send
+from app.storage.store import StoreUnavailable
+
+T = TypeVar("T")
+_STORE_PAUSE = 0.5
+_LAST_TRIES = 3.0
+log = logging.getLogger("counterfoil")
+
+
+class Worker:
+    def __init__(self, engine: Engine, hand: Hand, transport: Transport, claims: bool) -> None:
+        self.engine, self.hand, self.claims = engine, hand, claims
+        self.busy: Counter[str] = Counter()
+        self._transport = transport
+        self._flights: dict[Ticket, asyncio.Task[None]] = {}
+        self._reports: list[Report] = []
+        self._wanted = asyncio.Event()
+        self._stop_at: float | None = None
+        # A locked or slow store must not stall the calls in flight into timing out.
+        self._store_thread = ThreadPoolExecutor(1, "store")
+
+    def wake(self) -> None:
+        self._wanted.set()
+
+    def stop(self, grace: float) -> None:
+        """Claims nothing more, and gives the calls in flight `grace` seconds to end."""
+        loop = asyncio.get_running_loop()
+        if self._stop_at is None:
+            self.claims, self._stop_at = False, loop.time() + grace
+            loop.call_later(grace + 0.01, self.wake)
+            self.wake()
+
+    async def in_store_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._store_thread, work, *arguments)
+
+    async def run(self, expect_work: Callable[[float], None]) -> None:
+        """Until stopped. `expect_work` is told when the next step falls due."""
+        renewing = asyncio.create_task(self._wake_to_renew())
+        self.wake()
+        try:
+            while self._stop_at is None or self._flights or self._reports:
+                await self._wanted.wait()
+                self._wanted.clear()
+                if self._overtime() > 0:
+                    await self._cut_off()
+                turn = await self._take_turn()
+                if turn.next_at is not None:
+                    expect_work(turn.next_at)
+        finally:
+            renewing.cancel()
+
+    async def _take_turn(self) -> Turn:
+        reports, self._reports = self._reports, []
+        now = self.engine.clock()
+        renew_before = now + self.hand.lease * 2 / 3
+        renewing = [each for each in self._flights if now < each.lease_until < renew_before]
+        busy = dict(self.busy) if self.claims else None
+        if not (reports or renewing or self.claims):
+            return Turn()
+        try:
+            turn = await self.in_store_thread(
+                take_turn, self.engine, self.hand, reports, renewing, busy
+            )
+        except StoreUnavailable as error:
+            # Rule 1: the store is tried again, never the call.
+            if self._overtime() > _LAST_TRIES:
+                raise
+            log.warning("%s Trying again.", error)
+            self._reports += reports
+            await asyncio.sleep(_STORE_PAUSE)
+            self.wake()
+            return Turn()
+        for ticket, lease_until in turn.leases.items():
+            ticket.lease_until = lease_until
+        for claim in turn.claims:
+            self.busy[claim.call.adapter.contract.adapter] += 1
+            self._flights[claim.ticket] = asyncio.create_task(self._call(claim))
+        return turn
+
+    async def _call(self, claim: Claim) -> None:
+        ticket, clock = claim.ticket, self.engine.clock
+        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, clock()))
+        finding = await perform(claim.call, self._transport, gate, clock)
+        self._reports.append(Report(ticket, finding))
+        self.busy[claim.call.adapter.contract.adapter] -= 1
+        del self._flights[ticket]
+        self.wake()
+
+    async def _wake_to_renew(self) -> None:
+        while True:
+            await asyncio.sleep(self.hand.lease / 6)
+            if self._flights:
+                self.wake()
+
+    def _overtime(self) -> float:
+        return 0.0 if self._stop_at is None else asyncio.get_running_loop().time() - self._stop_at
+
+    async def _cut_off(self) -> None:
+        await asyncio.sleep(0)  # A task that is cancelled before it starts would report nothing.
+        tasks = list(self._flights.values())
+        for task in tasks:
+            task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.gather(*tasks)

@@ -1,0 +1,90 @@
+"""What holds for all runs: the current definitions, rate windows, pauses, disabled accounts."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, select, update
+
+from app import values
+from app.storage.store import insert_new
+from app.storage.tables import accounts, adapters, pauses, store, versions
+
+
+@dataclass(frozen=True)
+class Pause:
+    kind: str  # "adapter" or "workflow".
+    name: str
+    paused_by: str
+    paused_at: float
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Conditions:
+    stamp: str
+    salt: str
+    definitions: str | None
+    windows: Mapping[str, float]
+    pauses: tuple[Pause, ...]
+    disabled: frozenset[str]
+
+
+_STAMP = select(store.c.stamp)
+
+
+def load(link: Connection, known: Conditions | None) -> Conditions:
+    if known is not None and link.scalar(_STAMP) == known.stamp:
+        return known
+    row = link.execute(select(store)).one()
+    closed = select(adapters).where(adapters.c.closed_until.is_not(None))
+    disabled = select(accounts.c.name).where(accounts.c.disabled_at.is_not(None))
+    return Conditions(
+        row.stamp,
+        row.salt,
+        row.definitions,
+        {row.name: row.closed_until for row in link.execute(closed)},
+        tuple(Pause(*pause) for pause in link.execute(select(pauses))),
+        frozenset(link.scalars(disabled)),
+    )
+
+
+def restamp(link: Connection) -> None:
+    # Random, since a count could be rolled back and then reached again with other content.
+    link.execute(update(store).values(stamp=os.urandom(8).hex()))
+
+
+def keep_versions(link: Connection, documents: Mapping[str, tuple[str, Any]]) -> None:
+    rows = [
+        {"version": version, "name": name, "document": values.text(document)}
+        for version, (name, document) in documents.items()
+    ]
+    link.execute(insert_new(link, versions), rows)
+
+
+def version(link: Connection, wanted: str) -> tuple[str, Any]:
+    row = link.execute(select(versions).filter_by(version=wanted)).one()
+    return row.name, values.decode(row.document)
+
+
+def set_definitions(link: Connection, current: str, adapter_names: Collection[str]) -> None:
+    if adapter_names:
+        link.execute(insert_new(link, adapters), [{"name": name} for name in adapter_names])
+    link.execute(update(store).values(definitions=current))
+    restamp(link)
+
+
+def set_window(link: Connection, adapter: str, until: float | None) -> None:
+    link.execute(update(adapters).filter_by(name=adapter).values(closed_until=until))
+    restamp(link)
+
+
+def add_pause(link: Connection, pause: Pause) -> None:
+    link.execute(insert_new(link, pauses), [vars(pause)])
+    restamp(link)
+
+
+def remove_pause(link: Connection, kind: str, name: str) -> None:
+    link.execute(delete(pauses).filter_by(kind=kind, name=name))
+    restamp(link)

@@ -1,0 +1,194 @@
+"""The tables. JSON is kept as text, which both databases return digit for digit."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from flask_sqlalchemy import SQLAlchemy
+from sqlalchemy import BigInteger, Double, ForeignKey, Index, Integer, Table, Text, orm, text
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+# SQLite numbers rows by itself only in a column that is declared as INTEGER.
+_SERIAL = BigInteger().with_variant(Integer, "sqlite")
+_CLUSTERED = {"sqlite_with_rowid": False}
+
+
+class _Base(DeclarativeBase):
+    __table__: ClassVar[Table]
+    registry = orm.registry(type_annotation_map={str: Text, float: Double, int: BigInteger})
+
+
+db = SQLAlchemy(model_class=_Base, disable_autonaming=True)
+if TYPE_CHECKING:
+    Model = _Base
+else:
+    Model = db.Model
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+class RunRow(Model):
+    """Locking this row locks the run's steps and events too."""
+
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_id", "id", unique=True),
+        Index("runs_by_initiator", "initiator", "number"),
+    )
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    id: Mapped[str]
+    workflow: Mapped[str]
+    initiator: Mapped[str]
+    input: Mapped[str]
+    test: Mapped[bool]
+    started_at: Mapped[float]
+    state: Mapped[str]
+    last_event: Mapped[int]
+    facts: Mapped[str]
+
+
+class StepRow(Model):
+    """`facts` is the fold of the step's events. The other columns are derived, to search by."""
+
+    __tablename__ = "steps"
+    __table_args__ = (
+        _partial("steps_due", "adapter", "lane", "next_at", "run", where="lane IS NOT NULL"),
+        _partial("steps_to_review", "review_at", where="review_at IS NOT NULL"),
+        _partial("steps_on_worklist", "category", "urgency", where="category IS NOT NULL"),
+    )
+
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)
+    position: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    adapter: Mapped[str]
+    direction: Mapped[str]
+    state: Mapped[str]
+    ending: Mapped[str | None]
+    category: Mapped[str | None]
+    dead: Mapped[bool]
+    error: Mapped[str | None]
+    urgency: Mapped[int]
+    lane: Mapped[str | None]
+    next_at: Mapped[float | None]
+    review_at: Mapped[float | None]
+    deadline: Mapped[float | None]
+    deadline_near: Mapped[bool]
+    changed_at: Mapped[float]
+    facts: Mapped[str]
+
+
+class EventRow(Model):
+    """Append-only: triggers refuse an update or a delete."""
+
+    __tablename__ = "events"
+
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    step: Mapped[str | None]
+    kind: Mapped[str]
+    source: Mapped[str]
+    caused_by: Mapped[int | None]
+    happened_at: Mapped[float]
+    learned_at: Mapped[float]
+    fact: Mapped[str]
+
+
+class PayloadRow(Model):
+    """Inputs, requests and results, apart from the rows that change and read only when needed."""
+
+    __tablename__ = "payloads"
+
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[str]
+
+
+class ReferenceRow(Model):
+    __tablename__ = "effects"
+    __table_args__ = (_CLUSTERED,)
+
+    reference: Mapped[str] = mapped_column(primary_key=True)
+    adapter: Mapped[str] = mapped_column(primary_key=True)
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)
+    step: Mapped[str] = mapped_column(primary_key=True)
+
+
+class OperationRow(Model):
+    __tablename__ = "operations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"))
+    record: Mapped[str]
+
+
+class VersionRow(Model):
+    """Every definitions file, adapter, workflow and binding that was ever in use."""
+
+    __tablename__ = "versions"
+
+    version: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    document: Mapped[str]
+
+
+class StoreRow(Model):
+    """One row. `stamp` changes with anything that policy reads besides a run."""
+
+    __tablename__ = "store"
+
+    salt: Mapped[str] = mapped_column(primary_key=True)
+    stamp: Mapped[str]
+    definitions: Mapped[str | None]
+
+
+class AdapterRow(Model):
+    """Kept after an adapter is deleted, since its steps may still be polled."""
+
+    __tablename__ = "adapters"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    closed_until: Mapped[float | None]
+
+
+class PauseRow(Model):
+    __tablename__ = "pauses"
+
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(primary_key=True)
+    paused_by: Mapped[str]
+    paused_at: Mapped[float]
+    reason: Mapped[str | None]
+
+
+class WorkerRow(Model):
+    __tablename__ = "workers"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    started_at: Mapped[float]
+    seen_at: Mapped[float]
+
+
+class AccountRow(Model):
+    __tablename__ = "accounts"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    created_at: Mapped[float]
+    disabled_at: Mapped[float | None]
+
+
+class TokenRow(Model):
+    __tablename__ = "tokens"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"))
+    role: Mapped[str]
+    created_at: Mapped[float]
+    revoked_at: Mapped[float | None]
+
+
+runs, steps, events = RunRow.__table__, StepRow.__table__, EventRow.__table__
+payloads, effects, operations = PayloadRow.__table__, ReferenceRow.__table__, OperationRow.__table__
+versions, store, adapters = VersionRow.__table__, StoreRow.__table__, AdapterRow.__table__
+pauses, workers = PauseRow.__table__, WorkerRow.__table__
+accounts, tokens = AccountRow.__table__, TokenRow.__table__

@@ -1,0 +1,31 @@
+"""gunicorn, set up in code so that nothing in the working folder can change it."""
+
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from gunicorn.app.base import BaseApplication
+
+
+class Server(BaseApplication):  # type: ignore[misc]
+    def __init__(self, make_app: Callable[[], Any], listener: socket.socket) -> None:
+        """The application is made in gunicorn's worker, which keeps its master small."""
+        self._make_app, self._descriptor = make_app, listener.detach()
+        super().__init__()
+
+    def load_config(self) -> None:
+        settings = {
+            "bind": f"fd://{self._descriptor}",
+            "worker_class": "gthread",
+            "workers": 1,
+            "threads": 8,
+            "graceful_timeout": 5,
+            "loglevel": "warning",
+            "forwarded_allow_ips": "",
+            "control_socket_disable": True,
+        }
+        for name, value in settings.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        return self._make_app()

@@ -1,0 +1,1 @@
+"""Sentences for people. They describe what policy decided, and decide nothing."""

@@ -1,0 +1,147 @@
+"""A step's state in words: the claim, then the evidence, then what happens next."""
+
+from app.policy import authority, moves
+from app.policy.case import Case
+from app.policy.claims import shown
+from app.policy.order import owed
+from app.policy.reasons import Why
+from app.policy.vocabulary import Category, Ending, ErrorCode, Kind, Mode, State
+from app.policy.worklist import Standing
+from app.wording.phrases import count, moment
+from app.wording.terms import fill, say
+
+HEADLINES: dict[str, str] = {
+    State.PENDING: "Waiting, nothing sent",
+    State.READY: "Ready to send",
+    State.RUNNING: "Being sent",
+    State.ACCEPTED: "Queued by the destination",
+    State.REJECTED: "Rejected",
+    State.RETRYABLE: "No effect, safe to retry",
+    State.UNKNOWN: "Outcome unknown",
+    State.RATE_LIMITED: "Rate limited",
+    State.POLICY_BLOCKED: "Blocked by policy",
+    State.DUPLICATED: "Duplicated",
+    State.COMPENSATION_INCOMPLETE: "Withdrawal or release incomplete",
+    Ending.VERIFIED_SUCCESS: "Verified",
+    Ending.IDEMPOTENT_RETRY: "Verified by a safe repeat",
+    Ending.MANUAL_RECEIPT: "Verified by a person",
+    Ending.VERIFIED_ABSENCE: "Ended with no effect",
+    Ending.COUNTERACTED: "Happened, then withdrawn",
+    Ending.DUPLICATE_REPAIRED: "Duplicate withdrawn",
+    Ending.ACCEPTED_UNCERTAINTY: "Closed with accepted uncertainty",
+    Ending.WAIVED: "Waived",
+    Ending.SKIPPED: "Skipped, nothing sent",
+}
+
+CATEGORIES = {
+    Category.NO_EVIDENCE_PATH: "Manual evidence required",
+    Category.COMPENSATION_INCOMPLETE: "Withdrawal or release open",
+    Category.DEADLINE_NEAR: "Deadline near",
+    Category.REVIEW_REQUIRED: "Review required",
+    Category.QUERY_AVAILABLE: "Destination can be asked",
+    Category.RETRY_SCHEDULED: "Safe retry scheduled",
+    Category.ACCEPTED_RISK: "Accepted risk",
+}
+
+ERRORS = {
+    ErrorCode.CONNECTION_FAILED: "the destination could not be reached",
+    ErrorCode.TLS_FAILED: "no secure connection could be made",
+    ErrorCode.TIMED_OUT: "the attempt timed out",
+    ErrorCode.CONNECTION_LOST: "the connection was lost",
+    ErrorCode.REPLY_TOO_LARGE: "the reply was too large to read",
+    ErrorCode.REPLY_UNREADABLE: "the reply could not be read",
+    ErrorCode.REDIRECTED: "the reply was a redirect",
+    ErrorCode.UNDECLARED_STATUS: "the contract does not say what the reply means",
+    ErrorCode.AMBIGUOUS_REPLY: "the reply matched two of the contract's tests",
+    ErrorCode.NO_REFERENCE: "the reply named no reference",
+    ErrorCode.REJECTED: "the destination refused the request",
+    ErrorCode.RATE_LIMITED: "the destination was rate limiting",
+    ErrorCode.REQUEST_INVALID: "the request could not be built",
+    ErrorCode.SETTING_MISSING: "a setting is missing or wrong",
+    ErrorCode.LEASE_EXPIRED: "the worker stopped reporting",
+    ErrorCode.WITHHELD: "the worker held the request back",
+    ErrorCode.INTERRUPTED: "the worker was shut down during the call",
+    ErrorCode.EXECUTION_FAILED: "Counterfoil's own code raised an error",
+}
+
+_CLAIMS: dict[str, str] = {
+    State.PENDING: "Nothing has been sent for {the_effect}.",
+    State.READY: "{The_effect} is due to be sent under key {key}.",
+    State.RUNNING: "{The_effect} is being sent under key {key}.",
+    State.ACCEPTED: "The destination queued {the_effect} as {queued}. Its result is still open.",
+    State.REJECTED: "The destination rejected {the_effect} ({detail}). No effect exists.",
+    State.RETRYABLE: "{The_effect} was not made.",
+    State.UNKNOWN: "{The_effect} may or may not exist.",
+    State.RATE_LIMITED: "The destination put off {the_effect}. No effect exists.",
+    State.POLICY_BLOCKED: "{The_effect} may not be sent. No effect exists.",
+    State.DUPLICATED: "{The_effect} was meant once, and exists as {references}.",
+    State.COMPENSATION_INCOMPLETE: (
+        "{The_effect} was made as {references}, and there is no receipt yet for {open_links}."
+    ),
+    Ending.VERIFIED_SUCCESS: "{The_effect} was verified as {references}.",
+    Ending.IDEMPOTENT_RETRY: "{The_effect} was verified as {references} by a same-key repeat.",
+    Ending.MANUAL_RECEIPT: "{The_effect} was verified as {references} by a person's receipt.",
+    Ending.VERIFIED_ABSENCE: "{The_effect} was attempted, and the evidence shows no effect.",
+    Ending.COUNTERACTED: "{The_effect} was made as {references}, and has been withdrawn.",
+    Ending.DUPLICATE_REPAIRED: "Of {references}, all but one have been withdrawn.",
+    Ending.ACCEPTED_UNCERTAINTY: "An admin accepted not knowing what became of {the_effect}.",
+    Ending.WAIVED: "An admin set {the_effect} aside. Nothing shows that it was made.",
+    Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
+}
+_BESIDE_AN_EFFECT: dict[str, str] = {
+    State.UNKNOWN: "{The_effect} exists as {references}, and a second one may exist too.",
+    Ending.ACCEPTED_UNCERTAINTY: (
+        "{The_effect} was made as {references}. An admin accepted the doubt that remains."
+    ),
+    Ending.WAIVED: "{The_effect} was made as {references}, and an admin waived what was left open.",
+}
+_NEXT = {
+    Kind.WRITE: "It will be sent under key {key}",
+    Kind.LOOKUP: "Counterfoil will look it up",
+    Kind.POLL: "Counterfoil will ask how it stands",
+}
+_UNDER_WAY = {
+    Kind.WRITE: "An attempt is in flight.",
+    Kind.LOOKUP: "Counterfoil is looking it up.",
+    Kind.POLL: "Counterfoil is asking how it stands.",
+}
+
+
+def claim(case: Case) -> str:
+    step = case.step
+    name = step.ending or shown(step)
+    templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
+    said = fill(templates[name], case)
+    if step.error is None or name not in (State.RETRYABLE, State.UNKNOWN):
+        return said
+    if case.contract.mode is not Mode.WRITE:
+        said = fill("There is no result yet for {the_effect}.", case)
+    if step.error in (ErrorCode.REQUEST_INVALID, ErrorCode.SETTING_MISSING):
+        return fill("{said} The request could not be built ({detail}).", case, said=said)
+    return f"{said} On the last attempt, {ERRORS[step.error]}."
+
+
+def outlook(case: Case, stands: Standing) -> str | None:
+    """What will happen by itself, or why nothing will."""
+    step, move = case.step, stands.move
+    if step.flight:
+        return _UNDER_WAY[step.flight.kind]
+    if move:
+        at = max(move.at, authority.wait_until(case) if move.kind is Kind.WRITE else 0.0)
+        when = f"at {moment(at, case.now)}" if at > case.now else "as soon as a worker is free"
+        return fill(f"{_NEXT[move.kind]} {when}.", case)
+    if step.ending:
+        return say(Why.DECISION_OWED, case) if owed(case) else None
+    if step.evidence.references and not step.evidence.unsettled:
+        return None
+    reasons = [moves.against_retry(case)]
+    if step.evidence.in_doubt:
+        reasons.insert(0, moves.against_query(case))
+    said = [say(why, case) for why in dict.fromkeys(reasons) if why]
+    if step.evidence.in_doubt and reasons[0] is None:
+        looked = count(step.queries.count, "lookup")
+        tried = f"After {looked} it is still not settled." if step.queries.count else ""
+        said.insert(0, tried or "The contract leaves lookups to a person.")
+    if reasons[-1] is None:
+        said.append("Nothing more is sent unless a person asks.")
+    return " ".join(said)

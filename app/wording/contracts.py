@@ -1,0 +1,55 @@
+"""What a contract allows, in words."""
+
+from app.policy.contract import Contract
+from app.policy.plan import Plan
+from app.policy.vocabulary import Mode
+from app.wording.phrases import count, series, span
+
+
+def guarantees(contract: Contract) -> list[str]:
+    tries = count(contract.retry.attempts, "attempt")
+    limits = f"Up to {tries} of {span(contract.timeout)} each, without a person asking."
+    if contract.mode is not Mode.WRITE:
+        return [f"A {contract.mode} changes nothing outside, so it is safe to repeat.", limits]
+    said = [_repeats(contract), _lookups(contract)]
+    if contract.poll_every is not None:
+        said.append(
+            f"A reference only means queued. It is polled every {span(contract.poll_every)}."
+        )
+    if contract.holds_for is None and contract.lookup is None:
+        said.append("If a reply is lost, a person must find out what happened.")
+    return [*said, limits]
+
+
+def _repeats(contract: Contract) -> str:
+    if contract.holds_for is None:
+        return "A write in doubt is never repeated."
+    if contract.holds_for <= contract.timeout:
+        return "Its key does not outlast its timeout, so a write in doubt is never repeated."
+    return f"A write in doubt is repeated under the same key, for up to {span(contract.holds_for)}."
+
+
+def _lookups(contract: Contract) -> str:
+    lookup = contract.lookup
+    if lookup is None:
+        return "It cannot be looked up."
+    how = "It is looked up by its key" if lookup.attempts else "A person can have it looked up"
+    if lookup.absent_after is None:
+        return f"{how}. A lookup can find the effect, but never rule it out."
+    return f"{how}. After {span(lookup.absent_after)}, an empty answer rules the effect out."
+
+
+def course(plan: Plan) -> list[str]:
+    said = []
+    for name, step in plan.steps.items():
+        parts = [f"calls {step.adapter}" + (f" after {series(step.needs)}" if step.needs else "")]
+        if step.withdraw:
+            parts.append(f"can be withdrawn by {step.withdraw.adapter}")
+        if step.release:
+            parts.append(f"is released by {step.release.adapter}")
+        said.append(f"Step {name} {series(parts)}.")
+    if plan.confirm_within:
+        said.append(f"Its initiator must confirm a run within {span(plan.confirm_within)}.")
+    if plan.deadline:
+        said.append(f"No step is sent after {span(plan.deadline)}.")
+    return said

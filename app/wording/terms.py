@@ -1,0 +1,81 @@
+"""The values that go into the braces of a sentence about a step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from app.policy import authority, guarantees, receipts
+from app.policy.actions import withdrawable
+from app.policy.case import Case
+from app.policy.gaps import Gap
+from app.policy.order import waiting_for
+from app.policy.reasons import Why
+from app.policy.receipts import Flaw
+from app.policy.redaction import visible
+from app.wording.phrases import capital, definite, moment, series
+from app.wording.reasons import FLAWS, GAPS, REASONS
+
+
+def say(reason: Why | Gap | Flaw, case: Case, **more: str) -> str:
+    if isinstance(reason, Why):
+        return fill(REASONS[reason], case, **more)
+    return fill(GAPS[reason] if isinstance(reason, Gap) else FLAWS[reason], case, **more)
+
+
+def fill(template: str, case: Case, **more: str) -> str:
+    """Templates are ours. People's text only ever goes in as a value."""
+    return visible(template.format_map(_Terms(case, more)))
+
+
+@dataclass(frozen=True)
+class _Terms:
+    case: Case
+    more: dict[str, str]
+
+    def __getitem__(self, name: str) -> str:
+        if name in self.more:
+            return self.more[name]
+        if name in _TIMES:
+            at = _TIMES[name](self.case)
+            return "an unknown time" if at is None else moment(at, self.case.now)
+        return _WORDS[name](self.case)
+
+
+def _needed(case: Case) -> str:
+    step = waiting_for(case)
+    return step.name if step else "an earlier step"
+
+
+_TIMES: dict[str, Callable[[Case], float | None]] = {
+    "deadline": lambda case: case.run.deadline,
+    "key_ends": guarantees.key_ends_at,
+    "wait_until": authority.wait_until,
+    "query_until": lambda case: case.step.queries.wait_until,
+    "absent_from": receipts.absent_from,
+}
+_WORDS: dict[str, Callable[[Case], str]] = {
+    "effect": lambda case: case.contract.effect,
+    "the_effect": lambda case: definite(case.contract.effect),
+    "The_effect": lambda case: capital(definite(case.contract.effect)),
+    "key": lambda case: case.key,
+    "doubted_key": lambda case: series({doubt.key: 0 for doubt in case.step.evidence.doubts}),
+    "step": lambda case: case.step.name,
+    "adapter": lambda case: case.step.adapter,
+    "workflow": lambda case: case.run.workflow,
+    "initiator": lambda case: case.run.initiator,
+    "target": lambda case: case.step.target or "",
+    "detail": lambda case: (case.step.detail or "no reason given").rstrip("."),
+    "input_digest": lambda case: case.step.input or "",
+    "references": lambda case: series(case.step.evidence.references),
+    "queued": lambda case: series(case.step.evidence.queued),
+    "withdrawable": lambda case: series(withdrawable(case)),
+    "revisable": lambda case: series(case.planned.revisable),
+    "needed": _needed,
+    "open_links": lambda case: series(
+        link.name for link in case.run.links(case.step) if link.ending is None
+    ),
+    "rules": lambda case: series(each.rule for each in authority.unmet_demands(case)),
+    "denials": lambda case: series(each.rule for each in case.step.clearance.demands if each.deny),
+    "faults": lambda case: series(
+        f"{each.rule}: {each.fault}" for each in case.step.clearance.demands if each.fault
+    ),
+}

@@ -1,0 +1,155 @@
+"""One sentence for each event."""
+
+from app.policy import facts
+from app.policy.attempt import Attempt
+from app.policy.case import Case
+from app.policy.facts import Event, ReceiptKind
+from app.policy.redaction import visible
+from app.policy.vocabulary import ActionName, Direction, Kind, Outcome
+from app.wording.claims import ERRORS, HEADLINES
+from app.wording.phrases import moment, sentence, series
+from app.wording.terms import say
+
+COMMANDS = {
+    ActionName.CHECK: "asked for a check of the destination",
+    ActionName.RETRY: "asked for a retry",
+    ActionName.REVISE: "revised the input",
+    ActionName.APPROVE: "gave an approval",
+    ActionName.ATTACH_RECEIPT: "attached a receipt",
+    ActionName.WITHDRAW: "requested a withdrawal or a release",
+    ActionName.RISK_DUPLICATE: "authorized a duplicate-risk attempt",
+    ActionName.ACCEPT_UNCERTAINTY: "closed it with accepted uncertainty",
+    ActionName.WAIVE: "waived a requirement",
+    ActionName.STOP: "stopped the remaining work",
+    ActionName.CONFIRM: "confirmed the run",
+    ActionName.MARK_HANDLED: "marked the run as handled",
+}
+_FIXED: dict[type, str] = {
+    facts.Confirmed: "The proposal was confirmed, so its steps may be sent.",
+    facts.Expired: "The proposal expired unconfirmed.",
+    facts.Overdue: "The run's deadline passed. No further step is sent.",
+    facts.Stopped: "No further write begins. Nothing that was sent is undone.",
+    facts.Closed: "The run closed: every step has a receipt or a waiver.",
+    facts.Reopened: "The run was opened again.",
+    facts.InputBuilt: "The step's input was built.",
+    facts.Crashed: "Counterfoil's own code raised an error, and the run was set aside.",
+}
+_RECEIPTS = {
+    ReceiptKind.EFFECT: "the effect exists as {}",
+    ReceiptKind.ABSENCE: "no effect is left unaccounted for",
+    ReceiptKind.ARTIFACT: "the output exists with digest {}",
+    ReceiptKind.WITHDRAWAL: "it was carried out as {}",
+    ReceiptKind.BUSINESS_RESULT: "{} was completed",
+}
+
+
+def text_of(event: Event, case: Case) -> str:
+    return visible(_FIXED.get(type(event.fact)) or _machine(event, case) or _person(event))
+
+
+def _machine(event: Event, case: Case) -> str | None:
+    match fact := event.fact:
+        case facts.Began(attempt):
+            return _began(attempt)
+        case facts.Observed():
+            late = "A late report, from a worker that had lost its lease. " if fact.late else ""
+            return late + _observed(fact)
+        case facts.LeaseExpired(attempt):
+            return f"The worker's lease ran out with no report of attempt {attempt.lease}."
+        case facts.Cleared(by_replay=True):
+            return "The rejection is the stored result of the first write, so it had no effect."
+        case facts.Cleared():
+            return "The lookup was complete and late enough to rule out any effect it did not list."
+        case facts.Concluded(state, ending):
+            return f"{'Ended' if ending else 'State'}: {HEADLINES[ending or state]}."
+        case facts.Deferred(until, holds_adapter):
+            scope = "through this adapter" if holds_adapter else "for this step"
+            return f"Nothing is sent {scope} before {moment(until, case.now)}."
+        case facts.InputFailed(_, detail):
+            return f"The step's input could not be built ({detail})."
+        case facts.Screened(_, demands):
+            applying = series(demand.rule for demand in demands)
+            return f"The input was checked against the policy. Rules that apply: {applying}."
+        case facts.SecretChanged(account):
+            verb = "differs from" if account else "is once more"
+            return f"The adapter's secret {verb} the one under which the doubt arose."
+        case facts.ErrandDropped(_, why):
+            return f"Nothing was sent for the request. {say(why, case)}"
+        case facts.Linked(direction, _, _, target):
+            noun = "A withdrawal" if direction is Direction.WITHDRAWAL else "A release"
+            return f"{noun} of {target} fell due, as step {event.step}."
+    return None
+
+
+def _person(event: Event) -> str:
+    who = event.source
+    match fact := event.fact:
+        case facts.Started():
+            return f"{who} {'proposed' if fact.confirm_by else 'started'} the run."
+        case facts.Commanded(action, _, reason):
+            return sentence(f"{who} {COMMANDS[action]}" + (f": {reason}" if reason else ""))
+        case facts.Revised(_, fields):
+            return f"The input's {series(fields)} changed, so the step has a new key."
+        case facts.Approved(rules, account, lifts_wait):
+            granted = [f"this input under {demand.rule}" for demand in rules]
+            granted += ["the new secret as the same account"] * bool(account)
+            granted += ["lifting the wait"] * lifts_wait
+            return f"{who} approved {series(granted)}."
+        case facts.Vouched():
+            found = ("{} was refused" if fact.refused else _RECEIPTS[fact.kind]).format(
+                fact.reference
+            )
+            return sentence(f"{who} found that {found}. Source: {fact.source}")
+        case facts.RiskAccepted():
+            return f"{who} accepted the risk of a duplicate, for one more send."
+        case facts.UncertaintyAccepted(_, proceed):
+            return f"{who} accepted not knowing the outcome. {_later(proceed)}"
+        case facts.Waived(_, proceed, references):
+            what = f"let {series(references)} stay" if references else "set the step aside"
+            return f"{who} {what}. {_later(proceed)}"
+        case facts.Noted(text):
+            return f"{who} noted: {text}"
+    raise TypeError(type(fact).__name__)
+
+
+def _later(proceed: bool) -> str:
+    return "Later steps proceed." if proceed else "Later steps do not proceed."
+
+
+def _began(attempt: Attempt) -> str:
+    lead = f"Attempt {attempt.lease} began:"
+    if attempt.kind is Kind.LOOKUP:
+        return f"{lead} a lookup of key {attempt.key}."
+    if attempt.kind is Kind.POLL:
+        return f"{lead} a progress query about {attempt.reference}."
+    if attempt.repeats:
+        return f"{lead} a repeat of the same request under the live key {attempt.key}."
+    return f"{lead} a {'call' if attempt.harmless else 'write'} under key {attempt.key}."
+
+
+def _observed(fact: facts.Observed) -> str:
+    attempt, seen = fact.attempt, fact.seen
+    status = f" (HTTP {seen.status})" if seen.status else ""
+    detail = f" {sentence(seen.detail)}" if seen.detail else ""
+    cause = f"{ERRORS[seen.code]}{status}.{detail}" if seen.code else ""
+    found = series(seen.references)
+    match attempt.kind, seen.outcome:
+        case Kind.WRITE, Outcome.SUCCEEDED:
+            verb = "queued it as" if fact.queues else "gave the reference"
+            return f"The reply to attempt {attempt.lease} {verb} {found}{status}.{detail}"
+        case Kind.POLL, Outcome.SUCCEEDED:
+            return f"The destination said that {attempt.reference} is done.{detail}"
+        case Kind.POLL, Outcome.ANSWERED:
+            return f"The destination said that {attempt.reference} is still open."
+        case Kind.LOOKUP, _ if seen.references:
+            return f"The lookup found {found}."
+        case Kind.LOOKUP, Outcome.ANSWERED:
+            return f"The lookup found nothing{'' if seen.complete else ' in a partial list'}."
+        case _, Outcome.NOT_SENT:
+            return f"Attempt {attempt.lease} sent nothing: {cause}"
+        case _, Outcome.REJECTED:
+            reason = f" Its reason: {sentence(seen.detail)}" if seen.detail else ""
+            return f"The destination rejected {attempt.reference or 'the request'}{status}.{reason}"
+        case _, Outcome.RATE_LIMITED:
+            return f"Attempt {attempt.lease} had no effect: {cause}"
+    return f"Attempt {attempt.lease} proved nothing: {cause}"

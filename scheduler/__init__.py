@@ -1,0 +1,1 @@
+"""APScheduler jobs for lookups, retries, rate windows, lease expiry and deadlines."""

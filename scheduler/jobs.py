@@ -1,0 +1,95 @@
+"""Triggers for the times in our tables. They hold no state that a restart could lose."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from app.engine.claiming import next_due
+from app.engine.reviewing import review
+from app.engine.worker import Worker
+from app.storage import queue, workers
+from app.storage.store import StoreUnavailable
+
+_LOOK_EVERY = 0.5
+_SEEN_EVERY = 5.0
+log = logging.getLogger("counterfoil")
+
+
+class Jobs:
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._engine = worker, worker.engine
+        self._armed: dict[str, float] = {}
+        self._seen_at = 0.0
+        self._scheduler = AsyncIOScheduler(
+            timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
+        )
+
+    def start(self) -> None:
+        self._scheduler.start()
+        self._scheduler.add_job(
+            self._look, "interval", seconds=_LOOK_EVERY, next_run_time=datetime.now(UTC)
+        )
+
+    def stop(self) -> None:
+        self._scheduler.shutdown(wait=False)
+
+    def expect_work(self, at: float) -> None:
+        """A lookup, a poll, a retry or the end of a rate window."""
+        if at <= self._engine.clock():
+            self._worker.wake()
+        else:
+            self._arm(self._wake, at)
+
+    def _arm(self, job: Callable[[], Awaitable[None]], at: float) -> None:
+        """Only for what comes before the next look, which will find the rest."""
+        name = job.__name__
+        if at < min(self._armed.get(name, at + 1), self._engine.clock() + 2 * _LOOK_EVERY):
+            self._armed[name] = at
+            self._scheduler.add_job(
+                job,
+                "date",
+                run_date=datetime.fromtimestamp(at, UTC),
+                id=name,
+                replace_existing=True,
+                max_instances=2,  # It may arm itself again just before it returns.
+            )
+
+    async def _wake(self) -> None:
+        self._armed.pop("_wake", None)
+        self._worker.wake()
+
+    async def _review(self) -> None:
+        """Lease expiry, deadlines, proposals, and steps that a change of authority touches."""
+        try:
+            at = await self._worker.in_store_thread(review, self._engine)
+        except StoreUnavailable as error:
+            log.warning("%s", error)
+            at = None
+        finally:
+            self._armed.pop("_review", None)
+        if at is not None:
+            self._arm(self._review, at)
+
+    async def _look(self) -> None:
+        """Finds the times that other processes have set."""
+        try:
+            work_at, review_at = await self._worker.in_store_thread(self._times)
+        except StoreUnavailable as error:
+            log.warning("%s", error)
+            return
+        if work_at is not None:
+            self.expect_work(work_at)
+        if review_at is not None:
+            self._arm(self._review, review_at)
+
+    def _times(self) -> tuple[float | None, float | None]:
+        worker, now = self._worker, self._engine.clock()
+        if worker.claims and now - self._seen_at >= _SEEN_EVERY:
+            self._seen_at = now
+            with self._engine.store.write() as link:
+                workers.mark_seen(link, worker.hand.name, now)
+        with self._engine.reading() as desk:
+            work_at = next_due(desk, worker.busy) if worker.claims else None
+            return work_at, queue.next_review(desk.link)
