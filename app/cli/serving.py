@@ -1,5 +1,6 @@
 """`serve` and `worker`."""
 
+import gc
 import logging
 import socket
 from collections.abc import Callable, Mapping
@@ -100,7 +101,9 @@ def run_all(
 def _application(place: Place) -> "Flask":
     from app.web.app import create_app
 
-    return create_app(place.engine())
+    application = create_app(place.engine())
+    _calm_the_collector()
+    return application
 
 
 def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
@@ -108,7 +111,15 @@ def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
 
     from scheduler.process import work
 
-    asyncio.run(work(place.engine(), place.config.resolve().parent, lease, grace, claims))
+    engine = place.engine()
+    _calm_the_collector()
+    asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims))
+
+
+def _calm_the_collector() -> None:
+    """A batch makes thousands of short-lived objects, and next to no cycles."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def _log_to_stderr() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Template, TemplateSyntaxError, nodes
+from jinja2 import TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
 from app import values
@@ -39,18 +39,15 @@ class RenderError(Exception):
 
 @dataclass(frozen=True)
 class Expression:
-    template: Template
+    function: Callable[[Scope], Any]
     names: frozenset[str]
     variables: tuple[str, ...]  # The arguments of env().
     secrets: tuple[str, ...]
     steps: tuple[str, ...]  # What it reads of `steps`.
 
     def evaluate(self, scope: Scope) -> Any:
-        context = self.template.new_context(scope, shared=True)
         try:
-            for _ in self.template.root_render_func(context):
-                pass
-            return as_json(context.vars["value"])
+            return as_json(self.function(scope))
         except RenderError:
             raise
         except Exception as error:
@@ -182,8 +179,33 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
         if _is_name(item.node, "steps") and isinstance(item.arg, nodes.Const)
     ]
     variables, secrets = (_arguments(tree, name, used.count(name)) for name in ("env", "secret"))
-    template = SANDBOX.from_string(tree.set_environment(SANDBOX))  # type: ignore[arg-type]
-    return Expression(template, frozenset(used), variables, secrets, tuple(steps))
+    function = _shortcut(store.node) or _through_jinja(tree)
+    return Expression(function, frozenset(used), variables, secrets, tuple(steps))
+
+
+def _through_jinja(tree: nodes.Template) -> Callable[[Scope], Any]:
+    tree.set_environment(SANDBOX)
+    template = SANDBOX.from_string(tree)
+
+    def run(scope: Scope) -> Any:
+        context = template.new_context(scope, shared=True)
+        for _ in template.root_render_func(context):
+            pass
+        return context.vars["value"]
+
+    return run
+
+
+def _shortcut(node: nodes.Node) -> Callable[[Scope], Any] | None:
+    """Most expressions only name a field or a setting, and need no Jinja context for that."""
+    match node:
+        case nodes.Name(name=name):
+            return lambda scope: scope[name] if name in scope else SANDBOX.undefined(name=name)
+        case nodes.Getitem(arg=nodes.Const(value=field)) if inner := _shortcut(node.node):
+            return lambda scope: SANDBOX.getitem(inner(scope), field)
+        case nodes.Call(node=nodes.Name(name="env" | "secret" as read), args=[nodes.Const() as of]):
+            return lambda scope: scope[read](of.value)
+    return None
 
 
 def _arguments(tree: nodes.Node, function: str, uses: int) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from app.policy.run import Run
 from app.policy.step import Step
 from app.policy.vocabulary import Category, ErrorCode
 from app.storage import codec
-from app.storage.store import insert_new
+from app.storage.store import execute_many, insert_new
 from app.storage.tables import effects, events, payloads, runs, steps
 
 
@@ -186,7 +186,7 @@ class Batch:
             (insert_new(link, effects), self.effects),
         ):
             if rows:
-                link.execute(statement, rows)
+                execute_many(link, statement, rows)
 
 
 _INSERT_RUN, _INSERT_STEP, _INSERT_EVENT = insert(runs), insert(steps), insert(events)

@@ -3,13 +3,14 @@
 import functools
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from flask import Flask
-from sqlalchemy import URL, Connection, Insert, Table, event, exc, make_url
+from sqlalchemy import URL, Connection, Dialect, Insert, Table, Update, event, exc, make_url
 from sqlalchemy.dialects import sqlite
 
 from app.errors import CounterfoilError
@@ -66,6 +67,25 @@ class Store:
         except (exc.DatabaseError, exc.TimeoutError) as error:
             cause = getattr(error, "orig", "all of its connections are busy")
             raise StoreUnavailable(f"The database {self.file} cannot be used: {cause}.") from error
+
+
+def execute_many(link: Connection, statement: Insert | Update, rows: list[dict[str, Any]]) -> None:
+    """For rows of plain values that all have the same fields.
+
+    Compiled once and handed to the driver: SQLAlchemy's work on each row would take
+    longer than the database's.
+    """
+    sql, arrange = _compiled(link.dialect, statement, tuple(rows[0]))
+    link.exec_driver_sql(sql, list(map(arrange, rows)) if arrange else rows)
+
+
+@functools.lru_cache(maxsize=256)
+def _compiled(
+    dialect: Dialect, statement: Insert | Update, fields: tuple[str, ...]
+) -> tuple[str, Callable[[Any], Any] | None]:
+    compiled = statement.compile(dialect=dialect, column_keys=fields, for_executemany=True)
+    positions = getattr(compiled, "positiontup", None)
+    return str(compiled), itemgetter(*positions) if positions else None
 
 
 def insert_new(link: Connection, table: Table) -> Insert:

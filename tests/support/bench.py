@@ -1,0 +1,114 @@
+"""The real engine, store, API and HTTP adapter in one process, on a clock that the test moves."""
+
+import asyncio
+import json
+
+from app.adapters.http import perform
+from app.adapters.transport import Gate
+from app.adapters.wire import Wire
+from app.api.app import create_api
+from app.definitions.load import from_text
+from app.engine.claiming import next_due
+from app.engine.controls import publish
+from app.engine.engine import Engine
+from app.engine.reviewing import review
+from app.engine.tickets import Hand, Report
+from app.engine.turns import take_turn
+from app.policy import fold
+from app.policy.attempt import may_send
+from app.policy.frozen import replace
+from app.policy.vocabulary import Role
+from app.storage import accounts, listings, queue, runs
+from app.storage.store import Store
+from tests.support.calls import Answer, Calls
+
+LEASE = 30.0
+
+
+class Bench(Calls):
+    def __init__(self, folder, **environment):
+        self.folder, self.environment = folder, environment
+        self.time = 1_900_000_000.0
+        self.engine = Engine(Store(folder / "counterfoil.db"), self.now)
+        self.hand = Hand("worker one", LEASE, environment)
+        self.client = create_api(self.engine).test_client()
+        self._tokens = {}
+
+    def now(self):
+        return self.time
+
+    def define(self, definitions):
+        publish(self.engine, from_text(definitions))
+        review(self.engine)
+        return self
+
+    def token(self, who):
+        if who not in self._tokens:
+            name, _, role = who.partition(":")
+            with self.engine.store.write() as link:
+                self._tokens[who] = accounts.create_token(link, name, Role(role or name), self.time)
+        return self._tokens[who]
+
+    def api(self, method, path, body=None, who="admin", **headers):
+        reply = self.client.open(
+            f"/api/v1{path}",
+            method=method,
+            data=body if isinstance(body, bytes | None) else json.dumps(body),
+            headers={"Authorization": f"Bearer {self.token(who)}", **headers},
+        )
+        return Answer(
+            reply.status_code, json.loads(reply.text or "null"), reply.headers, reply.text
+        )
+
+    def claim(self):
+        return take_turn(self.engine, self.hand, busy={}).claims
+
+    def send(self, claims):
+        async def sending():
+            wire = Wire(self.folder)
+            try:
+                return [await self._send(claim, wire) for claim in claims]
+            finally:
+                await wire.close()
+
+        return asyncio.run(sending())
+
+    async def _send(self, claim, wire):
+        ticket = claim.ticket
+        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, self.time))
+        return Report(ticket, await perform(claim.call, wire, gate, self.now))
+
+    def record(self, reports):
+        take_turn(self.engine, self.hand, reports)
+
+    def work(self, seconds=0.0):
+        """Does all that falls due, now and over the next seconds."""
+        end = self.time + seconds
+        for _ in range(2000):
+            review(self.engine)
+            self.record(self.send(self.claim()))
+            with self.engine.reading() as desk:
+                times = [at for at in (next_due(desk, {}), queue.next_review(desk.link)) if at]
+            if not times or min(times) > end:
+                self.time = end
+                return
+            self.time = max(self.time, min(times))
+        raise AssertionError("The engine never came to rest.")
+
+    def wait(self, seconds):
+        """Time passes with the scheduler running and no worker."""
+        self.time += seconds
+        review(self.engine)
+
+    def check_projections(self):
+        with self.engine.reading() as desk:
+            for number in listings.list_runs(desk.link, listings.RunFilter(), 0, 50)[0]:
+                journal = desk.journal(number)
+                events = runs.load_events(desk.link, number)
+                replayed = fold.replay(journal.run.id, events, journal.workflow.plan)
+                assert _without_leases(replayed) == _without_leases(journal.run)
+
+
+def _without_leases(run):
+    """A renewal is no event."""
+    return replace(run, steps={n: replace(step, lease_until=None) for n, step in run.steps.items()})

@@ -1,0 +1,138 @@
+"""Counterfoil as its users run it: the installed command, in processes of its own."""
+
+import contextlib
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from app.policy.vocabulary import Role
+from app.storage import accounts
+from app.storage.store import Store
+from tests.support.calls import Answer, Calls
+
+COMMAND = str(Path(sys.executable).with_name("counterfoil"))
+
+
+def until(holds, what="the condition", seconds=45):
+    """The limit only ends a test that has already failed."""
+    give_up_at = time.monotonic() + seconds
+    while time.monotonic() < give_up_at:
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            if found := holds():
+                return found
+        time.sleep(0.03)
+    raise AssertionError(f"Waited {seconds} s for {what}.")
+
+
+class Stack(Calls):
+    def __init__(self, folder, **environment):
+        self.folder, self.port = folder, 0
+        self.database = folder / "counterfoil.db"
+        inherited = {
+            name: v for name, v in os.environ.items() if not name.startswith("COUNTERFOIL")
+        }
+        self.environment = {**inherited, **environment}
+        self._processes, self._tokens = [], {}
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def now(self):
+        return time.time()
+
+    def define(self, definitions):
+        (self.folder / "counterfoil.yaml").write_text(definitions, encoding="utf-8")
+        return self
+
+    def serve(self, *flags):
+        """On a free port the first time, and on the same one after that."""
+        logged = len(self.log())
+        self.server = self.spawn("serve", "--port", str(self.port), *flags)
+        found = until(lambda: re.search(r"is at http://\S+:(\d+)", self.log()[logged:]), "serve")
+        self.port = int(found[1])
+        until(lambda: self.request("GET", "/healthz").status == 200, "/healthz")
+        return self.server
+
+    def spawn(self, *arguments):
+        with (self.folder / "log").open("ab") as log:
+            process = subprocess.Popen(
+                [COMMAND, *arguments],
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._processes.append(process)
+        return process
+
+    def cli(self, *arguments, stdin=""):
+        return subprocess.run(
+            [COMMAND, *arguments],
+            cwd=self.folder,
+            env=self.environment,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=90,
+        )
+
+    def kill(self, process):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        self._processes.remove(process)
+
+    def close(self):
+        for process in list(self._processes):
+            self.kill(process)
+
+    def log(self):
+        log = self.folder / "log"
+        return log.read_text(errors="replace") if log.exists() else ""
+
+    def token(self, who):
+        if who not in self._tokens:
+            name, _, role = who.partition(":")
+            store = Store(self.database)
+            with store.write() as link:
+                self._tokens[who] = accounts.create_token(
+                    link, name, Role(role or name), self.now()
+                )
+            store.close()
+        return self._tokens[who]
+
+    def request(self, method, path, body=None, headers=None):
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        with contextlib.closing(link):
+            link.request(method, path, content, headers or {})
+            reply = link.getresponse()
+            text = reply.read().decode()
+        is_json = "json" in reply.getheader("Content-Type", "")
+        return Answer(reply.status, json.loads(text) if is_json else None, reply.headers, text)
+
+    def api(self, method, path, body=None, who="admin"):
+        headers = {"Authorization": f"Bearer {self.token(who)}", "Content-Type": "application/json"}
+        return self.request(method, f"/api/v1{path}", body, headers)
+
+    def wait_for(self, name, **fields):
+        """The step, once it has these values."""
+
+        def matching():
+            answer = self.api("GET", "/runs/{}/steps/{}".format(*name.split("/")))
+            has_them = answer.status == 200 and all(answer.json[f] == v for f, v in fields.items())
+            return answer.json if has_them else None
+
+        return until(matching, f"{name} to have {fields}")
+
+    def settled(self, name):
+        return self.wait_for(name, next_at=None)
