@@ -43,7 +43,8 @@ def http_for(adapter: Adapter, kind: Kind) -> tuple[str, Http]:
     query = {Kind.LOOKUP: adapter.lookup, Kind.POLL: adapter.progress}.get(kind)
     if query is None:
         assert kind is Kind.WRITE
-        return "http", adapter.http
+        assert isinstance(adapter.call, Http)
+        return "http", adapter.call
     return "lookup.http" if kind is Kind.LOOKUP else "progress.http", query.http
 
 

@@ -7,7 +7,7 @@ from marshmallow import ValidationError, fields, validates_schema
 from app.definitions import http
 from app.definitions.expressions import expressions_in, names_in
 from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words, at
-from app.definitions.model import Adapter, LookupQuery, ProgressQuery, version_of
+from app.definitions.model import Adapter, LookupQuery, ProgressQuery, Record, version_of
 from app.policy.contract import Contract, Lookup, Retry
 from app.policy.vocabulary import Consequence, Mode
 
@@ -15,6 +15,7 @@ _REQUEST = ("input", "key", "key_uuid", "run")
 _REPLY = (*_REQUEST, "reply", "env")
 _POLL_REPLY = (*_REPLY, "reference")
 _KEYS = {"key", "key_uuid"}
+_OF_A_RECORD = {"record", "effect", "consequence"}
 _POLL_EVERY = 30.0
 
 
@@ -49,6 +50,10 @@ class _Progress(Part):
     every = Duration()
 
 
+class _Record(Part):
+    request = Value(_REQUEST)
+
+
 class _Retry(Part):
     attempts = Count(1, 10_000)
     backoff = Duration()
@@ -60,7 +65,8 @@ class AdapterSchema(Part):
     if_duplicated = Words()
     consequence = Choice(list(Consequence))
     mode = Choice(list(Mode))
-    http = http.http_field(_REQUEST)
+    http = http.http_field(_REQUEST, required=False)
+    record = fields.Nested(_Record, allow_none=True)
     timeout = Duration()
     succeeded = Test(_REPLY)
     reference = Computed(_REPLY)
@@ -75,7 +81,17 @@ class AdapterSchema(Part):
     concurrency = Count(1, 10_000)
 
     @validates_schema
-    def _fits_its_mode(self, adapter: dict[str, Any], **_: Any) -> None:
+    def _holds_together(self, adapter: dict[str, Any], **_: Any) -> None:
+        if "record" in adapter:
+            for name in sorted({*adapter} - _OF_A_RECORD):
+                raise at((name,), "A record is kept here and calls nothing. Remove this.")
+        elif "http" not in adapter:
+            raise at(("http",), "An adapter needs `http`, or `record: {}`.")
+        else:
+            self._fits_its_mode(adapter)
+            self._sends_its_key(adapter)
+
+    def _fits_its_mode(self, adapter: dict[str, Any]) -> None:
         mode = adapter.get("mode", Mode.WRITE)
         if mode == Mode.WRITE and adapter.get("reference") is None:
             raise ValidationError(
@@ -89,8 +105,7 @@ class AdapterSchema(Part):
         if mode == Mode.COMPUTE and (found := {"reference", "progress"} & {*adapter}):
             raise at((min(found),), "A computation is named by its output's digest. Remove this.")
 
-    @validates_schema
-    def _sends_its_key(self, adapter: dict[str, Any], **_: Any) -> None:
+    def _sends_its_key(self, adapter: dict[str, Any]) -> None:
         for name in ("idempotency", "lookup"):
             if name in adapter and not _KEYS & names_in(adapter["http"]):
                 raise at(
@@ -107,6 +122,9 @@ class AdapterSchema(Part):
 
 def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter:
     contract = _contract(name, document, given)
+    if contract.records:
+        record = Record(**(given["record"] or {}))
+        return Adapter(contract, document, record, (), (), names_in(given))
     request = http.build(given["http"], "GET" if contract.mode is Mode.READ else "POST")
     lookup = progress = None
     if query := given.get("lookup"):
@@ -137,7 +155,8 @@ def _contract(name: str, document: dict[str, Any], given: dict[str, Any]) -> Con
     return Contract(
         name,
         version_of(name, document),
-        effect=given.get("effect", f"a call to {name}"),
+        effect=given.get("effect", "a request" if "record" in given else f"a call to {name}"),
+        records="record" in given,
         consequence=Consequence(given.get("consequence", Consequence.NORMAL)),
         mode=Mode(given.get("mode", Mode.WRITE)),
         holds_for=idempotency.get("holds_for"),

@@ -28,7 +28,7 @@ def has_origin(start: str) -> bool:
     return _ORIGIN.match(start) is not None
 
 
-def http_field(names: tuple[str, ...]) -> fields.Nested:
+def http_field(names: tuple[str, ...], required: bool = True) -> fields.Nested:
     names = (*names, *SETTING_NAMES)
 
     class HttpSchema(_Checks):
@@ -42,7 +42,7 @@ def http_field(names: tuple[str, ...]) -> fields.Nested:
         ca_file = Value(SETTING_NAMES)
         proxy = Value(SETTING_NAMES)
 
-    return fields.Nested(HttpSchema, required=True)
+    return fields.Nested(HttpSchema, required=required)
 
 
 def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Http:

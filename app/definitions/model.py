@@ -1,14 +1,13 @@
 """Definitions as the engine uses them. A field typed `Any` is a compiled value or None."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from jsonschema.protocols import Validator
 
 from app import values
-from app.definitions.expressions import Expression, expressions_in
 from app.policy.contract import Contract
 from app.policy.plan import Plan
 
@@ -25,9 +24,10 @@ class Http:
     ca_file: Any = None
     proxy: Any = None
 
-    @cached_property
-    def expressions(self) -> list[Expression]:
-        return list(expressions_in(*(getattr(self, each.name) for each in fields(self))))
+
+@dataclass(frozen=True)
+class Record:
+    request: Any = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class ProgressQuery:
 class Adapter:
     contract: Contract
     document: Mapping[str, Any]
-    http: Http
+    call: Http | Record
     variables: tuple[str, ...]
     secrets: tuple[str, ...]
     names: frozenset[str]

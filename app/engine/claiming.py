@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from app.adapters import call, settings
 from app.adapters.call import Call, Finding
+from app.adapters.record import keep
 from app.adapters.settings import Settings
 from app.definitions.expressions import RenderError
-from app.definitions.model import Adapter
+from app.definitions.model import Adapter, Record
 from app.engine.catalog import Binding
 from app.engine.desk import Desk
 from app.engine.inputs import run_scope
@@ -83,24 +84,28 @@ class Claimer:
         names = {"input": journal.payload(case.step.input or ""), "run": run_scope(case.run)}
         if move.kind is Kind.POLL:
             names["reference"] = attempts.polled(case)
-        rendered = request = failure = None
+        rendered = request = finding = None
         try:
             scope = call.scope_for(endpoint.adapter, endpoint.settings, case.key, **names)
-            rendered = call.prepare(endpoint.adapter, move.kind, scope)
-            request = journal.keep(vars(rendered.recorded))
+            if isinstance(endpoint.adapter.call, Record):
+                recorded, finding = keep(endpoint.adapter.call, scope, now)
+            else:
+                rendered = call.prepare(endpoint.adapter, move.kind, scope)
+                recorded = rendered.recorded
+            request = journal.keep(vars(recorded))
             if attempts.changes_the_request(case, move, request):
                 raise RenderError("the request no longer renders as it was first sent", "http")
         except RenderError as error:
-            failure = call.unsendable(error, now)
+            finding = Finding(call.unsendable(error, now))
         except Exception as error:
-            failure = call.crashed(error, may_have_sent=False, now=now)
+            finding = Finding(call.crashed(error, may_have_sent=False, now=now))
 
         attempt = attempts.attempt_for(case, move, endpoint.binding, endpoint.account, request)
         began = facts.Began(attempt, now + self.hand.lease)
         event = journal.add(name, began, self.hand.name, move.errand.event if move.errand else None)
         ticket = Ticket(journal.number, name, event, attempt, began.lease_until)
-        if failure is not None:
-            record(journal, self.hand, Report(ticket, Finding(failure)))
+        if finding is not None:
+            record(journal, self.hand, Report(ticket, finding))
             return None
         assert rendered is not None
         secrets = (*endpoint.settings.secrets.values(), *rendered.secrets)

@@ -36,6 +36,7 @@ class Contract:
     limit_holds_adapter: bool = True
     retry: Retry = Retry()
     concurrency: int = 32
+    records: bool = False  # The effect is a request kept here for the team, and nothing more.
 
 
 def weaker(old: Contract, current: Contract | None) -> Contract:

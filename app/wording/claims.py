@@ -3,6 +3,7 @@
 from app.policy import authority, moves
 from app.policy.case import Case
 from app.policy.claims import shown
+from app.policy.contract import Contract
 from app.policy.order import owed
 from app.policy.reasons import Why
 from app.policy.vocabulary import Category, Ending, ErrorCode, Kind, Mode, State
@@ -95,6 +96,7 @@ _BESIDE_AN_EFFECT: dict[str, str] = {
     ),
     Ending.WAIVED: "{The_effect} was made as {references}, and an admin waived what was left open.",
 }
+_RECORDED = "{The_effect} was recorded as coming from {initiator}. That does not say it was done."
 _NEXT = {
     Kind.WRITE: "It will be sent under key {key}",
     Kind.LOOKUP: "Counterfoil will look it up",
@@ -107,9 +109,19 @@ _UNDER_WAY = {
 }
 
 
+def is_recorded(contract: Contract, ending: str | None) -> bool:
+    return contract.records and ending == Ending.VERIFIED_SUCCESS
+
+
+def headline(contract: Contract, state: str, ending: str | None) -> str:
+    return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
+
+
 def claim(case: Case) -> str:
     step = case.step
     name = step.ending or shown(step)
+    if is_recorded(case.contract, step.ending):
+        return fill(_RECORDED, case)
     templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
     said = fill(templates[name], case)
     if step.error is None or name not in (State.RETRYABLE, State.UNKNOWN):

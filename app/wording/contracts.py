@@ -7,6 +7,8 @@ from app.wording.phrases import count, series, span
 
 
 def guarantees(contract: Contract) -> list[str]:
+    if contract.records:
+        return ["The request is kept here with its initiator's name. Nothing is sent anywhere."]
     tries = count(contract.retry.attempts, "attempt")
     limits = f"Up to {tries} of {span(contract.timeout)} each, without a person asking."
     if contract.mode is not Mode.WRITE:

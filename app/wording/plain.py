@@ -8,6 +8,7 @@ from app.policy.claims import shown
 from app.policy.run import Run
 from app.policy.vocabulary import Ending, RunState, State
 from app.policy.worklist import standing
+from app.wording.claims import is_recorded
 from app.wording.terms import fill
 
 DO_NOT_RESUBMIT = "Please do not submit this again: it may already have gone through."
@@ -42,6 +43,8 @@ _WITH_EFFECT: dict[str, str] = {
 
 def of_step(case: Case) -> str:
     step = case.step
+    if is_recorded(case.contract, step.ending):
+        return fill("{The_effect} was recorded for the team.", case)
     templates = _STEPS
     if step.ending is None and standing(case).dead:
         templates = _STEPS | _STALLED
@@ -67,6 +70,10 @@ def of_run(run: Run, cases: Sequence[Case]) -> tuple[str, str]:
     if run.state is RunState.OPEN:
         return "Needs review", "The work has stopped. The team is deciding what to undo."
     unmet = [case for case in cases if not order.did_its_work(case.step)]
+    if not unmet and any(case.contract.records for case in cases):
+        if run.handled_by:
+            return "Handled", "The team has marked it as handled. What it did is not recorded here."
+        return "Recorded", "The request is recorded for the team, which has not handled it yet."
     if not unmet:
         return "Done", "Everything that was asked for went through."
     is_unknown = any(case.step.evidence.in_doubt for case in unmet)

@@ -6,7 +6,7 @@ from app.policy.case import Case
 from app.policy.facts import Event, ReceiptKind
 from app.policy.redaction import visible
 from app.policy.vocabulary import ActionName, Direction, Kind, Outcome
-from app.wording.claims import ERRORS, HEADLINES
+from app.wording.claims import ERRORS, headline
 from app.wording.phrases import moment, sentence, series
 from app.wording.terms import say
 
@@ -49,6 +49,10 @@ def text_of(event: Event, case: Case) -> str:
 
 def _machine(event: Event, case: Case) -> str | None:
     match fact := event.fact:
+        case facts.Began() if case.contract.records:
+            return "Recording the request began."
+        case facts.Observed(seen=seen) if case.contract.records and seen.references:
+            return f"The request was recorded as coming from {case.run.initiator}."
         case facts.Began(attempt):
             return _began(attempt)
         case facts.Observed():
@@ -61,7 +65,7 @@ def _machine(event: Event, case: Case) -> str | None:
         case facts.Cleared():
             return "The lookup was complete and late enough to rule out any effect it did not list."
         case facts.Concluded(state, ending):
-            return f"{'Ended' if ending else 'State'}: {HEADLINES[ending or state]}."
+            return f"{'Ended' if ending else 'State'}: {headline(case.contract, state, ending)}."
         case facts.Deferred(until, holds_adapter):
             scope = "through this adapter" if holds_adapter else "for this step"
             return f"Nothing is sent {scope} before {moment(until, case.now)}."

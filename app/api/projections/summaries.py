@@ -13,7 +13,7 @@ from app.policy.run import Run
 from app.policy.vocabulary import ErrorCode
 from app.storage import queue
 from app.storage.listings import ListedStep
-from app.wording.claims import HEADLINES
+from app.wording.claims import headline
 
 Json = dict[str, Any]
 _OUTCOME_LENGTH = 200
@@ -35,7 +35,7 @@ def summary(desk: Desk, listed: ListedStep) -> Json:
         "key": run.key(step),
         "references": step.evidence.references,
         "next_at": next_at,
-        "headline": HEADLINES[listing.ending or listing.state],
+        "headline": headline(contract, listing.state, listing.ending),
         "workflow": run.workflow,
         "test": run.test,
         "adapter": step.adapter,
