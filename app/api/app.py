@@ -1,5 +1,6 @@
 """The Flask application with the API alone. app.web adds the console to it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flask_smorest
@@ -10,6 +11,7 @@ from werkzeug.routing import BaseConverter
 from app import values
 from app.api import actions, definitions, problems, runs, steps
 from app.api.context import authenticate, engine
+from app.api.schemas.fields import timestamp
 from app.engine.engine import Engine
 
 PREFIX = "/api/v1"
@@ -32,8 +34,9 @@ class _Api(flask_smorest.Api):  # type: ignore[misc]
     ERROR_SCHEMA = problems.ProblemSchema
 
 
-def create_api(served: Engine) -> Flask:
-    app = Flask("app")
+def create_api(served: Engine, identify: Callable[[], None] | None = None) -> Flask:
+    """`identify` runs first in each request, and may set `g.actor` and `g.engine`."""
+    app = Flask("app", static_folder=None)
     app.json = _ExactJson(app)
     app.url_map.converters["id"] = _Id
     app.extensions["counterfoil"] = served
@@ -49,6 +52,8 @@ def create_api(served: Engine) -> Flask:
         api.register_blueprint(part.blueprint, url_prefix=PREFIX)
     app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", lambda: jsonify(api.spec.to_dict()))
     app.add_url_rule("/healthz", "health", _health)
+    if identify:
+        app.before_request(identify)
     app.before_request(_guard)
     app.after_request(_finish)
     problems.register(app)
@@ -69,6 +74,8 @@ def _finish(response: Response) -> Response:
     response.headers["X-Content-Type-Options"] = "nosniff"
     if request.path.startswith("/api/"):
         response.headers["Cache-Control"] = "no-store"
+        # A header, so that the passing of time does not change an ETag.
+        response.headers["Counterfoil-Time"] = timestamp(engine().clock())
         if request.method == "GET" and response.status_code == 200:
             response.add_etag()
             response.make_conditional(request)

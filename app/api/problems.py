@@ -56,11 +56,11 @@ class Problem(Exception):
 
 
 def register(app: Flask) -> None:
-    app.register_error_handler(Exception, _answer)
-    app.register_error_handler(HTTPException, _answer)
+    app.register_error_handler(Exception, answer)
+    app.register_error_handler(HTTPException, answer)
 
 
-def _answer(error: Exception) -> Response:
+def answer(error: Exception) -> Response:
     response = problem_of(error).response()
     if methods := getattr(error, "valid_methods", None):
         response.headers["Allow"] = ", ".join(methods)

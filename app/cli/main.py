@@ -2,7 +2,7 @@
 
 import click
 
-from app.cli import definitions, pausing, serving, starting, tokens
+from app.cli import definitions, demo, pausing, serving, starting, tokens, users
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -12,12 +12,14 @@ def counterfoil() -> None:
 
 
 for command in (
+    demo.demo,
     definitions.init,
     definitions.check,
     serving.serve,
     serving.worker,
     starting.start,
     tokens.token,
+    users.user,
     pausing.pause,
     pausing.resume,
 ):

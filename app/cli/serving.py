@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import re
 import socket
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -23,6 +24,13 @@ _grace = click.option(
     "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."
 )
 _TIME_TO_RECORD = 15.0
+_PUBLIC_URL = re.compile(r"https?://[A-Za-z0-9.:\[\]_-]+(/[A-Za-z0-9._~-]+)*/?")
+
+
+def _checked_url(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+    if url and not _PUBLIC_URL.fullmatch(url):
+        raise click.BadParameter("Write it like https://ops.example.com/recovery.")
+    return url.rstrip("/") if url else None
 
 
 @click.command()
@@ -31,13 +39,27 @@ _TIME_TO_RECORD = 15.0
 @_lease
 @_grace
 @click.option("--no-worker", is_flag=True, help="Send nothing from this process.")
+@click.option(
+    "--public-url",
+    envvar="COUNTERFOIL_PUBLIC_URL",
+    show_envvar=True,
+    callback=_checked_url,
+    help="Where browsers reach the console through a proxy, with any path prefix.",
+)
 @located("config", "database")
-def serve(place: Place, host: str, port: int, lease: float, grace: float, no_worker: bool) -> None:
+def serve(
+    place: Place,
+    host: str,
+    port: int,
+    lease: float,
+    grace: float,
+    no_worker: bool,
+    public_url: str | None,
+) -> None:
     """Run the API, the console, a worker and the scheduler."""
     listener = listen(host, port)
-    supervisor.once(partial(publish, place))
-    click.echo(f"Counterfoil is at {address_of(listener)}", err=True)
-    run_all(place, listener, lease, grace, claims=not no_worker)
+    supervisor.once(partial(_prepare, place, address_of(listener), public_url))
+    run_all(place, listener, lease, grace, claims=not no_worker, public_url=public_url)
 
 
 @click.command()
@@ -83,11 +105,12 @@ def run_all(
     grace: float,
     claims: bool = True,
     beside: Mapping[str, Callable[[], None]] | None = None,
+    public_url: str | None = None,
 ) -> None:
     def web() -> None:
         from app.web.server import Server
 
-        Server(partial(_application, place), listener).run()
+        Server(partial(_application, place, public_url), listener).run()
 
     def work() -> None:
         listener.close()
@@ -98,10 +121,22 @@ def run_all(
     supervisor.supervise(jobs, grace + _TIME_TO_RECORD)
 
 
-def _application(place: Place) -> "Flask":
+def _prepare(place: Place, address: str, public_url: str | None) -> None:
+    from app.web.first_admin import first_admin_link
+
+    publish(place)
+    engine = place.engine()
+    link = first_admin_link(engine, public_url or address)
+    engine.store.close()
+    click.echo(f"Counterfoil is at {address}", err=True)
+    if link:
+        click.echo(f"There is no admin yet. This link creates one, once: {link}", err=True)
+
+
+def _application(place: Place, public_url: str | None) -> "Flask":
     from app.web.app import create_app
 
-    application = create_app(place.engine())
+    application = create_app(place.engine(), public_url)
     _calm_the_collector()
     return application
 

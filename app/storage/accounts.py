@@ -5,14 +5,14 @@ import re
 import secrets
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.errors import CounterfoilError
 from app.policy.access import Actor
 from app.policy.vocabulary import Role
 from app.storage.conditions import restamp
 from app.storage.store import insert_new
-from app.storage.tables import accounts, tokens
+from app.storage.tables import accounts, sign_in_links, sign_ins, tokens
 
 _NAME = re.compile(r"[^\W_]([\w .@+'-]{0,98}\w)?")
 _ID_LENGTH = 12
@@ -33,9 +33,22 @@ class Token:
     revoked_at: float | None
 
 
-def check_name(name: str) -> None:
+@dataclass(frozen=True)
+class Account:
+    name: str
+    created_at: float
+    disabled_at: float | None
+    role: str | None  # None if it has only tokens.
+    password_hash: str | None
+
+
+def is_name(name: str) -> bool:
     # Names stand as the source of events, beside those of Counterfoil itself.
-    if not _NAME.fullmatch(name) or name.lower() == "counterfoil":
+    return _NAME.fullmatch(name) is not None and name.lower() != "counterfoil"
+
+
+def check_name(name: str) -> None:
+    if not is_name(name):
         raise CounterfoilError(
             "A name is 1 to 100 letters, digits, spaces and . _ @ + ' -, starts and ends with "
             "a letter or a digit, and is not `counterfoil`."
@@ -76,5 +89,38 @@ def revoke_tokens(link: Connection, name_or_id: str, now: float) -> int:
 
 def set_disabled(link: Connection, name: str, at: float | None) -> bool:
     changed = link.execute(update(accounts).filter_by(name=name).values(disabled_at=at)).rowcount
+    if at is not None:
+        _sign_out_everywhere(link, name)
     restamp(link)
     return changed > 0
+
+
+def find(link: Connection, name: str) -> Account | None:
+    row = link.execute(select(accounts).filter_by(name=name)).first() if is_name(name) else None
+    return None if row is None else Account(*row)
+
+
+def list_accounts(link: Connection) -> list[Account]:
+    return [Account(*row) for row in link.execute(select(accounts).order_by(accounts.c.name))]
+
+
+def has_admin(link: Connection) -> bool:
+    """One who has a password. A disabled one counts: first starts do not come round again."""
+    found = select(accounts.c.name).filter_by(role=Role.ADMIN)
+    return link.scalar(found.where(accounts.c.password_hash.is_not(None)).limit(1)) is not None
+
+
+def set_role(link: Connection, name: str, role: Role, now: float) -> None:
+    """Creates the account if need be."""
+    link.execute(insert_new(link, accounts), [{"name": name, "created_at": now}])
+    link.execute(update(accounts).filter_by(name=name).values(role=role))
+
+
+def set_password(link: Connection, name: str, password_hash: str) -> None:
+    link.execute(update(accounts).filter_by(name=name).values(password_hash=password_hash))
+    _sign_out_everywhere(link, name)
+
+
+def _sign_out_everywhere(link: Connection, name: str) -> None:
+    for table in (sign_ins, sign_in_links):
+        link.execute(delete(table).filter_by(account=name))

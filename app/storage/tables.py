@@ -139,6 +139,7 @@ class StoreRow(Model):
 
     salt: Mapped[str] = mapped_column(primary_key=True)
     stamp: Mapped[str]
+    signing_key: Mapped[str]
     definitions: Mapped[str | None]
 
 
@@ -170,11 +171,15 @@ class WorkerRow(Model):
 
 
 class AccountRow(Model):
+    """`role` and `password_hash` are for the console. Each token has a role of its own."""
+
     __tablename__ = "accounts"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     created_at: Mapped[float]
     disabled_at: Mapped[float | None]
+    role: Mapped[str | None]
+    password_hash: Mapped[str | None]
 
 
 class TokenRow(Model):
@@ -187,8 +192,35 @@ class TokenRow(Model):
     revoked_at: Mapped[float | None]
 
 
+class SignInRow(Model):
+    __tablename__ = "sign_ins"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str] = mapped_column(ForeignKey("accounts.name"))
+    expires_at: Mapped[float]
+
+
+class SignInLinkRow(Model):
+    __tablename__ = "sign_in_links"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str | None] = mapped_column(ForeignKey("accounts.name"))
+    expires_at: Mapped[float]
+
+
+class SignInAttemptRow(Model):
+    __tablename__ = "sign_in_attempts"
+
+    number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    name: Mapped[str]
+    address: Mapped[str]
+    at: Mapped[float]
+
+
 runs, steps, events = RunRow.__table__, StepRow.__table__, EventRow.__table__
 payloads, effects, operations = PayloadRow.__table__, ReferenceRow.__table__, OperationRow.__table__
 versions, store, adapters = VersionRow.__table__, StoreRow.__table__, AdapterRow.__table__
 pauses, workers = PauseRow.__table__, WorkerRow.__table__
 accounts, tokens = AccountRow.__table__, TokenRow.__table__
+sign_ins, sign_in_links = SignInRow.__table__, SignInLinkRow.__table__
+sign_in_attempts = SignInAttemptRow.__table__

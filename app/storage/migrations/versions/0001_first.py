@@ -11,13 +11,15 @@ down_revision = None
 
 def upgrade() -> None:
     _create_tables()
+    _create_sign_in_tables()
     for change in ("update", "delete"):
         op.execute(
             f"CREATE TRIGGER events_refuse_{change} BEFORE {change} ON events "
             "BEGIN SELECT RAISE(ABORT, 'events are append-only'); END"
         )
-    store = sa.table("store", sa.column("salt"), sa.column("stamp"))
-    op.bulk_insert(store, [{"salt": os.urandom(16).hex(), "stamp": ""}])
+    store = sa.table("store", sa.column("salt"), sa.column("stamp"), sa.column("signing_key"))
+    salt, signing_key = os.urandom(16).hex(), os.urandom(32).hex()
+    op.bulk_insert(store, [{"salt": salt, "stamp": "", "signing_key": signing_key}])
 
 
 def _create_tables() -> None:
@@ -26,6 +28,8 @@ def _create_tables() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("disabled_at", sa.Double(), nullable=True),
+        sa.Column("role", sa.Text(), nullable=True),
+        sa.Column("password_hash", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
@@ -63,6 +67,7 @@ def _create_tables() -> None:
         "store",
         sa.Column("salt", sa.Text(), nullable=False),
         sa.Column("stamp", sa.Text(), nullable=False),
+        sa.Column("signing_key", sa.Text(), nullable=False),
         sa.Column("definitions", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("salt"),
     )
@@ -194,4 +199,23 @@ def _create_tables() -> None:
             ["accounts.name"],
         ),
         sa.PrimaryKeyConstraint("digest"),
+    )
+
+
+def _create_sign_in_tables() -> None:
+    for table, may_be_nobodys in (("sign_ins", False), ("sign_in_links", True)):
+        op.create_table(
+            table,
+            sa.Column("digest", sa.Text(), primary_key=True),
+            sa.Column(
+                "account", sa.Text(), sa.ForeignKey("accounts.name"), nullable=may_be_nobodys
+            ),
+            sa.Column("expires_at", sa.Double(), nullable=False),
+        )
+    op.create_table(
+        "sign_in_attempts",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("address", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
     )

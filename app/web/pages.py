@@ -1,0 +1,129 @@
+"""The shell of each page. Its script reads the same JSON that any other client does.
+
+Nothing here knows about sign-in: whoever builds the application sets `g.actor`.
+"""
+
+from typing import Any
+
+from flask import Blueprint, Flask, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from app.api import problems
+from app.api.context import actor, engine
+from app.api.projections.summaries import outcome_of
+from app.api.schemas.fields import timestamp
+from app.engine.commanding import visible_run
+from app.engine.refusals import NotFound
+from app.policy import access
+from app.policy.vocabulary import ActionName, Role, RunState, State
+from app.web import assets
+from app.wording.actions import LABELS
+from app.wording.claims import CATEGORIES, HEADLINES
+
+blueprint = Blueprint("pages", __name__)
+_STEP = "/runs/<id:run>/steps/<id:step>"
+
+
+def register(app: Flask) -> None:
+    """CONSOLE_LABEL leads every title, and CONSOLE_TOOLBAR names a template for every page."""
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.register_blueprint(blueprint)
+    app.register_blueprint(assets.blueprint)
+    app.context_processor(lambda: {"actor": g.get("actor"), "now": timestamp(engine().clock())})
+    for kind in (Exception, HTTPException):
+        app.register_error_handler(kind, _refusal)
+
+
+@blueprint.get("/")
+def home() -> ResponseReturnValue:
+    return redirect(url_for(".worklist" if actor().sees_evidence else ".requests"))
+
+
+@blueprint.get("/worklist")
+def worklist() -> str:
+    actor(Role.OPERATOR)
+    states = {state: HEADLINES.get(state, "Resolved") for state in State}
+    return render_template(
+        "worklist.html", categories=CATEGORIES, states=states, workflows=_workflows()
+    )
+
+
+@blueprint.get("/runs")
+def activity() -> str:
+    actor(Role.OPERATOR)
+    states = {state: state.capitalize() for state in RunState}
+    return render_template("activity.html", states=states, workflows=_workflows())
+
+
+@blueprint.get("/runs/<id:run>")
+def run(run: str) -> ResponseReturnValue:
+    about = _about(run)
+    if not actor().sees_evidence:
+        return redirect(url_for(".one_request", run=run))
+    return render_template("run.html", **about)
+
+
+@blueprint.get("/runs/<id:run>/recovery")
+def recovery(run: str) -> str:
+    actor(Role.OPERATOR)
+    return render_template("recovery.html", **_about(run))
+
+
+@blueprint.get(_STEP)
+def step(run: str, step: str) -> str:
+    actor(Role.OPERATOR)
+    return render_template("step.html", **_about(run, step))
+
+
+@blueprint.get(f"{_STEP}/review/<any(risk_duplicate, accept_uncertainty, waive):action>")
+def review(run: str, step: str, action: str) -> str:
+    actor(Role.OPERATOR)
+    label = LABELS[ActionName(action)][0]
+    return render_template("review.html", action=action, label=label, **_about(run, step))
+
+
+@blueprint.get("/definitions")
+def definitions() -> str:
+    who = actor(Role.OPERATOR)
+    return render_template(
+        "definitions.html",
+        may_pause=who.is_at_least(access.PAUSES),
+        may_resume=who.is_at_least(access.RESUMES),
+    )
+
+
+@blueprint.get("/requests")
+def requests() -> str:
+    return render_template("requests.html", workflows=_workflows())
+
+
+@blueprint.get("/requests/<id:run>")
+def one_request(run: str) -> str:
+    return render_template("request.html", **_about(run))
+
+
+@blueprint.get("/start/<id:workflow>")
+def start(workflow: str) -> str:
+    if workflow not in _workflows():
+        raise NotFound("There is no such workflow.")
+    return render_template("start.html", workflow=workflow)
+
+
+def _about(run: str, step: str | None = None) -> dict[str, Any]:
+    """The heading, which stays as it is whatever happens to the run."""
+    with engine().reading() as desk:
+        journal = visible_run(desk, actor(), run, step)
+        return {"run": run, "step": step, "outcome": outcome_of(desk, journal.number, journal.run)}
+
+
+def _workflows() -> dict[str, str]:
+    with engine().reading() as desk:
+        return {name: name for name in desk.definitions.workflows}
+
+
+def _refusal(error: Exception) -> ResponseReturnValue:
+    if request.path.startswith(("/api/", "/healthz")):
+        return problems.answer(error)
+    problem = problems.problem_of(error)
+    return render_template("refusal.html", problem=problem), problem.status

@@ -1,0 +1,66 @@
+"""The cookie, protection against forged requests, and the content security policy."""
+
+import hashlib
+
+from flask import Flask, Response, request
+from flask.sessions import SecureCookieSessionInterface
+from flask_wtf.csrf import ValidationError, generate_csrf, validate_csrf
+
+from app.api.problems import Problem
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "Cross-Origin-Opener-Policy": "same-origin",
+}
+_OUT_OF_DATE = "Nothing was changed, because this page is from another sign-in. Reload it."
+
+
+class _Cookie(SecureCookieSessionInterface):
+    def get_cookie_name(self, app: Flask) -> str:
+        """Browsers share cookies between ports, so each server needs a name of its own."""
+        place = f"{app.secret_key!r} {request.host}{request.script_root}"
+        return f"{super().get_cookie_name(app)}_{hashlib.sha256(place.encode()).hexdigest()[:10]}"
+
+    def get_cookie_path(self, app: Flask) -> str:
+        return request.script_root or "/"
+
+    def get_cookie_secure(self, app: Flask) -> bool:
+        return request.is_secure
+
+
+def register(app: Flask, signing_key: str, cookie: str) -> None:
+    app.secret_key, app.session_interface = signing_key, _Cookie()
+    # A token lasts as long as its sign-in, since a page may stay open all night.
+    app.config.update(
+        SESSION_COOKIE_NAME=cookie, SESSION_COOKIE_SAMESITE="Lax", WTF_CSRF_TIME_LIMIT=None
+    )
+    app.jinja_env.globals["csrf_token"] = generate_csrf
+    app.before_request(_refuse_forgery)
+    app.after_request(_add_headers)
+
+
+def has_bearer_token() -> bool:
+    """Such a request is judged by its token alone, whatever cookie comes with it."""
+    given = request.authorization
+    return request.path.startswith("/api/") and given is not None and given.type == "bearer"
+
+
+def _refuse_forgery() -> None:
+    if request.method in ("GET", "HEAD", "OPTIONS") or not request.endpoint or has_bearer_token():
+        return
+    try:
+        validate_csrf(request.headers.get("X-CSRF-Token") or request.form.get("csrf_token"))
+    except ValidationError:
+        raise Problem(403, "csrf", _OUT_OF_DATE) from None
+
+
+def _add_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    if not request.is_secure:
+        del response.headers["Cross-Origin-Opener-Policy"]  # Browsers log an error for it there.
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

@@ -1,0 +1,128 @@
+"""Signing in and out. The cookie holds a secret; whose it is, and until when, is in the store."""
+
+import math
+import re
+
+from flask import Blueprint, Flask, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from app.api.context import engine
+from app.api.problems import Problem
+from app.engine.engine import Engine
+from app.policy import access
+from app.policy.vocabulary import Role
+from app.storage import accounts, sign_ins
+from app.web import passwords
+from app.web.protection import has_bearer_token
+from app.wording.phrases import count
+
+blueprint = Blueprint("sign_in", __name__)
+_OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
+_WRONG = "The name or the password is wrong, or the account is disabled."
+
+
+class LinkSpent(Problem):
+    def __init__(self) -> None:
+        detail = "This link has been used, has expired or was replaced by a newer one."
+        super().__init__(410, "link_spent", detail)
+
+
+def register(app: Flask) -> None:
+    app.register_blueprint(blueprint)
+    app.before_request(_ask_to_sign_in)
+    app.config["CONSOLE_SIGN_IN"] = True
+
+
+def single_use_link(engine: Engine, base_url: str, name: str, role: Role) -> str:
+    """A link that signs its opener in, once. The account is created or given the role."""
+    accounts.check_name(name)
+    with engine.store.write() as link:
+        accounts.set_role(link, name, role, engine.clock())
+        secret = sign_ins.add_link(link, name, engine.clock() + access.LINK_LASTS)
+    return f"{base_url.rstrip('/')}/sign-in/{secret}"
+
+
+def identify() -> None:
+    """Asks the store each time, so that a disabled account stops working at once."""
+    if request.blueprint == "assets" or has_bearer_token() or "sign_in" not in session:
+        return
+    with engine().store.read() as link:
+        if found := sign_ins.holder_of(link, session["sign_in"], engine().clock()):
+            g.actor = found
+
+
+def admit(name: str) -> ResponseReturnValue:
+    with engine().store.write() as link:
+        sign_ins.end(link, session.get("sign_in", ""))
+        sign_ins.forget_attempts(link, name)
+        secret = sign_ins.begin(link, name, engine().clock(), access.SIGN_IN_LASTS)
+    session.clear()
+    session["sign_in"] = secret
+    return _onward()
+
+
+@blueprint.get("/sign-in")
+def form() -> ResponseReturnValue:
+    return _onward() if "actor" in g else _form()
+
+
+@blueprint.post("/sign-in")
+def submit() -> ResponseReturnValue:
+    name, address = request.form.get("name", "").strip(), request.remote_addr or ""
+    with engine().store.write() as link:
+        now = engine().clock()
+        failures = sign_ins.attempts_since(link, now - access.ATTEMPTS_COUNT_FOR)
+        if until := access.next_sign_in_at(failures, accounts.digest_of(name), address):
+            wait = count(math.ceil((until - now) / 60), "minute")
+            page = _form(f"There have been too many wrong attempts. Try again in {wait}.")
+            return page, 429, {"Retry-After": str(math.ceil(until - now))}
+        # Counted before it is checked, so that attempts made together cannot pass the limit.
+        sign_ins.add_attempt(link, name, address, now, access.ATTEMPTS_COUNT_FOR)
+        account = accounts.find(link, name)
+    password_hash = account.password_hash if account and account.disabled_at is None else None
+    if not passwords.matches(password_hash, request.form.get("password", "")):
+        return _form(_WRONG), 422
+    return admit(name)
+
+
+@blueprint.get("/sign-in/<secret>")
+def by_link(secret: str) -> ResponseReturnValue:
+    if request.method == "HEAD":
+        return ""  # A link checker must not use it up.
+    with engine().store.write() as link:
+        _, name = sign_ins.find_link(link, secret, engine().clock())
+        if name:
+            sign_ins.use_up_link(link, secret)
+    if name:
+        return admit(name)
+    if "actor" in g:
+        return _onward()
+    raise LinkSpent
+
+
+@blueprint.post("/sign-out")
+def sign_out() -> ResponseReturnValue:
+    with engine().store.write() as link:
+        sign_ins.end(link, session.get("sign_in", ""))
+    session.clear()
+    return redirect(url_for(".form"), 303)
+
+
+def _ask_to_sign_in() -> ResponseReturnValue | None:
+    if request.blueprint != "pages" or "actor" in g:
+        return None
+    wanted = request.full_path.rstrip("?")
+    return redirect(url_for("sign_in.form", next=None if wanted == "/" else wanted), 303)
+
+
+def _form(error: str | None = None) -> str:
+    with engine().store.read() as link:
+        has_admin = accounts.has_admin(link)
+    errors = {"name": error} if error else {}
+    return render_template("sign_in.html", errors=errors, has_admin=has_admin)
+
+
+def _onward() -> ResponseReturnValue:
+    wanted = request.args.get("next", "")
+    is_ours = _OWN_PATH.fullmatch(wanted)
+    return redirect(request.script_root + wanted if is_ours else url_for("pages.home"), 303)
