@@ -45,10 +45,7 @@ class Rendered:
     secrets: tuple[str, ...]  # Whatever was made from a secret, to be kept out of the evidence.
 
 
-class _Mask(str):
-    """Stands for a secret in the recorded request."""
-
-    __slots__ = ()
+_MASK = "[secret {}]"
 
 
 def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = None) -> Rendered:
@@ -67,16 +64,21 @@ def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = No
 
     def masked(expression: Expression) -> Any:
         if expression.secrets:
-            return _Mask(f"[secret {', '.join(expression.secrets)}]")
+            return _MASK.format(", ".join(expression.secrets))
         return expression.evaluate(scope)
 
-    request = _request(http, really, page)
+    request = _request(http, really, page, is_masked=False)
     _check_url(request.url)
-    recorded = _request(http, masked, page) if made_from_secrets else request
+    recorded = _request(http, masked, page, is_masked=True) if made_from_secrets else request
     return Rendered(request, recorded, tuple(made_from_secrets))
 
 
-def _request(http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None) -> Request:
+def _request(
+    http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None, is_masked: bool
+) -> Request:
+    def encoded(fields: Any, more: Mapping[str, Any] | None = None) -> str:
+        return fields if is_masked and isinstance(fields, str) else _encoded(fields, more)
+
     def part(name: str, make: Callable[[Any], Any]) -> Any:
         tree = getattr(http, name)
         try:
@@ -85,13 +87,13 @@ def _request(http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None) -> 
             raise error.within(name) from None
 
     try:
-        url = _url(http.url, evaluate)
+        url = _url(http.url, evaluate, is_masked)
     except RenderError as error:
         raise error.within("url") from None
-    query = part("query", lambda fields: _encoded(fields, page)) or _encoded({}, page)
+    query = part("query", lambda fields: encoded(fields, page)) or _encoded({}, page)
     headers = part("headers", _headers)
     body = None
-    for name, encode in (("json", values.text), ("form", _encoded), ("body", as_text)):
+    for name, encode in (("json", values.text), ("form", encoded), ("body", as_text)):
         if (body := part(name, encode)) is not None:
             if not any(header.lower() == "content-type" for header in headers):
                 headers["Content-Type"] = _CONTENT_TYPES[name]
@@ -102,12 +104,12 @@ def _request(http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None) -> 
     )
 
 
-def _url(template: str | Text, evaluate: Evaluate) -> str:
-    url, is_masked = "", False
+def _url(template: str | Text, evaluate: Evaluate, is_masked: bool) -> str:
+    url = ""
     for position, part in enumerate(template.parts if isinstance(template, Text) else (template,)):
         value = part if isinstance(part, str) else evaluate(part)
-        if isinstance(value, _Mask):
-            url, is_masked = url + value, True
+        if is_masked and isinstance(part, Expression) and part.secrets:
+            url += value
         elif is_trusted(part, position):
             url += quote(as_text(value), safe=_URL_SYNTAX)
         elif not (is_masked or has_origin(url)):
@@ -144,8 +146,6 @@ def _headers(given: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _encoded(fields: Any, more: Mapping[str, Any] | None = None) -> str:
-    if isinstance(fields, _Mask):
-        return fields
     if not isinstance(fields, dict):
         raise RenderError("this must give an object of fields")
     pairs = [

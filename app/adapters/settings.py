@@ -8,6 +8,7 @@ from pathlib import Path
 
 from app.definitions.expressions import RenderError
 from app.definitions.model import Adapter
+from app.policy.redaction import holds_a_password
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Settings:
 
     def env(self, name: str) -> str:
         if name not in self.variables:
-            raise RenderError(f"the environment variable {name} is not set", is_setting=True)
+            problem = f"the environment variable {name} is not set, or holds a password"
+            raise RenderError(f"{problem} and so needs secret()", is_setting=True)
         return self.variables[name]
 
     def secret(self, name: str) -> str:
@@ -28,7 +30,9 @@ class Settings:
 
 
 def variables_of(adapter: Adapter, environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: environment[name] for name in adapter.variables if name in environment}
+    """These are stored with each send, so a URL with a password in it is left out."""
+    found = {name: environment[name] for name in adapter.variables if name in environment}
+    return {name: value for name, value in found.items() if not holds_a_password(value)}
 
 
 def secrets_of(adapter: Adapter, environment: Mapping[str, str]) -> dict[str, str]:

@@ -80,8 +80,10 @@ class AdapterSchema(Part):
     retry = fields.Nested(_Retry)
     concurrency = Count(1, 10_000)
 
-    @validates_schema
-    def _holds_together(self, adapter: dict[str, Any], **_: Any) -> None:
+    @validates_schema(pass_original=True)
+    def _holds_together(self, adapter: dict[str, Any], original: Any, **_: Any) -> None:
+        if len(adapter) < len(original):
+            return  # What seems to be missing may be the field that is misspelt.
         if "record" in adapter:
             for name in sorted({*adapter} - _OF_A_RECORD):
                 raise at((name,), "A record is kept here and calls nothing. Remove this.")

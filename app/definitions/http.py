@@ -3,16 +3,18 @@
 import re
 from typing import Any
 
-from marshmallow import ValidationError, fields, validates_schema
+from marshmallow import ValidationError, fields, pre_load, validates_schema
 
 from app.definitions.expressions import Expression, Text
 from app.definitions.fields import Choice, Part, Value, at
 from app.definitions.model import Http
+from app.policy.redaction import names_a_credential
 
 SETTING_NAMES = ("env", "secret")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING = ("content-length", "transfer-encoding")
+_ENV = re.compile(r"""(?<![\w.])env(\(\s*["'](\w+)["']\s*\))""")
 _ORIGIN = re.compile(r"https?://[^/?#]+[/?]", re.IGNORECASE)
 
 
@@ -50,7 +52,25 @@ def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Ht
     return Http(**{"method": method, **route, **given, "headers": given.get("headers") or {}})
 
 
+def _as_secrets(value: Any, is_credential: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {name: _as_secrets(item, names_a_credential(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_as_secrets(item, is_credential) for item in value]
+    if not isinstance(value, str) or "{{" not in value:
+        return value
+    return _ENV.sub(
+        lambda env: f"secret{env[1]}" if is_credential or names_a_credential(env[2]) else env[0],
+        value,
+    )
+
+
 class _Checks(Part):
+    @pre_load
+    def _credentials_are_secrets(self, http: Any, **_: Any) -> Any:
+        """What env() reads is stored, so it is taken as secret() where it is plainly one."""
+        return _as_secrets(http)
+
     @validates_schema
     def _one_body(self, http: dict[str, Any], **_: Any) -> None:
         bodies = [name for name in ("json", "form", "body") if http.get(name) is not None]

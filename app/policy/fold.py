@@ -55,6 +55,8 @@ def apply(run: Run, event: Event) -> Run:
 def _to_run(run: Run, event: Event) -> Run:
     changed = replace(run, changes=run.changes + 1)
     match event.fact:
+        case facts.Crashed():
+            return run  # It is written without reading the run, which may be what raised.
         case facts.Closed():
             return replace(changed, state=RunState.CLOSED)
         case facts.Confirmed(deadline):

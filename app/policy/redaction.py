@@ -9,7 +9,9 @@ from urllib.parse import quote, quote_plus
 MASK = "[redacted]"
 EXCERPT_LENGTH = 500
 _SENSITIVE = r"(?:secret|passw(?:or)?d|token|authorization|cookie|api[-_]?key|private[-_]?key)"
-_SENSITIVE_NAME = re.compile(_SENSITIVE, re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(rf"{_SENSITIVE}(?:[-_]?key)?$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"\s*\w+://[^/?#@:]*:([^/?#]+)@")
+_URL_PATH = re.compile(r"https?://[^/?#]+([/?].{7,})")
 _SENSITIVE_FIELD = re.compile(
     rf"""({_SENSITIVE}[\w-]{{0,40}}\\?["']?\s{{0,4}}[:=]\s{{0,4}})"""
     r"""("(?:[^"\\]|\\.)*"?|'[^']*'?|(?:(?:Bearer|Basic)\s+)?[^\s&,;}<]+)""",
@@ -19,9 +21,17 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def names_a_credential(name: str) -> bool:
+    return _CREDENTIAL_NAME.search(name) is not None
+
+
+def holds_a_password(value: str) -> bool:
+    return _URL_PASSWORD.match(value) is not None
+
+
 def header(name: str, value: str) -> str:
     """For a credential that was given some other way than through `secret()`."""
-    return MASK if _SENSITIVE_NAME.search(name) and "[secret " not in value else value
+    return MASK if names_a_credential(name) and "[secret " not in value else value
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
@@ -59,7 +69,10 @@ def _escape(found: re.Match[str]) -> str:
 
 def _spellings(secrets: Iterable[str]) -> set[str]:
     found = set()
-    for secret in filter(None, secrets):
+    whole = [secret for secret in secrets if secret]
+    # A destination that echoes a secret URL gives only a part of it.
+    parts = (part.match(secret) for secret in whole for part in (_URL_PASSWORD, _URL_PATH))
+    for secret in (*whole, *(part[1] for part in parts if part)):
         escaped = json.dumps(secret)[1:-1]
         found |= {secret, escaped, escaped.replace("/", "\\/"), repr(secret)[1:-1]}
         found |= {quote(secret, safe="", errors="replace"), quote_plus(secret, errors="replace")}

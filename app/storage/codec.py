@@ -24,7 +24,10 @@ def dump(value: Any, without: str = "") -> str:
 
 
 def load(text: str, kind: type[T]) -> T:
-    loaded: T = _decoder(kind).decode(text)  # type: ignore[arg-type]
+    shape: type = kind
+    loaded: T = _decoder(shape).decode(text)
+    # msgspec leaves an omitted field to the class's default, where `vars` would not see it.
+    vars(loaded).update(_defaults(shape) | vars(loaded))
     return loaded
 
 

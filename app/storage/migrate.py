@@ -1,35 +1,28 @@
 """Bringing a database to this release's format."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
 from app.errors import CounterfoilError
 
-Transaction = Callable[[], AbstractContextManager[Connection]]
 _FOLDER = Path(__file__).with_name("migrations")
 # A migration's file name starts with its revision, so that the usual start need not load Alembic.
 FORMATS = sorted(file.name[:4] for file in _FOLDER.glob("versions/[0-9]*.py"))
 
 
-def migrate(read: Transaction, write: Transaction) -> None:
-    with read() as link:
-        if _format_of(link) == FORMATS[-1]:
-            return
-
+def upgrade(link: Connection) -> None:
+    """Under the write lock, so that processes which start together migrate once between them."""
     from alembic import command
     from alembic.config import Config
 
-    # Under the write lock, so that processes which start together migrate once between them.
-    with write() as link:
-        config = Config(attributes={"connection": link})
-        config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
-        command.upgrade(config, "head")
+    config = Config(attributes={"connection": link})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    command.upgrade(config, "head")
 
 
-def _format_of(link: Connection) -> str | None:
+def format_of(link: Connection) -> str | None:
+    """None if it is empty. Refuses one that is not this release's to change."""
     tables = inspect(link).get_table_names()
     if not tables:
         return None

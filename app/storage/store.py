@@ -3,6 +3,7 @@
 import functools
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from operator import itemgetter
@@ -14,8 +15,8 @@ from sqlalchemy import URL, Connection, Dialect, Insert, Table, Update, event, e
 from sqlalchemy.dialects import sqlite
 
 from app.errors import CounterfoilError
+from app.storage import migrate
 from app.storage.doorbell import Doorbell
-from app.storage.migrate import migrate
 from app.storage.tables import db
 
 _BUSY_SECONDS = 10
@@ -43,7 +44,12 @@ class Store:
         with holder.app_context():
             self._engine = db.engine
         event.listen(self._engine, "connect", _configure)
-        migrate(self.read, self.write)
+        with self.read() as link:
+            is_current = migrate.format_of(link) == migrate.FORMATS[-1]
+        self._use_write_ahead_log()
+        if not is_current:
+            with self.write() as link:
+                migrate.upgrade(link)
 
     def read(self) -> AbstractContextManager[Connection]:
         """One consistent snapshot. It holds up no writer."""
@@ -55,6 +61,17 @@ class Store:
 
     def close(self) -> None:
         self._engine.dispose()
+
+    def _use_write_ahead_log(self) -> None:
+        """SQLite does not wait for its lock here, so processes that start together retry."""
+        for tries_left in reversed(range(_BUSY_SECONDS * 20)):
+            try:
+                with self._transaction("PRAGMA journal_mode=WAL"):
+                    return
+            except StoreUnavailable as error:
+                if not tries_left or "locked" not in str(error):
+                    raise
+                time.sleep(0.05)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -121,5 +138,5 @@ def _file_of(url: str | Path) -> Path:
 
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # The driver would begin too late to take the write lock.
-    for setting in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
+    for setting in ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {setting}")

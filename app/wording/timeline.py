@@ -32,7 +32,6 @@ _FIXED: dict[type, str] = {
     facts.Closed: "The run closed: every step has a receipt or a waiver.",
     facts.Reopened: "The run was opened again.",
     facts.InputBuilt: "The step's input was built.",
-    facts.Crashed: "Counterfoil's own code raised an error, and the run was set aside.",
 }
 _RECEIPTS = {
     ReceiptKind.EFFECT: "the effect exists as {}",
@@ -58,6 +57,11 @@ def _machine(event: Event, case: Case) -> str | None:
         case facts.Observed():
             late = "A late report, from a worker that had lost its lease. " if fact.late else ""
             return late + _observed(fact)
+        case facts.Crashed(_, seen):
+            named = (
+                f" A report named {series(seen.references)}." if seen and seen.references else ""
+            )
+            return f"Counterfoil's own code raised an error, and the run was set aside.{named}"
         case facts.LeaseExpired(attempt):
             return f"The worker's lease ran out with no report of attempt {attempt.lease}."
         case facts.Cleared(by_replay=True):

@@ -55,19 +55,19 @@ class Calls:
     def step(self, name):
         return self.get(_path(name))
 
-    def try_to(self, name, target, who="admin", **fields):
+    def try_to(self, name, target, /, who="admin", **fields):
         """Submits an action on a step or a run, at its current revision unless one is given."""
         if "revision" not in fields:
             fields["revision"] = self.get(_path(target))["revision"]
         body = {"operation_id": f"op-{next(_operation_numbers)}", **fields}
         return self.api("POST", f"{_path(target)}/actions/{name}", body, who=who)
 
-    def act(self, name, target, who="admin", **fields):
+    def act(self, name, target, /, who="admin", **fields):
         answer = self.try_to(name, target, who, **fields)
         assert answer.status == 202, answer.text[:600]
         return answer.json
 
-    def receipt(self, target, finding="exists", **fields):
+    def receipt(self, target, /, finding="exists", **fields):
         """The fields of a valid manual receipt."""
         return {
             "finding": finding,

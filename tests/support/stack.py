@@ -6,10 +6,13 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import psutil
 
 from app.policy.vocabulary import Role
 from app.storage import accounts
@@ -90,6 +93,28 @@ class Stack(Calls):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
         self._processes.remove(process)
+
+    def freeze(self, process):
+        """Between two of its transactions: inside one, it would lock everyone else out."""
+        with contextlib.closing(sqlite3.connect(self.database, timeout=30)) as link:
+            link.execute("BEGIN IMMEDIATE")
+            process.send_signal(signal.SIGSTOP)
+            until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+
+    def processes_of(self, process):
+        """The live members of its process group."""
+        found = []
+        for other in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if os.getpgid(other.pid) == process.pid and other.status() != psutil.STATUS_ZOMBIE:
+                    found.append(other)
+        return found
+
+    def peak_megabytes(self, process):
+        status = Path(f"/proc/{process.pid}/status")
+        if not status.exists():
+            return psutil.Process(process.pid).memory_info().rss / 2**20
+        return int(re.search(r"VmHWM:\s*(\d+)", status.read_text())[1]) / 2**10
 
     def close(self):
         for process in list(self._processes):

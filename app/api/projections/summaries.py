@@ -67,5 +67,5 @@ def outcome_of(desk: Desk, number: int, run: Run) -> str:
         )
         text = as_text(value_of(template, scope))
     except RenderError:
-        return f"{run.workflow} {run.id}"
+        return f"Run {run.id} of {run.workflow}"
     return visible(text if len(text) <= _OUTCOME_LENGTH else f"{text[:_OUTCOME_LENGTH]}…")
