@@ -1,0 +1,103 @@
+"""`demo`."""
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from app.cli.options import Place, report
+from app.cli.serving import address_of, listen, publish, run_all
+from app.errors import CounterfoilError
+from app.policy.vocabulary import Role
+
+_HOST, _USUAL_PORT = "127.0.0.1", 8420
+_ACCOUNT = "demo"
+_LEASE, _GRACE = 30.0, 1.0
+_WELCOME = """\
+A sample shop is taking orders. Its destinations lose replies, rate-limit and reject.
+
+  Sign in (works once):  {link}
+  What really happened:  {destinations}/
+  API:                   {url}/api/v1
+  Admin token:           {token}
+
+Ctrl-C stops the demo and removes its data."""
+
+
+@click.command()
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"The console's port. Default: {_USUAL_PORT}, or a free one if that is taken.",
+)
+def demo(port: int | None) -> None:
+    """Run a sample shop against unreliable sample destinations.
+
+    It keeps everything in a temporary folder, and reads none of your files or settings.
+    """
+    for name in [name for name in os.environ if name.startswith("COUNTERFOIL_")]:
+        del os.environ[name]
+    # Until the supervisor takes these over, they must still leave through the `finally`.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))
+    folder = Path(tempfile.mkdtemp(prefix="counterfoil-demo-"))
+    try:
+        _run(folder, _listen(port))
+    except CounterfoilError as error:
+        report(error)
+        raise SystemExit(1) from None
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port is not None:
+        return listen(_HOST, port)
+    try:
+        return listen(_HOST, _USUAL_PORT)
+    except CounterfoilError:
+        return listen(_HOST, 0)
+
+
+def _run(folder: Path, console: socket.socket) -> None:
+    from app.demo import orders
+    from app.demo.app import create_app
+    from app.web.server import Server
+
+    outside = listen(_HOST, 0)
+    os.environ["DESTINATIONS_URL"] = address_of(outside)
+    place = Place(folder / "counterfoil.yaml")
+    place.config.write_bytes(files("app.demo").joinpath("shop.yaml").read_bytes())
+    publish(place)
+    click.echo(_welcome(place, address_of(console), address_of(outside)))
+
+    def destinations() -> None:
+        console.close()
+        Server(partial(create_app, folder / "destinations.db"), outside).run()
+
+    def shop() -> None:
+        console.close()
+        orders.place(place.engine())
+        threading.Event().wait()  # The supervisor would restart a job that ended.
+
+    run_all(place, console, _LEASE, _GRACE, beside={"destinations": destinations, "shop": shop})
+
+
+def _welcome(place: Place, url: str, destinations: str) -> str:
+    from app.storage import accounts
+    from app.web.sign_in import single_use_link
+
+    engine = place.engine()
+    with engine.store.write() as link:
+        token = accounts.create_token(link, _ACCOUNT, Role.ADMIN, engine.clock())
+    sign_in = single_use_link(engine, url, _ACCOUNT, Role.ADMIN)
+    engine.store.close()  # No connection may cross a fork.
+    return _WELCOME.format(link=sign_in, destinations=destinations, url=url, token=token)

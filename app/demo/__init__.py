@@ -1,0 +1,1 @@
+"""A sample shop, and the unreliable destinations that it orders from."""

@@ -1,0 +1,45 @@
+"""The destinations' server, with the page on which a person sees what they really hold."""
+
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from flask import Flask, render_template, request
+
+from app.demo import faults, ledger
+from app.demo.destinations import destinations
+
+
+def create_app(database: Path) -> Flask:
+    ledger.create(database)
+    application = Flask(__name__)
+    application.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
+    application.register_blueprint(destinations(database))
+    faults.inject(application)
+
+    @application.get("/ledger.json")
+    def holdings() -> dict[str, Any]:
+        order = request.args.get("order", "").strip()
+        with ledger.transaction(database) as link:
+            effects = ledger.find(link, order=order) if order else ledger.find(link)
+            observed_at = time.time()
+        orders: dict[str, list[dict[str, Any]]] = {}
+        for effect in sorted(effects, key=lambda effect: effect.order):
+            orders.setdefault(effect.order, []).append(_shown(effect))
+        return {"observed_at": _timestamp(observed_at), "orders": orders}
+
+    @application.get("/")
+    def page() -> str:
+        return render_template("ledger.html", asked=request.args.get("order", ""), **holdings())
+
+    return application
+
+
+def _shown(effect: ledger.Effect) -> dict[str, Any]:
+    names = ("kind", "reference", "state", "detail", "key", "target")
+    return {name: getattr(effect, name) for name in names} | {"made_at": _timestamp(effect.made_at)}
+
+
+def _timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
