@@ -1,0 +1,83 @@
+# Each target does its own set-up. It takes Python 3.11 or later, and make.
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet
+PYTHONS := $(if $(PYTHON),"$(PYTHON)",python3 python3.13 python3.12 python3.11 python3.14 python)
+SEEDS := 20000
+JOBS := 2
+
+.PHONY: help demo test lint simulate pins chromium
+
+help:
+	@echo "make demo      run the sample shop; PORT=N names the console's port"
+	@echo "make test      run the tests; JOBS=N processes, ARGS='...' for pytest"
+	@echo "make lint      check style, format, types and imports"
+	@echo "make simulate  run the simulation over SEEDS=$(SEEDS) seeds"
+	@echo "make pins      write requirements.txt from pyproject.toml; ARGS=--upgrade for the newest"
+	@echo "PYTHON=path chooses the interpreter for a new .venv"
+
+# Only a PORT on make's command line counts: shells often export one for something else.
+demo: .venv/has-runtime
+	@$(BIN)/counterfoil demo $(if $(findstring command,$(origin PORT)),--port $(PORT))
+
+test: .venv/has-tools chromium
+	$(BIN)/python -m pytest -n $(JOBS) $(ARGS)
+
+lint: .venv/has-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+simulate: .venv/has-tools
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS) $(ARGS)
+
+# uv resolves for every platform and Python at once, which pip cannot.
+pins: .venv/pins
+	$(PIP) uv
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+		--custom-compile-command "make pins" --no-annotate --quiet -o requirements.txt $(ARGS)
+
+# A copy of the pins that .venv was made for. Other pins get a new one, so that nothing lingers.
+.venv/pins: requirements.txt
+	@cmp -s requirements.txt $@ && exit 0; \
+	for python in $(PYTHONS); do \
+		"$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue; \
+		new_enough=$$python; \
+		"$$python" -c 'import ensurepip, venv' 2>/dev/null || continue; \
+		base=$$("$$python" -c 'import sys; print(sys._base_executable)'); \
+		echo "Making .venv with $$("$$base" --version)"; \
+		"$$base" -m venv $$(test -f $@ && echo --clear) .venv && cp requirements.txt $@; \
+		exit; \
+	done; \
+	if [ -n "$$new_enough" ]; then \
+		echo "$$new_enough cannot make a virtual environment." \
+			"On Debian or Ubuntu: sudo apt-get install python3-venv"; \
+	else \
+		echo "No Python 3.11 or later was found. Install one, or name it: make PYTHON=path"; \
+	fi >&2; \
+	exit 1
+
+.venv/has-runtime: .venv/pins pyproject.toml
+	@echo "Installing Counterfoil"
+	@$(PIP) --constraint requirements.txt --editable .
+	@touch $@
+
+.venv/has-tools: .venv/has-runtime
+	@echo "Installing the test tools"
+	@$(PIP) --constraint requirements.txt --editable '.[dev]'
+	@touch $@
+
+# Playwright's download is started once, because it may lack the system's libraries.
+chromium: .venv/has-tools
+	@command -v chromium >/dev/null && exit 0; \
+	$(BIN)/playwright install chromium \
+		&& $(BIN)/playwright screenshot about:blank .venv/chromium.png >/dev/null && exit 0; \
+	[ "$$(id -u)" = 0 ] || as_root=sudo; \
+	if command -v apt-get >/dev/null && command -v $${as_root:-apt-get} >/dev/null; then \
+		echo "Playwright's Chromium is not usable here. Installing the system's package."; \
+		$$as_root apt-get update -qq \
+			&& $$as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium \
+			&& exit 0; \
+	fi; \
+	echo "The browser tests need Chromium. Install it, with \`chromium\` on PATH." >&2; \
+	exit 1
