@@ -1,6 +1,9 @@
 """The inputs in a file: one JSON value, or one a line."""
 
+import io
 import json
+import unicodedata
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 from typing import Any
 
 from app import values
@@ -14,7 +17,7 @@ class BadInput(CounterfoilError):
 def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
     """Each with the line on which it starts."""
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
     except UnicodeError:
         raise BadInput(f"{name} is not UTF-8. Save it as that.") from None
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -26,6 +29,17 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
         for path, flaw in values.flaws(value):
             raise BadInput(f"{name}:{number}: input{path}: {flaw}")
     return found
+
+
+def id_for(workflow: str, value: Any, test: bool) -> str:
+    """The same after an editor has respelt 2 as 2.0, or an accent as two characters."""
+    text = unicodedata.normalize("NFC", values.text([workflow, value, test]))
+    plain = json.loads(text, parse_int=_shortest, parse_float=_shortest)
+    return "run-" + values.digest(plain).removeprefix("sha256:")[:20]
+
+
+def _shortest(number: str) -> Decimal:
+    return Decimal(number).normalize(Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX))
 
 
 def _is_whole(line: str) -> bool:

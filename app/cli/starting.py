@@ -57,13 +57,13 @@ def _runs(
     inputs: list[tuple[int, Any]], name: str, workflow: str, run_id: str | None, test: bool
 ) -> dict[int, Json]:
     """By line."""
-    from app import values
+    from app.cli.input_files import id_for
 
     runs: dict[int, Json] = {}
     lines: dict[str, int] = {}
     for count, (line, value) in enumerate(inputs, 1):
         if run_id is None:
-            made = "run-" + values.digest([workflow, value, test]).removeprefix("sha256:")[:20]
+            made = id_for(workflow, value, test)
         else:
             made = run_id if len(inputs) == 1 else f"{run_id}-{count}"
         if lines.setdefault(made, line) != line:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from app.cli.input_files import BadInput, inputs_in
+from app.cli.input_files import BadInput, id_for, inputs_in
 from tests.support.definitions import one_step
 from tests.support.destination import created, hang_up
 
@@ -106,11 +106,20 @@ def test_terminal_gets_no_escapes(stack):
         LINES.encode("utf-16"),
         LINES.replace("\n", "\r\n").encode(),
         ("\n" + LINES.replace("\n", " \n\n")).encode(),
+        LINES.replace("\n", "\r").encode(),
         LINES.rstrip().encode(),
     ],
 )
 def test_input_file_as_people_save_it(saved):
     assert [value for _, value in inputs_in(saved, "f")] == [{"n": 1}, {"n": 2}]
+
+
+def test_id_follows_the_inputs_meaning_and_not_its_spelling():
+    made = id_for("w", {"a": "é", "n": 20}, test=False)
+    assert id_for("w", {"n": 20.0, "a": "e\u0301"}, test=False) == made
+    others = [("w", {"a": "é", "n": "20"}, False), ("w", {"a": "é", "n": 20}, True)]
+    others += [("w", {"a": "é", "n": 10**40 + last}, False) for last in (0, 1)]
+    assert len({made, *(id_for(*other) for other in others)}) == 5
 
 
 def test_one_value_may_span_lines():
