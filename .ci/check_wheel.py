@@ -68,8 +68,11 @@ def run_demo(command: Path, folder: Path) -> None:
 
 
 def fetch(url: str) -> str:
-    with BROWSER.open(url, timeout=60) as reply:
-        return reply.read().decode(errors="replace")
+    try:
+        with BROWSER.open(url, timeout=60) as reply:
+            return reply.read().decode(errors="replace")
+    except OSError as error:
+        sys.exit(f"{url}: {error}")
 
 
 if __name__ == "__main__":
