@@ -43,7 +43,7 @@ class Reading:
             return None
 
     def safe(self, text: str) -> str:
-        return redaction.scrub(text, self.call.secrets)
+        return str(redaction.scrub_value(text, self.call.secrets))
 
     def setback(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
         secrets = self.call.secrets

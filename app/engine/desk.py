@@ -87,7 +87,7 @@ class Desk:
 
     def payload(self, number: int, digest: str) -> Any:
         self.fetch_payloads([(number, digest)])
-        return values.decode(self._payloads[number, digest])
+        return values.decode(self._payloads.pop((number, digest)))
 
     def set_window(self, adapter: str, until: float | None) -> None:
         before = self.world.windows.get(adapter, 0.0)

@@ -8,6 +8,7 @@ from urllib.parse import quote, quote_plus
 
 MASK = "[redacted]"
 EXCERPT_LENGTH = 500
+_BEYOND_CHANCE = 8
 _SENSITIVE = r"(?:secret|passw(?:or)?d|token|authorization|cookie|api[-_]?key|private[-_]?key)"
 _CREDENTIAL_NAME = re.compile(rf"{_SENSITIVE}(?:[-_]?key)?$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"\s*\w+://[^/?#@:]*:([^/?#]+)@")
@@ -34,27 +35,28 @@ def header(name: str, value: str) -> str:
     return MASK if names_a_credential(name) and "[secret " not in value else value
 
 
-def scrub(text: str, secrets: Iterable[str]) -> str:
-    """Without the given secrets, however spelled, and without what a database cannot hold."""
-    for spelling in sorted(_spellings(secrets), key=len, reverse=True):
-        text = text.replace(spelling, MASK)
-    return _UNSTORABLE.sub(_escape, text)
-
-
 def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
-    match value:
-        case str():
-            return scrub(value, secrets)
-        case list():
-            return [scrub_value(item, secrets) for item in value]
-        case dict():
-            return {scrub(key, secrets): scrub_value(item, secrets) for key, item in value.items()}
-    return value
+    """For references and results, which later calls use: a chance match must not corrupt them."""
+    spellings = _spellings(secret for secret in secrets if len(secret) >= _BEYOND_CHANCE)
+
+    def clean(part: Any) -> Any:
+        match part:
+            case str():
+                return _scrub(part, spellings)
+            case list():
+                return [clean(item) for item in part]
+            case dict():
+                return {clean(name): clean(item) for name, item in part.items()}
+        return part
+
+    return clean(value)
 
 
 def excerpt(text: str, secrets: Iterable[str]) -> str:
     """Cut after scrubbing, so that the cut cannot leave half a secret behind."""
-    safe = _SENSITIVE_FIELD.sub(rf"\1{MASK}", scrub(text, secrets)[: EXCERPT_LENGTH * 4])
+    safe = _SENSITIVE_FIELD.sub(
+        rf"\1{MASK}", _scrub(text, _spellings(secrets))[: EXCERPT_LENGTH * 4]
+    )
     return safe if len(safe) <= EXCERPT_LENGTH else safe[:EXCERPT_LENGTH] + "…"
 
 
@@ -63,11 +65,18 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(_escape, text)
 
 
+def _scrub(text: str, spellings: list[str]) -> str:
+    """Without the secrets, and without what a database cannot hold."""
+    for spelling in spellings:
+        text = text.replace(spelling, MASK)
+    return _UNSTORABLE.sub(_escape, text)
+
+
 def _escape(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
 
-def _spellings(secrets: Iterable[str]) -> set[str]:
+def _spellings(secrets: Iterable[str]) -> list[str]:
     found = set()
     whole = [secret for secret in secrets if secret]
     # A destination that echoes a secret URL gives only a part of it.
@@ -76,4 +85,4 @@ def _spellings(secrets: Iterable[str]) -> set[str]:
         escaped = json.dumps(secret)[1:-1]
         found |= {secret, escaped, escaped.replace("/", "\\/"), repr(secret)[1:-1]}
         found |= {quote(secret, safe="", errors="replace"), quote_plus(secret, errors="replace")}
-    return found
+    return sorted(found, key=len, reverse=True)

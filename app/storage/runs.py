@@ -60,8 +60,10 @@ _LOAD = (
 )
 _LOCK = _LOAD.with_for_update(of=runs)
 _FIND = select(runs.c.id, runs.c.number).where(runs.c.id.in_(bindparam("ids", expanding=True)))
+# The digest is kept out of the index search, which would try each digest for each run.
 _PAYLOADS = select(payloads).where(
-    payloads.c.run.in_(_NUMBERS), payloads.c.digest.in_(bindparam("digests", expanding=True))
+    payloads.c.run.in_(_NUMBERS),
+    payloads.c.digest.concat("").in_(bindparam("digests", expanding=True)),
 )
 _LAST_NUMBER = select(runs.c.number).order_by(runs.c.number.desc()).limit(1)
 _UPDATE_RUN = update(runs).where(runs.c.number == bindparam("of"))

@@ -79,6 +79,14 @@ def test_url_may_be_a_secret_as_a_whole(bench, destination):
     assert "abc123" not in json.dumps(bench.step("r/book"))
 
 
+def test_short_secret_does_not_corrupt_a_reference_that_happens_to_hold_it(bench, destination):
+    destination.on("POST /book", created("x-142"))
+    bench.environment["TOKEN"] = "42"
+    bench.define(one_step(http=EVERYWHERE)).start("w")
+    bench.work()
+    assert bench.step("r/book")["references"] == ["x-142"]
+
+
 def test_only_the_mapped_part_of_a_successful_reply_is_kept(bench, destination):
     destination.on("POST /book", reply(201, {"id": "x-1", "status": "ok", "card": "4242424242"}))
     bench.define(one_step(result={"status": "{{ reply.json.status }}"})).start("w")
