@@ -1,7 +1,9 @@
 """JSON values, kept exactly: every digit of a number survives from request to storage to wire."""
 
+import contextlib
 import hashlib
 import json
+import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -14,6 +16,8 @@ MAX_DEPTH = 64
 
 def exact(number: str | Decimal) -> float | Decimal:
     """A float where one holds the value, since that is what expressions and schemas expect."""
+    if isinstance(number, str) and len(number) <= sys.float_info.dig and "e" not in number.lower():
+        return float(number)
     value = Decimal(number)
     near = float(value)
     return near if Decimal(repr(near)) == value else value
@@ -55,12 +59,11 @@ def parse(document: bytes | str) -> Any:
 
 def flaws(value: Any) -> Iterator[tuple[str, str]]:
     """Why a value cannot be kept as an input, by the path of the field at fault."""
-    found = False
-    for found_at in _flaws(value, "", 1):
-        found = True
-        yield found_at
-    if not found and (size := len(encode(value))) > MAX_BYTES:
-        yield "", f"Is {size:,} bytes as JSON. The limit is 1 MiB."
+    # Encoding is far quicker than the walk, so the size comes first wherever it can be had.
+    with contextlib.suppress(UnicodeError, RecursionError):
+        if (size := len(encode(value))) > MAX_BYTES:
+            return iter([("", f"Is {size:,} bytes as JSON. The limit is 1 MiB.")])
+    return _flaws(value, "", 1)
 
 
 def is_text(value: str) -> bool:
