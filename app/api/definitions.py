@@ -2,6 +2,7 @@
 
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.definitions import definitions_view
+from app.api.projections.input_fields import input_fields
 from app.api.projections.summaries import Json
 from app.api.schemas import definitions as schemas
 from app.engine import controls
@@ -25,7 +26,8 @@ def show() -> Json:
 @blueprint.response(200, schemas.Workflows)
 def workflows() -> Json:
     """List the workflows that can be started, with their input schemas."""
-    return {"items": _view()["workflows"]}
+    found = _view()["workflows"]
+    return {"items": [{**w, "input_fields": input_fields(w["input_schema"])} for w in found]}
 
 
 @blueprint.put(_PAUSE)

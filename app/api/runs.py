@@ -9,10 +9,12 @@ from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
 from app.engine.commanding import visible_run
 from app.engine.refusals import Invalid
-from app.engine.starting import Intent, check_runs, start_runs
+from app.engine.starting import Intent, check_runs, errors_in, start_runs
+from app.policy.vocabulary import RunState
 from app.storage.listings import RunFilter, list_runs
 
 blueprint = Blueprint("runs", __name__, description="One intent each, with its steps.")
+_MOST_ALIKE = 5
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
@@ -26,6 +28,26 @@ def start(body: Json) -> tuple[Json, int]:
     intent = Intent(**{**body, "id": _id_of(body)})
     [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
     return _view(intent.id), 201 if is_new else 200
+
+
+@blueprint.post("/run-previews")
+@blueprint.arguments(schemas.BatchedRun)
+@blueprint.response(200, schemas.Preview)
+def preview(body: Json) -> Json:
+    """Check a run without starting it, and list the unfinished runs that it would repeat."""
+    intent, who = Intent(**body), actor()
+    with engine().reading() as desk:
+        if errors := errors_in(desk.definitions, intent):
+            raise Invalid(errors)
+        owner = None if who.sees_evidence else who.name
+        alike = [
+            desk.journal(number)
+            for state in (RunState.OPEN, RunState.PROPOSED)
+            for number in list_runs(
+                desk.link, RunFilter(intent.workflow, state, owner, intent.digest), 0, _MOST_ALIKE
+            )[0]
+        ]
+        return {"alike": [run_view(each, who) for each in alike if each.run.id != intent.id]}
 
 
 @blueprint.post("/run-batches")

@@ -7,10 +7,11 @@ from app.api.schemas import steps as schemas
 from app.api.schemas.fields import page
 from app.engine.commanding import add_note, visible_run
 from app.policy.vocabulary import Role
-from app.storage.listings import StepFilter, count_worklist, list_steps
+from app.storage.listings import StepFilter, count_by_period, count_worklist, list_steps
 from app.wording.claims import CATEGORIES
 
 blueprint = Blueprint("steps", __name__, description="The unit of recovery, with its evidence.")
+_HOUR = 3600.0
 
 
 @blueprint.get("/steps")
@@ -54,9 +55,15 @@ def note(body: Json, run_id: str, name: str) -> Json:
 def overview(query: Json) -> Json:
     """Count the filtered worklist by category."""
     actor(Role.OPERATOR)
+    wanted, this_hour = StepFilter(**query), engine().clock() // _HOUR
+    starts = [(this_hour - back) * _HOUR for back in reversed(range(24))]
     with engine().store.read() as link:
-        counts, dead_letters = count_worklist(link, StepFilter(**query))
+        counts, dead_letters = count_worklist(link, wanted)
+        total, oldest, by_hour = count_by_period(link, wanted, starts, _HOUR)
     return {
+        "total": total,
+        "oldest_dead_at": oldest,
+        "trend": [{"start": at, "count": n} for at, n in zip(starts, by_hour, strict=True)],
         "total_dead_letters": dead_letters,
         "categories": [
             {"name": name, "label": label, "count": counts[name]}

@@ -92,6 +92,17 @@ def count_worklist(link: Connection, wanted: StepFilter) -> tuple[dict[str, int]
     return counts, dead_letters
 
 
+def count_by_period(
+    link: Connection, wanted: StepFilter, starts: Sequence[float], length: float
+) -> tuple[int, float | None, list[int]]:
+    """The worklist's size, its oldest dead letter's last change, and how many changed when."""
+    at = steps.c.changed_at
+    periods = [func.count().filter(at >= start, at < start + length) for start in starts]
+    counting = _counting(wanted).add_columns(func.min(at).filter(steps.c.dead), *periods)
+    total, oldest, *counts = link.execute(counting.where(steps.c.category.is_not(None))).one()
+    return total, oldest, counts
+
+
 def _counting(wanted: StepFilter) -> Select[Any]:
     return select(func.count()).select_from(steps).where(*_conditions(wanted))
 

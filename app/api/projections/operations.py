@@ -6,6 +6,7 @@ from app.engine.journal import Journal
 from app.policy import access, facts, fold
 from app.policy.access import Actor
 from app.policy.actions import run_actions, step_actions
+from app.policy.decisions import ERRANDS
 from app.policy.facts import Event
 from app.policy.vocabulary import ActionName
 from app.storage import runs
@@ -20,7 +21,7 @@ NOT_APPLIED = "Your action was not applied."
 
 def as_received(operation: Operation, actor: Actor) -> Json:
     """From the stored record alone, so that a repeat gets the very same answer."""
-    waits = operation.action in fold.ERRANDS or operation.linked is not None
+    waits = operation.action in ERRANDS or operation.linked is not None
     if operation.refusal:
         completion, message = None, NOT_APPLIED
     elif waits:

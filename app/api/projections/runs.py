@@ -86,6 +86,7 @@ def _plain(journal: Journal, cases: Sequence[Case]) -> Json:
         "heading": "Needs a correction" if question and question["step"] else heading,
         "text": text,
         "milestones": [case.planned.milestone for case in done if case.planned.milestone],
+        "steps": [plain.of_step(case) for case in cases],
         "must_act": question is not None,
         "question": question,
         "warning": plain.DO_NOT_RESUBMIT if in_doubt else None,

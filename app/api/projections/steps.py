@@ -22,6 +22,9 @@ def detail(journal: Journal, name: str, actor: Actor) -> Json:
     outcome = outcome_of(desk, journal.number, journal.run)
     digest = case.step.evidence.result
     result = journal.payload(digest) if digest else None
+    offered, plan = actions.of_step(journal, case, actor, own), actions.recovery_plan(journal)
+    if plan and any(action["primary"] for action in offered):
+        plan["primary"] = False  # At most one thing is recommended.
     return {
         **current_summary(journal, name),
         "outcome": outcome,
@@ -31,8 +34,8 @@ def detail(journal: Journal, name: str, actor: Actor) -> Json:
         "result": result,
         "result_text": values.pretty(result) if digest else None,
         "evidence": evidence.evidence(journal, case, outcome, own),
-        "actions": actions.of_step(journal, case, actor, own),
-        "recovery_plan": actions.recovery_plan(journal),
+        "actions": offered,
+        "recovery_plan": plan,
         "timeline": evidence.timeline(case, events),
         "attempts": evidence.attempts(own),
         "faults": [e.fact.trace for e in events if isinstance(e.fact, facts.Crashed)][-1:],

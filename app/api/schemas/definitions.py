@@ -2,7 +2,7 @@
 
 from marshmallow import Schema, fields
 
-from app.api.schemas.fields import Moment, Words, many, one_of, strings
+from app.api.schemas.fields import Moment, Words, many, one_of, optional, strings
 from app.policy.vocabulary import Consequence, Mode
 
 
@@ -44,7 +44,23 @@ class Definitions(Schema):
     workers = many(Worker)
 
 
+class Choice(Schema):
+    label = fields.String()
+    text = fields.String(metadata={"description": "The value as JSON."})
+
+
+class InputField(Schema):
+    path = strings()
+    label = fields.String()
+    hint = optional()
+    required = fields.Boolean()
+    kind = one_of(("string", "integer", "number", "choice", "json", "any"))
+    choices = many(Choice)
+    text = fields.String(metadata={"description": "The default."})
+
+
 class Startable(Schema):
+    input_fields = many(InputField)
     name = fields.String()
     input_schema = fields.Raw(allow_none=True)
 

@@ -11,6 +11,7 @@ from app import values
 
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}\Z")
 MAX_PAGE = 1000
+_UNANSWERED = {"required": "This needs an answer."}
 
 
 def identifier(**options: Any) -> fields.String:
@@ -19,7 +20,8 @@ def identifier(**options: Any) -> fields.String:
 
 
 def one_of(choices: Iterable[str], **options: Any) -> fields.String:
-    return fields.String(validate=validate.OneOf([str(choice) for choice in choices]), **options)
+    allowed = validate.OneOf([str(choice) for choice in choices])
+    return fields.String(validate=allowed, error_messages=_UNANSWERED, **options)
 
 
 def strings() -> fields.List[str]:
@@ -67,6 +69,8 @@ class Reference(Words):
 
 class Flag(fields.Boolean):
     """In a body, where "no" or 1 is more likely a mistake than a choice."""
+
+    default_error_messages = _UNANSWERED
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> bool:
         if not isinstance(value, bool):

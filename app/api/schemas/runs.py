@@ -75,6 +75,7 @@ class PlainView(Schema):
     heading = fields.String()
     text = fields.String()
     milestones = strings()
+    steps = strings()
     must_act = fields.Boolean()
     question = fields.Nested(Question, allow_none=True)
     warning = optional()
@@ -127,6 +128,13 @@ class Run(Schema):
     held = many(Held)
     keeps_open = many(Lack)
     recovery_plan = fields.Nested(RecoveryPlan, allow_none=True)
+
+
+class Preview(Schema):
+    alike = fields.List(
+        fields.Nested(Run),
+        metadata={"description": "Unfinished runs with the same workflow and input."},
+    )
 
 
 class RunPage(Page):

@@ -180,6 +180,21 @@ class CategoryCount(Schema):
     count = fields.Integer()
 
 
+class Bucket(Schema):
+    start = Moment()
+    count = fields.Integer()
+
+
+class Viewers(Schema):
+    others = strings()
+
+
 class Summary(Schema):
+    total = fields.Integer(metadata={"description": "Each step once, whatever its flags."})
+    oldest_dead_at = Moment()
+    trend = fields.List(
+        fields.Nested(Bucket),
+        metadata={"description": "The steps by the hour of their last change, over 24 hours."},
+    )
     total_dead_letters = fields.Integer()
     categories = many(CategoryCount)

@@ -1,0 +1,32 @@
+// Where focus goes, and what the page's one status region says.
+
+import Alpine from "../vendor/alpine-csp.js";
+
+let waiting = [];
+
+/** Sentences that come together are said together, so that none cuts another off. */
+export function announce(sentence) {
+  const region = document.getElementById("status");
+  if (waiting.some((said) => said.includes(sentence))) return;
+  if (waiting.push(sentence) > 1) return;
+  region.textContent = "";
+  setTimeout(() => {
+    region.textContent = waiting.join(" ");
+    waiting = [];
+  }, 150);
+}
+
+export async function focus(id) {
+  await Alpine.nextTick();
+  document.getElementById(id)?.focus();
+}
+
+/** Focus stays where it is, unless the change removes the very element that has it. */
+export async function keepingFocus(change) {
+  const held = document.activeElement;
+  change();
+  await Alpine.nextTick();
+  if (held.isConnected || document.activeElement !== document.body) return;
+  const fallback = document.getElementById("state") ?? document.getElementById("main");
+  fallback.focus({ preventScroll: true });
+}

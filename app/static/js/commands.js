@@ -1,0 +1,166 @@
+// Submitting an action at most once, and finding out what became of it.
+// A page gives `revisionOf(path)`, and may replace `conclude`.
+
+import { fieldsFor } from "./action_fields.js";
+import { announce, focus } from "./attention.js";
+import { isTyped, refill } from "./fields.js";
+import { call, here, isLost, newId, runPath } from "./server.js";
+import * as shelf from "./shelf.js";
+
+const ARRIVED = "The reply was lost, but your action had arrived.";
+const NOT_ARRIVED =
+  "Your action has not arrived, so nothing was changed. " +
+  "You can send it again: it keeps its id, and cannot be applied twice.";
+const UNSETTLED =
+  "No reply came, so it is not known whether your action arrived. This page keeps asking. " +
+  "You can send it again: it keeps its id, and cannot be applied twice.";
+
+/** The drafts of a step, or of a run with all its steps. */
+const draftsUnder = (path) => shelf.names(`draft ${path}/`).map(shelf.read);
+
+export const commands = (scope) => ({
+  notice: null,
+  drafts: [],
+  followed: null,
+
+  /** The form holds the revision and the sentences that it was opened with. */
+  formFor(action, path, revision) {
+    const key = `draft ${path}/actions/${action.name}`;
+    const earlier = shelf.read(key);
+    if (earlier?.sent) return earlier;
+    return {
+      key,
+      path,
+      revision,
+      action: JSON.parse(JSON.stringify(action)),
+      id: newId("console"),
+      fields: refill(fieldsFor(action), earlier?.fields),
+      inDialog: action.friction === "confirm" || action.friction === "form",
+      about: path.split("/steps/")[1] ?? null,
+    };
+  },
+
+  async take(action, path, revision) {
+    if (this.busy) return;
+    await this.openForm(this.formFor(action, path, revision));
+    if (action.friction === "none") await this.submit();
+  },
+
+  isOvertaken() {
+    const current = this.revisionOf(this.form.path);
+    return !this.busy && !this.form.sent && current !== undefined && current !== this.form.revision;
+  },
+
+  async submit() {
+    const form = this.form;
+    if (this.busy) return;
+    const isRevision = form.action.name === "revise";
+    const fixed = { operation_id: form.id, revision: form.revision };
+    const body = this.body(isRevision ? { ...fixed, input: {} } : fixed);
+    if (!body) return;
+    this.busy = true;
+    const wasUnsettled = form.sent;
+    form.sent = true;
+    this.saveDraft(form);
+    try {
+      const reply = await call("POST", `${form.path}/actions/${form.action.name}`, body);
+      if (reply.status === 202) await this.finish(form, reply.json);
+      else if (reply.json.operation) await this.finish(form, reply.json.operation, reply.json.detail);
+      else if (isLost(reply) || reply.json.code === "id_in_use") await this.settle(form, true);
+      else this.refused(form, reply, wasUnsettled);
+    } finally {
+      this.busy = false;
+    }
+  },
+
+  refused(form, reply, wasUnsettled) {
+    form.sent = wasUnsettled;
+    this.saveDraft(form);
+    if (this.isShown(form)) this.showRefusal(reply);
+    else this.tell(reply.status === 401 ? "Nothing was changed: you are signed out." : reply.json.detail);
+  },
+
+  /** Asks what became of a command whose reply was lost. Polling asks too, without moving focus. */
+  async settle(form, isAwaited) {
+    const reply = await call("GET", `/operations/${form.id}`);
+    if (reply.status === 200) {
+      const lead = reply.json.status === "accepted" ? `${ARRIVED} ` : "";
+      return this.finish(form, reply.json, lead + reply.json.message, isAwaited);
+    }
+    const finding = reply.status === 404 ? NOT_ARRIVED : UNSETTLED;
+    const isNews = form.finding !== finding;
+    form.finding = finding;
+    this.saveDraft(form);
+    if (!isAwaited && !isNews) return;
+    if (!this.isShown(form)) this.tell(finding);
+    else if (isAwaited) this.showTrouble(finding);
+    else this.trouble = finding;
+  },
+
+  async finish(form, operation, message = operation.message, isAwaited = true) {
+    if (form.isDone) return;
+    const isAccepted = operation.status === "accepted";
+    const wasShown = this.isShown(form);
+    // A refusal is stored under its id, so a draft that is kept will need a new one.
+    Object.assign(form, { sent: false, isOpen: false, isDone: isAccepted });
+    this.saveDraft(form);
+    if (this.form?.key === form.key && form.inDialog) this.closeDialog();
+    const outcome = { message, isAccepted, operation, takesFocus: isAwaited || wasShown };
+    await this.conclude(outcome);
+  },
+
+  async conclude({ message, isAccepted, operation, takesFocus }) {
+    this.followed = operation.completion === "pending" ? operation.id : null;
+    this.tell(message, isAccepted, operation.linked);
+    this.listDrafts();
+    // Not awaited: a poll may be what learned of this.
+    this.refresh();
+    if (takesFocus) await focus("state");
+  },
+
+  tell(text, isGood = false, linked = null) {
+    this.notice = { text, isGood, linked };
+    announce(text);
+  },
+
+  isShown(form) {
+    return this.form?.key === form.key && form.action.friction !== "none";
+  },
+
+  /** After each poll. Being accepted is not being carried out, so the outcome is asked for. */
+  async followUp() {
+    if (this.busy) return;
+    for (const draft of draftsUnder(scope).filter((each) => each.sent)) {
+      await this.settle(this.form?.key === draft.key ? this.form : draft, false);
+    }
+    const id = this.followed;
+    if (!id) return;
+    const { status, json } = await call("GET", `/operations/${id}`);
+    if (status !== 200 || json.completion === "pending" || id !== this.followed) return;
+    this.followed = null;
+    const lead = this.notice?.text.startsWith(ARRIVED) ? `${ARRIVED} ` : "";
+    this.notice = { text: lead + json.message, isGood: json.completion === "completed", linked: json.linked };
+    announce(json.message);
+  },
+
+  /** After a reload, a new sign-in or a review page. */
+  async resumeDrafts() {
+    const arrived = shelf.take(`outcome ${runPath(here.run)}`);
+    if (arrived) await this.conclude(arrived);
+    for (const draft of draftsUnder(scope)) {
+      if (draft.isOpen && !this.form) await this.openForm(draft);
+      if (draft.sent) await this.settle(this.form?.key === draft.key ? this.form : draft, true);
+    }
+    this.listDrafts();
+  },
+
+  listDrafts() {
+    this.drafts = draftsUnder(scope).filter((each) => !each.isOpen && each.fields.some(isTyped));
+  },
+
+  discard(draft) {
+    shelf.drop(draft.key);
+    this.listDrafts();
+    focus("state");
+  },
+});

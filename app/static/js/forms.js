@@ -1,0 +1,130 @@
+// The open form: its fields, its error summary, and the draft that outlives the page.
+
+import Alpine from "../vendor/alpine-csp.js";
+import { focus } from "./attention.js";
+import { bodyOf } from "./bodies.js";
+import { isTyped, typedIn } from "./fields.js";
+import { call, lastHeard } from "./server.js";
+import * as shelf from "./shelf.js";
+
+const dialog = () => document.getElementById("dialog");
+
+export const forms = () => ({
+  form: null,
+  errors: [],
+  trouble: "",
+  isSignedOut: false,
+  busy: false,
+
+  /** `form.key` names its draft. */
+  async openForm(form) {
+    this.form = form;
+    this.clearErrors();
+    if (!form.inDialog) return;
+    this.form.isOpen = true;
+    this.saveDraft();
+    await Alpine.nextTick();
+    if (!dialog().open) dialog().showModal();
+  },
+
+  closeDialog() {
+    dialog()?.close();
+    this.dialogClosed();
+  },
+
+  dialogClosed() {
+    if (!this.form?.inDialog || dialog().open) return;
+    const form = this.form;
+    this.form = null;
+    form.isOpen = false;
+    this.saveDraft(form);
+    this.listDrafts?.();
+  },
+
+  saveDraft(form = this.form) {
+    const isWorthKeeping = form.isOpen || form.sent || form.fields.some(isTyped);
+    if (isWorthKeeping && !form.isDone) shelf.keep(form.key, form);
+    else shelf.drop(form.key);
+  },
+
+  shownFields(form = this.form) {
+    const finding = form.fields.find((each) => each.name === "finding")?.value;
+    return form.fields.filter((each) => !each.finding || each.finding === finding);
+  },
+
+  fieldId(field) {
+    return `field-${this.form.fields.findIndex((each) => each.name === field.name)}`;
+  },
+
+  enter(field, value) {
+    field.value = value;
+    this.saveDraft();
+  },
+
+  async enterNow(field) {
+    await call("GET", "/workflows"); // For the engine's time, since this machine's may be wrong.
+    this.enter(field, new Date(lastHeard()).toISOString());
+  },
+
+  changes() {
+    return this.form.fields.filter((each) => each.was !== undefined && isTyped(each));
+  },
+
+  typedText(fields) {
+    return typedIn(fields).map((each) => `${each.label}: ${each.shown}`).join("\n");
+  },
+
+  /** The body's text, or null once the summary says why there is none. */
+  body(fixed) {
+    this.clearErrors();
+    const { text, errors } = bodyOf(this.shownFields(), fixed);
+    if (errors) this.showErrors(errors);
+    return text ?? null;
+  },
+
+  clearErrors() {
+    this.errors = [];
+    this.trouble = "";
+    this.isSignedOut = false;
+  },
+
+  showErrors(byName) {
+    const fields = this.shownFields();
+    const found = Object.entries(byName).map(([name, said]) => {
+      const own =
+        fields.find((each) => each.name === name) ??
+        fields.find((each) => name.startsWith(`${each.name}.`));
+      const near = own ?? fields.find((each) => each.name.startsWith(name)) ?? fields[0];
+      const text = said.join(" ");
+      const lead = own?.name === name ? own.label : name;
+      const summary = name === "input" && !own ? text : `${lead}${/\?$/.test(lead) ? "" : ":"} ${text}`;
+      return { name, text, summary, at: fields.indexOf(near), id: near && this.fieldId(near), isOwn: !!own };
+    });
+    this.errors = found.sort((one, other) => one.at - other.at);
+    focus("error-summary");
+  },
+
+  errorOf(field) {
+    const own = this.errors.filter((each) => each.isOwn && each.id === this.fieldId(field));
+    return own.map((each) => each.text).join(" ");
+  },
+
+  showTrouble(sentence) {
+    this.trouble = sentence;
+    focus("error-summary");
+  },
+
+  /** For an answer that says that nothing was done. */
+  showRefusal({ status, json }) {
+    this.isSignedOut = status === 401;
+    if (status === 422) this.showErrors(json.errors);
+    else if (this.isSignedOut) this.showTrouble("Nothing was changed, because you are signed out.");
+    else this.showTrouble(json.detail);
+  },
+
+  goToField(id) {
+    const target = document.getElementById(id);
+    target.closest(".field").scrollIntoView({ block: "center" });
+    (target.querySelector("input:checked") ?? target.querySelector("input") ?? target).focus();
+  },
+});

@@ -1,0 +1,35 @@
+// A note on a step. It is no evidence, so it has no revision and no operation.
+
+import { announce, focus } from "./attention.js";
+import { call, here, isLost } from "./server.js";
+import * as shelf from "./shelf.js";
+
+export const notes = (path) => ({
+  note: shelf.read(`note ${path}`) ?? "",
+  noteError: "",
+  isNoting: false,
+
+  enterNote(text) {
+    this.note = text;
+    shelf.keep(`note ${path}`, text);
+  },
+
+  async addNote() {
+    if (this.isNoting) return;
+    this.isNoting = true;
+    const [text, before] = [this.note.trim(), this.step.notes.length];
+    const reply = await call("POST", `${path}/notes`, JSON.stringify({ text }));
+    await this.refresh();
+    this.isNoting = false;
+    const added = this.step.notes.slice(before);
+    if (reply.status === 201 || added.some((n) => n.author === here.actor && n.text === text)) {
+      this.noteError = "";
+      this.enterNote("");
+      return announce("Your note was added.");
+    }
+    this.noteError = isLost(reply)
+      ? "No reply came, and the note is not in the list. Look again before you resend it."
+      : (reply.json.errors?.text?.[0] ?? reply.json.detail);
+    return focus("note-summary");
+  },
+});

@@ -1,0 +1,68 @@
+// What every page has: links, times, copy buttons, and Alpine's start.
+
+import Alpine from "../vendor/alpine-csp.js";
+import { here, runPath, stepPath } from "./server.js";
+import * as shelf from "./shelf.js";
+import { ago, count, differ, moment } from "./times.js";
+import { runTone, tone } from "./tones.js";
+
+const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+const escaped = (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+function directive(name, show) {
+  Alpine.directive(name, (element, { expression, modifiers }, { evaluateLater, effect }) => {
+    const evaluate = evaluateLater(expression);
+    effect(() => evaluate((value) => show(element, value ?? "", modifiers)));
+  });
+}
+
+directive("time", (element, iso, modifiers) => {
+  element.dateTime = iso;
+  element.textContent = iso && moment(iso, !modifiers.includes("minute"));
+  element.title = iso && new Date(iso).toString();
+});
+
+// For other people's text: a character that could hide or reorder its neighbours is spelled out.
+directive("plain", (element, text) => {
+  element.textContent = String(text).replaceAll("\r\n", "\n").replace(UNSEEN, escaped);
+});
+
+async function copy(text, button) {
+  try {
+    await navigator.clipboard.writeText(text);
+  } catch {
+    // Plain HTTP has no clipboard API.
+    getSelection().selectAllChildren(button.previousElementSibling);
+    if (!document.execCommand("copy")) return;
+  }
+  if (button.classList.contains("copied")) return;
+  const label = button.ariaLabel;
+  button.classList.add("copied");
+  button.ariaLabel = "Copied";
+  setTimeout(() => {
+    button.classList.remove("copied");
+    button.ariaLabel = label;
+  }, 2000);
+}
+
+const common = {
+  ago,
+  copy,
+  count,
+  differ,
+  runTone,
+  tone,
+  capital: (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " "),
+  short: (digest) => digest.replace(/^(sha256:[0-9a-f]{12})[0-9a-f]{52}$/, "$1…"),
+  hereUrl: () => location.pathname + location.search,
+  runUrl: (run) => here.root + runPath(run),
+  stepUrl: (run, step) => here.root + stepPath(run, step),
+  requestUrl: (run) => `${here.root}/requests/${run}`,
+  worklistUrl: () => `${here.root}/worklist${shelf.read("worklist") ?? ""}`,
+  forgetEverything: () => shelf.names().forEach(shelf.drop),
+};
+
+export function page(...parts) {
+  Alpine.data("page", () => Object.assign({}, common, ...parts));
+  Alpine.start();
+}

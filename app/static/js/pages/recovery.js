@@ -1,0 +1,40 @@
+import { commands } from "../commands.js";
+import { forms } from "../forms.js";
+import { page } from "../page.js";
+import { patch } from "../patch.js";
+import { polling } from "../polling.js";
+import { here, runPath, stepPath } from "../server.js";
+import { watchingRun } from "../watching.js";
+
+const watching = watchingRun();
+
+page(polling(), forms(), commands(`${runPath(here.run)}/steps`), watching, {
+  // The plan goes once the run closes. Its effects stay on the page, with what became of them.
+  planned: [],
+
+  async load() {
+    await watching.load.call(this);
+    for (const { step: name } of this.run?.recovery_plan?.effects ?? []) {
+      if (!this.planned.some((each) => each.name === name)) this.planned.push({ name, step: null });
+    }
+    for (const each of this.planned) {
+      await this.read(stepPath(here.run, each.name), (step) => patch(each, "step", step));
+    }
+  },
+
+  effects() {
+    return this.planned.map((each) => each.step).filter(Boolean);
+  },
+
+  limitsOf(step) {
+    return this.run.recovery_plan?.effects.find((each) => each.step === step.name)?.text ?? "";
+  },
+
+  available(step, name) {
+    return step.actions.filter((action) => action.name === name && action.available);
+  },
+
+  withdraw(step, action) {
+    return this.take(action, stepPath(here.run, step.name), step.revision);
+  },
+});

@@ -1,0 +1,41 @@
+import { commands } from "../commands.js";
+import { forms } from "../forms.js";
+import { page } from "../page.js";
+import { polling } from "../polling.js";
+import { here, runPath, stepPath } from "../server.js";
+import { watchingRun } from "../watching.js";
+
+const watching = watchingRun();
+
+page(polling(), forms(), commands(runPath(here.run)), watching, {
+  async init() {
+    await watching.init.call(this);
+    if (location.hash !== "#answer") return;
+    history.replaceState(null, "", location.pathname);
+    if (this.question() && !this.form) await this.answer();
+  },
+
+  /** The action that answers the one question, if it is this reader's to answer. */
+  question() {
+    const asked = this.run?.plain.question;
+    if (!asked?.step) return this.offered().find((each) => each.name === asked?.action) ?? null;
+    return {
+      name: asked.action,
+      label: "Correct the request",
+      button: "Send with this correction",
+      friction: "form",
+      primary: true,
+      will: [asked.text],
+      form: asked.form,
+    };
+  },
+
+  answer() {
+    const { step, revision } = this.run.plain.question;
+    return this.take(this.question(), step ? stepPath(here.run, step) : runPath(here.run), revision);
+  },
+
+  stops() {
+    return this.offered().filter((action) => action.name === "stop");
+  },
+});

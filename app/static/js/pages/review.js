@@ -1,0 +1,54 @@
+import { announce } from "../attention.js";
+import { commands } from "../commands.js";
+import { forms } from "../forms.js";
+import { page } from "../page.js";
+import { patch } from "../patch.js";
+import { polling } from "../polling.js";
+import { here, runPath, stepPath } from "../server.js";
+import * as shelf from "../shelf.js";
+import { viewing } from "../viewing.js";
+
+const path = stepPath(here.run, here.step);
+
+page(polling(), forms(), commands(path), viewing(path), {
+  step: null,
+  reviewed: null,
+
+  async init() {
+    await this.startPolling();
+    if (this.form?.sent) await this.settle(this.form, true);
+  },
+
+  async load() {
+    const isFirst = this.step === null;
+    if (!(await this.read(path, (step) => this.show(step)))) return;
+    this.sayViewing();
+    if (!isFirst && this.form?.sent && !this.busy) await this.settle(this.form, false);
+  },
+
+  show(step) {
+    if (this.step && step.revision !== this.step.revision && !this.form?.sent) {
+      announce(`The step has changed. ${step.claim}`);
+    }
+    if (this.step === null) {
+      // What is being agreed to stays as it was read, whatever polling learns.
+      const action = step.actions.find((each) => each.name === here.subject);
+      const form = this.formFor(action, path, step.revision);
+      this.reviewed = form.action;
+      if (form.sent || (action.available && action.permitted)) this.openForm(form);
+    }
+    patch(this, "step", step);
+  },
+
+  revisionOf() {
+    return this.step.revision;
+  },
+
+  /** The step's page tells the outcome, beside the state that it led to. */
+  conclude(outcome) {
+    shelf.keep(`outcome ${runPath(here.run)}`, { ...outcome, takesFocus: true });
+    this.form.isDone = true;
+    location.replace(here.root + path);
+    return new Promise(() => {});
+  },
+});

@@ -1,0 +1,92 @@
+import { announce } from "../attention.js";
+import { commands } from "../commands.js";
+import { forms } from "../forms.js";
+import { notes } from "../notes.js";
+import { page } from "../page.js";
+import { patch } from "../patch.js";
+import { polling } from "../polling.js";
+import { here, stepPath } from "../server.js";
+import { viewing } from "../viewing.js";
+
+const path = stepPath(here.run, here.step);
+const LATEST = 4;
+
+page(polling(), forms(), commands(path), notes(path), viewing(path), {
+  step: null,
+  spoken: null,
+  // How many entries of each list are folded away. It never grows, so none vanishes in mid-read.
+  folded: { requests: 0, observations: 0, timeline: 0 },
+
+  async init() {
+    await this.startPolling();
+    await this.resumeDrafts();
+    if (location.hash.startsWith("#event-")) await this.showEvent(location.hash.slice(7));
+  },
+
+  async load() {
+    const isFirst = this.step === null;
+    if (!(await this.read(path, (step) => this.show(step)))) return;
+    this.sayViewing();
+    if (!isFirst) await this.followUp();
+  },
+
+  show(step) {
+    if (this.step === null) this.fold(step);
+    // Attempts come and go without moving the revision, and so are never announced.
+    const isSettled = step.state !== "running" && step.state !== "ready";
+    const claim = `${step.headline} ${step.references}`;
+    if (isSettled && step.revision !== this.spoken?.revision) {
+      if (this.step && claim !== this.spoken?.claim) announce(`${step.headline}. ${step.claim}`);
+      this.spoken = { revision: step.revision, claim };
+    }
+    patch(this, "step", step);
+  },
+
+  fold({ evidence, timeline }) {
+    const beyond = (list, most) => (list.length > most + 2 ? list.length - most : 0);
+    this.folded = {
+      requests: beyond(evidence.requests, LATEST),
+      observations: beyond(evidence.observations, LATEST),
+      timeline: beyond(timeline, 30),
+    };
+  },
+
+  async unfold(name) {
+    this.folded[name] = 0;
+    await this.$nextTick();
+    document.getElementById(name).focus();
+  },
+
+  async showEvent(id) {
+    this.folded.timeline = 0;
+    await this.$nextTick();
+    document.getElementById(`event-${id}`)?.focus();
+  },
+
+  justification() {
+    return this.step.timeline.find((entry) => entry.id === this.step.justified_by) ?? null;
+  },
+
+  /** Those that can be taken, with review pages apart, in the server's order. */
+  offered(onReviewPage) {
+    return this.step.actions.filter(
+      (action) => action.available && (action.friction === "review") === onReviewPage,
+    );
+  },
+
+  withheld() {
+    return this.step.actions.filter((action) => !action.available && action.looked_for);
+  },
+
+  act(action) {
+    return this.take(action, path, this.step.revision);
+  },
+
+  reviewUrl: (action) => `${here.root}${path}/review/${action.name}`,
+
+  revisionOf() {
+    return this.step?.revision;
+  },
+
+  headerLines: (headers) => Object.entries(headers).map((pair) => pair.join(": ")).join("\n"),
+});

@@ -1,0 +1,97 @@
+import { page } from "../page.js";
+import { patch } from "../patch.js";
+import { polling } from "../polling.js";
+import { filters, rows } from "../rows.js";
+import { call, stepPath } from "../server.js";
+import * as shelf from "../shelf.js";
+
+const PAGE = 50;
+const REREAD_AT_ONCE = 10;
+const list = rows({
+  noun: "step",
+  idOf: (step) => `${step.run}/${step.name}`,
+  groupOf: (step) => step.category ?? "",
+});
+
+function without(...names) {
+  const wanted = filters();
+  for (const name of names) wanted.delete(name);
+  return wanted;
+}
+
+page(polling(), list, {
+  summary: null,
+
+  init() {
+    shelf.keep("worklist", location.search);
+    this.startPolling();
+  },
+
+  async load() {
+    const counted = without("category", "offset", "limit", "sort");
+    if (!(await this.read(`/summary?${counted}`, (found) => patch(this, "summary", found)))) return;
+    if (await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found))) await this.reread();
+  },
+
+  /** A search looks everywhere. Otherwise accepted risks, which ask for nothing, are left out. */
+  wanted() {
+    const wanted = new URLSearchParams({ sort: "worklist", limit: PAGE });
+    for (const name of filters().keys()) wanted.delete(name);
+    for (const [name, value] of filters()) wanted.append(name, value);
+    if (["category", "query", "state"].some((name) => wanted.has(name))) return wanted;
+    for (const { name } of this.summary.categories) {
+      if (name !== "accepted_risk") wanted.append("category", name);
+    }
+    return wanted;
+  },
+
+  /** A row that has left the list says what became of its step. */
+  async reread() {
+    const left = this.rows.filter((row) => row.hasLeft && !row.item.ending);
+    left.sort((one, other) => (one.rereadAt ?? 0) - (other.rereadAt ?? 0));
+    for (const row of left.slice(0, REREAD_AT_ONCE)) {
+      const { status, json } = await call("GET", stepPath(row.item.run, row.item.name));
+      row.rereadAt = performance.now();
+      if (status === 200) patch(row, "item", json);
+    }
+  },
+
+  groups() {
+    return [...new Set(this.rows.map((row) => row.group))];
+  },
+
+  rowsIn(group) {
+    return this.rows.filter((row) => row.group === group);
+  },
+
+  labelOf(name) {
+    return this.summary.categories.find((each) => each.name === name)?.label ?? "No decision needed";
+  },
+
+  countOf(name) {
+    return this.summary?.categories.find((each) => each.name === name).count ?? 0;
+  },
+
+  openCount() {
+    return this.summary ? this.summary.total - this.countOf("accepted_risk") : 0;
+  },
+
+  categoryUrl(name) {
+    const wanted = without("category", "offset");
+    if (name) wanted.set("category", name);
+    return `${location.pathname}?${wanted}`.replace(/\?$/, "");
+  },
+
+  height(bucket) {
+    const most = Math.max(1, ...this.summary.trend.map((each) => each.count));
+    return { height: `${bucket.count ? Math.max(8, (100 * bucket.count) / most) : 0}%` };
+  },
+
+  busyHours() {
+    return this.summary.trend.filter((bucket) => bucket.count);
+  },
+
+  trendTotal() {
+    return this.summary.trend.reduce((sum, bucket) => sum + bucket.count, 0);
+  },
+});

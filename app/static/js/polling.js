@@ -1,0 +1,95 @@
+// Rereading the record, and saying so when that stops working.
+// A page gives `async load()`, which calls `read` for each projection that it shows.
+
+import { announce, keepingFocus } from "./attention.js";
+import { call, isLost, lastHeard } from "./server.js";
+import * as shelf from "./shelf.js";
+import { ago } from "./times.js";
+
+const EVERY = 2000;
+const BY_STATUS = { 401: "signed_out", 403: "forbidden", 404: "missing", 422: "invalid" };
+const CUT_OFF = {
+  offline: ["Counterfoil cannot be reached.", "This page keeps trying."],
+  signed_out: ["You are signed out.", "Anything that you typed is kept in this tab."],
+  forbidden: ["Your role no longer allows this page.", "If you need it, ask an admin."],
+  missing: ["This is no longer in the record.", "Check the address."],
+  invalid: ["The address has a filter that cannot be used.", ""],
+};
+
+export function polling() {
+  const etags = new Map();
+  let timer;
+  let turn = Promise.resolve();
+
+  return {
+    connection: "loading",
+    complaint: "",
+    readAt: null,
+    age: "",
+    paused: shelf.read("paused") ?? false,
+
+    async startPolling() {
+      document.addEventListener("visibilitychange", () => this.tick());
+      addEventListener("online", () => this.tick());
+      addEventListener("pageshow", (event) => event.persisted && this.refresh());
+      await this.refresh();
+    },
+
+    tick() {
+      if (!this.paused && !document.hidden) this.refresh();
+    },
+
+    /** One at a time, so that an older answer never replaces a newer one. */
+    refresh() {
+      turn = turn.catch(reportError).then(async () => {
+        clearTimeout(timer);
+        try {
+          await this.load();
+        } finally {
+          this.age = this.readAt ? ago(this.readAt) : "";
+          timer = setTimeout(() => this.tick(), EVERY);
+        }
+      });
+      return turn;
+    },
+
+    /** Calls `show` with the projection if it has changed. Returns whether it could be read. */
+    async read(path, show) {
+      const reply = await call("GET", path, null, etags.get(path));
+      const isRead = reply.status === 200 || reply.status === 304;
+      const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
+      this.complaint = isRead ? "" : reply.json.detail;
+      this.connect(isRead ? "live" : failure);
+      if (isRead) this.readAt = new Date(lastHeard()).toISOString();
+      if (reply.status === 200) {
+        etags.set(path, reply.etag);
+        await keepingFocus(() => show(reply.json));
+      }
+      return isRead;
+    },
+
+    connect(connection) {
+      if (connection === this.connection) return;
+      if (connection in CUT_OFF) announce(CUT_OFF[connection][0]);
+      else if (this.connection !== "loading") announce("The page is up to date again.");
+      this.connection = connection;
+    },
+
+    cutOff() {
+      const [heading, text] = CUT_OFF[this.connection] ?? [];
+      if (this.connection === "offline" && this.paused) return { heading, text: "Try Refresh." };
+      return heading ? { heading, text: text || this.complaint } : null;
+    },
+
+    togglePause() {
+      this.paused = !this.paused;
+      shelf.keep("paused", this.paused);
+      this.tick();
+    },
+
+    async refreshByHand() {
+      await this.refresh();
+      announce(this.cutOff()?.heading ?? "The page is up to date.");
+    },
+  };
+}

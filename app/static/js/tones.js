@@ -1,0 +1,28 @@
+// The shape and the colour beside a state's words.
+
+const TONES = {
+  pending: "pending",
+  rejected: "rejected",
+  unknown: "unknown",
+  policy_blocked: "blocked",
+  duplicated: "doubled",
+  compensation_incomplete: "undoing",
+  verified_success: "verified",
+  idempotent_retry: "verified",
+  manual_receipt: "verified",
+  duplicate_repaired: "verified",
+  verified_absence: "ended",
+  counteracted: "ended",
+  skipped: "ended",
+  accepted_uncertainty: "risk",
+  waived: "risk",
+};
+
+export const tone = (step) => TONES[step.ending ?? step.state] ?? "waiting";
+
+export function runTone(run) {
+  if (run.plain.warning) return "unknown";
+  if (run.plain.must_act) return "blocked";
+  if (run.fulfilled) return "verified";
+  return run.state === "open" ? "waiting" : "ended";
+}

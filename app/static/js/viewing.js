@@ -1,0 +1,19 @@
+// "Also viewing": a hint, and never a lock.
+
+import { call } from "./server.js";
+
+const EVERY = 6000;
+
+export function viewing(path) {
+  let askedAt = -Infinity;
+  return {
+    others: "",
+
+    async sayViewing() {
+      if (performance.now() - askedAt < EVERY) return;
+      askedAt = performance.now();
+      const { json } = await call("PUT", `${path}/viewers`);
+      this.others = json.others?.join(", ") ?? "";
+    },
+  };
+}
