@@ -101,7 +101,7 @@ def _apply(journal: Journal, command: Command, operation: Operation) -> Operatio
         if isinstance(fact, facts.Linked):
             linked = name
         if isinstance(fact, facts.Approved) and fact.lifts_wait and name:
-            journal.desk.set_window(journal.run.steps[name].adapter, None)
+            journal.desk.lift_long_window(journal.run.steps[name].adapter)
     settle(journal, cause)
     state = shown(journal.run.steps[command.step]) if command.step else None
     return replace(operation, event=event, linked=linked, state=state)

@@ -96,6 +96,10 @@ class Desk:
         if authority.is_long(max(before, until or 0.0), self.now):
             queue.review_soon(self.link, self.now, adapter)
 
+    def lift_long_window(self, adapter: str) -> None:
+        if authority.is_long(self.world.windows.get(adapter, 0.0), self.now):
+            self.set_window(adapter, None)
+
     def isolated(
         self, number: int, change: Callable[[Journal], T], seen: Observation | None = None
     ) -> T | None:

@@ -23,6 +23,9 @@ def record(journal: Journal, hand: Hand, report: Report) -> None:
         desk, adapter = journal.desk, case.step.adapter
         if deferred.holds_adapter and deferred.until > desk.world.windows.get(adapter, 0.0):
             desk.set_window(adapter, deferred.until)
+    if disputed := attempts.dispute(case, fact):
+        cause = journal.add(name, disputed, caused_by=observation)
+        case = journal.case(name)
     if cleared := attempts.clearance(case, fact):
         cause = journal.add(name, cleared, caused_by=observation)
     settle(journal, cause)

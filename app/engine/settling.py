@@ -12,8 +12,8 @@ def settle(journal: Journal, cause: int | None = None) -> None:
         cause = journal.add(None, fact)
     while _settle_steps(journal, cause) or _release(journal, cause):
         pass
-    if consequences.closes(journal.run, desk.world):
-        journal.add(None, facts.Closed(), caused_by=journal.last_event)
+    if fact := consequences.for_run(journal.run, desk.world):
+        journal.add(None, fact, caused_by=journal.last_event)
 
 
 def _settle_steps(journal: Journal, cause: int | None) -> bool:

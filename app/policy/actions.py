@@ -97,10 +97,11 @@ def withdrawable(case: Case) -> list[str]:
 def approvals_wanted(case: Case) -> list[Why]:
     step = case.step
     wanted: list[Why] = []
-    if step.ending is None and not step.evidence.references and not authority.halt(case):
+    is_unsent = step.input is not None and step.ending is None and not step.evidence.references
+    if is_unsent and not authority.halt(case):
         if (why := authority.rule_block(case)) in (Why.NEEDS_APPROVAL, Why.APPROVAL_STALE):
             wanted.append(why)
-        if step.input is not None and authority.waits_long(case):
+        if authority.waits_long(case):
             wanted.append(Why.LONG_WAIT)
     if step.evidence.in_doubt and step.clearance.other_account is not None:
         wanted.append(Why.SECRET_CHANGED)

@@ -78,6 +78,19 @@ def observed(case: Case, attempt: Attempt, seen: Observation) -> facts.Observed:
     return facts.Observed(attempt, seen, not holds_lease(case, attempt), queues)
 
 
+def dispute(case: Case, fact: facts.Observed) -> facts.Disputed | None:
+    """Rule 6: whether a lookup, already applied to the case, contradicts a manual receipt."""
+    evidence = case.step.evidence
+    # One that answers no doubt was made by hand, and is not expected under the step's key.
+    unlisted = tuple(found for found in evidence.vouched if found in evidence.loose)
+    if not unlisted or fact.attempt.kind is not Kind.LOOKUP:
+        return None
+    is_decisive = guarantees.doubts_one_request(case) and _has_authority(
+        case, fact.attempt, fact.seen
+    )
+    return facts.Disputed(unlisted) if is_decisive else None
+
+
 def clearance(case: Case, fact: facts.Observed) -> facts.Cleared | None:
     """Whether a report, already applied to the case, also ends the doubts of earlier attempts."""
     if fact.late or not case.step.evidence.in_doubt or not guarantees.doubts_one_request(case):
@@ -100,15 +113,21 @@ def _by_replay(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleared
 def _by_absence(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleared | None:
     """Rule 5. Beside known effects, a full list of just those shows that there is no other."""
     decisive_at = guarantees.absent_from(case)
-    if seen.outcome is not Outcome.ANSWERED or not seen.complete:
-        return None
-    if decisive_at is None or attempt.began_at < decisive_at:
-        return None
-    if attempt.account not in case.step.writes.accounts:
+    if decisive_at is None or not _has_authority(case, attempt, seen):
         return None
     if not set(case.step.evidence.references) <= set(seen.references):
         return None
     return facts.Cleared(attempt.began_at - (decisive_at - guarantees.quiet_at(case)))
+
+
+def _has_authority(case: Case, attempt: Attempt, seen: Observation) -> bool:
+    """Whether what a lookup does not list is absent."""
+    decisive_at = guarantees.absent_from(case)
+    if seen.outcome is not Outcome.ANSWERED or not seen.complete:
+        return False
+    if decisive_at is None or attempt.began_at < decisive_at:
+        return False
+    return attempt.account in case.step.writes.accounts
 
 
 def deferral(case: Case, fact: facts.Observed) -> facts.Deferred | None:

@@ -2,7 +2,7 @@
 
 from app.policy import authority
 from app.policy.case import Case
-from app.policy.order import took_effect, waiting_for
+from app.policy.order import kept, took_effect, waiting_for
 from app.policy.step import Step
 from app.policy.vocabulary import ActionName, Direction, Ending, Kind, Outcome, State
 
@@ -62,8 +62,12 @@ def surplus(case: Case) -> list[str]:
     step = case.step
     if len(step.evidence.references) < 2:
         return []
+    # Where no withdrawal is declared, a release is the way to be rid of one.
+    staying = step.evidence.references if case.planned.withdraw else kept(case.run, step)
+    left = [reference for reference in undecided(case) if reference in staying]
     # A waiver names every effect that it knew of, so any other is one too many.
-    return undecided(case)[0 if step.rulings.excused else 1 :]
+    is_excused = any(reference in step.rulings.excused for reference in step.evidence.references)
+    return left[0 if is_excused else 1 :]
 
 
 def _with_effect(case: Case, links: list[Step]) -> State | Ending:
@@ -80,7 +84,7 @@ def _with_effect(case: Case, links: list[Step]) -> State | Ending:
         return Ending.COUNTERACTED
     if set_aside or any(reference in step.rulings.excused for reference in standing):
         return Ending.WAIVED
-    if withdrawn:
+    if len(evidence.references) > 1:
         return Ending.DUPLICATE_REPAIRED
     return evidence.proof or Ending.VERIFIED_SUCCESS
 
@@ -93,10 +97,12 @@ def _without_effect(case: Case) -> State | Ending:
         return Ending.VERIFIED_ABSENCE if step.writes.count else Ending.SKIPPED
     if step.input is None:
         return State.RETRYABLE if _input_is_at_fault(case) else State.PENDING
-    if not step.writes.count and waiting_for(case):
+    if step.writes.outcome is None and waiting_for(case):
         return State.PENDING
     state = _WITHOUT_EFFECT.get(step.writes.outcome, State.RETRYABLE)
-    if step.errand and step.errand.action is ActionName.RETRY:
+    if step.writes.held:
+        state = state if state is State.REJECTED else State.RETRYABLE
+    elif step.errand and step.errand.action is ActionName.RETRY:
         state = State.READY
     if state is not State.REJECTED and authority.block(case):
         return State.POLICY_BLOCKED

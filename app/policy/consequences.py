@@ -90,7 +90,9 @@ def keeping_open(run: Run, world: World) -> Iterator[Step]:
             yield step
 
 
-def closes(run: Run, world: World) -> bool:
-    if run.state not in (RunState.OPEN, RunState.PROPOSED):
-        return False
-    return next(keeping_open(run, world), None) is None
+def for_run(run: Run, world: World) -> Fact | None:
+    """New evidence can leave a decision owed without changing any step's ending."""
+    is_settled = next(keeping_open(run, world), None) is None
+    if run.state is RunState.CLOSED:
+        return None if is_settled else facts.Reopened()
+    return facts.Closed() if is_settled and run.state is not RunState.EXPIRED else None

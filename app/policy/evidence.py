@@ -12,6 +12,10 @@ T = TypeVar("T")
 
 
 def after_observation(evidence: Evidence, fact: Observed) -> Evidence:
+    return _balanced(_with_observation(evidence, fact))
+
+
+def _with_observation(evidence: Evidence, fact: Observed) -> Evidence:
     attempt, seen = fact.attempt, fact.seen
     match attempt.kind, seen.outcome:
         case Kind.WRITE, Outcome.SUCCEEDED:
@@ -26,10 +30,9 @@ def after_observation(evidence: Evidence, fact: Observed) -> Evidence:
             for reference in seen.references:
                 if reference not in evidence.refused:
                     evidence = _with_found(evidence, reference, fact.queues)
-        case Kind.POLL, Outcome.SUCCEEDED:
-            done = _without(evidence.queued, attempt.reference)
-            return replace(evidence, queued=done, result=seen.result or evidence.result)
-        case Kind.POLL, Outcome.REJECTED if attempt.reference in evidence.queued:
+        case Kind.POLL, Outcome.SUCCEEDED if attempt.reference:
+            return _with_completion(evidence, attempt.reference, seen.result)
+        case Kind.POLL, Outcome.REJECTED if attempt.reference in evidence.references:
             return _with_refusal(evidence, attempt.reference)
     return evidence
 
@@ -68,7 +71,7 @@ def after_receipt(evidence: Evidence, receipt: Vouched) -> Evidence:
             vouched=_with(evidence.vouched, reference),
         )
     if receipt.refused:
-        return _with_refusal(evidence, reference)
+        return _balanced(_with_refusal(evidence, reference))
     if receipt.kind is ReceiptKind.BUSINESS_RESULT:
         done = _without(evidence.queued, reference)
         evidence = replace(evidence, queued=done, proof=Ending.MANUAL_RECEIPT)
@@ -85,9 +88,9 @@ def disputes_a_person(evidence: Evidence, fact: Observed) -> bool:
     )
 
 
-def without_vouched(evidence: Evidence) -> Evidence:
+def without_vouched(evidence: Evidence, references: tuple[str, ...]) -> Evidence:
     """Opens the doubt again, for a person to weigh the receipt against the report."""
-    for reference in evidence.vouched:
+    for reference in references:
         evidence = _without_reference(evidence, reference)
     return evidence
 
@@ -97,8 +100,10 @@ def _with_reply(evidence: Evidence, fact: Observed) -> Evidence:
     if attempt.harmless and evidence.references:
         return evidence  # Reading or computing twice is no duplicate.
     proof = Ending.IDEMPOTENT_RETRY if attempt.repeats else Ending.VERIFIED_SUCCESS
-    known = _with_reference(evidence, reference, fact.queues, proof)
-    is_first = known.references[0] == reference
+    # A reply from before a refusal is old news. A later one has queued the work afresh.
+    is_old = reference in evidence.refused and attempt.lease <= evidence.refused_through
+    known = evidence if is_old else _with_reference(evidence, reference, fact.queues, proof)
+    is_first = known.references[:1] == (reference,)
     return replace(
         known,
         doubts=tuple(doubt for doubt in known.doubts if doubt.chain != attempt.chain),
@@ -116,6 +121,17 @@ def _with_found(evidence: Evidence, reference: str, queues: bool) -> Evidence:
     return replace(known, loose=(*known.loose, reference)) if known.in_doubt else known
 
 
+def _with_completion(evidence: Evidence, reference: str, result: str | None) -> Evidence:
+    """The destination's word stands, even where a person said that it had refused."""
+    known = _with_reference(evidence, reference, False, Ending.VERIFIED_SUCCESS)
+    return replace(
+        known,
+        queued=_without(known.queued, reference),
+        vouched=_without(known.vouched, reference),
+        result=(result or known.result) if known.references[0] == reference else known.result,
+    )
+
+
 def _with_reference(evidence: Evidence, reference: str, queues: bool, proof: Ending) -> Evidence:
     if reference in evidence.references:
         return evidence
@@ -123,28 +139,41 @@ def _with_reference(evidence: Evidence, reference: str, queues: bool, proof: End
         evidence,
         references=(*evidence.references, reference),
         queued=(*evidence.queued, reference) if queues else evidence.queued,
+        refused=_without(evidence.refused, reference),
         proof=evidence.proof or proof,
     )
 
 
 def _without_reference(evidence: Evidence, reference: str) -> Evidence:
     references = _without(evidence.references, reference)
+    if evidence.references[:1] == (reference,):
+        # The proof and the result are those of the first reference, and go with it.
+        is_vouched = any(first in evidence.vouched for first in references[:1])
+        proof = Ending.MANUAL_RECEIPT if is_vouched else Ending.VERIFIED_SUCCESS
+        evidence = replace(evidence, proof=proof if references else None, result=None)
     return replace(
         evidence,
         references=references,
         loose=_without(evidence.loose, reference),
         vouched=_without(evidence.vouched, reference),
         queued=_without(evidence.queued, reference),
-        proof=evidence.proof if references else None,
-        result=evidence.result if references else None,
     )
 
 
 def _with_refusal(evidence: Evidence, reference: str) -> Evidence:
-    # A loose reference accounted for one of the doubts, which ends with it.
-    doubts = evidence.doubts[1:] if reference in evidence.loose else evidence.doubts
+    # It stays loose, since nothing says which of several doubts it answers.
     refused = _with(evidence.refused, reference)
-    return replace(_without_reference(evidence, reference), doubts=doubts, refused=refused)
+    return replace(_without_reference(evidence, reference), loose=evidence.loose, refused=refused)
+
+
+def _balanced(evidence: Evidence) -> Evidence:
+    """A loose reference answers no doubt that arises later, and refused ones end theirs."""
+    if not evidence.loose or evidence.in_doubt:
+        return evidence
+    if evidence.references:
+        return replace(evidence, loose=evidence.loose[: len(evidence.doubts)])
+    answered = (*evidence.answered, *(doubt.chain for doubt in evidence.doubts))
+    return replace(evidence, doubts=(), loose=(), answered=answered)
 
 
 def _without_attempt(evidence: Evidence, attempt: Attempt) -> Evidence:
@@ -152,8 +181,7 @@ def _without_attempt(evidence: Evidence, attempt: Attempt) -> Evidence:
     if not evidence.doubts:
         return evidence
     rest = (replace(d, leases=_without(d.leases, attempt.lease)) for d in evidence.doubts)
-    doubts = tuple(doubt for doubt in rest if doubt.leases)
-    return replace(evidence, doubts=doubts, loose=evidence.loose[: len(doubts)])
+    return replace(evidence, doubts=tuple(doubt for doubt in rest if doubt.leases))
 
 
 def _with(items: tuple[T, ...], item: T) -> tuple[T, ...]:

@@ -112,6 +112,13 @@ class Cleared:
 
 
 @dataclass(frozen=True)
+class Disputed:
+    """A lookup that can show absence did not list what a person had vouched for."""
+
+    references: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Deferred:
     until: float
     holds_adapter: bool
@@ -209,8 +216,8 @@ class Crashed:
 Fact = (
     Started | Confirmed | Expired | Overdue | Stopped | Closed | Reopened | Linked
     | InputBuilt | InputFailed | Revised | Screened | Began | Observed | LeaseExpired | Cleared
-    | Deferred | SecretChanged | Concluded | Commanded | ErrandDropped | Approved | Vouched
-    | RiskAccepted | UncertaintyAccepted | Waived | Noted | Crashed
+    | Disputed | Deferred | SecretChanged | Concluded | Commanded | ErrandDropped | Approved
+    | Vouched | RiskAccepted | UncertaintyAccepted | Waived | Noted | Crashed
 )  # fmt: skip
 
 # A fact, with the step that it is about, or None for the run.

@@ -8,7 +8,7 @@ from app.policy.case import Case
 from app.policy.claims import is_writing, undecided
 from app.policy.reasons import Why
 from app.policy.step import Errand
-from app.policy.vocabulary import ActionName, ErrorCode, Kind, Outcome
+from app.policy.vocabulary import ActionName, Ending, ErrorCode, Kind, Outcome
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,10 @@ def automatic_move(case: Case) -> Move | None:
 
 def against_errand(case: Case, errand: Errand) -> Why | None:
     """Rule 13: asked again until the moment that a worker begins."""
-    match errand.action:
-        case ActionName.CHECK:
-            return against_query(case)
-        case ActionName.RETRY:
-            return against_retry(case)
-    return against_risk(case)
+    if errand.action is ActionName.CHECK:
+        return against_query(case)
+    why = against_retry(case) if errand.action is ActionName.RETRY else against_risk(case)
+    return Why.OVERTAKEN if errand.overtaken and why in (None, Why.IN_FLIGHT) else why
 
 
 def against_retry(case: Case) -> Why | None:
@@ -89,6 +87,8 @@ def query_kind(case: Case) -> Kind:
 def against_query(case: Case) -> Why | None:
     step = case.step
     if query_kind(case) is Kind.POLL:
+        if step.ending is Ending.COUNTERACTED:
+            return Why.NOTHING_TO_LEARN  # Withdrawn work may well be reported as refused.
         if case.contract.poll_every is None:
             return Why.NO_PROGRESS
     elif not (step.evidence.in_doubt or (step.writes.held and step.writes.binding)):

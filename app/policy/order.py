@@ -65,7 +65,7 @@ def _has_ended(step: Step) -> bool:
 
 def stopped_short(run: Run) -> bool:
     return forward_work_ended(run) and any(
-        not step.evidence.references and not step.rulings.proceed for step in run.forward
+        not took_effect(step) and not step.rulings.proceed for step in run.forward
     )
 
 

@@ -28,6 +28,7 @@ class Why(StrEnum):
     IN_FLIGHT = auto()
     ALREADY_DUE = auto()
     ALREADY_ASKED = auto()
+    OVERTAKEN = auto()
     EFFECT_EXISTS = auto()
     IN_DOUBT = auto()
     NO_DOUBT = auto()

@@ -23,11 +23,12 @@ class Doubt:
 class Evidence:
     references: tuple[str, ...] = ()
     doubts: tuple[Doubt, ...] = ()
-    answered: tuple[int, ...] = ()  # Chains whose own reply named their effect.
-    loose: tuple[str, ...] = ()  # References that could belong to any of the doubts.
+    answered: tuple[int, ...] = ()  # Chains whose effect is known: named by a reply, or refused.
+    loose: tuple[str, ...] = ()  # References, even refused, that answer one doubt or another.
     vouched: tuple[str, ...] = ()  # References that rest on a person's word alone.
     queued: tuple[str, ...] = ()  # References whose business result is open.
     refused: tuple[str, ...] = ()  # References that were queued and came to nothing.
+    refused_through: int = 0  # Attempts up to this lease began before the latest refusal.
     cleared_through: float = 0.0  # Absence is shown for whatever was sent until then.
     proof: Ending | None = None
     result: str | None = None
@@ -47,6 +48,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Writes:
     count: int = 0
+    lease: int = 0  # That of the latest under this key.
     spent: int = 0  # Those under this key that count against `retry.attempts`.
     granted: int = 0  # A person's retry can raise the limit to this.
     limited: int = 0  # Rate limits in a row.
@@ -106,6 +108,7 @@ class Errand:
     operation: str
     asked_at: float
     event: int
+    overtaken: bool = False  # A receipt came after it.
 
 
 @dataclass(frozen=True)

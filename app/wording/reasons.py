@@ -38,6 +38,7 @@ REASONS = {
     Why.IN_FLIGHT: "An attempt is in flight. Its result comes first.",
     Why.ALREADY_DUE: "It is already due to be sent.",
     Why.ALREADY_ASKED: "An earlier request is waiting for a worker.",
+    Why.OVERTAKEN: "A receipt was attached after this was asked for. Ask again to send.",
     Why.EFFECT_EXISTS: "{The_effect} exists as {references}.",
     Why.IN_DOUBT: "{The_effect} may exist, and no receipt settles that.",
     Why.NO_DOUBT: "Nothing about this step is in doubt.",

@@ -68,6 +68,8 @@ def _machine(event: Event, case: Case) -> str | None:
             return "The rejection is the stored result of the first write, so it had no effect."
         case facts.Cleared():
             return "The lookup was complete and late enough to rule out any effect it did not list."
+        case facts.Disputed(references):
+            return f"The lookup rules out {series(references)}, so that receipt no longer counts."
         case facts.Concluded(state, ending):
             return f"{'Ended' if ending else 'State'}: {headline(case.contract, state, ending)}."
         case facts.Deferred(until, holds_adapter):

@@ -1,0 +1,120 @@
+"""How a step changes as an attempt begins, and ends with a report or without one."""
+
+from app.policy import evidence as rules
+from app.policy import facts
+from app.policy.attempt import Attempt, Observation
+from app.policy.frozen import replace
+from app.policy.step import Queries, Step
+from app.policy.vocabulary import ErrorCode, Kind, Outcome
+
+
+def began(step: Step, attempt: Attempt, lease_until: float) -> Step:
+    writes = step.writes
+    if attempt.kind is Kind.WRITE:
+        writes = replace(
+            writes, count=writes.count + 1, spent=writes.spent + 1, lease=attempt.lease
+        )
+        if not step.evidence.doubts:
+            writes = replace(
+                writes,
+                binding=attempt.binding,
+                request=attempt.request,
+                accounts=(attempt.account,),
+            )
+    return replace(
+        step,
+        leases=attempt.lease,
+        flight=attempt,
+        lease_until=lease_until,
+        errand=None if attempt.operation else step.errand,
+        writes=writes,
+    )
+
+
+def observed(step: Step, fact: facts.Observed) -> Step:
+    attempt, seen, before = fact.attempt, fact.seen, step.evidence
+    if fact.late and _is_superseded(step, fact):
+        return step
+    if rules.disputes_a_person(before, fact):
+        return disputed(step, before.vouched)
+    evidence = rules.after_observation(before, fact)
+    moved = evidence.references != before.references
+    step = replace(step, evidence=evidence, revision=step.revision + moved)
+    if not fact.late:
+        step = replace(step, flight=None, lease_until=None)
+    if attempt.kind is not Kind.WRITE:
+        is_refusal = len(evidence.refused) > len(before.refused)
+        return _queried(refused(step, seen.detail) if is_refusal else step, fact)
+    is_awaited = attempt.lease == step.writes.lease and step.error is ErrorCode.LEASE_EXPIRED
+    if (is_awaited or not fact.late) and attempt.lease > evidence.refused_through:
+        return _wrote(step, attempt, seen)
+    # A doubt that the report has opened again is looked up afresh.
+    return _to_look_up(step) if evidence.doubts != before.doubts else step
+
+
+def disputed(step: Step, references: tuple[str, ...]) -> Step:
+    evidence = rules.without_vouched(step.evidence, references)
+    return _to_look_up(replace(step, evidence=evidence, revision=step.revision + 1))
+
+
+def refused(step: Step, reason: str | None) -> Step:
+    """Queued work came to nothing."""
+    return replace(
+        step,
+        evidence=replace(step.evidence, refused_through=step.leases),
+        writes=replace(step.writes, outcome=Outcome.REJECTED),
+        error=ErrorCode.REJECTED,
+        detail=reason,
+    )
+
+
+def _is_superseded(step: Step, fact: facts.Observed) -> bool:
+    """It stays in the record, but describes work that the step has since asked for anew."""
+    attempt = fact.attempt
+    if attempt.harmless and not attempt.key.endswith(f"-v{step.input_version}"):
+        return True
+    # A retry may have been given the same reference. If not, the next poll says this again.
+    is_refusal = attempt.kind is Kind.POLL and fact.seen.outcome is Outcome.REJECTED
+    return is_refusal and attempt.lease < step.writes.lease
+
+
+def _queried(step: Step, fact: facts.Observed) -> Step:
+    seen = fact.seen
+    if fact.late or seen.code is ErrorCode.WITHHELD:
+        return step
+    count = step.queries.count + 1
+    wait_until = seen.retry_at or 0.0
+    return replace(step, queries=Queries(count, fact.attempt.began_at, seen.ended_at, wait_until))
+
+
+def _to_look_up(step: Step) -> Step:
+    return replace(step, queries=Queries(wait_until=step.queries.wait_until))
+
+
+def _wrote(step: Step, attempt: Attempt, seen: Observation) -> Step:
+    writes = step.writes
+    limited = seen.outcome is Outcome.RATE_LIMITED
+    first_sent_at = writes.first_sent_at
+    if seen.outcome is not Outcome.NOT_SENT and first_sent_at is None:
+        first_sent_at = attempt.began_at
+    writes = replace(
+        writes,
+        # Rule 9: waiting uses up no attempts. Nor does a write that the worker held back.
+        spent=writes.spent - (limited or seen.code is ErrorCode.WITHHELD),
+        limited=writes.limited + 1 if limited else 0,
+        first_sent_at=first_sent_at,
+        ended_at=seen.ended_at,
+        outcome=seen.outcome,
+    )
+    queries = Queries(wait_until=step.queries.wait_until) if step.queries.count else step.queries
+    return replace(step, writes=writes, queries=queries, error=seen.code, detail=seen.detail)
+
+
+def expired(step: Step, attempt: Attempt, lease_until: float) -> Step:
+    step = replace(step, flight=None, lease_until=None)
+    if attempt.kind is not Kind.WRITE:
+        return step
+    quiet_at = lease_until + attempt.timeout
+    evidence = rules.with_doubt(step.evidence, attempt, quiet_at, reported=False)
+    unheard = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)
+    return _wrote(replace(step, evidence=evidence), attempt, unheard)
