@@ -40,7 +40,7 @@ def of_step(journal: Journal, case: Case, actor: Actor, events: Sequence[Event])
             sections = review(case, action.name, journal.workflow, events)
             shown["review"] = [{"heading": head, "sentences": said} for head, said in sections]
         found.append(shown)
-    return found
+    return sorted(found, key=lambda action: not action["primary"])
 
 
 def of_run(journal: Journal, actor: Actor) -> list[Json]:

@@ -88,7 +88,6 @@ const FORMS = {
   withdraw: ({ references }) => [
     choice("reference", "Reference to undo", references.map((each) => [each, each]), {
       initial: references.length === 1 ? references[0] : "",
-      omitEmpty: false,
     }),
     reason(),
   ],

@@ -5,10 +5,11 @@ import Alpine from "../vendor/alpine-csp.js";
 let waiting = [];
 
 /** Sentences that come together are said together, so that none cuts another off. */
-export function announce(sentence) {
+export function announce(sentence, { alone = false } = {}) {
   const region = document.getElementById("status");
-  if (waiting.some((said) => said.includes(sentence))) return;
-  if (waiting.push(sentence) > 1) return;
+  const isFirst = !waiting.length;
+  waiting = alone ? [sentence] : [...new Set([...waiting, sentence])];
+  if (!isFirst) return;
   region.textContent = "";
   setTimeout(() => {
     region.textContent = waiting.join(" ");

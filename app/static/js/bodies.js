@@ -15,6 +15,7 @@ const asNumber = (typed) =>
   NUMBER.test(typed.trim())
     ? { json: typed }
     : { error: "Write a number in digits, such as 1250, with no commas or units." };
+const missing = (_, field) => ({ error: field.options ? "Choose one." : "This cannot be empty." });
 const ENCODERS = {
   string: asText,
   integer: asNumber,
@@ -40,9 +41,10 @@ export function bodyOf(fields, fixed = {}) {
   const tree = new Map(Object.entries(fixed).map(([name, each]) => [name, JSON.stringify(each)]));
   const errors = {};
   for (const field of fields) {
-    const isUnchanged = field.value === field.was;
-    if (isUnchanged || (field.value === "" && (field.optional || field.omitEmpty))) continue;
-    const { json, error } = ENCODERS[field.type](field.value);
+    if (field.value === field.was || (field.value === "" && field.optional)) continue;
+    // Only a revised field may be emptied on purpose.
+    const isMissing = field.value === "" && field.was === undefined;
+    const { json, error } = (isMissing ? missing : ENCODERS[field.type])(field.value, field);
     if (error) errors[field.name] = [error];
     else place(tree, field.path, json);
   }

@@ -46,9 +46,12 @@ export const commands = (scope) => ({
     if (action.friction === "none") await this.submit();
   },
 
+  hasMovedPast(form) {
+    return this.revisionOf(form.path) > form.revision;
+  },
+
   isOvertaken() {
-    const current = this.revisionOf(this.form.path);
-    return !this.busy && !this.form.sent && current !== undefined && current !== this.form.revision;
+    return !this.busy && !this.form.sent && !this.form.isDone && this.hasMovedPast(this.form);
   },
 
   async submit() {
@@ -87,6 +90,13 @@ export const commands = (scope) => ({
       const lead = reply.json.status === "accepted" ? `${ARRIVED} ` : "";
       return this.finish(form, reply.json, lead + reply.json.message, isAwaited);
     }
+    if (!isAwaited && (this.busy || !shelf.read(form.key)?.sent)) return undefined;
+    if (reply.status === 404 && !this.isShown(form) && this.hasMovedPast(form)) {
+      // Even if it arrived now it would be refused, so there is nothing left to wait for.
+      form.sent = false;
+      this.saveDraft(form);
+      return this.listDrafts();
+    }
     const finding = reply.status === 404 ? NOT_ARRIVED : UNSETTLED;
     const isNews = form.finding !== finding;
     form.finding = finding;
@@ -105,22 +115,20 @@ export const commands = (scope) => ({
     Object.assign(form, { sent: false, isOpen: false, isDone: isAccepted });
     this.saveDraft(form);
     if (this.form?.key === form.key && form.inDialog) this.closeDialog();
-    const outcome = { message, isAccepted, operation, takesFocus: isAwaited || wasShown };
-    await this.conclude(outcome);
+    if (isAwaited) await this.refresh(); // Otherwise a poll learned of this, and has just read.
+    await this.conclude({ message, isAccepted, operation, takesFocus: isAwaited || wasShown });
   },
 
   async conclude({ message, isAccepted, operation, takesFocus }) {
     this.followed = operation.completion === "pending" ? operation.id : null;
     this.tell(message, isAccepted, operation.linked);
     this.listDrafts();
-    // Not awaited: a poll may be what learned of this.
-    this.refresh();
     if (takesFocus) await focus("state");
   },
 
   tell(text, isGood = false, linked = null) {
     this.notice = { text, isGood, linked };
-    announce(text);
+    announce(text, { alone: !isGood }); // A conflict's sentence already says what changed.
   },
 
   isShown(form) {

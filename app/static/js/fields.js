@@ -12,7 +12,6 @@ export const lines = (name, label, more) => field(name, label, { control: "lines
 export const choice = (name, label, options, more) =>
   field(name, label, {
     control: "choice",
-    omitEmpty: true,
     options: options.map(([value, text]) => ({ value, label: text })),
     ...more,
   });

@@ -39,6 +39,10 @@ export const forms = () => ({
     form.isOpen = false;
     this.saveDraft(form);
     this.listDrafts?.();
+    // The browser gives focus back to the opener, but there may be none any more.
+    if (document.activeElement === document.body || dialog().contains(document.activeElement)) {
+      focus(document.getElementById("state") ? "state" : "main");
+    }
   },
 
   saveDraft(form = this.form) {
@@ -96,9 +100,10 @@ export const forms = () => ({
         fields.find((each) => name.startsWith(`${each.name}.`));
       const near = own ?? fields.find((each) => each.name.startsWith(name)) ?? fields[0];
       const text = said.join(" ");
-      const lead = own?.name === name ? own.label : name;
-      const summary = name === "input" && !own ? text : `${lead}${/\?$/.test(lead) ? "" : ":"} ${text}`;
-      return { name, text, summary, at: fields.indexOf(near), id: near && this.fieldId(near), isOwn: !!own };
+      const label = own?.name === name ? own.label : name;
+      const lead = name === "input" && !own ? "" : label.replace(/([^?])$/, "$1:");
+      const id = near ? this.fieldId(near) : "problem";
+      return { name, text, id, summary: `${lead} ${text}`, at: fields.indexOf(near), isOwn: !!own };
     });
     this.errors = found.sort((one, other) => one.at - other.at);
     focus("error-summary");
@@ -124,7 +129,7 @@ export const forms = () => ({
 
   goToField(id) {
     const target = document.getElementById(id);
-    target.closest(".field").scrollIntoView({ block: "center" });
+    target.closest(".field")?.scrollIntoView({ block: "center" });
     (target.querySelector("input:checked") ?? target.querySelector("input") ?? target).focus();
   },
 });

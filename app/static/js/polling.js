@@ -19,6 +19,7 @@ const CUT_OFF = {
 export function polling() {
   const etags = new Map();
   let timer;
+  let found = "loading";
   let turn = Promise.resolve();
 
   return {
@@ -46,6 +47,7 @@ export function polling() {
         try {
           await this.load();
         } finally {
+          this.connect(found);
           this.age = this.readAt ? ago(this.readAt) : "";
           timer = setTimeout(() => this.tick(), EVERY);
         }
@@ -58,8 +60,8 @@ export function polling() {
       const reply = await call("GET", path, null, etags.get(path));
       const isRead = reply.status === 200 || reply.status === 304;
       const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
-      this.complaint = isRead ? "" : reply.json.detail;
-      this.connect(isRead ? "live" : failure);
+      if (!isRead) this.complaint = reply.json.detail;
+      found = isRead ? "live" : failure;
       if (isRead) this.readAt = new Date(lastHeard()).toISOString();
       if (reply.status === 200) {
         etags.set(path, reply.etag);

@@ -17,6 +17,7 @@ export const watchingRun = () => ({
     const isFirst = this.run === null;
     const isRead = await this.read(runPath(here.run), (run) => this.show(run));
     if (isRead && !isFirst) await this.followUp();
+    return isRead;
   },
 
   show(run) {

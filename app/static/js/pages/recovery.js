@@ -13,7 +13,7 @@ page(polling(), forms(), commands(`${runPath(here.run)}/steps`), watching, {
   planned: [],
 
   async load() {
-    await watching.load.call(this);
+    if (!(await watching.load.call(this))) return;
     for (const { step: name } of this.run?.recovery_plan?.effects ?? []) {
       if (!this.planned.some((each) => each.name === name)) this.planned.push({ name, step: null });
     }

@@ -27,7 +27,7 @@ page(polling(), forms(), commands(path), viewing(path), {
   },
 
   show(step) {
-    if (this.step && step.revision !== this.step.revision && !this.form?.sent) {
+    if (this.step && step.revision !== this.step.revision && !this.busy && !this.form?.sent) {
       announce(`The step has changed. ${step.claim}`);
     }
     if (this.step === null) {
@@ -47,7 +47,6 @@ page(polling(), forms(), commands(path), viewing(path), {
   /** The step's page tells the outcome, beside the state that it led to. */
   conclude(outcome) {
     shelf.keep(`outcome ${runPath(here.run)}`, { ...outcome, takesFocus: true });
-    this.form.isDone = true;
     location.replace(here.root + path);
     return new Promise(() => {});
   },

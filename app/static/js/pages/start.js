@@ -20,7 +20,7 @@ const LOST =
 
 function fieldOf({ path, label, hint, required, kind, choices, text }) {
   const name = ["input", ...path].join(".");
-  const more = { path: ["input", ...path], optional: !required, omitEmpty: true, initial: text };
+  const more = { path: ["input", ...path], optional: !required, initial: text };
   more.hint = [hint, HINTS[kind]].filter(Boolean).join(" ");
   if (kind !== "choice") return (kind === "json" ? lines : field)(name, label, { ...more, type: kind });
   const options = choices.map((each) => [each.text, each.label]);
@@ -50,7 +50,7 @@ page(polling(), forms(), {
     if (this.form) return;
     await this.read("/workflows", ({ items }) => {
       const workflow = items.find((each) => each.name === here.subject);
-      if (!workflow) return this.connect("missing");
+      if (!workflow) return location.reload(); // The page itself then says that it is gone.
       const earlier = shelf.read(key);
       const id = earlier?.id ?? newId(here.subject.slice(0, 40), 6);
       this.hasFields = workflow.input_fields.length > 0;
