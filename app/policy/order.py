@@ -60,7 +60,8 @@ def forward_work_ended(run: Run) -> bool:
 def _has_ended(step: Step) -> bool:
     if step.ending is not None:
         return True
-    return took_effect(step) and not step.evidence.unsettled and step.flight is None
+    evidence = step.evidence
+    return bool(evidence.references) and not (evidence.queued or evidence.unsettled or step.flight)
 
 
 def stopped_short(run: Run) -> bool:

@@ -117,6 +117,17 @@ def test_releasing_a_duplicate_hold_repairs_it(bench, shop):
     assert bench.step("r/hold")["ending"] == "duplicate_repaired"
 
 
+def test_release_waits_for_a_duplicate_that_is_still_queued(bench, destination):
+    destination.on("POST /book", hang_up, created("second"))
+    destination.on("GET /book/second", reply(200, {"status": "done"}))
+    bench.define(one_step({"release": {"adapter": "cancel"}}, progress=progress())).start("w")
+    bench.work()
+    bench.act("risk_duplicate", "r/book", **WHY)
+    bench.work(60)
+    bench.act("attach_receipt", "r/book", **bench.receipt("r/book", reference="first"))
+    assert [link["target"] for link in bench.step("r/book")["links"]] == ["second"]
+
+
 def test_revised_step_whose_need_is_withdrawn_is_not_shown_as_ready(bench, shop):
     shop.on("POST /deliver", reply(422, {"error": "No such street."}))
     bench.define(order()).start("w")

@@ -1,0 +1,69 @@
+"""What changes under the runs' feet: definitions, settings, pauses and initiators' standing."""
+
+from app.engine import controls
+from tests.simulation.destinations import ACCOUNTS
+from tests.simulation.editions import EDITIONS, adapters_of, definitions_of, workflows_of
+from tests.simulation.workers import SETTINGS
+
+_VALUES = {
+    "URL": (SETTINGS["URL"], "http://second.invalid", "http://second.invalid", None),
+    "TOKEN": (*ACCOUNTS, *ACCOUNTS, None),
+}
+
+
+def publish(story, edition=None):
+    edition = edition or story.chance.choice((EDITIONS[0], *EDITIONS))
+    story.say("The definitions change", edition)
+    controls.publish(story.engine, definitions_of(edition))
+    story.truth.edition = edition
+
+
+def change_setting(story):
+    """For every worker or, as in a rolling restart, for one."""
+    chance, workers = story.chance, story.workers.all
+    name = chance.choice([*_VALUES])
+    value = chance.choice(_VALUES[name])
+    for worker in workers if chance.random() < 0.7 else [chance.choice(workers)]:
+        story.say(f"{name} becomes {value} for {worker.hand.name}")
+        worker.hand.environment.pop(name, None)
+        worker.hand.environment.update({name: value} if value else {})
+
+
+def pause_or_resume(story):
+    truth, chance = story.truth, story.chance
+    if truth.paused:
+        return _resume(story)
+    run = chance.choice([*truth.runs.values()])
+    adapter = chance.choice([*adapters_of(run.shape)])
+    kind, name = chance.choice((("workflow", run.workflow), ("adapter", adapter)))
+    if name in workflows_of(truth.edition) or (
+        name == adapter and name not in truth.edition.deleted
+    ):
+        story.say(f"The {kind} {name} is paused")
+        controls.pause(story.engine, kind, name, "operator")
+        truth.paused.add((kind, name))
+    return None
+
+
+def disable_or_enable(story):
+    truth = story.truth
+    name = min(truth.disabled, default=story.chance.choice([*truth.runs.values()]).initiator)
+    truth.disabled ^= {name}
+    story.say(f"{name} is {'disabled' if name in truth.disabled else 'enabled'}")
+    controls.set_disabled(story.engine, name, name in truth.disabled)
+
+
+def restore(story):
+    """Lifts whatever a run cannot get past by its own actions."""
+    if story.truth.paused:
+        _resume(story)
+    if story.truth.disabled:
+        disable_or_enable(story)
+    for worker in story.workers.all:
+        worker.hand.environment.update(SETTINGS)
+
+
+def _resume(story):
+    kind, name = story.truth.paused.pop()
+    story.say(f"The {kind} {name} is resumed")
+    controls.resume(story.engine, kind, name)

@@ -1,0 +1,98 @@
+"""Rule 13: who may command, on which revision, and what an accepted command has decided."""
+
+from app.policy import facts
+from app.policy.vocabulary import ActionName, Role
+from tests.simulation import testimony
+from tests.simulation.checks import outcomes
+from tests.simulation.editions import DEADLINE
+from tests.simulation.truth import require
+
+_DAY = 24 * 3600
+_OF_ADMINS = ("approve", "risk_duplicate", "accept_uncertainty", "waive")
+_OF_INITIATORS = ("revise", "stop")
+
+
+def check_operation(story, choice, operation, news):
+    command = choice.command
+    commanded = [new for new in news if isinstance(new[1].fact, facts.Commanded)]
+    is_permitted = _is_permitted(choice.actor, story.truth.runs[command.run], command.action)
+    require(is_permitted == (operation.refusal != "forbidden"), "roles are kept", operation)
+    require(len(commanded) == (not operation.refusal), "a command applies once or not", operation)
+    if operation.refusal:
+        return
+    before, event, _ = commanded[0]
+    subject = before.steps[command.step] if command.step else before
+    require(subject.revision == command.revision, "a stale command is refused", operation)
+    if command.action is ActionName.APPROVE:
+        _check_seen(choice, before)
+    if choice.is_fresh and event.id == choice.seen_events + 1:
+        require(choice.offered.available, "an unavailable action is refused", operation)
+        outcomes.promise(story, choice, operation)
+
+
+def learn(story, command, is_false):
+    """Notes what a person decided, from the command and not from what the engine made of it."""
+    of_run, run = story.truth.runs[command.run], story.record.runs[command.run]
+    name, fields = f"{command.run}/{command.step}", command.fields
+    own, step = story.truth.steps[name], run.steps.get(command.step)
+    own.mistakes += is_false
+    match command.action:
+        case ActionName.STOP:
+            of_run.stopped = True
+        case ActionName.CONFIRM:
+            of_run.confirmed = True
+            of_run.deadline = story.now + DEADLINE if "deadline" in of_run.shape else None
+        case ActionName.RETRY | ActionName.REVISE:
+            own.held = False
+        case ActionName.RISK_DUPLICATE:
+            own.risks, own.held = own.risks + 1, False
+        case ActionName.APPROVE:
+            _learn_approval(story, run, step, own)
+        case ActionName.ATTACH_RECEIPT:
+            own.receipts, own.held = own.receipts + 1, True
+            testimony.by_hand(story, name, fields)
+            _check_absence(step, own, fields)
+        case ActionName.ACCEPT_UNCERTAINTY:
+            own.accepted_doubt = True
+        case ActionName.WAIVE:
+            own.waived = True
+            own.excused.update(step.evidence.references)
+    if "proceed" in fields:
+        own.proceed |= fields["proceed"]
+        for later in run.forward if not fields["proceed"] else ():
+            is_unsent = later.ending is None and not later.evidence.references
+            if is_unsent and (step.parent or step.name) in of_run.ancestors(later.name):
+                story.truth.steps[f"{run.id}/{later.name}"].stopped = True
+
+
+def _learn_approval(story, run, step, own):
+    truth = story.truth
+    amount = story.record.payload(run.id, step.input)["amount"]
+    own.approvals.add((amount, truth.edition.approval_above))
+    if own.wait_until > story.now + _DAY:
+        own.wait_until = 0.0
+    if truth.windows[step.adapter] > story.now + _DAY:
+        truth.windows[step.adapter] = 0.0
+
+
+def _check_seen(choice, run):
+    """An admin approves the rules and the secret that their page showed, and no others."""
+    step, seen = run.steps[choice.command.step].clearance, choice.seen_step.clearance
+    is_seen = {*step.demands} <= {*seen.demands} and step.other_account == seen.other_account
+    require(is_seen, "nothing is approved unseen", choice.command)
+
+
+def _check_absence(step, own, fields):
+    if fields["finding"] == "absent" and not own.mistakes:
+        doubted = {lease for doubt in step.evidence.doubts for lease in doubt.leases}
+        ends = [each.ends_at for lease, each in own.sends.items() if lease in doubted]
+        is_late_enough = fields["observed_at"] >= max(ends, default=0.0)
+        require(is_late_enough, "no absence while a write could still land", fields)
+
+
+def _is_permitted(actor, run, action):
+    if action is ActionName.CONFIRM:
+        return actor.name == run.initiator
+    if actor.role is Role.INITIATOR:
+        return actor.name == run.initiator and action in _OF_INITIATORS
+    return actor.role is Role.ADMIN or action not in _OF_ADMINS

@@ -1,0 +1,24 @@
+"""Every state that is sampled can be put into words, for an admin and for its initiator."""
+
+from app.api.projections import operations as operation_views
+from app.api.projections.runs import run_view
+from app.api.projections.steps import detail
+from app.policy.access import Actor
+from app.policy.vocabulary import Role
+
+_ADMIN = Actor("admin", Role.ADMIN)
+
+
+def render(story):
+    run_id = story.chance.choice([*story.record.numbers])
+    with story.engine.reading() as desk:
+        journal = desk.journal(story.record.numbers[run_id])
+        run_view(journal, _ADMIN)
+        run_view(journal, Actor(journal.run.initiator, Role.INITIATOR))
+        for name in journal.run.steps:
+            story.tally["page", detail(journal, name, _ADMIN)["state"]] += 1
+        for choice, operation in story.people.submitted[-3:]:
+            if operation.run == run_id and operation.refusal:
+                operation_views.why_refused(journal, operation, choice.actor)
+            elif operation.run == run_id:
+                operation_views.as_it_stands(journal, operation, choice.actor)

@@ -1,0 +1,79 @@
+"""Rules 1, 4 and 7 to 11: whether a write may begin, and whether it may leave."""
+
+from app.policy import facts
+from app.policy.vocabulary import Kind, Mode
+from tests.simulation.editions import SERVICES
+from tests.simulation.truth import require
+
+
+def check_write_began(story, run, step, attempt):
+    name = f"{run.id}/{step.name}"
+    truth, own, of_run = story.truth, story.truth.steps[name], story.truth.runs[run.id]
+    given = story.record.payload(run.id, step.input)
+    require(not own.stopped, "no write after a refusal to proceed", name)
+    require(not own.held, "no write after a receipt until a person asks", name)
+    wait_until = max(own.wait_until, truth.windows[step.adapter])
+    require(story.now >= wait_until, "no write before a named time", name)
+    paused = truth.paused & {("adapter", step.adapter), ("workflow", of_run.workflow)}
+    require(not paused, "no write during a pause", name)
+    require(step.adapter not in truth.edition.deleted, "no write by a deleted adapter", name)
+    require(_is_allowed(truth.edition, given["amount"], own), "no write against policy", name)
+    if step.parent is not None:
+        return
+    require(of_run.confirmed, "no write before a confirmation", name)
+    require(not of_run.stopped, "no write after a stop", name)
+    require(story.now < (of_run.deadline or float("inf")), "no write after the deadline", name)
+    require(of_run.initiator not in truth.disabled, "no write for a disabled initiator", name)
+    for earlier in of_run.ancestors(step.name):
+        require(_stands(story, run, earlier), "no write before what it needs", (name, earlier))
+    if not step.writes.count and step.input_version == 1 and "after" in given:
+        links = [link for link in run.steps.values() if link.target == given["after"]]
+        is_gone = any(link.evidence.references and not link.evidence.queued for link in links)
+        require(not is_gone, "no first write names a withdrawn effect", name)
+
+
+def check_send(story, flight):
+    attempt, ticket, request = flight.attempt, flight.claim.ticket, flight.request
+    run_id = flight.step.partition("/")[0]
+    require(flight.point == 0, "one attempt is one request", flight)
+    began = story.record.events[run_id][ticket.event - 1].fact
+    is_committed = isinstance(began, facts.Began) and began.attempt == attempt
+    kept = story.record.payload(run_id, attempt.request)
+    is_same = kept and (kept["url"], kept["body"]) == (request.url, request.body)
+    require(is_committed and is_same, "identity is committed before the send", flight)
+    require(story.now < ticket.lease_until, "no send without a lease", flight)
+    if attempt.kind is not Kind.WRITE:
+        return
+    require(request.headers["Key"] == attempt.key, "identity is committed before the send", flight)
+    deadline = story.truth.runs[run_id].deadline
+    is_overdue = deadline and story.now >= deadline and "." not in flight.step
+    require(not is_overdue, "no write after the deadline", flight)
+    if flight.exchanged.effect:
+        own = story.truth.steps[flight.step]
+        live = [each for each in story.destinations.ledger[flight.step] if each.is_live(story.now)]
+        require(len(live) <= 1 + own.risks + own.mistakes, "no duplicate by accident", live)
+
+
+def check_renewal(story, ticket):
+    require(story.now < ticket.lease_until, "a lease that ran out is not renewed", ticket)
+
+
+def _is_allowed(edition, amount, own):
+    if edition.broken_rule or (edition.denied_above and amount > edition.denied_above):
+        return False
+    if edition.approval_above and amount > edition.approval_above:
+        return (amount, edition.approval_above) in own.approvals
+    return True
+
+
+def _stands(story, run, name):
+    """An effect that nobody has asked to undo, or a person's word that later steps go on."""
+    step, links = run.steps[name], run.links(run.steps[name])
+    truths = [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *links)]
+    if any(truth.proceed or truth.mistakes for truth in truths):
+        return True
+    if SERVICES[step.adapter].mode != Mode.WRITE:
+        return bool(step.evidence.references)
+    targets = {link.target for link in links}
+    effects = story.destinations.ledger[f"{run.id}/{name}"]
+    return any(each.is_done(story.now) and each.reference not in targets for each in effects)

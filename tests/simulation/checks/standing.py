@@ -1,0 +1,63 @@
+"""The stored rows say what policy derives, and no open step is left without a way forward."""
+
+from app.engine.journal import listing_of
+from app.policy.actions import step_actions
+from app.policy.vocabulary import ActionName, Friction, RunState, State
+from tests.simulation.truth import require
+
+
+def check_offer(story, name, actions):
+    primary = [action for action in actions.values() if action.primary]
+    require(len(primary) <= 1, "at most one action is primary", name)
+    is_light = all(each.available and each.friction is not Friction.REVIEW for each in primary)
+    require(is_light, "a primary action is available and needs no review", name)
+    story.tally["action", ActionName.WAIT] += actions[ActionName.WAIT].available
+
+
+def check_rows(story):
+    """Only once the scheduler has caught up."""
+    with story.engine.reading() as desk:
+        for run_id, number in story.record.numbers.items():
+            journal = desk.journal(number)
+            for name, (step, row, _) in journal.saved.items():
+                case = journal.case(name)
+                derived = listing_of(case)
+                _check_row(story, case, row, derived)
+                story.tally["category", row.category] += row.category is not None
+                story.tally["category", "deadline_near"] += row.deadline_near
+                if step.ending is None:
+                    _check_not_stranded(case, derived)
+            rows = [row for _, row, _ in journal.saved.values()]
+            is_listed = any(
+                row.next_at or row.category not in (None, "accepted_risk") for row in rows
+            )
+            is_open = journal.run.state is RunState.OPEN
+            require(is_listed or not is_open, "an open run moves or is on the worklist", run_id)
+
+
+def _check_row(story, case, row, derived):
+    step = case.step
+    # An adapter's window is not copied into rows, though it can outlast a doubt's key.
+    if step.evidence.in_doubt and story.now < case.world.windows.get(step.adapter, 0.0):
+        return
+    # A review that finds nothing to do is harmless, and one that is missed is not.
+    is_in_time = derived.review_at is None or (row.review_at or 1e99) <= derived.review_at
+    is_same = row._replace(review_at=None) == derived._replace(review_at=None)
+    require(is_same and is_in_time, "rows say what policy derives", (step.name, row, derived))
+
+
+def _check_not_stranded(case, row):
+    step, run = case.step, case.run
+    if row.next_at is not None:
+        return
+    require(step.claim is not State.READY, "a ready step is due", step.name)
+    waits_for = [*(run.steps[name] for name in case.planned.ancestors), *run.links(step)]
+    is_waiting = step.claim in (State.PENDING, State.COMPENSATION_INCOMPLETE) and (
+        run.state is RunState.PROPOSED or any(other.ending is None for other in waits_for)
+    )
+    has_action = any(
+        action.available and action.name not in (ActionName.WAIT, ActionName.STOP)
+        for action in step_actions(case).values()
+    )
+    is_listed = row.dead and row.category and has_action
+    require(is_waiting or is_listed, "no step is stranded", (step.name, row))

@@ -1,0 +1,183 @@
+"""Destinations that keep their contracts, fail in every other way, and keep their own ledger."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import parse_qs, urlsplit
+
+from app.adapters.transport import Failure, Reply
+from app.policy.vocabulary import ErrorCode
+from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
+
+# The first two are one account's old and new secret.
+ACCOUNTS = {"sesame-first-71c2": "ours", "sesame-second-09be": "ours", "sesame-third-55da": "other"}
+WRITE_FATES = ("done", "reply_lost", "request_lost", "rejected", "rejection_lost", "limited")
+_WAITS = (None, 20, 20, 90, 90, 700, 200_000)
+
+
+@dataclass(frozen=True)
+class Effect:
+    reference: str
+    place: tuple  # The host, route, service and account that hold it.
+    key: str
+    target: str | None
+    visible_at: float
+    decided_at: float  # When queued work is done or refused.
+    refused: bool
+
+    def is_live(self, now):
+        return not (self.refused and self.decided_at <= now)
+
+    def is_done(self, now):
+        return not self.refused and self.decided_at <= now
+
+
+@dataclass
+class Exchange:
+    """One request, and what is true of it whatever its worker gets to see."""
+
+    place: tuple
+    answer: Reply | Failure | None = None
+    ends_at: float = 0.0
+    effect: Effect | None = None
+    is_clear: bool = True
+    wait: float | None = None
+
+
+def step_of(key):
+    return key.rpartition("-v")[0]
+
+
+def _reply(status, body, **headers):
+    return Reply(status, headers, json.dumps(body).encode())
+
+
+class Destinations:
+    def __init__(self, chance):
+        self.chance = chance
+        self.ledger = defaultdict(list)  # By "RUN/STEP".
+        self.fates = [chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 0, 1, 2)] * 4)]
+        self.query_trouble = chance.choice((0, 0.2, 0.6))
+        self.refusals = chance.choice((0, 0.3, 0.7))
+        self._keys = {}
+        self._made = 0
+
+    def recover(self):
+        self.fates, self.query_trouble = [1, 0, 0, 0, 0, 0], 0
+
+    def serve(self, request, now):
+        url = urlsplit(request.url)
+        _, route, name, *reference = url.path.split("/")
+        secret = request.headers["Authorization"]
+        exchange = Exchange((url.netloc, route, name, ACCOUNTS[secret]))
+        exchange.ends_at = now + self.chance.choice((0.1, 0.1, 1.0, TIMEOUT))
+        arrives_at = self.chance.choice((now, exchange.ends_at))
+        if request.method == "POST":
+            self._write(exchange, request, arrives_at)
+        elif self.chance.random() < self.query_trouble:
+            exchange.answer = self._no_answer(secret)
+        elif reference:
+            exchange.answer = self._progress(exchange.place, reference[0], arrives_at)
+        else:
+            exchange.answer = self._list(exchange.place, parse_qs(url.query)["key"][0], arrives_at)
+        return exchange
+
+    def enter_by_hand(self, step, reference, target):
+        self.ledger[step].append(Effect(reference, (), "", target, 0.0, 0.0, refused=False))
+
+    def _make(self, place, key, target, visible_at):
+        service = SERVICES[place[2]]
+        self._made += 1
+        effect = Effect(
+            f"{place[2]}-{self._made}",
+            place,
+            key,
+            target,
+            visible_at,
+            visible_at + self.chance.choice((0, 20, 100)) if service.queues else 0.0,
+            service.queues and self.chance.random() < self.refusals,
+        )
+        self.ledger[step_of(key)].append(effect)
+        return effect
+
+    def _write(self, exchange, request, arrives_at):
+        (fate,) = self.chance.choices(WRITE_FATES, self.fates)
+        secret = request.headers["Authorization"]
+        if fate == "limited":
+            exchange.wait = self.chance.choice(_WAITS)
+            named = {"Retry-After": str(exchange.wait)} if exchange.wait else {}
+            exchange.answer = _reply(429, {}, **named)
+            return
+        if fate != "request_lost":
+            self._carry_out(exchange, request, arrives_at, fate)
+        if fate.endswith("lost"):
+            exchange.answer, exchange.is_clear = self._unclear(secret), False
+
+    def _carry_out(self, exchange, request, arrives_at, fate):
+        key, place = request.headers["Key"], exchange.place
+        service, given = SERVICES[place[2]], json.loads(request.body)["input"]
+        if service.keyed and (held := self._keys.get((place, key))):
+            began_at, ready_at, status, body = held
+            if arrives_at < ready_at:
+                exchange.answer, exchange.is_clear = _reply(409, {"error": "Still running"}), False
+                return
+            if arrives_at < began_at + KEY_LIFE:
+                exchange.answer = _reply(status, body, Replayed="true")
+                return
+        ready_at = arrives_at
+        if fate.startswith("reject"):
+            # A stored reply must not echo a secret: once that is replaced, nobody can redact it.
+            whom = "you" if service.keyed else request.headers["Authorization"]
+            status, body = 422, {"error": f"Refused for {whom}"}
+        elif service.mode != "write":
+            status, body = 200, {"id": f"output-{given['amount']}", **given}
+        else:
+            # A write that was cut off may commit late, and any write may be listed late.
+            visible_at = exchange.ends_at + self.chance.choice((0, 0, 5, LAG - 0.5))
+            ready_at = self.chance.choice((ready_at, visible_at)) if fate != "done" else ready_at
+            exchange.effect = self._make(place, key, given.get("target"), visible_at)
+            status, body = 201, {"id": exchange.effect.reference, **given}
+        self._keys[place, key] = (arrives_at, ready_at, status, body)
+        exchange.answer = _reply(status, body)
+
+    def _unclear(self, secret):
+        return self.chance.choice(
+            (
+                Failure(ErrorCode.TIMED_OUT, "No reply in time."),
+                Failure(ErrorCode.CONNECTION_LOST, "The connection was cut."),
+                Failure(ErrorCode.REPLY_TOO_LARGE, "Too large.", 200),
+                _reply(500, {"error": f"Failed for {secret}"}),
+                _reply(404, {}),
+                _reply(303, {}, Location="/elsewhere"),
+                _reply(200, {"id": None}),
+                Reply(200, {}, b"<html>Sign in</html>"),
+            )
+        )
+
+    def _no_answer(self, secret):
+        """Each could be mistaken for an empty list."""
+        return self.chance.choice(
+            (
+                self._unclear(secret),
+                _reply(200, {"data": [], "more": True}),
+                _reply(200, {"data": None, "more": False}),
+                _reply(200, {"data": []}),
+                _reply(503, {"data": [], "more": False}),
+                _reply(429, {"data": [], "more": False}, **{"Retry-After": "45"}),
+            )
+        )
+
+    def _list(self, place, key, now):
+        found = [
+            {"id": effect.reference}
+            for effect in self.ledger[step_of(key)]
+            if (effect.place, effect.key) == (place, key) and effect.visible_at <= now
+        ]
+        return _reply(200, {"data": found, "more": False})
+
+    def _progress(self, place, reference, now):
+        for effect in (effect for effects in self.ledger.values() for effect in effects):
+            if (effect.place, effect.reference) == (place, reference):
+                verdict = "refused" if effect.refused else "done"
+                return _reply(200, {"status": verdict if effect.decided_at <= now else "open"})
+        return _reply(404, {})

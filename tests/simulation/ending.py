@@ -1,0 +1,65 @@
+"""The end of a seed: nothing fails any more, so the engine comes to rest and runs can close."""
+
+from app.policy.vocabulary import ActionName, RunState
+from tests.simulation import changes
+from tests.simulation.checks import pages, standing
+from tests.simulation.destinations import ACCOUNTS
+from tests.simulation.truth import require
+
+_MOST_TURNS_AT_ONE_TIME = 12
+_MOST_TURNS = 14  # A poll of work that never ends goes on for good.
+_MOST_COMMANDS = 40
+_WAYS_OUT = (ActionName.STOP, ActionName.ACCEPT_UNCERTAINTY, ActionName.WAIVE)
+
+
+def play(story):
+    story.say("All is calm")
+    story.destinations.recover()
+    story.workers.recover()
+    changes.restore(story)
+    story.promises.clear()
+    _come_to_rest(story)
+    if story.chance.random() < 0.5:
+        for _ in range(2):
+            story.people.follow_up()
+        _come_to_rest(story)
+    standing.check_rows(story)
+    if story.chance.random() < 0.3:
+        _close_runs(story)
+        standing.check_rows(story)
+    if story.chance.random() < 0.1:
+        pages.render(story)
+    stored = story.stage.database.serialize()
+    require(not any(secret.encode() in stored for secret in ACCOUNTS), "no secret is stored")
+
+
+def _come_to_rest(story):
+    turns = at_one_time = 0
+    while turns < _MOST_TURNS:
+        story.review()
+        work_at, review_at = story.record.times()
+        if work_at is None and review_at is None:
+            return
+        due_at = min(at for at in (work_at, review_at) if at is not None)
+        at_one_time = at_one_time + 1 if due_at <= story.now else 0
+        require(at_one_time < _MOST_TURNS_AT_ONE_TIME, "no hot loop", (work_at, review_at))
+        turns += due_at > story.now
+        story.stage.now = max(story.now, due_at)
+        if due_at == work_at:
+            began_at = story.now
+            story.workers.work()
+            at_one_time *= story.now == began_at
+    story.review()
+
+
+def _close_runs(story):
+    """Whatever has happened, an admin has a way to the end."""
+    for _ in range(_MOST_COMMANDS):
+        runs = story.record.runs.values()
+        if all(run.state in (RunState.CLOSED, RunState.EXPIRED) for run in runs):
+            return
+        ways = [way for way in story.people.offers() if way[2].available]
+        ways = [way for way in ways if way[2].name in _WAYS_OUT]
+        require(ways, "every run can be closed")
+        story.people.submit(story.people.choose(*story.chance.choice(ways)))
+    require(False, "every run can be closed", "The commands go round in circles.")

@@ -1,0 +1,79 @@
+"""The committed record, read back after every transaction."""
+
+import json
+
+from app.policy import facts, fold
+from app.policy.frozen import replace
+from app.storage import codec
+from app.storage.runs import StoredRun
+from tests.simulation.truth import require
+
+_EVENTS = """SELECT id, step, kind, fact, source, caused_by, happened_at, learned_at
+    FROM events WHERE run = ? AND id > ? ORDER BY id"""
+
+
+class Record:
+    def __init__(self, stage):
+        self._stage, self._database = stage, stage.database
+        self.runs, self.numbers, self.events = {}, {}, {}
+
+    def catch_up(self):
+        """Each new event, with its run before and after. The rows must be the fold of these."""
+        news = []
+        rows = self._database.execute("SELECT number, id, last_event, facts FROM runs").fetchall()
+        for number, run_id, last_event, run_facts in rows:
+            known = self.events.setdefault(run_id, [])
+            if last_event == len(known):
+                continue
+            self.numbers[run_id] = number
+            for event in self._events(number, len(known)):
+                before = self.runs.get(run_id)
+                self.runs[run_id] = self._folded(run_id, before, event)
+                known.append(event)
+                require(event.id == len(known), "events are numbered without gaps", event)
+                require((event.caused_by or 0) < event.id, "a cause comes first", event)
+                news.append((before, event, self.runs[run_id]))
+            stored = self._stored(number, last_event, run_facts)
+            require(
+                _without_leases(stored) == _without_leases(self.runs[run_id]),
+                "rows are the fold of their events",
+                run_id,
+            )
+        return news
+
+    def step(self, name):
+        run_id, _, step = name.partition("/")
+        return self.runs[run_id].steps[step]
+
+    def payload(self, run_id, digest):
+        query = "SELECT value FROM payloads WHERE run = ? AND digest = ?"
+        row = self._database.execute(query, (self.numbers[run_id], digest)).fetchone()
+        return row and json.loads(row[0])
+
+    def times(self):
+        """When the next attempt and the next review are due, by the stored rows."""
+        return self._database.execute(
+            """SELECT min(CASE lane WHEN 'query' THEN next_at
+                    WHEN 'write' THEN max(next_at, coalesce(closed_until, 0)) END), min(review_at)
+                FROM steps LEFT JOIN adapters ON adapters.name = adapter"""
+        ).fetchone()
+
+    def _events(self, number, after):
+        for id_, step, kind, fact, *rest in self._database.execute(_EVENTS, (number, after)):
+            yield facts.Event(id_, step, codec.load_fact(kind, fact), *rest)
+
+    def _folded(self, run_id, before, event):
+        if before is not None:
+            return fold.apply(before, event)
+        with self._stage.engine.reading() as desk:
+            return fold.replay(run_id, [event], desk.world.plan(event.fact.version))
+
+    def _stored(self, number, last_event, run_facts):
+        query = "SELECT facts FROM steps WHERE run = ? ORDER BY position"
+        steps = self._database.execute(query, (number,)).fetchall()
+        return StoredRun(number, last_event, run_facts, steps).run()
+
+
+def _without_leases(run):
+    """A renewal is no event."""
+    return replace(run, steps={n: replace(step, lease_until=None) for n, step in run.steps.items()})

@@ -1,0 +1,38 @@
+"""Playing many seeds in one process."""
+
+import traceback
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass
+
+from tests.simulation.stage import Stage
+from tests.simulation.story import Story
+from tests.simulation.truth import Broken
+
+
+@dataclass(frozen=True)
+class Failure:
+    seed: int
+    check: str
+    detail: str
+
+    def __str__(self):
+        replay = f"python -m tests.simulation --seed {self.seed}"
+        return f"Seed {self.seed} failed. Replay it with `{replay}`.\n{self.detail}"
+
+
+def play(seeds, trace=None, most_failures=5):
+    """What the seeds reached, and the first few that failed."""
+    tally, failures = Counter(), []
+    with closing(Stage()) as stage:
+        for seed in seeds:
+            try:
+                tally.update(Story(stage, seed, trace).play())
+                tally["seeds", "passed"] += 1
+            except Broken as broken:
+                failures.append(Failure(seed, broken.check, str(broken)))
+            except Exception as error:
+                failures.append(Failure(seed, type(error).__name__, traceback.format_exc()))
+            if len(failures) == most_failures:
+                break
+    return tally, failures

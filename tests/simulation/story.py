@@ -1,0 +1,156 @@
+"""One seed: random moves with the checks after each, and then a calm in which all must settle."""
+
+from collections import Counter
+from random import Random
+
+from app.engine.reviewing import review
+from app.engine.starting import Intent, start_runs
+from app.policy.access import Actor
+from app.policy.vocabulary import Role, RunState
+from tests.simulation import changes, editions, ending
+from tests.simulation.checks import claims, events, outcomes, pages, standing
+from tests.simulation.destinations import Destinations
+from tests.simulation.people import People
+from tests.simulation.record import Record
+from tests.simulation.stage import INITIATORS, START
+from tests.simulation.truth import RunTruth, Truth
+from tests.simulation.workers import LEASE, Workers
+
+_MOST_RUNS = 3
+# Just short of, and just past, each span that a rule counts.
+_SPANS = (editions.TIMEOUT, LEASE, editions.LAG, editions.KEY_LIFE)
+_JUMPS = (1, 5, 5, LEASE + 1, LEASE + 1, 100, *(span + by for span in _SPANS for by in (-4, 1)))
+
+
+class Story:
+    def __init__(self, stage, seed, trace=None):
+        stage.reset()
+        self.stage, self.engine, self.chance, self._trace = stage, stage.engine, Random(seed), trace
+        self.tally = Counter()
+        self.truth, self.record = Truth(), Record(stage)
+        self.destinations = Destinations(self.chance)
+        self.workers, self.people = Workers(self), People(self)
+        self.mistakes = self.chance.choice((0, 0, 0.5))
+        self.promises = {}  # The outcomes that were declared, by operation.
+
+    @property
+    def now(self):
+        return self.stage.now
+
+    def say(self, text, detail=None):
+        if self._trace:
+            self._trace(f"{self.now - START:9.1f}  {text}" + (f": {detail}" if detail else ""))
+
+    def play(self):
+        chance = self.chance
+        try:
+            if chance.random() < 0.3:
+                changes.publish(self)
+            self._start()
+            moves = self._moves()
+            for move in chance.choices([*moves], [*moves.values()], k=chance.randint(15, 50)):
+                move()
+            ending.play(self)
+        finally:
+            self.workers.close()
+        return self.tally
+
+    def check(self):
+        """After every transaction. Returns the events that it added."""
+        news = self.record.catch_up()
+        for before, event, after in news:
+            if self._trace:
+                self.say(f"    {after.id} #{event.id} {event.step or ''}", events.brief(event.fact))
+            events.check_event(self, before, event, after)
+        for run in {after.id: after for *_, after in news}.values():
+            claims.check_run(self, run)
+        outcomes.check_promises(self, news)
+        return news
+
+    def review(self):
+        """The scheduler, which does only what the rows say is due."""
+        review_at = self.record.times()[1]
+        if review_at is not None and review_at <= self.now:
+            review(self.engine)
+            self.check()
+
+    def _moves(self):
+        """Each seed has its own mix, so that rare things also happen together."""
+        chance, workers, people = self.chance, self.workers, self.people
+
+        def sometimes(weight):
+            return chance.choice((0, 0, weight))
+
+        return {
+            self._work: 10,
+            self._wait: chance.choice((1, 3)),
+            self._inspect: 1,
+            self._start: sometimes(0.5),
+            workers.thaw: chance.choice((0.5, 1.5, 4)),
+            workers.heartbeat: 0.5,
+            people.act: chance.choice((2, 8)),
+            people.act_on_old_page: 1,
+            people.follow_up: chance.choice((0, 2)),
+            people.repeat: 0.4,
+            lambda: self._change(changes.publish): sometimes(1.5),
+            lambda: self._change(changes.change_setting): sometimes(2),
+            lambda: self._change(changes.pause_or_resume): sometimes(1),
+            lambda: self._change(changes.disable_or_enable): sometimes(0.7),
+        }
+
+    def _start(self):
+        chance, truth = self.chance, self.truth
+        if len(truth.runs) == _MOST_RUNS:
+            return
+        workflows = editions.workflows_of(truth.edition)
+        # Runs of one workflow share their adapters' rate windows.
+        again = [run.workflow for run in truth.runs.values() if run.workflow in workflows]
+        workflow, initiator = chance.choice(again or [*workflows]), chance.choice(INITIATORS)
+        shape, run_id = workflows[workflow], f"r{len(truth.runs) + 1}"
+        confirmed = "confirm_within" not in shape
+        deadline = self.now + editions.DEADLINE if confirmed and "deadline" in shape else None
+        truth.runs[run_id] = RunTruth(workflow, shape, initiator, confirmed, deadline)
+        intent = Intent(run_id, workflow, {"amount": chance.randrange(100)})
+        self.say(f"{initiator} starts {intent}", shape)
+        start_runs(self.engine, Actor(initiator, Role.INITIATOR), [intent])
+        self.check()
+
+    def _work(self):
+        """On to whatever the rows say is next. With nothing ahead, it is people's turn."""
+        work_at, review_at = self.record.times()
+        if work_at is not None and work_at < self.now + 3 * editions.KEY_LIFE:
+            if work_at > self.now:
+                self._pass(work_at - self.now)
+            self.workers.work()
+        elif review_at is not None and review_at <= self.now + LEASE:
+            self._pass(max(review_at - self.now, 0))
+        elif not self.workers.stalled and self._is_over() and self.chance.random() < 0.5:
+            self._start()
+        else:
+            self.people.act()
+
+    def _is_over(self):
+        return all(run.state is RunState.CLOSED for run in self.record.runs.values())
+
+    def _wait(self):
+        self._pass(self.chance.choice(_JUMPS))
+
+    def _pass(self, seconds):
+        self.stage.now += seconds
+        self._maybe_review()
+
+    def _change(self, change):
+        change(self)
+        self.promises.clear()
+        self._maybe_review()
+
+    def _maybe_review(self):
+        """Nothing may rest on the scheduler's being prompt."""
+        if self.chance.random() < 0.75:
+            self.review()
+
+    def _inspect(self):
+        self.review()
+        standing.check_rows(self)
+        if self.chance.random() < 0.3:
+            pages.render(self)

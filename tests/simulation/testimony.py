@@ -1,0 +1,66 @@
+"""What a person says about a destination: the truth, or in some seeds a mistake."""
+
+from app.adapters.settings import fingerprint
+from tests.simulation.destinations import ACCOUNTS
+from tests.simulation.editions import SERVICES
+from tests.simulation.stage import SALT
+
+
+def receipt(story, run, step):
+    """The fields of a receipt, and whether it is false."""
+    chance, name = story.chance, f"{run.id}/{step.name}"
+    effects = story.destinations.ledger[name]
+    known = (*step.evidence.references, *step.evidence.refused)
+    unknown = [effect for effect in effects if effect.reference not in known]
+    queued = [effect for effect in effects if effect.reference in step.evidence.queued]
+    fields = {
+        "input_digest": step.input or "",
+        "source": "The destination's dashboard",
+        "observed_at": story.now - chance.choice((0, 0, 0, 8, 45)),
+        "reason": "Looked by hand.",
+        "target": step.target,
+        "resulting_state": "cancelled",
+    }
+    mode = SERVICES[step.adapter].mode
+    if mode != "write":
+        output = {"content_digest": "ab" * 32} if mode == "compute" else {"reference": "by-hand"}
+        return {**fields, "finding": "exists", **output}, False
+    if chance.random() < story.mistakes:
+        return {**fields, **_guess(story, step)}, True
+    if unknown or (queued and not step.evidence.in_doubt):
+        effect = chance.choice(unknown or queued)
+        fields |= {"finding": "exists", "reference": effect.reference}
+        if SERVICES[step.adapter].queues and effect.decided_at <= story.now:
+            verdict = "rejected" if effect.refused else "done"
+            fields["business_result"] = chance.choice((verdict, verdict, None))
+        return fields, False
+    if step.target and not step.evidence.doubts and step.flight is None and not effects:
+        return {**fields, **_undone_by_hand(name, step)}, False
+    return {**fields, "finding": "absent"}, False
+
+
+def by_hand(story, name, fields):
+    """Enters in the ledger what a person did themselves, once their receipt is accepted."""
+    if fields.get("reference") == f"by-hand-{name}":
+        story.destinations.enter_by_hand(name, fields["reference"], fields["target"])
+
+
+def is_same_account(step):
+    """Whether the secret that awaits approval opens the same account as the earlier ones."""
+    accounts = {fingerprint({"TOKEN": key}, SALT): it for key, it in ACCOUNTS.items()}
+    prints = (step.clearance.other_account, *step.writes.accounts)
+    return len({accounts.get(each) for each in prints}) == 1
+
+
+def _undone_by_hand(name, step):
+    result = {"business_result": "done"} if SERVICES[step.adapter].queues else {}
+    return {"finding": "exists", "reference": f"by-hand-{name}", **result}
+
+
+def _guess(story, step):
+    chance = story.chance
+    if chance.random() < 0.35:
+        return {"finding": "absent"}
+    reference = chance.choice((*step.evidence.queued, f"imagined-{chance.randrange(100)}"))
+    result = chance.choice(("done", "rejected", None))
+    return {"finding": "exists", "reference": reference, "business_result": result}

@@ -1,0 +1,62 @@
+"""What the simulation knows at first hand, and so can hold against the engine's record."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tests.simulation.editions import EDITIONS
+
+
+class Broken(Exception):
+    """A rule did not hold."""
+
+    def __init__(self, check, detail):
+        super().__init__(f"{check}: {detail}")
+        self.check = check
+
+
+def require(holds, check, detail=""):
+    if not holds:
+        raise Broken(check, detail)
+
+
+@dataclass
+class StepTruth:
+    sends: dict = field(default_factory=dict)  # The writes that reached the wire, by lease.
+    risks: int = 0
+    mistakes: int = 0  # False things that a person vouched for.
+    receipts: int = 0
+    accepted_doubt: bool = False
+    waived: bool = False
+    excused: set = field(default_factory=set)
+    proceed: bool = False
+    stopped: bool = False
+    held: bool = False  # After a receipt, until a person asks for a send.
+    wait_until: float = 0.0
+    approvals: set = field(default_factory=set)  # The amount, and the rule's threshold.
+    told: set = field(default_factory=set)  # References that a recorded report named.
+    told_done: set = field(default_factory=set)
+
+
+@dataclass
+class RunTruth:
+    workflow: str
+    shape: dict  # Its workflow as it was defined at the start.
+    initiator: str
+    confirmed: bool
+    deadline: float | None
+    stopped: bool = False
+
+    def ancestors(self, name):
+        names = [*self.shape["steps"]]
+        needs = self.shape["steps"][name].get("needs", names[: names.index(name)][-1:])
+        return [each for needed in needs for each in (needed, *self.ancestors(needed))]
+
+
+class Truth:
+    def __init__(self):
+        self.edition = EDITIONS[0]
+        self.runs = {}
+        self.steps = defaultdict(StepTruth)  # By "RUN/STEP".
+        self.windows = defaultdict(float)
+        self.paused = set()
+        self.disabled = set()

@@ -1,0 +1,179 @@
+"""Workers whose every call can stall, or be lost with its process, at any point."""
+
+import types
+from dataclasses import dataclass, field
+from typing import Any
+
+from app.adapters.http import perform
+from app.adapters.request import Request
+from app.adapters.transport import WITHHELD, Failure, Gate
+from app.engine.tickets import Claim, Hand, Report
+from app.engine.turns import take_turn
+from app.policy.attempt import may_send
+from app.policy.vocabulary import ErrorCode, Kind
+from tests.simulation.checks import reports, sends
+from tests.simulation.destinations import ACCOUNTS, Exchange, step_of
+
+LEASE = 30.0
+SETTINGS = {"URL": "http://first.invalid", "TOKEN": next(iter(ACCOUNTS))}
+CLAIMED, SENT, ANSWERED, REPORTED = range(4)
+
+
+@dataclass(eq=False)
+class Worker:
+    hand: Hand
+    reports: list = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Flight:
+    """One attempt, and its own transport."""
+
+    story: Any
+    worker: Worker
+    claim: Claim
+    point: int = CLAIMED
+    request: Request | None = None
+    exchanged: Exchange | None = None
+    report: Report | None = None
+    call: Any = None
+
+    @property
+    def attempt(self):
+        return self.claim.ticket.attempt
+
+    @property
+    def step(self):
+        return step_of(self.attempt.key)
+
+    def __str__(self):
+        return f"{self.attempt.kind} {self.attempt.lease} of {self.step}"
+
+    async def exchange(self, request, timeout, gate):
+        story = self.story
+        if story.chance.random() < story.workers.unreachable:
+            return Failure(ErrorCode.CONNECTION_FAILED, "The connection was refused.")
+        if not gate.enter():
+            return WITHHELD
+        self.exchanged = story.destinations.serve(request, story.now)
+        story.say(f"{self} is sent", self.exchanged)
+        self.request = request
+        await _pause()
+        return self.exchanged.answer
+
+
+@types.coroutine
+def _pause():
+    yield
+
+
+class Workers:
+    def __init__(self, story):
+        self.story, chance = story, story.chance
+        self.all = [Worker(Hand(f"worker {n}", LEASE, dict(SETTINGS))) for n in range(3)]
+        self.stalled = []
+        self.stalls = chance.choice((0.1, 0.4, 0.7))
+        self.crashes = chance.choice((0, 0.1, 0.25))
+        self.unreachable = chance.choice((0, 0, 0.2))
+
+    def recover(self):
+        self.stalls = self.crashes = self.unreachable = 0
+        while self.stalled:
+            self.thaw()
+
+    def work(self):
+        """One worker claims all that is due, and gets as far with each as its luck allows."""
+        worker = self.story.chance.choice(self.all)
+        for flight in self._turn(worker, claims=True):
+            self._carry(flight)
+        if worker.reports:
+            self._turn(worker, claims=False)
+
+    def thaw(self):
+        if self.stalled:
+            flight = self.stalled.pop(self.story.chance.randrange(len(self.stalled)))
+            self.story.say(f"{flight} goes on")
+            self._advance(flight)
+            self._carry(flight)
+            # In one commit with the report, as a busy worker does, or apart from it.
+            if flight.worker.reports and self.story.chance.random() < 0.3:
+                for claimed in self._turn(flight.worker, claims=True):
+                    self._carry(claimed)
+            if flight.worker.reports:
+                self._turn(flight.worker, claims=False)
+
+    def heartbeat(self):
+        if self.stalled:
+            worker = self.story.chance.choice(self.stalled).worker
+            tickets = [each.claim.ticket for each in self.stalled if each.worker is worker]
+            self.story.say(f"{worker.hand.name} renews its leases")
+            turn = take_turn(self.story.engine, worker.hand, renewing=tickets)
+            for ticket, lease_until in turn.leases.items():
+                sends.check_renewal(self.story, ticket)
+                ticket.lease_until = lease_until
+
+    def close(self):
+        for flight in self.stalled:
+            flight.call.close()
+
+    def _turn(self, worker, claims):
+        story, reported, worker.reports = self.story, worker.reports, []
+        turn = take_turn(
+            story.engine,
+            worker.hand,
+            [each.report for each in reported],
+            (),
+            {} if claims else None,
+        )
+        for flight in reported:
+            reports.learn(story, flight)
+        story.check()
+        for flight in reported:
+            reports.check_kept(story, flight)
+        return [self._flight(worker, claim) for claim in turn.claims]
+
+    def _flight(self, worker, claim):
+        story, ticket = self.story, claim.ticket
+        flight = Flight(story, worker, claim)
+        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, story.now))
+        flight.call = perform(claim.call, flight, gate, lambda: story.now)
+        return flight
+
+    def _carry(self, flight):
+        chance = self.story.chance
+        is_unlucky = chance.random() < self.stalls + self.crashes
+        halts_at = chance.choice((CLAIMED, SENT, ANSWERED, ANSWERED)) if is_unlucky else None
+        while flight.point != REPORTED:
+            if flight.point == halts_at:
+                self._halt(flight)
+                return
+            self._advance(flight)
+
+    def _halt(self, flight):
+        crashes = self.story.chance.random() * (self.stalls + self.crashes) < self.crashes
+        point = ("before its send", "before its reply", "before its report")[flight.point]
+        self.story.say(f"{flight} {'crashes' if crashes else 'freezes'} {point}")
+        self.story.tally["mishap", f"{'crash' if crashes else 'freeze'} {point}"] += 1
+        if crashes:
+            flight.call.close()
+        else:
+            self.stalled.append(flight)
+
+    def _advance(self, flight):
+        story = self.story
+        if flight.point == ANSWERED:
+            flight.point = REPORTED
+            flight.worker.reports.append(flight)
+            return
+        if flight.point == SENT:
+            story.stage.now = max(story.now, flight.exchanged.ends_at)
+        try:
+            flight.call.send(None)
+        except StopIteration as returned:
+            flight.point, flight.report = ANSWERED, Report(flight.claim.ticket, returned.value)
+            return
+        # Out here, since the adapter would turn a failed check into an observation.
+        sends.check_send(story, flight)
+        flight.point = SENT
+        if flight.attempt.kind is Kind.WRITE:
+            story.truth.steps[flight.step].sends[flight.attempt.lease] = flight.exchanged
