@@ -5,11 +5,13 @@ PYTHONS := $(if $(PYTHON),"$(PYTHON)",python3 python3.13 python3.12 python3.11 p
 SEEDS := 20000
 JOBS := 2
 
-.PHONY: help demo test lint simulate pins chromium
+.PHONY: help demo scenarios test a11y lint simulate pins chromium
 
 help:
 	@echo "make demo      run the sample shop; PORT=N names the console's port"
+	@echo "make scenarios practise recovery on synthetic scenarios; PORT=N as above"
 	@echo "make test      run the tests; JOBS=N processes, ARGS='...' for pytest"
+	@echo "make a11y      run only the accessibility suite, and write its report"
 	@echo "make lint      check style, format, types and imports"
 	@echo "make simulate  run the simulation over SEEDS=$(SEEDS) seeds"
 	@echo "make pins      write requirements.txt from pyproject.toml; ARGS=--upgrade for the newest"
@@ -18,6 +20,12 @@ help:
 # Only a PORT on make's command line counts: shells often export one for something else.
 demo: .venv/has-runtime
 	@$(BIN)/counterfoil demo $(if $(findstring command,$(origin PORT)),--port $(PORT))
+
+scenarios: .venv/has-runtime
+	@$(BIN)/counterfoil scenarios $(if $(findstring command,$(origin PORT)),--port $(PORT))
+
+a11y: .venv/has-tools chromium
+	$(BIN)/python -m pytest -n $(JOBS) a11y $(ARGS)
 
 test: .venv/has-tools chromium
 	$(BIN)/python -m pytest -n $(JOBS) $(ARGS)

@@ -2,7 +2,7 @@
 
 import click
 
-from app.cli import definitions, demo, pausing, serving, starting, tokens, users
+from app.cli import definitions, demo, pausing, scenarios, serving, starting, tokens, users
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -22,5 +22,6 @@ for command in (
     users.user,
     pausing.pause,
     pausing.resume,
+    scenarios.scenarios,
 ):
     counterfoil.add_command(command)

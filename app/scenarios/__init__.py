@@ -1,0 +1,1 @@
+"""Scenario mode: the real engine against a scripted destination, on a virtual clock."""

@@ -1,0 +1,56 @@
+"""Scenario mode's own Flask application: the ordinary pages and API, without sign-in."""
+
+import hashlib
+import secrets
+from functools import partial
+from pathlib import Path
+
+from flask import Blueprint, Flask, request
+from flask.sessions import SecureCookieSessionInterface
+
+from app.api.app import create_api
+from app.engine.engine import Engine
+from app.scenarios import index, practice_pages, toolbar, visits
+from app.scenarios.copies import Copies
+from app.storage.store import Store
+from app.web import pages, protection
+
+_MOST_BODY_BYTES = 256 * 1024
+_files = Blueprint(
+    "scenario_files",
+    __name__,
+    template_folder="templates",
+    static_folder="static",
+    static_url_path="/scenario-files",
+)
+
+
+class _Cookie(SecureCookieSessionInterface):
+    """One for all of a visitor's copies. Browsers share cookies between ports, hence the digest."""
+
+    def get_cookie_name(self, app: Flask) -> str:
+        place = hashlib.sha256(request.host.encode()).hexdigest()[:10]
+        return f"{super().get_cookie_name(app)}_{place}"
+
+
+def create_app(folder: Path) -> Flask:
+    """Takes an empty folder and nothing else, so there is no way to hand it anything live."""
+    copies = Copies(folder)
+    app = create_api(Engine(Store(copies.blank)))
+    app.extensions["copies"] = copies
+    # Before the API's own guard, which needs the actor.
+    app.before_request_funcs[None].insert(0, partial(visits.admit, copies))
+    protection.register(app, secrets.token_hex(32), cookie="counterfoil_scenarios")
+    app.session_interface = _Cookie()
+    app.before_request(visits.get_in_first)
+    app.after_request(visits.carry_out)
+    pages.register(app)
+    for blueprint in (_files, index.blueprint, toolbar.blueprint, practice_pages.blueprint):
+        app.register_blueprint(blueprint)
+    app.config.update(
+        MAX_CONTENT_LENGTH=_MOST_BODY_BYTES,
+        CONSOLE_LABEL="Synthetic",
+        CONSOLE_TOOLBAR="scenarios/toolbar.html",
+    )
+    app.wsgi_app = visits.mounted(app.wsgi_app, copies)  # type: ignore[assignment]
+    return app

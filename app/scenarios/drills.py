@@ -1,0 +1,103 @@
+"""A drill is one way through a scenario. People read it; the other operator and tests follow it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+from app.engine import controls
+from app.engine.commanding import Command, submit, visible_run
+from app.engine.refusals import Invalid
+from app.policy import access
+from app.policy.access import Actor
+from app.policy.actions import run_actions, step_actions
+from app.policy.vocabulary import ActionName
+from app.scenarios.stage import COLLEAGUE, RUN, Stage
+from app.storage import operations
+from app.storage.operations import Operation
+from app.wording.timeline import COMMANDS
+
+
+@dataclass(frozen=True)
+class Act:
+    hint: str
+    action: ActionName
+    run: str
+    step: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Advance:
+    hint: str
+    seconds: float | None = None  # None: to whatever is due next.
+
+
+@dataclass(frozen=True)
+class Resume:
+    hint: str
+    workflow: str
+
+
+Cue = Act | Advance | Resume
+
+
+def take(stage: Stage, actor: Actor, act: Act, revision: int | None = None) -> Operation:
+    """Submits the action as the API would, by default against the current revision."""
+    fields = dict(act.fields)
+    with stage.engine.reading() as desk:
+        run = visible_run(desk, actor, act.run, act.step).run
+        # Counted, not random, so that a scenario is the same every time.
+        ids = (f"{actor.name}-{number}" for number in count(1))
+        operation_id = next(each for each in ids if not operations.find(desk.link, each))
+    subject = run.steps[act.step] if act.step else run
+    if act.action is ActionName.ATTACH_RECEIPT:
+        fields |= {"input_digest": subject.input, "observed_at": stage.time}
+    seen = subject.revision if revision is None else revision
+    return submit(
+        stage.engine, actor, Command(operation_id, seen, act.action, act.run, act.step, fields)
+    )
+
+
+def advance(stage: Stage, seconds: float | None) -> None:
+    if seconds is None:
+        seconds = max((stage.next_due() or stage.time) - stage.time, 0.0)
+    stage.work(seconds)
+
+
+def colleague_acts(stage: Stage, drill: Sequence[Cue]) -> str:
+    """Takes the drill's first cue that is open to another operator, and says what that was.
+
+    Where the drill only waits, the colleague loses patience and stops the run.
+    """
+    only_waits = all(isinstance(cue, Advance) for cue in drill)
+    for cue in [Act("", ActionName.STOP, RUN)] if only_waits else drill:
+        if done := _follow(stage, cue):
+            stage.work()
+            return f"{COLLEAGUE.name} {done}."
+    return f"{COLLEAGUE.name} found nothing to do."
+
+
+def _follow(stage: Stage, cue: Cue) -> str | None:
+    if isinstance(cue, Resume):
+        with stage.engine.reading() as desk:
+            if cue.workflow not in desk.world.paused_workflows:
+                return None
+        controls.resume(stage.engine, "workflow", cue.workflow)
+        return f"resumed the workflow {cue.workflow}"
+    if isinstance(cue, Advance) or not _is_open(stage, cue):
+        return None
+    try:
+        take(stage, COLLEAGUE, cue)
+    except Invalid:
+        return None  # The visitor has left the drill's path, and its fields no longer fit.
+    where = f"step {cue.step} of run {cue.run}" if cue.step else f"run {cue.run}"
+    return f"{COMMANDS[cue.action]}, on {where}"
+
+
+def _is_open(stage: Stage, act: Act) -> bool:
+    with stage.engine.reading() as desk:
+        journal = visible_run(desk, COLLEAGUE, act.run, act.step)
+        run = journal.run
+        offered = step_actions(journal.case(act.step)) if act.step else run_actions(run, desk.world)
+    return offered[act.action].available and access.may_take(COLLEAGUE, run, act.action)

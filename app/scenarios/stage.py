@@ -1,0 +1,106 @@
+"""The real engine with a virtual clock, and a worker that runs only when it is told to."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from app.adapters.http import perform
+from app.adapters.transport import Gate
+from app.definitions.load import from_text
+from app.definitions.model import Definitions
+from app.engine.claiming import next_due
+from app.engine.controls import publish
+from app.engine.engine import Engine
+from app.engine.reviewing import review
+from app.engine.starting import Intent, start_runs
+from app.engine.tickets import Claim, Hand, Report
+from app.engine.turns import take_turn
+from app.policy.access import Actor
+from app.policy.attempt import may_send
+from app.policy.vocabulary import Role
+from app.scenarios.destination import Destination, Line
+from app.storage import queue, workers
+from app.storage.store import Store
+
+MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
+OPENING = datetime(2030, 3, 4, 9, tzinfo=UTC).timestamp()
+RUN = "w-17"  # The run that every scenario is about.
+VISITOR = Actor("day-operator", Role.ADMIN)
+COLLEAGUE = Actor("night-operator", Role.ADMIN)
+INITIATOR = Actor("order-desk", Role.INITIATOR)
+# Its environment is empty, so `env()` and `secret()` have nothing to read.
+_WORKER = Hand("scripted worker", lease=30.0, environment={})
+_MOST_TURNS = 400
+
+
+@cache
+def shop(approval_above: int = 50000) -> Definitions:
+    text = files(__package__).joinpath("shop.yaml").read_text(encoding="utf-8")
+    return from_text(text.replace("input.cents > 50000", f"input.cents > {approval_above}"))
+
+
+class Stage:
+    def __init__(self, file: Path) -> None:
+        self.time = OPENING
+        self.engine = Engine(Store(file), lambda: self.time)
+        self.destination = Destination()
+        self._stalls: dict[str, float] = {}
+        self._late: list[tuple[float, Report]] = []
+        publish(self.engine, shop())
+
+    def start(self, workflow: str, *runs: str, **given: Any) -> None:
+        start_runs(self.engine, INITIATOR, [Intent(run, workflow, given) for run in runs])
+
+    def stall(self, key: str, seconds: float) -> None:
+        """The worker makes its next call under this key, then is silent for so long."""
+        self._stalls[key] = seconds
+
+    def work(self, seconds: float = 0.0) -> None:
+        """Does all that falls due, now and over the next seconds.
+
+        If that takes too many turns, the clock stops where the work had got to.
+        """
+        end = self.time + seconds
+        for _ in range(_MOST_TURNS):
+            due = self.next_due()
+            if due is None or due > max(end, self.time):
+                self.time = max(end, self.time)
+                break
+            self.time = max(due, self.time)
+            self._turn()
+        with self.engine.store.write() as link:
+            workers.mark_seen(link, _WORKER.name, self.time)
+
+    def next_due(self) -> float | None:
+        with self.engine.reading() as desk:
+            times = [next_due(desk, {}), queue.next_review(desk.link)]
+        return min(filter(None, [*times, *(at for at, _ in self._late)]), default=None)
+
+    def _turn(self) -> None:
+        review(self.engine)
+        arrived = [report for at, report in self._late if at <= self.time]
+        self._late = [(at, report) for at, report in self._late if at > self.time]
+        claims = take_turn(self.engine, _WORKER, arrived, busy={}).claims
+        prompt = []
+        for report in asyncio.run(self._send(claims)):
+            ended_at = report.finding.seen.ended_at
+            self.time = max(self.time, ended_at)
+            if silence := self._stalls.pop(report.ticket.attempt.key, None):
+                self._late.append((ended_at + silence, report))
+            else:
+                prompt.append(report)
+        if prompt:
+            take_turn(self.engine, _WORKER, prompt)
+
+    async def _send(self, claims: Sequence[Claim]) -> list[Report]:
+        return [await self._call(claim) for claim in claims]
+
+    async def _call(self, claim: Claim) -> Report:
+        ticket = claim.ticket
+        line = Line(self.destination, ticket.attempt.key, self.time)
+        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, line.time))
+        return Report(ticket, await perform(claim.call, line, gate, line.now))

@@ -1,0 +1,108 @@
+"""Serving the ordinary pages and API from a visitor's own copy.
+
+A copy lives under a path prefix, /scenarios/NAME/COPY/SEAT, so the console needs to know nothing
+about it, and one browser can have several open.
+"""
+
+import re
+import secrets
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from flask import Response, g, redirect, request, session
+from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import generate_csrf
+
+from app.api.problems import Problem
+from app.scenarios.copies import Copies, Copy
+from app.scenarios.drills import colleague_acts
+from app.scenarios.scenario import Seat, Surprise
+
+INDEX = "/scenarios"
+_PREFIX = re.compile(rf"{INDEX}/([a-z-]+)/([0-9a-f]+)/({'|'.join(Seat)})(?=/|$)")
+_VISIT = "counterfoil.visit"
+_ANYWHERE = ("assets", "scenario_files")
+_GONE = "That copy has been removed, or was opened in another browser."
+
+
+def mounted(inner: WSGIApplication, copies: Copies) -> WSGIApplication:
+    def application(environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        copies.sweep()
+        found = _PREFIX.match(environ["PATH_INFO"])
+        if found is None:
+            return inner(environ, start)
+        environ["SCRIPT_NAME"], environ["PATH_INFO"] = found[0], found.string[found.end() :] or "/"
+        with copies.using(found[2]) as copy:
+            environ[_VISIT] = found[1], copy, Seat(found[3])
+            return inner(environ, start)
+
+    return application
+
+
+def root_of(copy: Copy, seat: Seat) -> str:
+    return f"{INDEX}/{copy.scenario.name}/{copy.id}/{seat}"
+
+
+def visitor() -> str:
+    generate_csrf()  # With the cookie's first writing, so that no later tab overwrites another's.
+    found: str = session.setdefault("visitor", secrets.token_hex(16))
+    return found
+
+
+def current_copy() -> Copy:
+    copy: Copy = g.copy
+    return copy
+
+
+def admit(copies: Copies) -> ResponseReturnValue | None:
+    """Chooses the engine and the actor. Without a copy of their own, a visitor has neither."""
+    if request.blueprint in _ANYWHERE:
+        return None
+    if _VISIT not in request.environ:
+        is_open = request.blueprint == "index" or request.endpoint in (None, "health")
+        return None if is_open or _is_api() else redirect(INDEX)
+    name, copy, seat = request.environ[_VISIT]
+    if copy is None or copy.visitor != session.get("visitor"):
+        if _is_api() or request.method != "GET":
+            raise Problem(404, "not_found", _GONE)
+        return redirect(f"{INDEX}?gone={name}")
+    if request.blueprint == "index":
+        return redirect(INDEX)  # Opening one copy while holding another could deadlock.
+    if _is_change() and copy.is_full:
+        raise Problem(409, "copy_full", "This copy is full. Reset the scenario.")
+    copies.touch(copy)
+    g.copy, g.seat, g.engine, g.actor = copy, seat, copy.stage.engine, seat.actor
+    return None
+
+
+def get_in_first() -> None:
+    if _springs(Surprise.COLLEAGUE_ACTS_FIRST):
+        colleague_acts(g.copy.stage, g.copy.scenario.drill)
+
+
+def carry_out(response: Response) -> Response:
+    """The worker's turn comes before the reply leaves, so nobody waits and nothing races."""
+    if "copy" not in g or not (_is_api() and _is_change()) or response.status_code >= 300:
+        return response
+    g.copy.stage.work()
+    if _springs(Surprise.REPLY_IS_LOST):
+        # As a proxy would answer. A browser may itself resend on a connection that is just cut.
+        return Response("The scenario has lost this reply.", 504, mimetype="text/plain")
+    return response
+
+
+def _springs(surprise: Surprise) -> bool:
+    if "copy" not in g or g.copy.surprise is not surprise:
+        return False
+    if request.blueprint != "actions" or request.method != "POST":
+        return False
+    g.copy.surprise = None
+    return True
+
+
+def _is_api() -> bool:
+    return request.path.startswith("/api/")
+
+
+def _is_change() -> bool:
+    return request.method not in ("GET", "HEAD", "OPTIONS") and request.blueprint != "viewers"
