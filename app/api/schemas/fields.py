@@ -11,7 +11,7 @@ from app import values
 
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}\Z")
 MAX_PAGE = 1000
-_UNANSWERED = {"required": "This needs an answer."}
+_UNANSWERED: dict[str, Any] = {"required": "This needs an answer."}
 
 
 def identifier(**options: Any) -> fields.String:

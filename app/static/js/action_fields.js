@@ -10,7 +10,10 @@ const proceed = () =>
   choice(
     "proceed",
     "What happens to later steps?",
-    [["false", "They are stopped for good"], ["true", "They proceed"]],
+    [
+      ["false", "They are stopped for good"],
+      ["true", "They proceed"],
+    ],
     { type: "json" },
   );
 
@@ -35,7 +38,10 @@ const BY_KIND = {
   resulting_state: () =>
     field("resulting_state", "Resulting state", { hint: "Such as refunded or cancelled." }),
   business_result: () =>
-    choice("business_result", "Business result", [["done", "Done"], ["rejected", "Rejected"]]),
+    choice("business_result", "Business result", [
+      ["done", "Done"],
+      ["rejected", "Rejected"],
+    ]),
 };
 
 function receipt(form) {
@@ -86,9 +92,14 @@ const FORMS = {
   revise: (form) => form.fields.map(revisable),
   approve: () => [reason()],
   withdraw: ({ references }) => [
-    choice("reference", "Reference to undo", references.map((each) => [each, each]), {
-      initial: references.length === 1 ? references[0] : "",
-    }),
+    choice(
+      "reference",
+      "Reference to undo",
+      references.map((each) => [each, each]),
+      {
+        initial: references.length === 1 ? references[0] : "",
+      },
+    ),
     reason(),
   ],
   risk_duplicate: () => [reason("Why is a duplicate worth risking?")],

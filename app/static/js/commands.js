@@ -11,12 +11,19 @@ const ARRIVED = "The reply was lost, but your action had arrived.";
 const NOT_ARRIVED =
   "Your action has not arrived, so nothing was changed. " +
   "You can send it again: it keeps its id, and cannot be applied twice.";
+const OVERTAKEN = "Your earlier action did not arrive, and things have changed since.";
 const UNSETTLED =
   "No reply came, so it is not known whether your action arrived. This page keeps asking. " +
   "You can send it again: it keeps its id, and cannot be applied twice.";
 
 /** The drafts of a step, or of a run with all its steps. */
 const draftsUnder = (path) => shelf.names(`draft ${path}/`).map(shelf.read);
+
+/** The operation, if it has been carried out or dropped. */
+async function endOf(id) {
+  const { status, json } = await call("GET", `/operations/${id}`);
+  return status === 200 && json.completion !== "pending" ? json : null;
+}
 
 export const commands = (scope) => ({
   notice: null,
@@ -68,7 +75,8 @@ export const commands = (scope) => ({
     try {
       const reply = await call("POST", `${form.path}/actions/${form.action.name}`, body);
       if (reply.status === 202) await this.finish(form, reply.json);
-      else if (reply.json.operation) await this.finish(form, reply.json.operation, reply.json.detail);
+      else if (reply.json.operation)
+        await this.finish(form, reply.json.operation, reply.json.detail);
       else if (isLost(reply) || reply.json.code === "id_in_use") await this.settle(form, true);
       else this.refused(form, reply, wasUnsettled);
     } finally {
@@ -80,7 +88,10 @@ export const commands = (scope) => ({
     form.sent = wasUnsettled;
     this.saveDraft(form);
     if (this.isShown(form)) this.showRefusal(reply);
-    else this.tell(reply.status === 401 ? "Nothing was changed: you are signed out." : reply.json.detail);
+    else
+      this.tell(
+        reply.status === 401 ? "Nothing was changed: you are signed out." : reply.json.detail,
+      );
   },
 
   /** Asks what became of a command whose reply was lost. Polling asks too, without moving focus. */
@@ -95,7 +106,8 @@ export const commands = (scope) => ({
       // Even if it arrived now it would be refused, so there is nothing left to wait for.
       form.sent = false;
       this.saveDraft(form);
-      return this.listDrafts();
+      this.listDrafts();
+      return this.tell(OVERTAKEN);
     }
     const finding = reply.status === 404 ? NOT_ARRIVED : UNSETTLED;
     const isNews = form.finding !== finding;
@@ -120,8 +132,12 @@ export const commands = (scope) => ({
   },
 
   async conclude({ message, isAccepted, operation, takesFocus }) {
-    this.followed = operation.completion === "pending" ? operation.id : null;
-    this.tell(message, isAccepted, operation.linked);
+    const isPending = operation.completion === "pending";
+    // A worker is often quicker than the page.
+    const ended = isPending ? await endOf(operation.id) : null;
+    this.followed = isPending && !ended ? operation.id : null;
+    if (ended) this.tellEnd(ended, message);
+    else this.tell(message, isAccepted, operation.linked);
     this.listDrafts();
     if (takesFocus) await focus("state");
   },
@@ -129,6 +145,11 @@ export const commands = (scope) => ({
   tell(text, isGood = false, linked = null) {
     this.notice = { text, isGood, linked };
     announce(text, { alone: !isGood }); // A conflict's sentence already says what changed.
+  },
+
+  tellEnd({ message, completion, linked }, earlier) {
+    const lead = earlier.startsWith(ARRIVED) ? `${ARRIVED} ` : "";
+    this.tell(lead + message, completion === "completed", linked);
   },
 
   isShown(form) {
@@ -141,14 +162,10 @@ export const commands = (scope) => ({
     for (const draft of draftsUnder(scope).filter((each) => each.sent)) {
       await this.settle(this.form?.key === draft.key ? this.form : draft, false);
     }
-    const id = this.followed;
-    if (!id) return;
-    const { status, json } = await call("GET", `/operations/${id}`);
-    if (status !== 200 || json.completion === "pending" || id !== this.followed) return;
+    const ended = this.followed && (await endOf(this.followed));
+    if (!ended || ended.id !== this.followed) return;
     this.followed = null;
-    const lead = this.notice?.text.startsWith(ARRIVED) ? `${ARRIVED} ` : "";
-    this.notice = { text: lead + json.message, isGood: json.completion === "completed", linked: json.linked };
-    announce(json.message);
+    this.tellEnd(ended, this.notice.text);
   },
 
   /** After a reload, a new sign-in or a review page. */

@@ -75,7 +75,9 @@ export const forms = () => ({
   },
 
   typedText(fields) {
-    return typedIn(fields).map((each) => `${each.label}: ${each.shown}`).join("\n");
+    return typedIn(fields)
+      .map((each) => `${each.label}: ${each.shown}`)
+      .join("\n");
   },
 
   /** The body's text, or null once the summary says why there is none. */

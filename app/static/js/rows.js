@@ -28,12 +28,21 @@ export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
     }
     const hasMoved = this.rows.some((row) => row.hasLeft || row.group !== groupOf(row.item));
     if (fresh.size && !this.offer.startsWith("Show")) announce(`There are new ${noun}s to show.`);
-    this.offer = fresh.size ? `Show ${count(fresh.size, `new ${noun}`)}` : hasMoved ? "Update the list" : "";
+    this.offer = fresh.size
+      ? `Show ${count(fresh.size, `new ${noun}`)}`
+      : hasMoved
+        ? "Update the list"
+        : "";
   },
 
   arrange() {
     const items = JSON.parse(JSON.stringify(this.latest.items));
-    this.rows = items.map((item) => ({ id: idOf(item), group: groupOf(item), item, hasLeft: false }));
+    this.rows = items.map((item) => ({
+      id: idOf(item),
+      group: groupOf(item),
+      item,
+      hasLeft: false,
+    }));
     this.offer = "";
   },
 

@@ -3,7 +3,12 @@
 import { now } from "./server.js";
 
 const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
-const UNITS = [["day", 86_400], ["hour", 3_600], ["minute", 60], ["second", 1]];
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3_600],
+  ["minute", 60],
+  ["second", 1],
+];
 
 export const count = (number, noun) =>
   `${number.toLocaleString("en-GB")} ${noun}${number === 1 ? "" : "s"}`;

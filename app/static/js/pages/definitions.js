@@ -7,7 +7,8 @@ import { polling } from "../polling.js";
 import { call, isLost } from "../server.js";
 import * as shelf from "../shelf.js";
 
-const PAUSING = "No new write begins until an admin resumes it. Nothing is undone, and lookups go on.";
+const PAUSING =
+  "No new write begins until an admin resumes it. Nothing is undone, and lookups go on.";
 const RESUMING = "The writes that were held back are sent, if policy still allows them.";
 
 page(polling(), forms(), {
@@ -15,7 +16,10 @@ page(polling(), forms(), {
 
   async init() {
     await this.startPolling();
-    const open = shelf.names("pause ").map(shelf.read).find((draft) => draft.isOpen);
+    const open = shelf
+      .names("pause ")
+      .map(shelf.read)
+      .find((draft) => draft.isOpen);
     if (open) await this.openForm(open);
   },
 
@@ -25,13 +29,18 @@ page(polling(), forms(), {
 
   /** In an order that a heartbeat does not change. */
   workers() {
-    return this.defined.workers.toSorted((one, other) => one.started_at.localeCompare(other.started_at));
+    return this.defined.workers.toSorted((one, other) =>
+      one.started_at.localeCompare(other.started_at),
+    );
   },
 
   ask(kind, { name, pause }) {
     const key = `pause ${kind} ${name}`;
     const label = `${pause ? "Resume" : "Pause"} ${kind} ${name}`;
-    const reason = lines("reason", "Reason", { optional: true, hint: "Others see it on this page." });
+    const reason = lines("reason", "Reason", {
+      optional: true,
+      hint: "Others see it on this page.",
+    });
     return this.openForm({
       key,
       kind,

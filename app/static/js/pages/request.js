@@ -32,7 +32,11 @@ page(polling(), forms(), commands(runPath(here.run)), watching, {
 
   answer() {
     const { step, revision } = this.run.plain.question;
-    return this.take(this.question(), step ? stepPath(here.run, step) : runPath(here.run), revision);
+    return this.take(
+      this.question(),
+      step ? stepPath(here.run, step) : runPath(here.run),
+      revision,
+    );
   },
 
   stops() {

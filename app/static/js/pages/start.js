@@ -22,18 +22,35 @@ function fieldOf({ path, label, hint, required, kind, choices, text }) {
   const name = ["input", ...path].join(".");
   const more = { path: ["input", ...path], optional: !required, initial: text };
   more.hint = [hint, HINTS[kind]].filter(Boolean).join(" ");
-  if (kind !== "choice") return (kind === "json" ? lines : field)(name, label, { ...more, type: kind });
+  if (kind !== "choice")
+    return (kind === "json" ? lines : field)(name, label, { ...more, type: kind });
   const options = choices.map((each) => [each.text, each.label]);
-  return choice(name, label, required ? options : [...options, ["", "No answer"]], { ...more, type: "json" });
+  return choice(name, label, required ? options : [...options, ["", "No answer"]], {
+    ...more,
+    type: "json",
+  });
 }
 
 function fieldsOf({ input_fields: described }) {
-  const whole = lines("input", "Input", { hint: HINTS.json, type: "json", initial: "{}", code: true });
-  const test = choice("test", "Is this a test?", [["false", "No"], ["true", "Yes, label it as a test"]], {
-    hint: "A test is carried out like any other request.",
+  const whole = lines("input", "Input", {
+    hint: HINTS.json,
     type: "json",
-    initial: "false",
+    initial: "{}",
+    code: true,
   });
+  const test = choice(
+    "test",
+    "Is this a test?",
+    [
+      ["false", "No"],
+      ["true", "Yes, label it as a test"],
+    ],
+    {
+      hint: "A test is carried out like any other request.",
+      type: "json",
+      initial: "false",
+    },
+  );
   return [...(described.length && !asJson ? described.map(fieldOf) : [whole]), test];
 }
 
@@ -75,7 +92,9 @@ page(polling(), forms(), {
   async isNew(body) {
     const reply = await call("POST", "/run-previews", body);
     if (isLost(reply)) {
-      this.showTrouble(this.form.sent ? LOST : "Counterfoil cannot be reached. Nothing was started.");
+      this.showTrouble(
+        this.form.sent ? LOST : "Counterfoil cannot be reached. Nothing was started.",
+      );
     } else if (reply.status !== 200) this.showRefusal(reply);
     else if (!reply.json.alike.length) return true;
     else {
@@ -93,7 +112,10 @@ page(polling(), forms(), {
     else if (!isLost(reply) && reply.json.code !== "id_in_use") this.showRefusal(reply);
     else if ((await call("GET", runPath(this.form.id))).status !== 200) this.showTrouble(LOST);
     else if (isLost(reply)) this.arrive();
-    else this.arrive("Your first submission had arrived. The changes you made since were not applied.");
+    else
+      this.arrive(
+        "Your first submission had arrived. The changes you made since were not applied.",
+      );
   },
 
   arrive(caution) {

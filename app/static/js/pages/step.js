@@ -88,5 +88,8 @@ page(polling(), forms(), commands(path), notes(path), viewing(path), {
     return this.step?.revision;
   },
 
-  headerLines: (headers) => Object.entries(headers).map((pair) => pair.join(": ")).join("\n"),
+  headerLines: (headers) =>
+    Object.entries(headers)
+      .map((pair) => pair.join(": "))
+      .join("\n"),
 });

@@ -30,7 +30,8 @@ page(polling(), list, {
   async load() {
     const counted = without("category", "offset", "limit", "sort");
     if (!(await this.read(`/summary?${counted}`, (found) => patch(this, "summary", found)))) return;
-    if (await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found))) await this.reread();
+    if (await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found)))
+      await this.reread();
   },
 
   /** A search looks everywhere. Otherwise accepted risks, which ask for nothing, are left out. */
@@ -65,7 +66,14 @@ page(polling(), list, {
   },
 
   labelOf(name) {
-    return this.summary.categories.find((each) => each.name === name)?.label ?? "No decision needed";
+    return (
+      this.summary.categories.find((each) => each.name === name)?.label ?? "No decision needed"
+    );
+  },
+
+  awaited({ dead, ending, category }) {
+    if (dead || (ending && category === "compensation_incomplete")) return "Waits for a person";
+    return ending ? "Ended" : "Waits for another step";
   },
 
   countOf(name) {
