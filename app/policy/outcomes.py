@@ -1,6 +1,7 @@
 """The states in which an action can leave a step."""
 
 from app.policy import moves
+from app.policy.authority import needs_screening
 from app.policy.case import Case
 from app.policy.claims import claim, is_writing
 from app.policy.decisions import with_accepted_doubt
@@ -43,7 +44,7 @@ def _own_outcomes(case: Case, name: ActionName) -> list[State]:
         case ActionName.REVISE:
             return [*sent, State.POLICY_BLOCKED]
         case ActionName.APPROVE | ActionName.WAIT:
-            return [*found, _if_absent(case), State.UNKNOWN] if in_doubt else sent
+            return [*found, *_if_absent(case), State.UNKNOWN] if in_doubt else sent
         case ActionName.ATTACH_RECEIPT:
             return [State.RESOLVED, *found, *_if_vouched(case)]
         case ActionName.WITHDRAW:
@@ -61,7 +62,7 @@ def _own_outcomes(case: Case, name: ActionName) -> list[State]:
 
 def _if_vouched(case: Case) -> list[State]:
     step, evidence = case.step, case.step.evidence
-    states = [_if_absent(case, held=True)] if evidence.in_doubt else []
+    states = _if_absent(case, held=True) if evidence.in_doubt else []
     states += _if_refused(case) if case.contract.queues else []
     states += [State.DUPLICATED] * bool(evidence.in_doubt and evidence.references)
     # One receipt answers one question.
@@ -74,11 +75,11 @@ def _if_ruled_out(case: Case) -> list[State]:
     lookup, evidence = case.contract.lookup, case.step.evidence
     if lookup is None or lookup.absent_after is None or not evidence.doubts:
         return []
-    states = [_if_absent(case)]
+    states = _if_absent(case)
     if evidence.vouched:
         rest = tuple(found for found in evidence.references if found not in evidence.vouched)
         disputed = replace(case.step, evidence=replace(evidence, references=rest))
-        states.append(_if_absent(replace(case, step=disputed)))
+        states += _if_absent(replace(case, step=disputed))
     return states
 
 
@@ -89,10 +90,13 @@ def _if_refused(case: Case) -> list[State]:
     return [State.REJECTED, *others, *[State.UNKNOWN] * evidence.in_doubt]
 
 
-def _if_absent(case: Case, held: bool = False) -> State:
+def _if_absent(case: Case, held: bool = False) -> list[State]:
     step = case.step
     writes = replace(step.writes, held=held or step.writes.held)
-    return _state_of(case, replace(step, evidence=cleared(step.evidence, 0.0), writes=writes))
+    step = replace(step, evidence=cleared(step.evidence, 0.0), writes=writes)
+    # Rules that have yet to see the input may or may not block it.
+    worlds = [case.world, *[replace(case.world, rules={})] * needs_screening(case)]
+    return [_state_of(replace(case, world=world), step) for world in worlds]
 
 
 def _state_of(case: Case, step: Step) -> State:

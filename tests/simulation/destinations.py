@@ -40,7 +40,8 @@ class Exchange:
     answer: Reply | Failure | None = None
     ends_at: float = 0.0
     effect: Effect | None = None
-    is_clear: bool = True
+    is_replay: bool = False
+    is_listing: bool = False
     wait: float | None = None
 
 
@@ -56,8 +57,10 @@ class Destinations:
     def __init__(self, chance):
         self.chance = chance
         self.ledger = defaultdict(list)  # By "RUN/STEP".
-        self.fates = [chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 0, 1, 2)] * 4)]
-        self.query_trouble = chance.choice((0, 0.2, 0.6))
+        self.fates = [
+            chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 1, 3)] * 3, (0, 0, 2))
+        ]
+        self.query_trouble = chance.choice((0, 0.3, 0.6))
         self.refusals = chance.choice((0, 0.3, 0.7))
         self._keys = {}
         self._made = 0
@@ -79,6 +82,7 @@ class Destinations:
         elif reference:
             exchange.answer = self._progress(exchange.place, reference[0], arrives_at)
         else:
+            exchange.is_listing = True
             exchange.answer = self._list(exchange.place, parse_qs(url.query)["key"][0], arrives_at)
         return exchange
 
@@ -111,7 +115,7 @@ class Destinations:
         if fate != "request_lost":
             self._carry_out(exchange, request, arrives_at, fate)
         if fate.endswith("lost"):
-            exchange.answer, exchange.is_clear = self._unclear(secret), False
+            exchange.answer = self._unclear(secret)
 
     def _carry_out(self, exchange, request, arrives_at, fate):
         key, place = request.headers["Key"], exchange.place
@@ -119,10 +123,10 @@ class Destinations:
         if service.keyed and (held := self._keys.get((place, key))):
             began_at, ready_at, status, body = held
             if arrives_at < ready_at:
-                exchange.answer, exchange.is_clear = _reply(409, {"error": "Still running"}), False
+                exchange.answer = _reply(409, {"error": "Still running"})
                 return
             if arrives_at < began_at + KEY_LIFE:
-                exchange.answer = _reply(status, body, Replayed="true")
+                exchange.answer, exchange.is_replay = _reply(status, body, Replayed="true"), True
                 return
         ready_at = arrives_at
         if fate.startswith("reject"):
@@ -159,7 +163,7 @@ class Destinations:
         return self.chance.choice(
             (
                 self._unclear(secret),
-                _reply(200, {"data": [], "more": True}),
+                *[_reply(200, {"data": [], "more": True})] * 2,
                 _reply(200, {"data": None, "more": False}),
                 _reply(200, {"data": []}),
                 _reply(503, {"data": [], "more": False}),

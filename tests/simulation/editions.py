@@ -90,7 +90,7 @@ def _workflow(chance, first):
 
 WORKFLOWS = {
     f"w{index}": _workflow(Random(index), first)
-    for index, first in enumerate([*FORWARD, "opaque", "finder"] * 4)
+    for index, first in enumerate([*FORWARD, "opaque", "keyed", "queryable", "both"] * 4)
 }
 
 

@@ -6,7 +6,7 @@ from random import Random
 from app.engine.reviewing import review
 from app.engine.starting import Intent, start_runs
 from app.policy.access import Actor
-from app.policy.vocabulary import Role, RunState
+from app.policy.vocabulary import Role, RunState, State
 from tests.simulation import changes, editions, ending
 from tests.simulation.checks import claims, events, outcomes, pages, standing
 from tests.simulation.destinations import Destinations
@@ -93,7 +93,7 @@ class Story:
             people.follow_up: chance.choice((0, 2)),
             people.repeat: 0.4,
             lambda: self._change(changes.publish): sometimes(1.5),
-            lambda: self._change(changes.change_setting): sometimes(2),
+            lambda: self._change(changes.change_setting): sometimes(3),
             lambda: self._change(changes.pause_or_resume): sometimes(1),
             lambda: self._change(changes.disable_or_enable): sometimes(0.7),
         }
@@ -133,7 +133,12 @@ class Story:
         return all(run.state is RunState.CLOSED for run in self.record.runs.values())
 
     def _wait(self):
-        self._pass(self.chance.choice(_JUMPS))
+        steps = (step for run in self.record.runs.values() for step in run.steps.values())
+        sent_at = [step.writes.first_sent_at for step in steps if step.claim is State.UNKNOWN]
+        # The last seconds of a doubt's key, and the first after it.
+        edges = [at + editions.KEY_LIFE + by - self.now for at in sent_at if at for by in (-4, 1)]
+        jumps = [edge for edge in edges if edge > 0] if self.chance.random() < 0.3 else ()
+        self._pass(self.chance.choice(jumps or _JUMPS))
 
     def _pass(self, seconds):
         self.stage.now += seconds

@@ -21,8 +21,10 @@ def require(holds, check, detail=""):
 
 @dataclass
 class StepTruth:
-    sends: dict = field(default_factory=dict)  # The writes that reached the wire, by lease.
+    flights: dict = field(default_factory=dict)  # By lease.
+    sends: int = 0  # Writes that reached the wire.
     risks: int = 0
+    risks_taken: int = 0
     mistakes: int = 0  # False things that a person vouched for.
     receipts: int = 0
     accepted_doubt: bool = False

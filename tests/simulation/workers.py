@@ -36,6 +36,7 @@ class Flight:
     request: Request | None = None
     exchanged: Exchange | None = None
     report: Report | None = None
+    is_recorded: bool = False
     call: Any = None
 
     @property
@@ -137,6 +138,7 @@ class Workers:
         flight = Flight(story, worker, claim)
         gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, story.now))
         flight.call = perform(claim.call, flight, gate, lambda: story.now)
+        story.truth.steps[flight.step].flights[ticket.attempt.lease] = flight
         return flight
 
     def _carry(self, flight):
@@ -175,5 +177,4 @@ class Workers:
         # Out here, since the adapter would turn a failed check into an observation.
         sends.check_send(story, flight)
         flight.point = SENT
-        if flight.attempt.kind is Kind.WRITE:
-            story.truth.steps[flight.step].sends[flight.attempt.lease] = flight.exchanged
+        story.truth.steps[flight.step].sends += flight.attempt.kind is Kind.WRITE

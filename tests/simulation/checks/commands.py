@@ -3,7 +3,7 @@
 from app.policy import facts
 from app.policy.vocabulary import ActionName, Role
 from tests.simulation import testimony
-from tests.simulation.checks import outcomes
+from tests.simulation.checks import doubts, outcomes
 from tests.simulation.editions import DEADLINE
 from tests.simulation.truth import require
 
@@ -51,7 +51,8 @@ def learn(story, command, is_false):
         case ActionName.ATTACH_RECEIPT:
             own.receipts, own.held = own.receipts + 1, True
             testimony.by_hand(story, name, fields)
-            _check_absence(step, own, fields)
+            if fields["finding"] == "absent":
+                doubts.check_vouched_absence(own, step, fields["observed_at"])
         case ActionName.ACCEPT_UNCERTAINTY:
             own.accepted_doubt = True
         case ActionName.WAIVE:
@@ -80,14 +81,6 @@ def _check_seen(choice, run):
     step, seen = run.steps[choice.command.step].clearance, choice.seen_step.clearance
     is_seen = {*step.demands} <= {*seen.demands} and step.other_account == seen.other_account
     require(is_seen, "nothing is approved unseen", choice.command)
-
-
-def _check_absence(step, own, fields):
-    if fields["finding"] == "absent" and not own.mistakes:
-        doubted = {lease for doubt in step.evidence.doubts for lease in doubt.leases}
-        ends = [each.ends_at for lease, each in own.sends.items() if lease in doubted]
-        is_late_enough = fields["observed_at"] >= max(ends, default=0.0)
-        require(is_late_enough, "no absence while a write could still land", fields)
 
 
 def _is_permitted(actor, run, action):

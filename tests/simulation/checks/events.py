@@ -4,7 +4,7 @@ import dataclasses
 
 from app.policy import facts
 from app.policy.vocabulary import Direction, ErrorCode, Kind, State
-from tests.simulation.checks import sends
+from tests.simulation.checks import doubts, sends
 from tests.simulation.stage import START
 from tests.simulation.truth import require
 
@@ -25,6 +25,8 @@ def check_event(story, before, event, after):
             story.tally["state", State.RUNNING] += attempt.kind is Kind.WRITE
             if attempt.kind is Kind.WRITE:
                 sends.check_write_began(story, before, step, attempt)
+        case facts.Cleared():
+            doubts.check_cleared(story, before, step, fact)
         case facts.Linked():
             _check_link(before, event)
         case facts.Concluded(state, ending):

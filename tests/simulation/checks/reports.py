@@ -9,6 +9,7 @@ from tests.simulation.truth import require
 def learn(story, flight):
     """From the moment that a report is stored, what it says binds the engine."""
     own, seen = story.truth.steps[flight.step], flight.report.finding.seen
+    flight.is_recorded = True
     adapter = flight.claim.call.adapter.contract.adapter
     if flight.exchanged and flight.exchanged.wait:
         until = seen.ended_at + flight.exchanged.wait

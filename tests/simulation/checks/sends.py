@@ -2,6 +2,7 @@
 
 from app.policy import facts
 from app.policy.vocabulary import Kind, Mode
+from tests.simulation.checks import doubts
 from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
 
@@ -18,6 +19,9 @@ def check_write_began(story, run, step, attempt):
     require(not paused, "no write during a pause", name)
     require(step.adapter not in truth.edition.deleted, "no write by a deleted adapter", name)
     require(_is_allowed(truth.edition, given["amount"], own), "no write against policy", name)
+    if step.evidence.in_doubt and not attempt.repeats:
+        own.risks_taken += 1
+        require(own.risks_taken <= own.risks, "one risk covers one send", name)
     if step.parent is not None:
         return
     require(of_run.confirmed, "no write before a confirmation", name)
@@ -48,6 +52,8 @@ def check_send(story, flight):
     deadline = story.truth.runs[run_id].deadline
     is_overdue = deadline and story.now >= deadline and "." not in flight.step
     require(not is_overdue, "no write after the deadline", flight)
+    if attempt.repeats:
+        doubts.check_repeat(story, flight)
     if flight.exchanged.effect:
         own = story.truth.steps[flight.step]
         live = [each for each in story.destinations.ledger[flight.step] if each.is_live(story.now)]
