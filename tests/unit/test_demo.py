@@ -157,6 +157,14 @@ def test_worklist_can_be_worked_down_to_nothing_with_each_effect_made_once(demo)
     assert demo.log().endswith("removes its data.\n")
 
 
+def test_printed_link_signs_in_once(demo):
+    path = urlsplit(demo.printed["Sign in (works once)"]).path
+    assert demo.request("GET", "/api/v1/summary").status == 401
+    cookie = demo.request("GET", path).headers["Set-Cookie"].partition(";")[0]
+    assert demo.request("GET", "/api/v1/summary", headers={"Cookie": cookie}).status == 200
+    assert demo.request("GET", path).status == 410
+
+
 def test_ledger_page_shows_what_it_is_given_as_text(demo):
     assert "<b>" not in demo.page("/?order=%3Cb%3E")
 
