@@ -33,6 +33,8 @@ class Jobs:
         )
 
     def stop(self) -> None:
+        # A job in progress is cancelled, which APScheduler would log with a traceback.
+        logging.getLogger("apscheduler.executors").setLevel(logging.CRITICAL)
         self._scheduler.shutdown(wait=False)
 
     def expect_work(self, at: float) -> None:

@@ -51,7 +51,12 @@ def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
 
 def _start(name: str, job: Callable[[], None]) -> BaseProcess:
     process = _FORK.Process(target=_run, args=(job, os.getpid()), name=name)
-    process.start()
+    # Held over the fork, or a child would lose a stop that came before it set its own handlers.
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     return process
 
 
@@ -59,6 +64,7 @@ def _run(job: Callable[[], None], parent: int) -> None:
     for number in _STOPS:
         signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor turns it into an orderly stop.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     try:
         job()

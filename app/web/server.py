@@ -1,5 +1,7 @@
 """gunicorn, set up in code so that nothing in the working folder can change it."""
 
+import os
+import signal
 import socket
 from collections.abc import Callable
 from typing import Any
@@ -23,9 +25,18 @@ class Server(BaseApplication):  # type: ignore[misc]
             "loglevel": "warning",
             "forwarded_allow_ips": "",
             "control_socket_disable": True,
+            "post_worker_init": _obey_the_master_only,
+            # At a quick stop, a thread that waits on an idle connection would hold up the exit.
+            "worker_int": lambda worker: os._exit(0),
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
 
     def load(self) -> Any:
         return self._make_app()
+
+
+def _obey_the_master_only(worker: Any) -> None:
+    """A terminal signals the whole process group, and the master passes the stop on."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
