@@ -43,7 +43,7 @@ def create(secret: str) -> ResponseReturnValue:
     try:
         accounts.check_name(name)
     except CounterfoilError as error:
-        errors["name"] = str(error)
+        errors["name"] = str(error) if name else "Enter a name."
     try:
         password_hash = passwords.hash_of(password)
     except CounterfoilError as error:

@@ -80,7 +80,7 @@ def test_dropped_reply_then_a_reload_has_one_effect(shop, tab):
     tab.page.unroute(ACTIONS)
     tab.press("Retry this step")
     expect(tab.dialog).to_have_count(0)
-    expect(tab.notice).to_contain_text("Attempt 2 proved nothing")
+    expect(tab.notice).to_contain_text("Accepted.")
     assert (len(commands(shop, run)), len(shop.sent(run))) == (1, 2)
 
 

@@ -8,6 +8,7 @@ import { call, lastHeard } from "./server.js";
 import * as shelf from "./shelf.js";
 
 const dialog = () => document.getElementById("dialog");
+const leadOf = (label) => (label.endsWith("?") ? label : `${label}:`);
 
 export const forms = () => ({
   form: null,
@@ -76,7 +77,7 @@ export const forms = () => ({
 
   typedText(fields) {
     return typedIn(fields)
-      .map((each) => `${each.label}: ${each.shown}`)
+      .map((each) => `${leadOf(each.label)} ${each.shown}`)
       .join("\n");
   },
 
@@ -103,7 +104,7 @@ export const forms = () => ({
       const near = own ?? fields.find((each) => each.name.startsWith(name)) ?? fields[0];
       const text = said.join(" ");
       const label = own?.name === name ? own.label : name;
-      const lead = name === "input" && !own ? "" : label.replace(/([^?])$/, "$1:");
+      const lead = name === "input" && !own ? "" : leadOf(label);
       const id = near ? this.fieldId(near) : "problem";
       return { name, text, id, summary: `${lead} ${text}`, at: fields.indexOf(near), isOwn: !!own };
     });
