@@ -1,6 +1,7 @@
 """The real transport: one request on the wire, under one deadline for the whole exchange."""
 
 import asyncio
+import os
 import ssl
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -138,9 +139,9 @@ def _classify(error: Exception, exchange: _Exchange) -> tuple[ErrorCode, str]:
         case aiohttp.ClientHttpProxyError():
             return ErrorCode.CONNECTION_FAILED, f"The proxy answered {error.status}."
         case aiohttp.ClientConnectorError():
-            where = "The proxy" if isinstance(error, aiohttp.ClientProxyConnectionError) else "It"
-            cause = type(error.os_error).__name__
-            return ErrorCode.CONNECTION_FAILED, f"{where} could not be reached ({cause})."
+            is_proxy = isinstance(error, aiohttp.ClientProxyConnectionError)
+            where = "The proxy" if is_proxy else "The destination"
+            return ErrorCode.CONNECTION_FAILED, f"{where} could not be reached ({_cause(error)})."
     if not exchange.gate.passed:
         return ErrorCode.CONNECTION_FAILED, f"No connection was made ({type(error).__name__})."
     if isinstance(error, aiohttp.ClientResponseError):
@@ -148,3 +149,9 @@ def _classify(error: Exception, exchange: _Exchange) -> tuple[ErrorCode, str]:
     if exchange.response:
         return ErrorCode.CONNECTION_LOST, "The reply was cut short or could not be unpacked."
     return ErrorCode.CONNECTION_LOST, "The connection closed before a reply came."
+
+
+def _cause(error: aiohttp.ClientConnectorError) -> str:
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "its name was not found"
+    return os.strerror(error.errno).lower() if error.errno else type(error.os_error).__name__

@@ -4,9 +4,9 @@ from app.policy import authority, moves
 from app.policy.case import Case
 from app.policy.claims import shown
 from app.policy.contract import Contract
-from app.policy.order import owed
+from app.policy.order import held, owed
 from app.policy.reasons import Why
-from app.policy.vocabulary import Category, Ending, ErrorCode, Kind, Mode, State
+from app.policy.vocabulary import STANDING_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
 from app.policy.worklist import Standing
 from app.wording.phrases import count, moment
 from app.wording.terms import fill, say
@@ -124,6 +124,8 @@ def claim(case: Case) -> str:
         return fill(_RECORDED, case)
     templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
     said = fill(templates[name], case)
+    if step.ending in STANDING_ENDINGS and case.planned.release and not held(case):
+        return f"{said} It has since been released."
     if step.error is None or name not in (State.RETRYABLE, State.UNKNOWN):
         return said
     if case.contract.mode is not Mode.WRITE:

@@ -53,6 +53,13 @@ def of_step(case: Case) -> str:
     return fill(templates.get(step.ending or shown(step), "{The_effect} went through."), case)
 
 
+def correction(case: Case) -> str:
+    reason = " ({detail})" if case.step.detail else ""
+    return fill(
+        "{The_effect} was refused" + reason + ". Check {revisable} and send it again.", case
+    )
+
+
 def of_run(run: Run, cases: Sequence[Case]) -> tuple[str, str]:
     """A heading and a sentence. `cases` are the forward steps."""
     if run.state is RunState.PROPOSED:

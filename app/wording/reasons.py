@@ -64,7 +64,7 @@ REASONS = {
     Why.NO_EFFECT: "The evidence shows that {the_effect} was not made, so an attempt is safe.",
     Why.HARMLESS: "This call changes nothing outside, so it is safe to repeat.",
     Why.KEY_LIVE: "Until {key_ends} the destination answers a repeat with the first result.",
-    Why.REVISABLE: "No effect exists and none is in doubt, so {revisable} may be changed.",
+    Why.REVISABLE: "No effect exists and none is in doubt, so you may change {revisable}.",
     Why.GAP_OPEN: "Evidence is missing that a person could find at the destination.",
     Why.WITHDRAWABLE: "{The_effect} has a reference, and the workflow declares a withdrawal.",
     Why.RELEASABLE: "{The_effect} is still held, and can be released before the run ends.",
@@ -111,6 +111,6 @@ FLAWS = {
     Flaw.NOT_QUEUED: "The result that is open is that of {queued}.",
     Flaw.HELD_ELSEWHERE: "This reference belongs to step {holder}.",
     Flaw.NOT_WITHDRAWABLE: "Choose a reference that has no withdrawal yet: {withdrawable}.",
-    Flaw.NOT_REVISABLE: "Only {revisable} may be changed.",
+    Flaw.NOT_REVISABLE: "You may change only {revisable}.",
     Flaw.UNCHANGED: "This is the same as the current input. To send it again, use Retry.",
 }

@@ -68,7 +68,7 @@ _WORDS: dict[str, Callable[[Case], str]] = {
     "references": lambda case: series(case.step.evidence.references),
     "queued": lambda case: series(case.step.evidence.queued),
     "withdrawable": lambda case: series(withdrawable(case)),
-    "revisable": lambda case: series(case.planned.revisable),
+    "revisable": lambda case: series(f"“{name}”" for name in case.planned.revisable),
     "needed": _needed,
     "open_links": lambda case: series(
         link.name for link in case.run.links(case.step) if link.ending is None

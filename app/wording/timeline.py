@@ -5,7 +5,7 @@ from app.policy.attempt import Attempt
 from app.policy.case import Case
 from app.policy.facts import Event, ReceiptKind
 from app.policy.redaction import visible
-from app.policy.vocabulary import ActionName, Direction, Kind, Outcome
+from app.policy.vocabulary import ActionName, Direction, ErrorCode, Kind, Outcome
 from app.wording.claims import ERRORS, headline
 from app.wording.phrases import moment, sentence, series
 from app.wording.terms import say
@@ -33,6 +33,13 @@ _FIXED: dict[type, str] = {
     facts.Reopened: "The run was opened again.",
     facts.InputBuilt: "The step's input was built.",
 }
+# The detail of these says all that the code does, and more.
+_TOLD_BY_THE_WIRE = (
+    ErrorCode.CONNECTION_FAILED,
+    ErrorCode.CONNECTION_LOST,
+    ErrorCode.TIMED_OUT,
+    ErrorCode.TLS_FAILED,
+)
 _RECEIPTS = {
     ReceiptKind.EFFECT: "the effect exists as {}",
     ReceiptKind.ABSENCE: "no effect is left unaccounted for",
@@ -142,6 +149,8 @@ def _observed(fact: facts.Observed) -> str:
     status = f" (HTTP {seen.status})" if seen.status else ""
     detail = f" {sentence(seen.detail)}" if seen.detail else ""
     cause = f"{ERRORS[seen.code]}{status}.{detail}" if seen.code else ""
+    if seen.code in _TOLD_BY_THE_WIRE and seen.detail:
+        cause = f"{seen.detail[0].lower()}{seen.detail[1:].removesuffix('.')}{status}."
     found = series(seen.references)
     match attempt.kind, seen.outcome:
         case Kind.WRITE, Outcome.SUCCEEDED:

@@ -110,9 +110,7 @@ def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
                 "action": ActionName.REVISE,
                 "step": case.step.name,
                 "revision": case.step.revision,
-                "text": fill(
-                    "{The_effect} was refused. Check {revisable} and send it again.", case
-                ),
+                "text": plain.correction(case),
                 "form": actions.form(journal, case, ActionName.REVISE),
             }
     return None
