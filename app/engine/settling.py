@@ -10,24 +10,23 @@ def settle(journal: Journal, cause: int | None = None) -> None:
     desk = journal.desk
     if fact := consequences.time_up(journal.run, desk.now):
         cause = journal.add(None, fact)
-    while _settle_steps(journal, cause) or _release(journal, cause):
-        pass
+    _settle_steps(journal, cause)
+    while _release(journal, cause):
+        _settle_steps(journal, cause)
     if fact := consequences.for_run(journal.run, desk.world):
         journal.add(None, fact, caused_by=journal.last_event)
 
 
-def _settle_steps(journal: Journal, cause: int | None) -> bool:
-    """Whether to go round again: steps follow their needs, but a link comes after its parent."""
-    again = False
-    for name, step in list(journal.run.steps.items()):
+def _settle_steps(journal: Journal, cause: int | None) -> None:
+    """Each after those that its claim rests on: the links first, then the steps in their order."""
+    steps = journal.run.steps
+    for name in sorted(steps, key=lambda name: steps[name].parent is None):
         latest = cause
         while fact := _next_fact(journal, name):
             if isinstance(fact, facts.LeaseExpired):
                 latest = journal.add(name, fact, happened_at=fact.lease_until)
             else:
                 latest = journal.add(name, fact, caused_by=latest)
-            again |= step.parent is not None
-    return again
 
 
 def _next_fact(journal: Journal, name: str) -> Fact | None:

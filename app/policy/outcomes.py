@@ -7,7 +7,7 @@ from app.policy.claims import claim, is_writing
 from app.policy.decisions import with_accepted_doubt
 from app.policy.evidence import cleared
 from app.policy.frozen import replace
-from app.policy.order import kept
+from app.policy.order import held
 from app.policy.step import Step
 from app.policy.vocabulary import ActionName, Ending, Kind, Mode, State
 
@@ -16,7 +16,7 @@ _MAKE_NO_EFFECT = (ActionName.STOP, ActionName.WAIVE, ActionName.ACCEPT_UNCERTAI
 
 def outcomes(case: Case, name: ActionName) -> tuple[State, ...]:
     step, states = case.step, _own_outcomes(case, name)
-    may_hold = kept(case.run, step) or name not in _MAKE_NO_EFFECT or is_writing(step)
+    may_hold = held(case) or name not in _MAKE_NO_EFFECT or is_writing(step)
     # Its release falls due at once if this was the last of the run's forward work.
     if case.planned.release and may_hold and {State.RESOLVED, State.DUPLICATED} & {*states}:
         states.append(State.COMPENSATION_INCOMPLETE)
@@ -62,7 +62,7 @@ def _own_outcomes(case: Case, name: ActionName) -> list[State]:
 
 def _if_vouched(case: Case) -> list[State]:
     step, evidence = case.step, case.step.evidence
-    states = _if_absent(case, held=True) if evidence.in_doubt else []
+    states = _if_absent(case, vouched=True) if evidence.in_doubt else []
     states += _if_refused(case) if case.contract.queues else []
     states += [State.DUPLICATED] * bool(evidence.in_doubt and evidence.references)
     # One receipt answers one question.
@@ -90,9 +90,9 @@ def _if_refused(case: Case) -> list[State]:
     return [State.REJECTED, *others, *[State.UNKNOWN] * evidence.in_doubt]
 
 
-def _if_absent(case: Case, held: bool = False) -> list[State]:
+def _if_absent(case: Case, vouched: bool = False) -> list[State]:
     step = case.step
-    writes = replace(step.writes, held=held or step.writes.held)
+    writes = replace(step.writes, held=vouched or step.writes.held)
     step = replace(step, evidence=cleared(step.evidence, 0.0), writes=writes)
     # Rules that have yet to see the input may or may not block it.
     worlds = [case.world, *[replace(case.world, rules={})] * needs_screening(case)]

@@ -112,6 +112,21 @@ def test_late_rejection_counts_while_a_lookup_is_in_flight(bench, destination):
     assert bench.step("r/book")["state"] == "rejected"
 
 
+def test_disputed_withdrawal_does_not_record_its_step_as_waived(bench, destination):
+    destination.on("POST /book", created())
+    destination.on("POST /cancel", reply(422, {"error": "Too late to cancel."}))
+    bench.define(one_step()).start("w")
+    bench.work()
+    link = "r/" + bench.act("withdraw", "r/book", reference="x-1", reason="Not wanted.")["linked"]
+    reports = unreported(bench)
+    receipt = bench.receipt(link, reference="c-1", target="x-1", resulting_state="cancelled")
+    bench.act("attach_receipt", link, **receipt)
+    bench.record(reports)
+    step = bench.step("r/book")
+    assert step["state"] == "compensation_incomplete"
+    assert "waived" not in [receipt["type"] for receipt in step["evidence"]["receipts"]]
+
+
 def test_absence_of_a_replaced_request_leaves_the_new_one_to_a_person(bench, destination):
     destination.on("POST /book", hang_up)
     bench.define(one_step()).start("w", input={"amount": 1})

@@ -14,8 +14,7 @@ _ONE_EFFECT = {Ending.VERIFIED_SUCCESS, Ending.IDEMPOTENT_RETRY, Ending.MANUAL_R
 def check_run(story, run):
     for step in run.steps.values():
         name = f"{run.id}/{step.name}"
-        family = [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *run.links(step))]
-        _check_grounds(name, step, family)
+        family = _family(story, run, step)
         if SERVICES[step.adapter].mode == "write":
             _check_heeded(name, step, family[0])
             if not any(truth.mistakes for truth in family):
@@ -26,8 +25,13 @@ def check_run(story, run):
         _check_closed(story, run)
 
 
-def _check_grounds(name, step, family):
-    """An ending that rests on a person has that person's act behind it."""
+def _family(story, run, step):
+    return [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *run.links(step))]
+
+
+def check_grounds(story, run, step):
+    """An ending that rests on a person has their act behind it, however briefly it lasts."""
+    name, family = f"{run.id}/{step.name}", _family(story, run, step)
     grounds = {
         Ending.WAIVED: any(truth.waived for truth in family),
         Ending.ACCEPTED_UNCERTAINTY: any(truth.accepted_doubt or truth.risks for truth in family),

@@ -1,5 +1,6 @@
 """Rules 3 to 5 and 7: a doubt is cleared or repeated on good grounds, not just with good luck."""
 
+from app.policy.vocabulary import Outcome
 from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
 from tests.simulation.truth import require
 
@@ -45,6 +46,7 @@ def _doubted(own, step):
 
 
 def _quiet_at(flight):
-    if flight.is_recorded:
-        return flight.report.finding.seen.ended_at
-    return flight.claim.ticket.lease_until + TIMEOUT
+    if not flight.is_recorded:
+        return flight.claim.ticket.lease_until + TIMEOUT
+    seen = flight.report.finding.seen
+    return seen.ended_at if seen.outcome is Outcome.UNCLEAR else 0.0

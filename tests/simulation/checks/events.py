@@ -4,7 +4,7 @@ import dataclasses
 
 from app.policy import facts
 from app.policy.vocabulary import Direction, ErrorCode, Kind, State
-from tests.simulation.checks import doubts, sends
+from tests.simulation.checks import claims, doubts, sends
 from tests.simulation.stage import START
 from tests.simulation.truth import require
 
@@ -30,6 +30,7 @@ def check_event(story, before, event, after):
         case facts.Linked():
             _check_link(before, event)
         case facts.Concluded(state, ending):
+            claims.check_grounds(story, after, after.steps[event.step])
             story.tally["state", state] += 1
             story.tally["ending", ending] += ending is not None
         case facts.InputBuilt():
