@@ -86,6 +86,12 @@ def needs_recovery(run: Run) -> bool:
     return run.state is RunState.OPEN and has_effects and (is_refused or stopped_short(run))
 
 
+def outlasts_a_stop(case: Case) -> bool:
+    """What is only held is given back when the run stops."""
+    exists = bool(kept(case.run, case.step)) or case.step.evidence.in_doubt
+    return exists and case.planned.release is None
+
+
 def held(case: Case) -> list[str]:
     """The references that must be released and have no receipt for that."""
     undone = [link.target for link in case.run.links(case.step) if took_effect(link)]

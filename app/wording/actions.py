@@ -134,7 +134,9 @@ def _waiving(case: Case) -> str:
         )
     if case.step.target:
         return "Gives up on this step. {target} stays as it is at the destination."
-    return "Ends the step without {effect}. It is never sent, and never shown as done."
+    return (
+        "Ends the step without {effect}. Nothing more is sent for it, and it is not shown as done."
+    )
 
 
 def _withdrawing(case: Case) -> list[str]:

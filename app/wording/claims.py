@@ -70,7 +70,7 @@ _CLAIMS: dict[str, str] = {
     State.READY: "{The_effect} is due to be sent under key {key}.",
     State.RUNNING: "{The_effect} is being sent under key {key}.",
     State.ACCEPTED: "The destination queued {the_effect} as {queued}. Its result is still open.",
-    State.REJECTED: "The destination rejected {the_effect} ({detail}). No effect exists.",
+    State.REJECTED: "The destination rejected {the_effect}.{reason} No effect exists.",
     State.RETRYABLE: "{The_effect} was not made.",
     State.UNKNOWN: "{The_effect} may or may not exist.",
     State.RATE_LIMITED: "The destination put off {the_effect}. No effect exists.",

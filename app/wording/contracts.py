@@ -10,7 +10,9 @@ def guarantees(contract: Contract) -> list[str]:
     if contract.records:
         return ["The request is kept here with its initiator's name. Nothing is sent anywhere."]
     tries = count(contract.retry.attempts, "attempt")
-    limits = f"Up to {tries} of {span(contract.timeout)} each, without a person asking."
+    limits = (
+        f"Where it is safe, it makes up to {tries} by itself, of {span(contract.timeout)} each."
+    )
     if contract.mode is not Mode.WRITE:
         return [f"A {contract.mode} changes nothing outside, so it is safe to repeat.", limits]
     said = [_repeats(contract), _lookups(contract)]

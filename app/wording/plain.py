@@ -54,10 +54,7 @@ def of_step(case: Case) -> str:
 
 
 def correction(case: Case) -> str:
-    reason = " ({detail})" if case.step.detail else ""
-    return fill(
-        "{The_effect} was refused" + reason + ". Check {revisable} and send it again.", case
-    )
+    return fill("{The_effect} was refused.{reason} Check {revisable} and send it again.", case)
 
 
 def of_run(run: Run, cases: Sequence[Case]) -> tuple[str, str]:

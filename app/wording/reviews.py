@@ -56,7 +56,7 @@ def _unverifiable(case: Case) -> list[str]:
 
 def _checked(case: Case, events: Sequence[Event]) -> list[str]:
     seen = [
-        f"{moment(event.happened_at, case.now)}: {text_of(event, case)}"
+        f"{moment(int(event.happened_at), case.now)}: {text_of(event, case)}"
         for event in events
         if isinstance(event.fact, facts.Observed | facts.LeaseExpired | facts.Vouched)
     ]

@@ -1,5 +1,6 @@
 """The values that go into the braces of a sentence about a step."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from app.policy.order import waiting_for
 from app.policy.reasons import Why
 from app.policy.receipts import Flaw
 from app.policy.redaction import visible
-from app.wording.phrases import capital, definite, moment, series
+from app.wording.phrases import capital, definite, moment, sentence, series
 from app.wording.reasons import FLAWS, GAPS, REASONS
 
 
@@ -36,7 +37,9 @@ class _Terms:
             return self.more[name]
         if name in _TIMES:
             at = _TIMES[name](self.case)
-            return "an unknown time" if at is None else moment(at, self.case.now)
+            if at is None:
+                return "an unknown time"
+            return moment(math.floor(at) if name in _ENDS else at, self.case.now)
         return _WORDS[name](self.case)
 
 
@@ -45,6 +48,7 @@ def _needed(case: Case) -> str:
     return step.name if step else "an earlier step"
 
 
+_ENDS = ("deadline", "key_ends")  # These must never be named too late.
 _TIMES: dict[str, Callable[[Case], float | None]] = {
     "deadline": lambda case: case.run.deadline,
     "key_ends": guarantees.key_ends_at,
@@ -64,6 +68,7 @@ _WORDS: dict[str, Callable[[Case], str]] = {
     "initiator": lambda case: case.run.initiator,
     "target": lambda case: case.step.target or "",
     "detail": lambda case: (case.step.detail or "no reason given").rstrip("."),
+    "reason": lambda case: f" Reason: {sentence(case.step.detail)}" if case.step.detail else "",
     "input_digest": lambda case: case.step.input or "",
     "references": lambda case: series(case.step.evidence.references),
     "queued": lambda case: series(case.step.evidence.queued),

@@ -1,5 +1,6 @@
 """Actions with their sentences, and what their forms need."""
 
+import math
 from collections.abc import Sequence
 
 from app import values
@@ -94,7 +95,7 @@ def form(journal: Journal, case: Case, name: ActionName) -> Json | None:
         "input_digest": case.step.input,
         "target": case.step.target,
         "queued": case.step.evidence.queued,
-        "absent_from": receipts.absent_from(case) or None,
+        "absent_from": math.ceil(receipts.absent_from(case)) or None,
         "findings": [
             {
                 "finding": "absent" if kind is ReceiptKind.ABSENCE else "exists",

@@ -91,9 +91,7 @@ def _plain(journal: Journal, cases: Sequence[Case]) -> Json:
         "question": question,
         "warning": plain.DO_NOT_RESUBMIT if in_doubt else None,
         "cannot_cancel": [
-            fill("{The_effect}", case)
-            for case in cases
-            if order.kept(run, case.step) or case.step.evidence.in_doubt
+            fill("{The_effect}", case) for case in cases if order.outlasts_a_stop(case)
         ],
     }
 
