@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from app import values
 from app.definitions.model import Workflow
-from app.policy import consequences, facts, fold
+from app.policy import backlog, consequences, facts, fold, trail
 from app.policy.case import Case, case_of
 from app.policy.facts import Event, Fact
 from app.policy.frozen import replace
 from app.policy.run import Run
 from app.policy.step import Step
+from app.policy.trail import Trail
 from app.policy.vocabulary import Consequence, Kind
 from app.policy.worklist import standing
 from app.storage import queue
@@ -18,7 +19,7 @@ from app.storage.runs import Batch, Listing, StoredRun
 if TYPE_CHECKING:
     from app.engine.desk import Desk
 
-SYSTEM = "counterfoil"
+SYSTEM = trail.SYSTEM
 _URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
 
 
@@ -26,6 +27,7 @@ class Journal:
     def __init__(self, desk: "Desk", number: int, run: Run, last_event: int) -> None:
         self.desk, self.number, self.run, self.last_event = desk, number, run, last_event
         self.saved: dict[str, tuple[Step, Listing, float]] = {}
+        self._trails: dict[str, Trail] = {}
         self._events: list[Event] = []
         self._known: dict[str, Any] = {}
         self._new_payloads: dict[str, Any] = {}
@@ -33,7 +35,8 @@ class Journal:
     @classmethod
     def of(cls, desk: "Desk", stored: StoredRun) -> "Journal":
         journal = cls(desk, stored.number, stored.run(), stored.last_event)
-        for step, (_, listing, at) in zip(journal.run.steps.values(), stored.steps, strict=True):
+        for step, row in zip(journal.run.steps.values(), stored.steps, strict=True):
+            _, listing, at, journal._trails[step.name] = row
             journal.saved[step.name] = (step, listing, at)
         return journal
 
@@ -65,10 +68,15 @@ class Journal:
         if consequences.reopens(self.run, fact):
             self.add(None, facts.Reopened(), caused_by=caused_by)
         event = Event(self.last_event + 1, step, fact, source, caused_by, happened_at or now, now)
+        if step is not None:
+            self._trails[step] = trail.after(self._trail(step), event, self.run)
         self.run = fold.apply(self.run, event)
         self._events.append(event)
         self.last_event = event.id
         return event.id
+
+    def _trail(self, name: str) -> Trail:
+        return self._trails.get(name) or trail.begin(self.run)
 
     def renew(self, name: str, lease_until: float) -> None:
         """A heartbeat is the one change that is no event."""
@@ -92,14 +100,16 @@ class Journal:
         if self._events:
             batch.add_run(self.number, self.run, self._events)
         batch.add_payloads(self.number, self._new_payloads)
+        touched = {event.step for event in self._events}
         for position, (name, step) in enumerate(self.run.steps.items()):
             listing = listing_of(self.case(name))
             old, old_listing, changed_at = self.saved.get(name, (None, None, 0.0))
-            if step is old and listing == old_listing:
+            if step is old and listing == old_listing and name not in touched:
                 continue
             if old is None or step.revision != old.revision:
                 changed_at = self.desk.now
-            batch.add_step((self.number, position), step, listing, changed_at, is_new=old is None)
+            derived = (listing, changed_at, self._trail(name))
+            batch.add_step((self.number, position), step, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
             self.saved[name] = (step, listing, changed_at)
@@ -112,6 +122,7 @@ def listing_of(case: Case) -> Listing:
     lane = None
     if stands.move is not None:
         lane = queue.WRITES if stands.move.kind is Kind.WRITE else queue.QUERIES
+    reason, family = backlog.reason_for(case, stands.dead) if stands.category else (None, None)
     return Listing(
         stands.state,
         step.ending,
@@ -124,4 +135,8 @@ def listing_of(case: Case) -> Listing:
         stands.review_at,
         stands.deadline,
         stands.deadline_near,
+        case.contract.mode,
+        stands.category is not None and backlog.is_retryable(case),
+        reason,
+        family,
     )

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from app import values
+from app.policy.backlog import ReasonFamily
 from app.policy.facts import Event
 from app.policy.run import Run
 from app.policy.step import Step
+from app.policy.trail import Trail
 from app.policy.vocabulary import Category, ErrorCode
 from app.storage import codec
 from app.storage.store import execute_many, insert_new
@@ -30,6 +32,10 @@ class Listing(NamedTuple):
     review_at: float | None
     deadline: float | None
     deadline_near: bool
+    mode: str
+    retryable: bool
+    reason: str | None
+    reason_family: str | None
 
 
 @dataclass
@@ -39,7 +45,7 @@ class StoredRun:
     number: int
     last_event: int
     facts: str
-    steps: list[tuple[str, Listing, float]] = field(default_factory=list)
+    steps: list[tuple[str, Listing, float, Trail]] = field(default_factory=list)
 
     def run(self) -> Run:
         run = codec.load(self.facts, Run)
@@ -50,10 +56,14 @@ class StoredRun:
 
 
 LISTING = [steps.c[name] for name in Listing._fields]
+TRAIL = [steps.c[name] for name in Trail._fields]
+Derived = tuple[Listing, float, Trail]
+_DERIVED = (*Listing._fields, *Trail._fields, "changed_at", "facts")
+_TRAIL_FROM = 5 + len(LISTING)
 _NUMBERS: Any = bindparam("numbers", expanding=True)
 _LOAD = (
     select(runs.c.number, runs.c.last_event, runs.c.facts, steps.c.facts, steps.c.changed_at)
-    .add_columns(*LISTING)
+    .add_columns(*LISTING, *TRAIL)
     .join_from(runs, steps)
     .where(runs.c.number.in_(_NUMBERS))
     .order_by(runs.c.number, steps.c.position)
@@ -84,10 +94,12 @@ def next_number(link: Connection) -> int:
 def load(link: Connection, numbers: Collection[int], lock: bool) -> dict[int, StoredRun]:
     found: dict[int, StoredRun] = {}
     rows = link.execute(_LOCK if lock else _LOAD, {"numbers": list(numbers)}).all()
-    for number, last_event, run_facts, step_facts, changed_at, *listing in rows:
+    for row in rows:
+        number, last_event, run_facts, step_facts, changed_at = row[:5]
+        listing, trail = Listing._make(row[5:_TRAIL_FROM]), Trail._make(row[_TRAIL_FROM:])
         if number not in found:
             found[number] = StoredRun(number, last_event, run_facts)
-        found[number].steps.append((step_facts, Listing._make(listing), changed_at))
+        found[number].steps.append((step_facts, listing, changed_at, trail))
     return found
 
 
@@ -124,6 +136,9 @@ def set_aside(link: Connection, number: int, event: Event, review_at: float) -> 
             error=ErrorCode.EXECUTION_FAILED,
             category=Category.REVIEW_REQUIRED,
             dead=True,
+            retryable=False,
+            reason=ErrorCode.EXECUTION_FAILED,
+            reason_family=ReasonFamily.BACKGROUND_FAILED,
             review_at=review_at,
         )
     )
@@ -144,16 +159,16 @@ class Batch:
     def add_run(self, number: int, run: Run, added: Sequence[Event]) -> None:
         self.events += [_event_row(number, event) for event in added]
         row = {"state": run.state, "last_event": added[-1].id, "facts": codec.dump(run, "steps")}
+        row["handled"] = run.handled_by is not None
         if added[0].id > 1:
             self.runs.append({"of": number, **row})
             return
         fixed = ("id", "workflow", "initiator", "input", "test", "started_at")
         self.new_runs.append({"number": number, **row, **{n: getattr(run, n) for n in fixed}})
 
-    def add_step(
-        self, place: tuple[int, int], step: Step, listing: Listing, changed_at: float, is_new: bool
-    ) -> None:
-        row = {**listing._asdict(), "changed_at": changed_at, "facts": codec.dump(step)}
+    def add_step(self, place: tuple[int, int], step: Step, derived: Derived, is_new: bool) -> None:
+        listing, changed_at, trail = derived
+        row = dict(zip(_DERIVED, (*listing, *trail, changed_at, codec.dump(step)), strict=True))
         if is_new:
             row.update(name=step.name, adapter=step.adapter, direction=step.direction)
             self.new_steps.append({"run": place[0], "position": place[1], **row})

@@ -8,8 +8,9 @@ from app.engine.journal import Journal
 from app.policy import facts, guarantees, redaction
 from app.policy.case import Case
 from app.policy.facts import Event, role_of
+from app.policy.frozen import replace
 from app.policy.gaps import gaps
-from app.policy.vocabulary import EventRole
+from app.policy.vocabulary import EventRole, Kind
 from app.wording import contracts
 from app.wording.terms import say
 from app.wording.timeline import text_of
@@ -64,6 +65,35 @@ def attempts(events: Sequence[Event]) -> list[Json]:
             case facts.Observed(attempt, seen, late):
                 found[attempt.lease] |= {**vars(seen), "late": late}
     return list(found.values())
+
+
+def input_versions(case: Case, events: Sequence[Event]) -> list[Json]:
+    """The attempts under each key, with what its last write showed."""
+    digests: list[str | None] = [None]
+    for event in events:
+        if isinstance(event.fact, facts.Revised):
+            digests.append(event.fact.input)
+        elif isinstance(event.fact, facts.InputBuilt):
+            digests[-1] = event.fact.input
+    made, found = attempts(events), []
+    for version, digest in enumerate(digests, 1):
+        key = case.run.key(replace(case.step, input_version=version))
+        own = [each for each in made if each["key"] == key]
+        writes = [each for each in own if each["kind"] is Kind.WRITE]
+        last = writes[-1] if writes else {}
+        found.append(
+            {
+                "version": version,
+                "key": key,
+                "input_digest": digest,
+                "writes": len(writes),
+                "queries": len(own) - len(writes),
+                "leases": [each["lease"] for each in own],
+                "outcome": last.get("outcome"),
+                "code": last.get("code"),
+            }
+        )
+    return found
 
 
 def _marks_a_link(fact: facts.Fact) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from app import values
 from app.api.projections import actions, evidence
+from app.api.projections.rows import history_of, retry_of
 from app.api.projections.summaries import Json, current_summary, outcome_of
 from app.engine.journal import Journal
 from app.policy import facts
@@ -11,7 +12,7 @@ from app.policy.access import Actor
 from app.policy.facts import Event, role_of
 from app.policy.vocabulary import EventRole
 from app.policy.worklist import standing
-from app.storage import runs
+from app.storage import listings, runs
 from app.wording import claims
 
 
@@ -27,6 +28,8 @@ def detail(journal: Journal, name: str, actor: Actor) -> Json:
         plan["primary"] = False  # At most one thing is recommended.
     return {
         **current_summary(journal, name),
+        **history_of(listings.histories(desk.link, [journal.number])[journal.number], name),
+        **retry_of(case),
         "outcome": outcome,
         "claim": claims.claim(case),
         "outlook": claims.outlook(case, standing(case)),
@@ -38,6 +41,7 @@ def detail(journal: Journal, name: str, actor: Actor) -> Json:
         "recovery_plan": plan,
         "timeline": evidence.timeline(case, events),
         "attempts": evidence.attempts(own),
+        "input_versions": evidence.input_versions(case, own),
         "faults": [e.fact.trace for e in events if isinstance(e.fact, facts.Crashed)][-1:],
         "links": [current_summary(journal, link.name) for link in case.run.links(case.step)],
         "notes": [

@@ -147,3 +147,4 @@ class RunQuery(PageQuery):
     initiator = Words(100)
     input_digest = Words(100, attribute="input")
     test = fields.Boolean()
+    handled = fields.Boolean()

@@ -1,11 +1,12 @@
-"""A step's summary, its detail, and the worklist's filters and counts."""
+"""A step's summary, its row in a list, and its detail."""
 
 from marshmallow import Schema, fields
 
 from app.api.schemas.actions import Action, RecoveryPlan
-from app.api.schemas.fields import Moment, Page, PageQuery, Words, many, one_of, optional, strings
+from app.api.schemas.fields import Moment, Page, Words, many, one_of, optional, strings
 from app.policy import vocabulary as names
-from app.storage.listings import SORTS
+from app.policy.backlog import ReasonFamily
+from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
 
 
 class StepSummary(Schema):
@@ -35,6 +36,34 @@ class StepSummary(Schema):
     target = optional()
     attempt_count = fields.Integer()
     changed_at = Moment()
+
+
+class Tally(Schema):
+    manual_retries = fields.Integer()
+    retries = fields.Integer(metadata={"description": "Automatic and manual ones together."})
+    latest_event = one_of(EVENT_KINDS.values(), allow_none=True)
+    latest_family = one_of(EventFamily, allow_none=True)
+    dominant_family = one_of(EventFamily, allow_none=True)
+    families = fields.List(one_of(EventFamily))
+
+
+class RunTally(Tally):
+    attempt_count = fields.Integer(attribute="attempts")
+
+
+class StepRow(StepSummary, Tally):
+    reason = optional()
+    reason_family = one_of(ReasonFamily, allow_none=True)
+    actor = fields.String()
+    actor_family = one_of(ActorFamily)
+    dispatch = optional()
+    dispatch_family = fields.String()
+    dead_since = Moment()
+    retryable = fields.Boolean(metadata={"description": "Whether a retry is safe."})
+    retry_reason = fields.String(metadata={"description": "A stable code for `retry_why`."})
+    retry_why = fields.String()
+    retry_at = Moment()
+    whole_run = fields.Nested(RunTally)
 
 
 class Entry(Schema):
@@ -138,7 +167,18 @@ class Note(Schema):
     text = Words(10_000, required=True)
 
 
-class StepDetail(StepSummary):
+class InputVersion(Schema):
+    version = fields.Integer()
+    key = fields.String()
+    input_digest = optional()
+    writes = fields.Integer()
+    queries = fields.Integer()
+    leases = fields.List(fields.Integer())
+    outcome = one_of(names.Outcome, allow_none=True)
+    code = one_of(names.ErrorCode, allow_none=True)
+
+
+class StepDetail(StepRow):
     claim = fields.String()
     outlook = optional()
     justified_by = fields.Integer(allow_none=True)
@@ -149,52 +189,15 @@ class StepDetail(StepSummary):
     recovery_plan = fields.Nested(RecoveryPlan, allow_none=True)
     timeline = many(Entry)
     attempts = many(Attempt)
+    input_versions = many(InputVersion)
     faults = strings()
     links = many(StepSummary)
     notes = many(Note)
 
 
 class StepPage(Page):
-    items = many(StepSummary)
-
-
-class StepFilter(Schema):
-    run = Words(100)
-    workflow = Words(100)
-    adapter = Words(100)
-    state = fields.List(one_of(names.State))
-    ending = fields.List(one_of(names.Ending))
-    category = fields.List(one_of(names.Category))
-    dead = fields.Boolean()
-    test = fields.Boolean()
-    query = Words(600)
-
-
-class StepQuery(StepFilter, PageQuery):
-    sort = one_of(SORTS, load_default="oldest")
-
-
-class CategoryCount(Schema):
-    name = one_of(names.Category)
-    label = fields.String()
-    count = fields.Integer()
-
-
-class Bucket(Schema):
-    start = Moment()
-    count = fields.Integer()
+    items = many(StepRow)
 
 
 class Viewers(Schema):
     others = strings()
-
-
-class Summary(Schema):
-    total = fields.Integer(metadata={"description": "Each step once, whatever its flags."})
-    oldest_dead_at = Moment()
-    trend = fields.List(
-        fields.Nested(Bucket),
-        metadata={"description": "The steps by the hour of their last change, over 24 hours."},
-    )
-    total_dead_letters = fields.Integer()
-    categories = many(CategoryCount)

@@ -1,0 +1,97 @@
+"""The filters that lists, the summary, bulk previews and exports share."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
+
+from app.api.context import engine
+from app.api.schemas.fields import PageQuery, Words, one_of
+from app.definitions.durations import seconds
+from app.policy import vocabulary as names
+from app.policy.backlog import ReasonFamily
+from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.storage.listings import SORTS
+
+_WHEN = "Write a date (2030-01-31), a time (2030-01-31T14:05+01:00) or how long ago (2h)."
+_YES_OR_NO: dict[str, Any] = {"invalid": "Must be one of: true, false."}
+
+
+class When(fields.String):
+    """A date or a time, in UTC unless it names a zone, or a duration before now."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        text = str(value).strip()
+        try:
+            if re.fullmatch(r"[0-9].*[smhd]", text):
+                return engine().clock() - seconds(text)
+            # In an address, the + of an offset that was not encoded arrives as a space.
+            text = re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", text.upper())
+            moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text))
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        except (ValueError, OverflowError):
+            raise ValidationError(_WHEN) from None
+
+
+class Duration(fields.String):
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        try:
+            length = seconds(value)
+        except ValueError as error:
+            raise ValidationError(str(error)) from None
+        if length < 1:
+            raise ValidationError("The least is 1s.")
+        return length
+
+
+def _any_of(choices: Iterable[str]) -> fields.List[str]:
+    return fields.List(one_of(choices))
+
+
+def _history(scope: str) -> dict[str, Any]:
+    bounds = {
+        f"{bound}_{scope}{name}": fields.Integer(validate=validate.Range(0, 2**31))
+        for name in ("attempts", "manual_retries", "retries")
+        for bound in ("min", "max")
+    }
+    families = {f"{scope}{n}_family": _any_of(EventFamily) for n in ("latest", "any", "dominant")}
+    return {f"{scope}latest_event": _any_of(EVENT_KINDS.values()), **families, **bounds}
+
+
+_History: Any = Schema.from_dict(_history("") | _history("run_"))
+
+
+class StepFilter(_History):  # type: ignore[misc]
+    query = Words(600)
+    run = Words(100)
+    workflow = Words(100)
+    adapter = Words(100)
+    mode = _any_of(names.Mode)
+    state = _any_of(names.State)
+    ending = _any_of(names.Ending)
+    category = _any_of(names.Category)
+    direction = _any_of(names.Direction)
+    dead = fields.Boolean(error_messages=_YES_OR_NO)
+    retryable = fields.Boolean(error_messages=_YES_OR_NO)
+    test = fields.Boolean(error_messages=_YES_OR_NO)
+    reason = Words(200)
+    reason_family = _any_of(ReasonFamily)
+    actor = Words(300)
+    actor_family = _any_of(ActorFamily)
+    dispatch = Words(300)
+    dead_since = When()
+    dead_after = When()
+    dead_before = When()
+
+    @validates_schema
+    def _bounds_meet(self, given: dict[str, Any], **_: Any) -> None:
+        for name, least in given.items():
+            other = name.replace("min_", "max_")
+            if name.startswith("min_") and least > given.get(other, least):
+                raise ValidationError(f"Is more than {other}, so nothing could match.", name)
+
+
+class StepQuery(StepFilter, PageQuery):
+    sort = one_of(SORTS, load_default="oldest")

@@ -1,0 +1,56 @@
+"""The overview of the backlog."""
+
+from typing import Any
+
+from marshmallow import Schema, ValidationError, fields, validate, validates_schema
+
+from app.api.schemas.fields import Moment, many, one_of
+from app.api.schemas.filters import Duration, StepFilter
+from app.policy.vocabulary import Category
+
+_MOST_BUCKETS = 500
+
+
+class SummaryQuery(StepFilter):
+    top = fields.Integer(load_default=5, validate=validate.Range(1, 100))
+    trend_window = Duration(load_default=24 * 3600.0)
+    trend_bucket = Duration(load_default=3600.0)
+
+    @validates_schema
+    def _buckets_fit(self, given: dict[str, Any], **_: Any) -> None:
+        if not 1 <= given["trend_window"] / given["trend_bucket"] <= _MOST_BUCKETS:
+            message = f"The trend's window must hold 1 to {_MOST_BUCKETS} buckets."
+            raise ValidationError(message, "trend_bucket")
+
+
+class Count(Schema):
+    name = fields.String()
+    count = fields.Integer()
+
+
+class CategoryCount(Count):
+    name = one_of(Category)
+    label = fields.String()
+
+
+class Bucket(Schema):
+    start = Moment()
+    count = fields.Integer(metadata={"description": "Steps whose last change was in it."})
+    dead_letters = fields.Integer(metadata={"description": "Those dead since a time in it."})
+
+
+class Summary(Schema):
+    total = fields.Integer(metadata={"description": "Each step once, whatever its flags."})
+    total_dead_letters = fields.Integer()
+    retryable_count = fields.Integer(metadata={"description": "Dead letters safe to retry."})
+    oldest_dead_at = Moment()
+    categories = many(CategoryCount)
+    directions = many(Count)
+    event_families = many(Count)
+    top_reasons = many(Count)
+    reason_families = many(Count)
+    top_actors = many(Count)
+    actor_families = many(Count)
+    top_dispatches = many(Count)
+    dispatch_families = many(Count)
+    trend = many(Bucket)
