@@ -1,19 +1,20 @@
 """The API, by URL or inside this process. Either way the same views do the work."""
 
 import getpass
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
-from app import values
 from app.cli.options import Place
 from app.errors import CounterfoilError
 
-Send = Callable[[str, str, bytes | None], tuple[int, bytes]]
-_TIMEOUT = 60
+Send = Callable[[str, str, bytes | None], tuple[int, Iterator[bytes]]]
+_TIMEOUT, _PART = 60, 64 * 1024
 
 
 class Refused(CounterfoilError):
-    def __init__(self, problem: dict[str, Any]) -> None:
+    def __init__(self, problem: dict[str, Any], status: int) -> None:
+        self.status = status
         self.code, self.errors = problem.get("code", "error"), problem.get("errors", {})
         super().__init__(problem.get("detail", "The server refused the request."))
 
@@ -26,26 +27,37 @@ class Unreachable(CounterfoilError):
 
 
 class Client:
-    def __init__(self, place: Place) -> None:
-        self._send = _by_url(place.url, place.token) if place.url else _in_process(place)
+    def __init__(self, place: Place, person: str | None = None) -> None:
+        """`person` is who acts in local use. With a URL, only the token says that."""
+        self._send = _by_url(place.url, place.token) if place.url else _in_process(place, person)
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
+        return _decoded(*self._answer(method, path, body))
+
+    def stream(self, method: str, path: str) -> Iterator[bytes]:
+        return self._answer(method, path, None)[1]
+
+    def _answer(self, method: str, path: str, body: Any) -> tuple[int, Iterator[bytes]]:
+        from app import values
+
         sent = None if body is None else values.encode(body)
-        status, content = self._send(method, f"/api/v1{path}", sent)
-        try:
-            answer = values.decode(content)
-        except ValueError:
-            raise Unreachable(
-                f"The server answered {status}, and not as Counterfoil does."
-            ) from None
+        status, parts = self._send(method, f"/api/v1{path}", sent)
         if status >= 300:
-            raise Refused(answer)
-        return answer
+            raise Refused(_decoded(status, parts), status)
+        return status, parts
+
+
+def _decoded(status: int, parts: Iterator[bytes]) -> dict[str, Any]:
+    from app import values
+
+    with suppress(ValueError):
+        if isinstance(answer := values.decode(b"".join(parts)), dict):
+            return answer
+    raise Unreachable(f"The server answered {status}, and not as Counterfoil does.")
 
 
 def _by_url(url: str, token: str | None) -> Send:
     import http.client
-    from contextlib import closing
     from urllib.parse import urlsplit
 
     kinds = {"http": http.client.HTTPConnection, "https": http.client.HTTPSConnection}
@@ -54,21 +66,34 @@ def _by_url(url: str, token: str | None) -> Send:
         raise CounterfoilError("--url must start with http:// or https:// and a host.")
     if not token:
         raise CounterfoilError("--url needs a token: pass --token or set COUNTERFOIL_TOKEN.")
+    if not (token.isascii() and token.strip().isprintable()):
+        raise CounterfoilError("The token holds a character that no token has. Copy it again.")
     headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
 
-    def send(method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
+    def exchange(method: str, path: str, body: bytes | None) -> Iterator[Any]:
+        """The status, then the body in parts."""
         try:
             with closing(kinds[parts.scheme](parts.netloc, timeout=_TIMEOUT)) as link:
                 link.request(method, parts.path.rstrip("/") + path, body, headers)
                 reply = link.getresponse()
-                return reply.status, reply.read()
+                if reply.status < 300 and not reply.getheader("Counterfoil-Time"):
+                    raise Unreachable(f"{parts.netloc} answered, and not as Counterfoil does.")
+                yield reply.status
+                while part := reply.read(_PART):
+                    yield part
+                if reply.length:
+                    raise http.client.IncompleteRead(b"", reply.length)
         except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(f"No answer came from {parts.netloc}: {error}.") from None
+            raise Unreachable(f"No whole answer came from {parts.netloc}: {error}.") from None
+
+    def send(method: str, path: str, body: bytes | None) -> tuple[int, Iterator[bytes]]:
+        answer = exchange(method, path, body)
+        return next(answer), answer
 
     return send
 
 
-def _in_process(place: Place) -> Send:
+def _in_process(place: Place, person: str | None) -> Send:
     """Whoever can open the database can do anything, so they act as an admin, under their name."""
     from app.api.app import create_api
     from app.api.context import LOCAL_ACTOR
@@ -76,6 +101,13 @@ def _in_process(place: Place) -> Send:
     from app.engine.controls import publish
     from app.policy.access import Actor
     from app.policy.vocabulary import Role
+    from app.storage.accounts import is_name
+
+    name = f"local:{getpass.getuser()}"
+    if person is not None:
+        if not is_name(person):
+            raise CounterfoilError("A name is 1 to 100 letters, digits, spaces and . @ + ' -.")
+        name = f"{person} ({name})"
 
     if not (place.database or place.config.exists()):
         load(place.config)  # Says what is missing, before a store is made in the wrong folder.
@@ -85,10 +117,10 @@ def _in_process(place: Place) -> Send:
     if is_new:
         publish(engine, load(place.config))
     client = create_api(engine).test_client()
-    environ = {LOCAL_ACTOR: Actor(f"local:{getpass.getuser()}", Role.ADMIN)}
+    environ = {LOCAL_ACTOR: Actor(name, Role.ADMIN)}
 
-    def send(method: str, path: str, body: bytes | None) -> tuple[int, bytes]:
+    def send(method: str, path: str, body: bytes | None) -> tuple[int, Iterator[bytes]]:
         reply = client.open(path, method=method, data=body, environ_base=environ)
-        return reply.status_code, reply.get_data()
+        return reply.status_code, reply.iter_encoded()
 
     return send

@@ -32,8 +32,11 @@ class Place:
         from app.engine.engine import Engine
         from app.storage.store import Store
 
-        beside = self.config.resolve().with_name("counterfoil.db")
-        return Engine(Store(self.database or beside))
+        return Engine(Store(self.database or self.default_database))
+
+    @property
+    def default_database(self) -> Path:
+        return self.config.resolve().with_name("counterfoil.db")
 
 
 def _setting(name: str, text: str, **options: Any) -> Callable[[View], View]:
@@ -76,9 +79,13 @@ def located(*names: str) -> Callable[[View], View]:
     return decorate
 
 
+def problem_of(error: CounterfoilError) -> dict[str, Any]:
+    return {"code": error.code, "detail": str(error), **error.members()}
+
+
 def report(error: CounterfoilError, style: str = "table") -> None:
     if style == "json":
-        click.echo(json.dumps({"code": error.code, "detail": str(error), **error.members()}))
+        click.echo(json.dumps(problem_of(error)))
     else:
         click.echo("\n".join(map(visible, str(error).split("\n"))), err=True)
 

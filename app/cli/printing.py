@@ -1,21 +1,39 @@
-"""Data on the terminal, as a table or as JSON."""
+"""Data on the terminal, as a table or as JSON. People's text is never more than text."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 
+from app.json_text import ascii_only
 from app.policy.redaction import visible
+
+_CELL_LENGTH = 60
 
 
 def as_json(value: Any) -> None:
-    # Escaped to ASCII, so that nothing in it can steer a terminal.
-    click.echo(json.dumps(value, indent=2, default=str))
+    from app import values
+
+    click.echo(ascii_only(values.pretty(value)))
 
 
-def line(text: str) -> None:
-    click.echo(visible(text))
+def line(text: str, aside: bool = False) -> None:
+    """An aside goes to standard error, so that it never mixes with data."""
+    click.echo(visible(text), err=aside)
+
+
+def section(heading: str = "", lines: Iterable[str] = (), aside: bool = False) -> None:
+    """One with a heading is left out if it has no lines. Without, it is only the gap before one."""
+    said = [f"  {each}" for each in lines]
+    for text in ["", heading, *said] if said else [] if heading else [""]:
+        line(text, aside)
+
+
+def pairs(fields: Mapping[str, object]) -> None:
+    given = {name: v for name, v in fields.items() if v is not None and v is not False and v != ""}
+    width = max(map(len, given))
+    for name, value in given.items():
+        line(f"{name.replace('_', ' '):{width}}  {'yes' if value is True else value}")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -23,3 +41,11 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     for row in (headings, *cells):
         click.echo("  ".join(cell.ljust(n) for cell, n in zip(row, widths, strict=True)).rstrip())
+
+
+def clipped(text: str) -> str:
+    return text if len(text) <= _CELL_LENGTH else f"{text[: _CELL_LENGTH - 3]}..."
+
+
+def moment(timestamp: str | None) -> str:
+    return f"{timestamp[:19]}Z" if timestamp else ""

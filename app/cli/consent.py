@@ -1,0 +1,54 @@
+"""What `act` and `bulk` share: asking first, naming the person, and their exit codes."""
+
+import sys
+
+import click
+
+from app.cli import printing
+from app.cli.client import Client
+from app.cli.options import Place, Span, View
+from app.errors import CounterfoilError
+
+NEEDS_A_PERSON, TIMED_OUT, NOT_SENT, CALL_FAILED, FOLLOW_UP_FAILED = 3, 4, 5, 6, 7
+
+
+class NotSent(CounterfoilError):
+    """Refused here, before any change was asked for."""
+
+    def __init__(self, code: str, why: str) -> None:
+        self.code = code
+        super().__init__(f"Nothing was changed. {why}")
+
+
+def asking(command: View) -> View:
+    for option in (
+        click.option("--wait-timeout", type=Span(0), default="10m"),
+        click.option("--wait-interval", type=Span(0.01), default="1s"),
+        click.option("--wait", is_flag=True, help="Watch until nothing automatic is left."),
+        click.option("--yes", "-y", is_flag=True, help="Skip the question, and nothing else."),
+    ):
+        command = option(command)
+    return command
+
+
+def client_for(place: Place, person: str | None) -> Client:
+    if person is not None and place.url:
+        printing.line("The name that you gave is not used: the token says who acts.", aside=True)
+    return Client(place, person)
+
+
+def ask(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not has_terminal():
+        raise NotSent("confirmation_required", "There is no terminal to ask on. Pass --yes.")
+    try:
+        is_agreed = click.confirm(question, err=True)
+    except click.Abort:
+        is_agreed = False
+    if not is_agreed:
+        raise NotSent("declined", "You did not confirm it.")
+
+
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()

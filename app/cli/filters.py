@@ -1,0 +1,89 @@
+"""The API's step filters as options. They are listed here so that no command loads the API."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import urlencode
+
+import click
+
+from app.cli.options import View
+from app.policy import vocabulary as names
+from app.policy.backlog import ReasonFamily
+from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+
+SORTS = (
+    "oldest", "newest", "consequence", "worklist",
+    "longest_dead", "latest_dead", "most_attempts", "most_retries",
+)  # fmt: skip
+_COUNTS = {"attempts": "writes", "manual_retries": "manual retries", "retries": "retries in all"}
+
+
+def choice(values: Iterable[str]) -> click.Choice[str]:
+    return click.Choice([str(value) for value in values])
+
+
+def _any_of(values: Iterable[str], text: str = "") -> dict[str, Any]:
+    return {"type": choice(values), "multiple": True, "help": text}
+
+
+def _history(scope: str) -> dict[str, dict[str, Any]]:
+    """Over a whole run, the values are those listed for a step."""
+    whole = " Over the whole run." if scope else ""
+    brief = {"metavar": "NAME"} if scope else {}
+    found = {f"{scope}latest_event": _any_of(EVENT_KINDS.values(), whole) | brief}
+    for name in ("latest", "any", "dominant"):
+        found[f"{scope}{name}_family"] = _any_of(EventFamily, whole) | brief
+    for name, counted in _COUNTS.items():
+        for bound, words in (("min", "At least"), ("max", "At most")):
+            text = f"{words} N {counted}.{whole}"
+            found[f"{bound}_{scope}{name}"] = {"type": int, "metavar": "N", "help": text}
+    return found
+
+
+FILTERS: dict[str, dict[str, Any]] = {
+    "query": {"help": "Part of a run id, a key, a reference or an input value."},
+    "dead": {"help": "Will not move without a person."},
+    "retryable": {"help": "A retry would be safe."},
+    "test": {"help": "The run is labelled as a test."},
+    "run": {"metavar": "ID"},
+    "workflow": {"metavar": "NAME"},
+    "adapter": {"metavar": "NAME"},
+    "mode": _any_of(names.Mode),
+    "state": _any_of(names.State),
+    "category": _any_of(names.Category),
+    "ending": _any_of(names.Ending),
+    "direction": _any_of(names.Direction),
+    "reason": {"help": "Part of the reason why it is on the worklist."},
+    "reason_family": _any_of(ReasonFamily),
+    "actor": {"metavar": "NAME", "help": "Who last acted."},
+    "actor_family": _any_of(ActorFamily),
+    "dispatch": {"help": "Part of the latest attempt's worker and number."},
+    "dead_since": {"metavar": "WHEN", "help": "A date, a time or how long ago, such as 2h."},
+    "dead_after": {"metavar": "WHEN"},
+    "dead_before": {"metavar": "WHEN"},
+    **_history(""),
+    **_history("run_"),
+}
+_SWITCHES = ("dead", "retryable", "test")
+
+
+def step_filters(command: View) -> View:
+    for name, settings in reversed(FILTERS.items()):
+        flag = name.replace("_", "-")
+        spelled = f"--{flag}/--not-{flag}" if name in _SWITCHES else f"--{flag}"
+        command = click.option(spelled, name, default=None, **settings)(command)
+    return command
+
+
+def paged(command: View) -> View:
+    command = click.option("--limit", type=int, default=50, help="Up to 1,000.")(command)
+    return click.option("--offset", type=int, default=0)(command)
+
+
+def query_of(given: Mapping[str, Any]) -> str:
+    """An empty value is refused: from an unset shell variable, it would match everything."""
+    wanted = {name: value for name, value in given.items() if value not in (None, ())}
+    for name, value in wanted.items():
+        if isinstance(value, str) and not value.strip():
+            raise click.UsageError(f"--{name.replace('_', '-')} is empty.")
+    return urlencode(wanted, doseq=True, errors="surrogateescape")

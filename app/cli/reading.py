@@ -1,0 +1,77 @@
+"""`runs`, `run`, `steps`, `step` and `summary`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from app.cli import printing, sheets
+from app.cli.client import Client
+from app.cli.filters import SORTS, choice, paged, query_of, step_filters
+from app.cli.options import Place, located, output
+from app.cli.targets import Named, Target
+from app.policy.vocabulary import RunState
+
+_anywhere = located("config", "database", "url", "token")
+
+
+@click.command()
+@click.option("--workflow", metavar="NAME")
+@click.option("--state", type=choice(RunState))
+@click.option("--initiator", metavar="NAME")
+@click.option("--test/--not-test", default=None, help="Labelled as a test.")
+@click.option("--handled/--not-handled", default=None, help="Marked as dealt with by the team.")
+@paged
+@output
+@_anywhere
+def runs(place: Place, output: str, **wanted: Any) -> None:
+    """List runs, newest first."""
+    _show(place, f"/runs?{query_of(wanted)}", output, sheets.runs)
+
+
+@click.command()
+@click.argument("target", metavar="ID", type=Named(runs=True, steps=False))
+@output
+@_anywhere
+def run(place: Place, target: Target, output: str) -> None:
+    """Show how far a run got, and what keeps it open."""
+    _show(place, target.path, output, sheets.run)
+
+
+@click.command()
+@click.option("--sort", type=choice(SORTS), default="oldest")
+@paged
+@step_filters
+@output
+@_anywhere
+def steps(place: Place, output: str, **wanted: Any) -> None:
+    """List steps. With --dead, only those that will not move without a person.
+
+    Filters combine. One with fixed values can be repeated.
+    """
+    _show(place, f"/steps?{query_of(wanted)}", output, sheets.steps)
+
+
+@click.command()
+@click.argument("target", metavar="RUN/STEP", type=Named(runs=False, steps=True))
+@output
+@_anywhere
+def step(place: Place, target: Target, output: str) -> None:
+    """Show a step's evidence, and what can be done about it."""
+    _show(place, target.path, output, sheets.step)
+
+
+@click.command()
+@click.option("--top", type=int, default=5, help="How many reasons, actors and dispatches.")
+@click.option("--trend-window", default="24h", metavar="DURATION")
+@click.option("--trend-bucket", default="1h", metavar="DURATION")
+@step_filters
+@output
+@_anywhere
+def summary(place: Place, output: str, **wanted: Any) -> None:
+    """Count all the steps on the worklist that the filters match."""
+    _show(place, f"/summary?{query_of(wanted)}", output, sheets.summary)
+
+
+def _show(place: Place, path: str, style: str, sheet: Callable[[Any], None]) -> None:
+    (printing.as_json if style == "json" else sheet)(Client(place).call("GET", path))
