@@ -9,7 +9,7 @@ from flask.json.provider import JSONProvider
 from werkzeug.routing import BaseConverter
 
 from app import values
-from app.api import actions, definitions, exports, problems, runs, steps, summary, viewers
+from app.api import actions, bulk, definitions, exports, problems, runs, steps, summary, viewers
 from app.api.context import authenticate, engine
 from app.api.schemas.fields import timestamp
 from app.engine.engine import Engine
@@ -48,7 +48,7 @@ def create_api(served: Engine, identify: Callable[[], None] | None = None) -> Fl
     )
     api = _Api(app, spec_kwargs={"security": [{"token": []}]})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    for part in (runs, steps, summary, exports, actions, definitions, viewers):
+    for part in (runs, steps, summary, exports, actions, bulk, definitions, viewers):
         api.register_blueprint(part.blueprint, url_prefix=PREFIX)
     app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", lambda: jsonify(api.spec.to_dict()))
     app.add_url_rule("/healthz", "health", _health)

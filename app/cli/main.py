@@ -8,6 +8,7 @@ import click
 
 from app.cli import (
     acting,
+    bulk,
     definitions,
     demo,
     exporting,
@@ -60,6 +61,7 @@ for command in (
     reading.step,
     reading.summary,
     acting.act,
+    bulk.bulk,
     exporting.export,
     targets.completion,
     tokens.token,

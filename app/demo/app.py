@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import Flask, render_template, request
 
-from app.demo import faults, ledger
+from app.demo import faults, ledger, outages
 from app.demo.destinations import destinations
 
 
@@ -16,6 +16,7 @@ def create_app(database: Path) -> Flask:
     application = Flask(__name__)
     application.config["TRUSTED_HOSTS"] = ["127.0.0.1", "localhost"]
     application.register_blueprint(destinations(database))
+    outages.install(application)
     faults.inject(application)
 
     @application.get("/ledger.json")

@@ -56,6 +56,8 @@ def create(database: Path) -> None:
     with transaction(database) as link:
         link.execute(_SCHEMA)
         link.execute(keyed.SCHEMA)
+        for column in ("reference", "key", "target"):
+            link.execute(f"CREATE INDEX IF NOT EXISTS by_{column} ON effects ({column})")
 
 
 @contextmanager

@@ -53,6 +53,8 @@ _BY_CHANCE = {None: 80, Fault.LOSE_REPLY: 10, Fault.RATE_LIMIT: 6, Fault.LOSE_RE
 def fault_for(order: str, path: str, earlier_requests: int) -> Fault | None:
     if order in STORIES:
         return None if earlier_requests else STORIES[order].faults.get(path)
+    if order.startswith("batch-"):
+        return None  # So that an outage is the only thing that goes wrong for them.
     # Seeded by the request, so the order in which requests arrive changes nothing.
     chance = Random(f"{order} {path} {earlier_requests}")
     return chance.choices(list(_BY_CHANCE), list(_BY_CHANCE.values()))[0]

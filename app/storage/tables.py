@@ -138,6 +138,29 @@ class OperationRow(Model):
     record: Mapped[str]
 
 
+class BulkRow(Model):
+    __tablename__ = "bulks"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    previewed_at: Mapped[float]
+    confirmed_at: Mapped[float | None]
+    record: Mapped[str]
+
+
+class BulkStepRow(Model):
+    """A step as it was previewed. `outcome` is a copy of its operation's."""
+
+    __tablename__ = "bulk_steps"
+    __table_args__ = (_CLUSTERED,)
+
+    bulk: Mapped[str] = mapped_column(ForeignKey("bulks.id"), primary_key=True)
+    place: Mapped[int] = mapped_column(primary_key=True)
+    run: Mapped[str]
+    step: Mapped[str]
+    revision: Mapped[int]
+    outcome: Mapped[str]
+
+
 class VersionRow(Model):
     """Every definitions file, adapter, workflow and binding that was ever in use."""
 
@@ -239,4 +262,5 @@ versions, store, adapters = VersionRow.__table__, StoreRow.__table__, AdapterRow
 pauses, workers = PauseRow.__table__, WorkerRow.__table__
 accounts, tokens = AccountRow.__table__, TokenRow.__table__
 sign_ins, sign_in_links = SignInRow.__table__, SignInLinkRow.__table__
+bulks, bulk_steps = BulkRow.__table__, BulkStepRow.__table__
 sign_in_attempts = SignInAttemptRow.__table__

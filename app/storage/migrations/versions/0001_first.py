@@ -12,6 +12,7 @@ down_revision = None
 def upgrade() -> None:
     _create_tables()
     _create_sign_in_tables()
+    _create_bulk_tables()
     for change in ("update", "delete"):
         op.execute(
             f"CREATE TRIGGER events_refuse_{change} BEFORE {change} ON events "
@@ -215,6 +216,26 @@ def _create_tables() -> None:
             ["accounts.name"],
         ),
         sa.PrimaryKeyConstraint("digest"),
+    )
+
+
+def _create_bulk_tables() -> None:
+    op.create_table(
+        "bulks",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("previewed_at", sa.Double(), nullable=False),
+        sa.Column("confirmed_at", sa.Double(), nullable=True),
+        sa.Column("record", sa.Text(), nullable=False),
+    )
+    op.create_table(
+        "bulk_steps",
+        sa.Column("bulk", sa.Text(), sa.ForeignKey("bulks.id"), primary_key=True),
+        sa.Column("place", sa.BigInteger(), primary_key=True),
+        sa.Column("run", sa.Text(), nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
     )
 
 

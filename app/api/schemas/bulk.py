@@ -1,0 +1,97 @@
+"""A bulk action's request, preview and progress."""
+
+from marshmallow import Schema, fields, validate
+
+from app.api.schemas.fields import (
+    ID,
+    Moment,
+    Page,
+    PageQuery,
+    Words,
+    many,
+    one_of,
+    optional,
+    strings,
+)
+from app.policy.bulk import ACTIONS
+from app.storage.bulks import ACCEPTED, PENDING
+from app.wording.bulk import REFUSALS
+
+_OUTCOMES = (PENDING, ACCEPTED, *REFUSALS)
+_ID_RULE = "Use 1 to 80 of A-Z, a-z, 0-9 and . _ : -, starting with a letter or a digit."
+_ONE_BY_ONE = "Must be one of: {choices}. Other actions are taken one step at a time."
+
+
+class NewBulk(Schema):
+    id = fields.String(
+        required=True,
+        # Shorter than other ids, since its operations' ids are made from it.
+        validate=[validate.Length(max=80, error=_ID_RULE), validate.Regexp(ID, error=_ID_RULE)],
+    )
+    action = fields.String(
+        required=True, validate=validate.OneOf([*map(str, ACTIONS)], error=_ONE_BY_ONE)
+    )
+    reason = Words()
+
+
+class Group(Schema):
+    included = fields.Boolean()
+    reason = fields.String(metadata={"description": "A stable code for `why`."})
+    count = fields.Integer()
+    examples = strings()
+    why = fields.String(metadata={"description": "About the first example, as is `will`."})
+    will = strings()
+
+
+class Refusal(Schema):
+    outcome = one_of(REFUSALS)
+    count = fields.Integer()
+    text = fields.String()
+
+
+class Since(Schema):
+    moving = fields.Integer()
+    resolved = fields.Integer()
+    dead = fields.Integer()
+
+
+class Bulk(Schema):
+    id = fields.String()
+    action = one_of(ACTIONS)
+    actor = fields.String()
+    filters = fields.String()
+    reason = optional()
+    previewed_at = Moment()
+    confirmed_at = Moment()
+    permitted = fields.Boolean(metadata={"description": "Whether the caller may carry it out."})
+    headline = fields.String()
+    button = fields.String()
+    message = fields.String()
+    outlook = optional()
+    matched = fields.Integer()
+    included = fields.Integer()
+    left_out = fields.Integer()
+    beyond_limit = fields.Integer()
+    groups = many(Group)
+    pending = fields.Integer()
+    accepted = fields.Integer()
+    refused = fields.Integer(metadata={"description": "The stale ones included."})
+    stale = fields.Integer()
+    refusals = many(Refusal)
+    since = fields.Nested(Since, metadata={"description": "How the accepted steps stand now."})
+
+
+class Member(Schema):
+    run = fields.String()
+    step = fields.String()
+    revision = fields.Integer()
+    outcome = one_of(_OUTCOMES)
+    operation_id = fields.String()
+
+
+class MemberQuery(PageQuery):
+    outcome = fields.List(one_of(_OUTCOMES))
+
+
+class MemberPage(Page):
+    items = many(Member)

@@ -1,0 +1,29 @@
+"""What may be done to many steps at once, and to which of them."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from app.policy.actions import step_actions
+from app.policy.case import Case
+from app.policy.reasons import Why
+from app.policy.vocabulary import ActionName, Role
+
+# None of these accepts a risk or vouches for anything, so none needs its step to be read.
+ACTIONS = (ActionName.CHECK, ActionName.RETRY, ActionName.STOP)
+ROLE = Role.OPERATOR
+SAME_RUN = "same_run"
+
+
+@dataclass(frozen=True)
+class Choice:
+    included: bool
+    reason: Why | str
+
+
+def choose(case: Case, action: ActionName, runs_included: Container[str]) -> Choice:
+    """A step is included exactly when a person could take the action on it alone."""
+    assert action in ACTIONS
+    if action is ActionName.STOP and case.run.id in runs_included:
+        return Choice(False, SAME_RUN)  # The first stop would make a second one stale.
+    found = step_actions(case)[action]
+    return Choice(found.available, found.why)

@@ -1,0 +1,114 @@
+"""Previewed bulk actions, and how far each has got."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from app.policy.vocabulary import ActionName
+from app.storage import codec
+from app.storage.store import execute_many
+from app.storage.tables import bulk_steps, bulks, runs, steps
+
+PENDING, ACCEPTED = "pending", "accepted"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The steps that are included, or left out, for one reason. The sentences are the first's."""
+
+    included: bool
+    reason: str
+    count: int
+    examples: tuple[str, ...]
+    why: str
+    will: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Bulk:
+    id: str
+    digest: str  # Of the whole request, its author included.
+    actor: str
+    action: ActionName
+    filters: str
+    reason: str | None
+    previewed_at: float
+    matched: int
+    groups: tuple[Group, ...]
+
+
+class Member(NamedTuple):
+    place: int
+    run: str
+    step: str
+    revision: int
+
+
+_MARK = update(bulk_steps).where(
+    bulk_steps.c.bulk == bindparam("of"), bulk_steps.c.place == bindparam("at")
+)
+
+
+def find(link: Connection, bulk_id: str) -> Bulk | None:
+    record = link.scalar(select(bulks.c.record).filter_by(id=bulk_id))
+    return None if record is None else codec.load(record, Bulk)
+
+
+def add(link: Connection, bulk: Bulk, members: Sequence[Member]) -> None:
+    row = {"id": bulk.id, "previewed_at": bulk.previewed_at, "record": codec.dump(bulk)}
+    link.execute(insert(bulks).values(row))
+    if rows := [{"bulk": bulk.id, "outcome": PENDING, **each._asdict()} for each in members]:
+        link.execute(insert(bulk_steps), rows)
+
+
+def forget_unconfirmed(link: Connection, before: float) -> None:
+    old = (bulks.c.confirmed_at.is_(None), bulks.c.previewed_at < before)
+    link.execute(delete(bulk_steps).where(bulk_steps.c.bulk.in_(select(bulks.c.id).where(*old))))
+    link.execute(delete(bulks).where(*old))
+
+
+def confirm(link: Connection, bulk_id: str, now: float) -> None:
+    link.execute(update(bulks).filter_by(id=bulk_id, confirmed_at=None).values(confirmed_at=now))
+
+
+def confirmed_at(link: Connection, bulk_id: str) -> float | None:
+    at: float | None = link.scalar(select(bulks.c.confirmed_at).filter_by(id=bulk_id))
+    return at
+
+
+def members(
+    link: Connection, bulk_id: str, outcomes: Sequence[str], offset: int, limit: int
+) -> list[tuple[Member, str]]:
+    """Those with any of these outcomes, or all of them."""
+    found = select(*(bulk_steps.c[name] for name in Member._fields), bulk_steps.c.outcome)
+    found = found.filter_by(bulk=bulk_id).order_by(bulk_steps.c.place).offset(offset).limit(limit)
+    rows = link.execute(found.where(bulk_steps.c.outcome.in_(outcomes)) if outcomes else found)
+    return [(Member._make(member), outcome) for *member, outcome in rows]
+
+
+def mark(link: Connection, bulk_id: str, outcomes: Mapping[int, str]) -> None:
+    if rows := [{"of": bulk_id, "at": at, "outcome": found} for at, found in outcomes.items()]:
+        execute_many(link, _MARK, rows)
+
+
+def count_outcomes(link: Connection, bulk_id: str) -> dict[str, int]:
+    counting = select(bulk_steps.c.outcome, func.count()).filter_by(bulk=bulk_id)
+    return dict(link.execute(counting.group_by(bulk_steps.c.outcome)).all())
+
+
+def count_since(link: Connection, bulk_id: str) -> dict[str, int]:
+    """How the steps whose operations were accepted stand now."""
+    is_moving = steps.c.next_at.is_not(None)
+    counting = (
+        select(
+            func.count().filter(is_moving).label("moving"),
+            func.count().filter(~is_moving, steps.c.ending.is_not(None)).label("resolved"),
+            func.count().filter(steps.c.dead).label("dead"),
+        )
+        .join_from(bulk_steps, runs, runs.c.id == bulk_steps.c.run)
+        .join(steps, (steps.c.run == runs.c.number) & (steps.c.name == bulk_steps.c.step))
+        .where(bulk_steps.c.bulk == bulk_id, bulk_steps.c.outcome == ACCEPTED)
+    )
+    return link.execute(counting).one()._asdict()

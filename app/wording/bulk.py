@@ -1,0 +1,48 @@
+"""What a bulk action would do, and how far it has got."""
+
+from app.policy.vocabulary import ActionName
+from app.wording.phrases import count
+
+UNCHANGED = "Nothing has been changed. A step that changes after this preview is left alone."
+REFUSALS = {
+    "stale_revision": "Changed after the preview.",
+    "action_unavailable": "The action was no longer available.",
+    "forbidden": "Your role does not allow it.",
+    "id_in_use": "Its operation id had been used for another command.",
+    "execution_failed": "Counterfoil's own code raised an error on its run.",
+}
+_HEADLINES = {
+    ActionName.CHECK: "{included:,} of {steps} can be checked.",
+    ActionName.RETRY: "{included:,} of {steps} can be retried safely.",
+    ActionName.STOP: "{runs} can be stopped, found through {steps}. A stop cannot be reversed.",
+}
+
+
+def headline(action: ActionName, included: int, previewed: int, matched: int) -> str:
+    if not matched:
+        return "No step matches these filters."
+    said = _HEADLINES[action].format(
+        included=included, runs=count(included, "run"), steps=count(previewed, "step")
+    )
+    if matched > previewed:
+        said += f" These are the oldest of {matched:,}; the rest need another bulk action."
+    return said
+
+
+def button(action: ActionName, pending: int) -> str:
+    noun = "run" if action is ActionName.STOP else "step"
+    return f"{action.capitalize()} {count(pending, noun)}"
+
+
+def progress(included: int, pending: int, accepted: int) -> str:
+    said = f"{accepted:,} of {included:,} accepted"
+    if refused := included - pending - accepted:
+        said += f", {refused:,} not applied"
+    return f"{said}, {pending:,} still to submit." if pending else f"{said}."
+
+
+def outlook(moving: int, resolved: int, dead: int) -> str:
+    return (
+        f"Of those accepted: {resolved:,} resolved, {moving:,} under way, "
+        f"{dead:,} waiting for a person."
+    )
