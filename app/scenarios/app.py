@@ -13,7 +13,7 @@ from app.engine.engine import Engine
 from app.scenarios import index, practice_pages, toolbar, visits
 from app.scenarios.copies import Copies
 from app.storage.store import Store
-from app.web import pages, protection
+from app.web import assets, pages, protection
 
 _MOST_BODY_BYTES = 256 * 1024
 _files = Blueprint(
@@ -33,6 +33,11 @@ class _Cookie(SecureCookieSessionInterface):
         return f"{super().get_cookie_name(app)}_{place}"
 
 
+def _asset(name: str) -> str:
+    """Outside the copy's prefix, so that the browser fetches it once for all copies."""
+    return assets.asset(name).removeprefix(request.script_root)
+
+
 def create_app(folder: Path) -> Flask:
     """Takes an empty folder and nothing else, so there is no way to hand it anything live."""
     copies = Copies(folder)
@@ -47,6 +52,7 @@ def create_app(folder: Path) -> Flask:
     pages.register(app)
     for blueprint in (_files, index.blueprint, toolbar.blueprint, practice_pages.blueprint):
         app.register_blueprint(blueprint)
+    app.jinja_env.globals["asset"] = _asset
     app.config.update(
         MAX_CONTENT_LENGTH=_MOST_BODY_BYTES,
         CONSOLE_LABEL="Synthetic",

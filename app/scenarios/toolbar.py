@@ -16,7 +16,7 @@ from app.wording.phrases import moment
 
 blueprint = Blueprint("toolbar", __name__)
 SPANS = {
-    "next": ("To what is due next", None),
+    "next": ("To next event", None),
     "minute": ("By a minute", MINUTE),
     "hour": ("By an hour", HOUR),
     "day": ("By a day", DAY),

@@ -109,7 +109,7 @@ SCENARIOS = (
     ),
     Scenario(
         "duplicate-risk-drill",
-        "Risking a duplicate, and paying for it",
+        "Risking a duplicate",
         "A purchase order is in doubt, the supplier does not answer, and the stock is needed.",
         duplicate_risk_drill,
         "purchase",

@@ -1,0 +1,71 @@
+"""Each scenario is completed by keyboard alone, with the screen reader listening."""
+
+import pytest
+
+from a11y import flows
+from app.scenarios.scripts import SCENARIOS
+
+# For each cue of each drill: the links that lead to it, and what must then be announced, once.
+HEARD = {
+    "lost-response": [((), "The delivery booking was verified as x-82.")],
+    "lost-response-keyed": [((), "The card charge was verified as ch-204 by a same-key repeat.")],
+    "key-expiring": [((), "The card charge was verified as ch-204 by a same-key repeat.")],
+    "late-worker": [((), "The delivery booking was verified as x-82.")],
+    "accepted-but-queued": [
+        ((), "lt-640 is still open."),
+        ((), "The letter was verified as lt-640."),
+    ],
+    "manual-evidence": [((), "The purchase order was verified as po-410 by a person's receipt.")],
+    "rate-limit": [((), "The delivery booking was verified as x-82.")],
+    "rejected-input": [((), "The delivery booking was verified as x-82.")],
+    "stale-policy": [((), "The card charge was verified as ch-204.")],
+    "failed-computation": [((), "The invoice was verified as"), ((), "The clock is now at")],
+    "expired-proposal": [(("Your requests", "Order the marble basin"), "confirmed the run")],
+    "paused-workflow": [(("Definitions",), "The workflow order is running again.")],
+    "duplicate-reference": [((), "Of x-82 and x-83, all but one have been withdrawn.")],
+    "compensation-unknown": [((), "The refund was verified as rf-58.")],
+    "partial-completion": [
+        ((), "day-operator stopped the remaining work."),
+        (("Review recovery plan",), "The refund was verified as rf-58."),
+        (("See the whole run",), "day-operator marked the run as handled."),
+    ],
+    "held-resource": [((), "day-operator waived a requirement.")],
+    "duplicate-risk-drill": [
+        ((), "po-411"),
+        ((), "The purchase order was meant once, and exists as"),
+        ((), "all but one have been withdrawn."),
+    ],
+    "two-operators": [
+        ((), "not applied. While you were reading, night-operator asked for a retry.")
+    ],
+    "lost-console-response": [((), "The reply was lost, but your action had arrived.")],
+    "busy-worklist": [
+        (("Restock the brass lamp",), "day-operator closed it with accepted uncertainty."),
+        ((), "The clock is now at"),
+    ],
+}
+
+
+def complete(visit, name):
+    scenario = SCENARIOS[name]
+    visit.reader.turn_on()
+    visit.open(name)
+    for cue, (links, announcement) in zip(scenario.drill, HEARD[name], strict=True):
+        for link in links:
+            visit.follow(visit.control("link", link, "body"))
+        focused = flows.follow(visit, cue)
+        visit.reader.expect_announced_once(announcement)
+        visit.keys.expect_focus(focused, "once the outcome has been announced")
+        # A heading that is spoken before the page has caught up would give the old state.
+        if focused.get_attribute("id") == "state":
+            headings = [said for said in visit.reader.spoken() if said.startswith("heading, ")]
+            assert headings[-1] == f"heading, {focused.inner_text().strip()}, level 2"
+    run = getattr(scenario.drill[-1], "run", "w-17")
+    assert visit.api(f"/runs/{run}")["state"] == "closed"
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_drill_by_keyboard_and_ear(visit, name):
+    complete(visit, name)
+    visit.audit("At the end of the drill")
+    visit.assert_no_faults()
