@@ -28,6 +28,7 @@ class Journal:
         self.desk, self.number, self.run, self.last_event = desk, number, run, last_event
         self.saved: dict[str, tuple[Step, Listing, float]] = {}
         self._trails: dict[str, Trail] = {}
+        self.is_settled = False
         self._events: list[Event] = []
         self._known: dict[str, Any] = {}
         self._new_payloads: dict[str, Any] = {}
@@ -104,6 +105,9 @@ class Journal:
         for position, (name, step) in enumerate(self.run.steps.items()):
             listing = listing_of(self.case(name))
             old, old_listing, changed_at = self.saved.get(name, (None, None, 0.0))
+            review_at = old_listing.review_at if old_listing and not self.is_settled else None
+            if review_at is not None and review_at <= self.desk.now:
+                listing = listing._replace(review_at=review_at)  # That review is still owed.
             if step is old and listing == old_listing and name not in touched:
                 continue
             if old is None or step.revision != old.revision:

@@ -15,6 +15,7 @@ def settle(journal: Journal, cause: int | None = None) -> None:
         _settle_steps(journal, cause)
     if fact := consequences.for_run(journal.run, desk.world):
         journal.add(None, fact, caused_by=journal.last_event)
+    journal.is_settled = True
 
 
 def _settle_steps(journal: Journal, cause: int | None) -> None:

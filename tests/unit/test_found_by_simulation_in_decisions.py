@@ -171,6 +171,14 @@ def test_lifting_a_long_wait_keeps_a_short_one(bench, destination):
     assert len(destination.got("POST /book")) == 2
 
 
+def test_repeated_start_does_not_swallow_the_review_of_a_deadline(bench):
+    bench.define(one_step(workflow={"deadline": "1h"})).start("w")
+    bench.time += 3601
+    assert bench.api("POST", "/runs", {"id": "r", "workflow": "w", "input": {}}).status == 200
+    bench.wait(1)
+    assert bench.step("r/book")["ending"] == "skipped"
+
+
 def test_outcomes_name_the_block_or_the_release_that_would_follow(bench, shop):
     shop.on("POST /hold", hang_up)
     bench.define(order()).start("w")
