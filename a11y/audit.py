@@ -39,15 +39,17 @@ def _axe(page, rules):
     response = _LOADED.run(page, options=options).response
     kinds = ("violations", "passes", "incomplete", "inapplicable")
     assert {rule["id"] for kind in kinds for rule in response[kind]} == {*rules}
-    return {
-        "violations": [
-            f"{rule['id']} ({rule['help']}) at {node['html'][:160]}"
-            for rule in response["violations"]
-            for node in rule["nodes"]
-        ],
-        "passed": len(response["passes"]),
-        "undecided": [rule["id"] for rule in response["incomplete"]],
-    }
+    violations = [
+        f"{rule['id']} ({rule['help']}) at {node['html'][:160]}"
+        for rule in response["violations"]
+        for node in rule["nodes"]
+    ]
+    undecided = [rule["id"] for rule in response["incomplete"]]
+    if "color-contrast" in undecided:
+        # axe gives up on text that overlaps other elements, as a dialog's does.
+        undecided.remove("color-contrast")
+        violations += page.evaluate("layoutChecks.faintText()")
+    return {"violations": violations, "passed": len(response["passes"]), "undecided": undecided}
 
 
 def _narrow(page):

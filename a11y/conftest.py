@@ -10,6 +10,7 @@ from tests.support.stack import Stack, until
 
 # The limit only ends a test that has already failed.
 expect.set_options(timeout=20_000)
+_THRIFT = ["--disable-gpu", "--disable-software-rasterizer", "--disable-smooth-scrolling"]
 
 
 def pytest_configure(config):
@@ -34,7 +35,7 @@ def server(tmp_path_factory):
 def context():
     """For one module only: while Playwright runs, no other test can start an event loop."""
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_THRIFT)
         yield browser.new_context(viewport={"width": 1280, "height": 800})
 
 

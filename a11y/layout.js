@@ -58,12 +58,17 @@
     const [red, green, blue] = channels(colour).map((part) => linear(part / 255));
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
   }
-  function standsOut(colour, element) {
-    let behind = element.parentElement;
+  /** Against the nearest fill, from `behind` outwards. */
+  function contrast(colour, behind) {
     while (behind !== document.body && !isPainted(style(behind).backgroundColor)) behind = behind.parentElement;
     const [one, other] = [colour, style(behind).backgroundColor].map((each) => luminance(each) + 0.05);
-    return isPainted(colour) && Math.max(one / other, other / one) >= 3;
+    return Math.max(one / other, other / one);
   }
+  const standsOut = (colour, element) => isPainted(colour) && contrast(colour, element.parentElement) >= 3;
+  const faintText = () =>
+    shown()
+      .filter((each) => hasOwnText(each) && contrast(style(each).color, each) < 4.5)
+      .map(named("contrast below 4.5:1"));
   const hasEdge = (element) =>
     (style(element).outlineStyle !== "none" && element !== document.activeElement) ||
     ["Top", "Right", "Bottom", "Left"].some(
@@ -98,5 +103,5 @@
     ];
   }
 
-  window.layoutChecks = { overflows, noteTextSizes, unenlarged, noteFills, lostWithColour };
+  window.layoutChecks = { faintText, overflows, noteTextSizes, unenlarged, noteFills, lostWithColour };
 }

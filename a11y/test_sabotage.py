@@ -53,6 +53,15 @@ def test_hidden_focus_ring_is_reported(visit):
         visit.keys.reach(visit.control("link", "A lost reply"))
 
 
+def test_faint_text_in_a_dialog_is_reported_although_axe_cannot_tell(visit):
+    visit.sabotage("**/scenarios.css", ".synthetic {", "#dialog-will { color: #999 } .synthetic {")
+    visit.open("lost-response-keyed")
+    flows.open_dialog(visit, visit.control("button", "Retry"))
+    visit.audit("Dialog")
+    with pytest.raises(AssertionError, match=r"axe, light: contrast below 4\.5:1: <p"):
+        visit.assert_no_faults()
+
+
 def test_each_layout_check_reports_its_own_fault(visit):
     rules = """
         .lede { width: 30rem }

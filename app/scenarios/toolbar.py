@@ -16,7 +16,7 @@ from app.wording.phrases import moment
 
 blueprint = Blueprint("toolbar", __name__)
 SPANS = {
-    "next": ("To next event", None),
+    "next": ("To next due", None),
     "minute": ("By a minute", MINUTE),
     "hour": ("By an hour", HOUR),
     "day": ("By a day", DAY),
