@@ -16,6 +16,7 @@ from app.policy.vocabulary import ActionName
 from app.storage import bulks
 from app.storage.bulks import Bulk
 from app.wording import bulk as words
+from app.wording.claims import HEADLINES
 
 blueprint = Blueprint("bulk", __name__, description="Check, retry or stop many steps at once.")
 
@@ -82,6 +83,9 @@ def _view(bulk: Bulk) -> Json:
     pending, accepted = counts.pop(bulks.PENDING, 0), counts.pop(bulks.ACCEPTED, 0)
     return {
         **vars(bulk),
+        "groups": [
+            {**vars(g), "headline": HEADLINES.get(g.state, "Resolved")} for g in bulk.groups
+        ],
         "confirmed_at": confirmed_at,
         "permitted": bulk.actor == actor().name,
         "included": included,

@@ -120,8 +120,9 @@ def _show(view: Json, aside: bool) -> None:
     printing.line(f"Bulk {view['action']} {view['id']}: {view['headline']}", aside)
     for group in view["groups"]:
         fate = "Included" if group["included"] else "Left out"
-        heading = f"{fate}: {group['count']:,} ({group['reason']})"
-        said = [f"For example, {group['examples'][0]}: {group['why']}", *group["will"]]
+        heading = f"{fate}: {group['count']:,} {group['state']} ({group['reason']})"
+        first, *rest = group["will"] or [group["why"]]
+        said = [f"For example, {group['examples'][0]}: {first}", *rest]
         printing.section(heading, said, aside)
     printing.section(aside=aside)
 

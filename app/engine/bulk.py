@@ -138,7 +138,7 @@ class _Sorter:
     def __init__(self, action: ActionName) -> None:
         self.action = action
         self.members: list[Member] = []
-        self.groups: dict[rules.Choice, Group] = {}
+        self.groups: dict[tuple[rules.Choice, str], Group] = {}
         self._runs: set[str] = set()
 
     def add(self, desk: Desk, listed: ListedStep) -> None:
@@ -152,12 +152,13 @@ class _Sorter:
         if choice.included:
             self._runs.add(run)
             self.members.append(Member(len(self.members) + 1, run, step, listed.step.revision))
-        group = self.groups.get(choice) or self._group(choice, case)
+        key = (choice, listed.listing.state)
+        group = self.groups.get(key) or self._group(*key, case)
         examples = (*group.examples, f"{run}/{step}")[:_EXAMPLES]
-        self.groups[choice] = replace(group, count=group.count + 1, examples=examples)
+        self.groups[key] = replace(group, count=group.count + 1, examples=examples)
 
-    def _group(self, choice: rules.Choice, case: Case | None) -> Group:
+    def _group(self, choice: rules.Choice, state: str, case: Case | None) -> Group:
         if case is None or not isinstance(choice.reason, Why):
-            return Group(False, choice.reason, 0, (), _OWN_REASONS[choice.reason], ())
+            return Group(False, choice.reason, state, 0, (), _OWN_REASONS[choice.reason], ())
         said = tuple(will(case, self.action)) if choice.included else ()
-        return Group(choice.included, choice.reason, 0, (), say(choice.reason, case), said)
+        return Group(choice.included, choice.reason, state, 0, (), say(choice.reason, case), said)

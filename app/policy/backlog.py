@@ -73,7 +73,8 @@ def reason_for(case: Case, dead: bool) -> tuple[str, ReasonFamily]:
     if why := _block(case):
         return why, ReasonFamily.POLICY_BLOCKED
     text = ": ".join(filter(None, (step.error or step.claim, step.detail)))
-    return text[:_REASON_LENGTH], _family(case, dead)
+    # On one line, so that it can be typed into a filter.
+    return " ".join(text.split())[:_REASON_LENGTH], _family(case, dead)
 
 
 def _block(case: Case) -> Why | None:

@@ -16,10 +16,11 @@ PENDING, ACCEPTED = "pending", "accepted"
 
 @dataclass(frozen=True)
 class Group:
-    """The steps that are included, or left out, for one reason. The sentences are the first's."""
+    """Steps in one state, included or left out for one reason. The sentences are the first's."""
 
     included: bool
     reason: str
+    state: str
     count: int
     examples: tuple[str, ...]
     why: str

@@ -13,16 +13,19 @@ from app.api import problems
 from app.api.context import actor, engine
 from app.api.projections.summaries import outcome_of
 from app.api.schemas.fields import timestamp
+from app.engine.bulk import stored
 from app.engine.commanding import visible_run
 from app.engine.refusals import NotFound
-from app.policy import access
+from app.policy import access, bulk
 from app.policy.vocabulary import ActionName, Role, RunState, State
 from app.web import assets
+from app.web.filter_fields import further_filters
 from app.wording.actions import LABELS
 from app.wording.claims import CATEGORIES, HEADLINES
 
 blueprint = Blueprint("pages", __name__)
 _STEP = "/runs/<id:run>/steps/<id:step>"
+_BULK = f"/bulk/<any({', '.join(bulk.ACTIONS)}):action>"
 
 
 def register(app: Flask) -> None:
@@ -44,9 +47,28 @@ def home() -> ResponseReturnValue:
 def worklist() -> str:
     actor(Role.OPERATOR)
     states = {state: HEADLINES.get(state, "Resolved") for state in State}
+    with engine().reading() as desk:
+        further = further_filters(desk.definitions.adapters)
     return render_template(
-        "worklist.html", categories=CATEGORIES, states=states, workflows=_workflows()
+        "worklist.html",
+        categories=CATEGORIES,
+        states=states,
+        workflows=_workflows(),
+        further=further,
+        bulk_actions=bulk.ACTIONS,
     )
+
+
+@blueprint.get(_BULK)
+@blueprint.get(f"{_BULK}/<id:bulk_id>")
+def bulk_action(action: str, bulk_id: str | None = None) -> str:
+    """Without an id, the page asks for a preview of the steps that its filters match."""
+    actor(bulk.ROLE)
+    if bulk_id is not None:
+        with engine().store.read() as link:
+            if stored(link, bulk_id).action != action:
+                raise NotFound(f"There is no such bulk {action}.")
+    return render_template("bulk.html", action=action)
 
 
 @blueprint.get("/runs")

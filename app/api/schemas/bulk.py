@@ -14,6 +14,7 @@ from app.api.schemas.fields import (
     strings,
 )
 from app.policy.bulk import ACTIONS
+from app.policy.vocabulary import State
 from app.storage.bulks import ACCEPTED, PENDING
 from app.wording.bulk import REFUSALS
 
@@ -37,6 +38,8 @@ class NewBulk(Schema):
 class Group(Schema):
     included = fields.Boolean()
     reason = fields.String(metadata={"description": "A stable code for `why`."})
+    state = one_of(State)
+    headline = fields.String()
     count = fields.Integer()
     examples = strings()
     why = fields.String(metadata={"description": "About the first example, as is `will`."})

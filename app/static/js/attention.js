@@ -23,11 +23,11 @@ export async function focus(id) {
 }
 
 /** Focus stays where it is, unless the change removes the very element that has it. */
-export async function keepingFocus(change) {
+export async function keepingFocus(change, near = "state") {
   const held = document.activeElement;
   change();
   await Alpine.nextTick();
   if (held.isConnected || document.activeElement !== document.body) return;
-  const fallback = document.getElementById("state") ?? document.getElementById("main");
+  const fallback = document.getElementById(near) ?? document.getElementById("main");
   fallback.focus({ preventScroll: true });
 }

@@ -58,15 +58,21 @@ export function polling() {
     /** Calls `show` with the projection if it has changed. Returns whether it could be read. */
     async read(path, show) {
       const reply = await call("GET", path, null, etags.get(path));
-      const isRead = reply.status === 200 || reply.status === 304;
-      const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
-      if (!isRead) this.complaint = reply.json.detail;
-      found = isRead ? "live" : failure;
-      if (isRead) this.readAt = new Date(lastHeard()).toISOString();
+      const isRead = this.heard(reply);
       if (reply.status === 200) {
         etags.set(path, reply.etag);
         await keepingFocus(() => show(reply.json));
       }
+      return isRead;
+    },
+
+    /** Notes what a reply says about the connection. Returns whether it holds a projection. */
+    heard(reply) {
+      const isRead = [200, 201, 304].includes(reply.status);
+      const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
+      if (!isRead) this.complaint = reply.json.detail;
+      found = isRead ? "live" : failure;
+      if (isRead) this.readAt = new Date(lastHeard()).toISOString();
       return isRead;
     },
 

@@ -18,6 +18,10 @@ export const keep = (name, value) =>
   attempt((store) => store.setItem(OWN + name, JSON.stringify(value)));
 export const drop = (name) => attempt((store) => store.removeItem(OWN + name));
 
+/** A preference outlasts the tab. */
+export const prefers = (name) => attempt(() => localStorage.getItem(OWN + name) === "true", false);
+export const prefer = (name, isOn) => attempt(() => localStorage.setItem(OWN + name, isOn));
+
 export const names = (start = "") =>
   attempt((store) => Object.keys(store), [])
     .filter((key) => key.startsWith(OWN + start))

@@ -1,16 +1,22 @@
 import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";
+import { previewing } from "../previewing.js";
 import { filters, rows } from "../rows.js";
-import { call, stepPath } from "../server.js";
+import { call, here, stepPath } from "../server.js";
 import * as shelf from "../shelf.js";
 
 const PAGE = 50;
 const REREAD_AT_ONCE = 10;
+const EVERYWHERE = ["category", "query", "state", "ending", "run"];
+const SORTED = "sorted";
+// Groups would break up any order but the worklist's own.
+const isGrouped = (filters().get("sort") ?? "worklist") === "worklist";
+const groupOf = (step) => (isGrouped ? (step.category ?? "") : SORTED);
 const list = rows({
   noun: "step",
   idOf: (step) => `${step.run}/${step.name}`,
-  groupOf: (step) => step.category ?? "",
+  groupOf,
 });
 
 function without(...names) {
@@ -19,19 +25,28 @@ function without(...names) {
   return wanted;
 }
 
-page(polling(), list, {
+page(polling(), list, previewing(), {
   summary: null,
+  groupOf,
 
   init() {
     shelf.keep("worklist", location.search);
+    this.listenForKeys();
     this.startPolling();
+  },
+
+  arrange() {
+    list.arrange.call(this);
+    this.keepSelection();
   },
 
   async load() {
     const counted = without("category", "offset", "limit", "sort");
     if (!(await this.read(`/summary?${counted}`, (found) => patch(this, "summary", found)))) return;
-    if (await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found)))
-      await this.reread();
+    if (!(await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found)))) return;
+    await this.reread();
+    await this.readPreview();
+    await this.followUp();
   },
 
   /** A search looks everywhere. Otherwise accepted risks, which ask for nothing, are left out. */
@@ -39,7 +54,7 @@ page(polling(), list, {
     const wanted = new URLSearchParams({ sort: "worklist", limit: PAGE });
     for (const name of filters().keys()) wanted.delete(name);
     for (const [name, value] of filters()) wanted.append(name, value);
-    if (["category", "query", "state"].some((name) => wanted.has(name))) return wanted;
+    if (EVERYWHERE.some((name) => wanted.has(name))) return wanted;
     for (const { name } of this.summary.categories) {
       if (name !== "accepted_risk") wanted.append("category", name);
     }
@@ -66,6 +81,7 @@ page(polling(), list, {
   },
 
   labelOf(name) {
+    if (name === SORTED) return this.capital(`${filters().get("sort")} first`);
     return (
       this.summary.categories.find((each) => each.name === name)?.label ?? "No decision needed"
     );
@@ -88,6 +104,24 @@ page(polling(), list, {
     const wanted = without("category", "offset");
     if (name) wanted.set("category", name);
     return `${location.pathname}?${wanted}`.replace(/\?$/, "");
+  },
+
+  countsOf(name) {
+    return this.summary[name];
+  },
+
+  /** Null where no filter could say it. */
+  narrowedUrl(name, value) {
+    if (!name || (value === "unknown" && name !== "reason_family")) return null;
+    const wanted = without("offset", "category");
+    wanted.set(name, value);
+    return `?${wanted}`;
+  },
+
+  bulkUrl(action) {
+    const wanted = this.wanted();
+    for (const name of ["sort", "limit", "offset"]) wanted.delete(name);
+    return `${here.root}/bulk/${action}?${wanted}`;
   },
 
   height(bucket) {

@@ -1,0 +1,112 @@
+// The worklist's selected step: its preview, its keys, and a retry that the server offers.
+
+import { focus, keepingFocus } from "./attention.js";
+import { commands } from "./commands.js";
+import { forms } from "./forms.js";
+import { patch } from "./patch.js";
+import { call, stepPath } from "./server.js";
+import * as shelf from "./shelf.js";
+
+const MOVES = { j: 1, k: -1 };
+const pathOf = (id) => stepPath(...id.split("/"));
+const isTyping = ({ target }) => target.closest("input, select, textarea");
+
+export function previewing() {
+  const commanding = commands("/runs");
+  let reading = Promise.resolve();
+  let etag;
+
+  return {
+    ...forms(),
+    ...commanding,
+    selected: shelf.read("selected"),
+    previewed: null,
+    hasShortcuts: !shelf.prefers("no shortcuts"),
+
+    listenForKeys() {
+      addEventListener("keydown", (event) => this.pressed(event));
+      // Or the confirmation would open again on the step's own page.
+      addEventListener("pagehide", () => this.closeDialog());
+    },
+
+    pressed(event) {
+      if (event.ctrlKey || event.metaKey || event.altKey || isTyping(event)) return;
+      if (event.key === "Escape" && !this.form && this.selected) this.closePreview();
+      if (!this.hasShortcuts || this.busy) return;
+      if (Object.hasOwn(MOVES, event.key)) this.move(MOVES[event.key]);
+      // A key that is held down must not confirm what it has only just opened.
+      else if (event.key !== "r" || event.repeat) return;
+      else if (document.getElementById("dialog").open) this.submit();
+      else this.askToRetry();
+    },
+
+    toggleShortcuts() {
+      this.hasShortcuts = !this.hasShortcuts;
+      shelf.prefer("no shortcuts", !this.hasShortcuts);
+    },
+
+    async move(by) {
+      const ids = this.groups().flatMap((group) => this.rowsIn(group).map((row) => row.id));
+      if (!ids.length) return;
+      const at = ids.indexOf(this.selected);
+      await this.select(ids[at < 0 ? 0 : at + by] ?? this.selected);
+      if (!this.form) await focus("preview");
+    },
+
+    select(id) {
+      this.closeDialog();
+      if (id === this.selected) return reading;
+      Object.assign(this, { selected: id, previewed: null, notice: null, followed: null });
+      shelf.keep("selected", id);
+      return this.readPreview();
+    },
+
+    closePreview() {
+      if (document.activeElement.closest("#preview")) focus(`preview ${this.selected}`);
+      this.select(null);
+    },
+
+    /** For when the rows have been laid out afresh. */
+    keepSelection() {
+      const isGone = this.selected && !this.rows.some((row) => row.id === this.selected);
+      if (isGone) this.select(this.rows[0]?.id ?? null);
+    },
+
+    /** In turn, so that an older answer never replaces a newer one. */
+    readPreview() {
+      reading = reading.catch(reportError).then(async () => {
+        const id = this.selected;
+        if (!id) return;
+        const reply = await call("GET", pathOf(id), null, this.previewed && etag);
+        if (reply.status !== 200 || id !== this.selected) return;
+        etag = reply.etag;
+        await keepingFocus(() => patch(this, "previewed", reply.json), "preview");
+      });
+      return reading;
+    },
+
+    offeredRetry() {
+      const offered = this.previewed?.actions.filter((each) => each.available && each.permitted);
+      return offered?.find((each) => each.name === "retry");
+    },
+
+    async askToRetry() {
+      const id = this.selected;
+      if (!this.previewed) await reading;
+      if (!this.previewed || id !== this.selected || this.form) return;
+      const retry = this.offeredRetry();
+      if (retry) await this.take(retry, pathOf(id), this.previewed.revision);
+      else this.tell(`No retry is offered. ${this.previewed.retry_why}`);
+    },
+
+    revisionOf(path) {
+      return this.selected && path === pathOf(this.selected) ? this.previewed?.revision : undefined;
+    },
+
+    /** The reader stays at their row. */
+    async conclude(outcome) {
+      await commanding.conclude.call(this, { ...outcome, takesFocus: false });
+      if (outcome.takesFocus) await focus(this.selected ? "preview" : "state");
+    },
+  };
+}

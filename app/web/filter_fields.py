@@ -1,0 +1,70 @@
+"""The worklist's further filters, as the groups and labels of a form."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from app.policy import vocabulary as names
+from app.policy.backlog import ReasonFamily
+from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.storage.listings import SORTS
+
+_COUNTS = {"attempts": "writes", "manual_retries": "manual retries", "retries": "retries"}
+_YES_OR_NO = {"true": "Yes", "false": "No"}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    label: str
+    options: dict[str, str] | None = None
+    kind: str = "text"
+    unset: str = "Any"
+
+
+def further_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
+    orders = _worded(sort for sort in SORTS if sort != "worklist")
+    return {
+        "The step": [
+            Field("run", "Run id"),
+            Field("adapter", "Adapter", {name: name for name in adapters}),
+            Field("mode", "Mode", _worded(names.Mode)),
+            Field("direction", "Direction", _worded(names.Direction)),
+            Field("ending", "Ending", _worded(names.Ending)),
+            Field("test", "Test run", _YES_OR_NO),
+            Field("retryable", "Safe to retry", _YES_OR_NO),
+            Field("sort", "Order", orders, unset="By decision"),
+        ],
+        "Why, and who": [
+            Field("reason", "Reason contains"),
+            Field("reason_family", "Reason family", _worded(ReasonFamily)),
+            Field("actor", "Last actor"),
+            Field("actor_family", "Actor family", _worded(ActorFamily)),
+            Field("dispatch", "Dispatch contains"),
+        ],
+        "Needs a person since: a date, a time, or how long ago, such as 2h": [
+            Field("dead_since", "At or after"),
+            Field("dead_after", "After"),
+            Field("dead_before", "Before"),
+        ],
+        "The step's history": _history(""),
+        "The whole run's history": _history("run_"),
+    }
+
+
+def _history(scope: str) -> list[Field]:
+    return [
+        Field(f"{scope}latest_event", "Latest event", _worded(EVENT_KINDS.values())),
+        *(
+            Field(f"{scope}{name}_family", f"{name.capitalize()} family", _worded(EventFamily))
+            for name in ("latest", "any", "dominant")
+        ),
+        *(
+            Field(f"{bound}_{scope}{name}", f"{words} {counted}", kind="number")
+            for name, counted in _COUNTS.items()
+            for bound, words in (("min", "Fewest"), ("max", "Most"))
+        ),
+    ]
+
+
+def _worded(values: Iterable[str]) -> dict[str, str]:
+    return {value: value.replace("_", " ").replace("-", " ").capitalize() for value in values}

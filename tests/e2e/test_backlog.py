@@ -1,0 +1,133 @@
+"""Working through the worklist: filters, the keyboard's preview, and bulk actions."""
+
+import re
+
+from playwright.sync_api import expect
+
+from app.api.schemas.filters import StepQuery
+from tests.e2e.shop import HOSTILE
+from tests.support.destination import created, hang_up, reply
+
+
+def keyed(shop, memo):
+    return shop.stuck("keyed", hang_up, lambda sent: created(sent.path), memo=memo)
+
+
+def preview_of(tab, run):
+    return tab.page.get_by_role("region", name=f"Preview of {run}/book")
+
+
+def test_every_filter_is_offered_kept_in_the_address_and_reset(shop, tab):
+    keyed(shop, "filtered one")
+    shop.stuck("opaque", reply(422, {"error": HOSTILE}), state="rejected", memo="filtered two")
+    tab.go("/worklist?query=filtered")
+    names = tab.page.locator("tbody th bdi")
+    expect(names).to_have_count(2)
+    offered = tab.page.locator("form.filters [name]").evaluate_all("all => all.map(e => e.name)")
+    assert {*offered} == {*StepQuery().fields} - {"category", "offset", "limit"}
+    strip = tab.page.get_by_role("region", name="Summary")
+    expect(strip).to_contain_text(re.compile(r"safe to retry\s*2\s"))
+
+    tab.page.get_by_text("Reasons, actors and dispatches").click()
+    tab.link("<img src=x").click()
+    expect(names).to_have_text(["Book filtered two"])
+    tab.page.get_by_text("More filters").click()
+    tab.field("Reason contains").fill("")
+    tab.field("Reason family").and_(tab.page.locator("select")).select_option("retry-exhausted")
+    tab.field("At or after").fill("2h")
+    tab.field("Order").select_option("most_attempts")
+    tab.press("Apply all filters")
+    expect(names).to_have_text(["Book filtered one"])
+    expect(tab.main).to_contain_text("3 in use")
+    tab.link("Reset").click()
+    expect(tab.page).to_have_url(re.compile(r"/worklist$"))
+
+
+def test_r_confirms_then_sends_once_and_anything_else_cancels(shop, tab):
+    unsafe = shop.stuck("opaque", memo="by keys")
+    first, second = keyed(shop, "by keys"), keyed(shop, "by keys")
+    tab.go("/worklist?query=by+keys")
+    keys, posts = tab.page.keyboard, []
+    tab.page.route("**/actions/retry", lambda route: posts.append(route))
+    expect(tab.state).to_have_text("3 steps")
+
+    def select(key, run):
+        keys.press(key)
+        expect(preview_of(tab, run)).to_be_focused()
+        expect(tab.dialog).to_have_count(0)
+
+    select("j", unsafe)
+    keys.press("r")
+    tab.hears("does not recognise a repeat")
+    select("j", first)
+    for _ in range(2):
+        keys.down("r")  # The second is the key repeating.
+        expect(tab.dialog).to_contain_text(f"under key {first}/book-v1")
+    keys.up("r")
+    keys.press("Escape")
+    expect(preview_of(tab, first)).to_be_focused()
+    keys.press("r")
+    expect(tab.dialog).to_be_visible()
+    select("j", second)
+    tab.assert_usable()
+    assert posts == []
+
+    keys.press("r")
+    expect(tab.dialog).to_contain_text(f"under key {second}/book-v1")
+    keys.type("rrr")
+    expect(tab.dialog).to_contain_text("Sending…")
+    tab.page.wait_for_timeout(200)
+    [post] = posts
+    post.continue_()
+    expect(preview_of(tab, second)).to_contain_text("by a same-key repeat")
+    expect(preview_of(tab, second)).to_be_focused()
+    assert [len(shop.sent(run)) for run in (unsafe, first, second)] == [1, 1, 2]
+
+
+def test_selection_survives_or_falls_to_the_first_row_and_keys_can_be_off(shop, tab):
+    first, second = keyed(shop, "kept"), keyed(shop, "kept")
+    tab.go("/worklist?query=kept&dead=true")
+    tab.press(f"Preview {second}/book")
+    tab.open("Retry with the same key")
+    tab.page.reload()
+    expect(preview_of(tab, second)).to_contain_text("may or may not exist")
+    expect(tab.dialog).to_have_count(0)
+    shop.vouch(second)
+    tab.poll()
+    expect(preview_of(tab, second)).to_contain_text("by a person's receipt")
+    tab.press("Update the list")
+    expect(preview_of(tab, first)).to_contain_text("may or may not exist")
+
+    tab.press("Turn shortcuts off")
+    tab.page.reload()
+    expect(tab.button("Retry with the same key")).to_be_visible()
+    tab.page.keyboard.type("rr")
+    tab.press("Turn shortcuts on")
+    tab.field("Run, key or reference").press_sequentially("rr")
+    expect(tab.dialog).to_have_count(0)
+    assert len(shop.sent(first)) == 1
+
+
+def test_bulk_retry_is_previewed_and_survives_a_reload_and_a_lost_request(shop, tab):
+    unsafe = shop.stuck("opaque", memo="in bulk")
+    runs = [keyed(shop, "in bulk") for _ in range(3)]
+    tab.go("/worklist?query=in+bulk")
+    tab.link("bulk retry").click()
+    expect(tab.state).to_have_text("3 of 4 steps can be retried safely.")
+    expect(tab.page.get_by_role("region", name="Left out")).to_contain_text(unsafe)
+    newcomer = keyed(shop, "in bulk")
+    shop.vouch(runs[0])
+    tab.page.reload()
+
+    tab.page.route("**/advance", lambda route: route.abort(), times=1)
+    tab.press("Retry 3 steps")
+    tab.hears("It is safe to go on")
+    tab.press("Retry 3 steps")
+    tab.hears("2 of 3 accepted, 1 not applied.")
+    expect(tab.state).to_be_focused()
+    expect(tab.page.get_by_role("region", name="Not applied", exact=True)).to_contain_text(
+        f"{runs[0]}/book"
+    )
+    expect(tab.main).to_contain_text("2 resolved")
+    assert [len(shop.sent(run)) for run in (*runs, unsafe, newcomer)] == [1, 2, 2, 1, 1]
+    tab.assert_usable()
