@@ -115,7 +115,11 @@ def _by_absence(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleare
     decisive_at = guarantees.absent_from(case)
     if decisive_at is None or not _has_authority(case, attempt, seen):
         return None
-    if not set(case.step.evidence.references) <= set(seen.references):
+    evidence = case.step.evidence
+    # A destination may have queued the work afresh under the reference that it once refused.
+    if set(evidence.refused) & set(seen.references):
+        return None
+    if not set(evidence.references) <= set(seen.references):
         return None
     return facts.Cleared(attempt.began_at - (decisive_at - guarantees.quiet_at(case)))
 

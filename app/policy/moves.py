@@ -38,7 +38,10 @@ def automatic_move(case: Case) -> Move | None:
         lookup = _lookup(case)
         if lookup and not case.step.queries.count:
             return lookup  # Rule 4: look first.
-        return min(filter(None, (lookup, _write(case))), key=lambda move: move.at, default=None)
+        repeat = _write(case)
+        if lookup and (repeat is None or lookup.at <= max(repeat.at, authority.wait_until(case))):
+            return lookup
+        return repeat
     return _poll(case) if evidence.references else _write(case)
 
 

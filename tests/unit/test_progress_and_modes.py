@@ -42,6 +42,18 @@ def test_reference_from_a_lookup_is_only_accepted_under_progress(bench, destinat
     assert bench.step("r/book")["state"] == "accepted"
 
 
+def test_listing_of_a_reference_that_was_refused_does_not_show_absence(bench, destination):
+    destination.on("POST /book", created(), hang_up)
+    destination.on("GET /book/x-1", status("refused"))
+    destination.on("GET /book", reply(200, {"data": [{"id": "x-1"}]}))
+    bench.define(one_step(progress=progress(), lookup=lookup(attempts=2))).start("w")
+    bench.work(60)
+    bench.act("retry", "r/book")
+    bench.work(3600)
+    assert bench.step("r/book")["state"] == "unknown"
+    assert len(destination.got("POST /book")) == 2
+
+
 def test_failed_read_is_retryable_and_its_result_feeds_later_steps(bench, destination):
     destination.on("GET /rate", hang_up, reply(500), reply(200, b'{"rate": 1.10, "other": 1}'))
     destination.on("POST /book", created())
