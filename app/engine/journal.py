@@ -11,7 +11,7 @@ from app.policy.frozen import replace
 from app.policy.run import Run
 from app.policy.step import Step
 from app.policy.trail import Trail
-from app.policy.vocabulary import Consequence, Kind
+from app.policy.vocabulary import Consequence, Kind, Mode
 from app.policy.worklist import standing
 from app.storage import queue
 from app.storage.runs import Batch, Listing, StoredRun
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SYSTEM = trail.SYSTEM
 _URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
+_MODES = {mode: mode.value for mode in Mode}  # A driver binds a plain string much faster.
 
 
 class Journal:
@@ -70,7 +71,7 @@ class Journal:
             self.add(None, facts.Reopened(), caused_by=caused_by)
         event = Event(self.last_event + 1, step, fact, source, caused_by, happened_at or now, now)
         if step is not None:
-            self._trails[step] = trail.after(self._trail(step), event, self.run)
+            self._trails[step] = trail.after(self._trail(step), event, self.run, self.desk.world)
         self.run = fold.apply(self.run, event)
         self._events.append(event)
         self.last_event = event.id
@@ -139,7 +140,7 @@ def listing_of(case: Case) -> Listing:
         stands.review_at,
         stands.deadline,
         stands.deadline_near,
-        case.contract.mode,
+        _MODES[case.contract.mode],
         stands.category is not None and backlog.is_retryable(case),
         reason,
         family,

@@ -6,9 +6,12 @@ from enum import StrEnum
 from typing import NamedTuple, get_args
 
 from app.policy import facts
+from app.policy.case import World, case_of
+from app.policy.contract import Contract
 from app.policy.facts import Event
 from app.policy.run import Run
-from app.policy.vocabulary import ActionName, Kind
+from app.policy.vocabulary import ActionName, Kind, State
+from app.policy.worklist import standing
 
 SYSTEM = "counterfoil"
 UNKNOWN = "unknown"
@@ -32,6 +35,9 @@ class ActorFamily(StrEnum):
     SYSTEM = "system"
     SERVICE = "service"
     UNKNOWN = "unknown"
+
+
+_SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string much faster.
 
 
 class Trail(NamedTuple):
@@ -60,22 +66,22 @@ class Tally(NamedTuple):
 
 
 def begin(run: Run) -> Trail:
-    return Trail(run.initiator, ActorFamily.SERVICE, run.started_at)
+    return Trail(run.initiator, _SERVICE, run.started_at)
 
 
-def after(trail: Trail, event: Event, before: Run) -> Trail:
+def after(trail: Trail, event: Event, before: Run, world: World) -> Trail:
     """For an event of the step's own."""
     fact, at = event.fact, event.learned_at
     if isinstance(fact, facts.Began):
         trail = _began(trail, event, fact, before)
     elif isinstance(fact, facts.Commanded):
-        trail = _commanded(trail, event, fact)
+        trail = _commanded(trail, event, fact, _was_dead(event, before, world))
     elif isinstance(fact, facts.Linked):
         family = ActorFamily.SYSTEM if event.source == SYSTEM else ActorFamily.OPERATOR
         trail = Trail(event.source, family, at)
     elif isinstance(fact, facts.Noted):
         at = trail.moved_at
-    return Trail(trail.actor, trail.actor_family, at, EVENT_KINDS[type(fact)], *trail[4:])
+    return Trail._make((*trail[:2], at, EVENT_KINDS[type(fact)], *trail[4:]))
 
 
 def tally(steps: Collection[tuple[Trail, bool]]) -> Tally:
@@ -122,11 +128,24 @@ def _began(trail: Trail, event: Event, fact: facts.Began, before: Run) -> Trail:
     )
 
 
-def _commanded(trail: Trail, event: Event, fact: facts.Commanded) -> Trail:
+def _commanded(trail: Trail, event: Event, fact: facts.Commanded, was_dead: bool) -> Trail:
     trail = trail._replace(actor=event.source, actor_family=ActorFamily.OPERATOR)
+    if was_dead:
+        family = EventFamily.DEAD_LETTER
+        trail = trail._replace(revivals=trail.revivals + 1, family=family, family_event=event.id)
     if fact.action not in _RESENDS:
         return trail
     retries = trail.manual_retries + 1
     return trail._replace(
         manual_retries=retries, family=EventFamily.MANUAL_RETRY, family_event=event.id
     )
+
+
+def _was_dead(event: Event, run: Run, world: World) -> bool:
+    """Under the contract of its last write and no pause, so that a replay finds the same."""
+    step = run.steps[event.step or ""]
+    if step.claim is State.POLICY_BLOCKED:
+        return True
+    contract = world.bound(step.writes.binding) if step.writes.binding else Contract(step.adapter)
+    then = World(event.learned_at, {step.adapter: contract}, world.bound, world.plan)
+    return standing(case_of(run, step.name, then)).dead

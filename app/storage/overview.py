@@ -12,8 +12,11 @@ from app.storage.filters import StepFilter, conditions
 from app.storage.tables import steps
 
 # Each has few values, so one pass grouped by them all gives every count but the reasons'.
-_GROUPS = ("category", "dead", "deadline_near", "retryable", "direction", "family")
-_GROUPS_TOO = ("reason_family", "actor_family", "actor", "dispatch")
+# They lead the worklist's index, in this order.
+_GROUPS = (
+    "category", "dead", "deadline_near", "retryable", "direction", "family",
+    "reason_family", "actor_family", "actor", "dispatch",
+)  # fmt: skip
 
 
 @dataclass
@@ -27,7 +30,7 @@ class Overview:
 
 def count(link: Connection, wanted: StepFilter, top: int) -> Overview:
     backlog, found = _backlog(link, wanted), Overview()
-    groups = [steps.c[name] for name in (*_GROUPS, *_GROUPS_TOO)]
+    groups = [steps.c[name] for name in _GROUPS]
     grouped = backlog.add_columns(func.min(steps.c.moved_at).label("at"), *groups)
     for row in link.execute(grouped.group_by(*groups)):
         _add(found, row)

@@ -189,7 +189,8 @@ class Batch:
 
     def extend(self, other: "Batch") -> None:
         for name, rows in vars(other).items():
-            getattr(self, name).extend(rows)
+            if rows:
+                vars(self)[name] += rows
 
     def write(self, link: Connection) -> None:
         # An event's id is in its key, so two writers of one run can never both succeed.

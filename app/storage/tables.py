@@ -9,6 +9,13 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 # SQLite numbers rows by itself only in a column that is declared as INTEGER.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _CLUSTERED = {"sqlite_with_rowid": False}
+# In the order that the summary groups by, and then all else that it and the worklist's sorts read.
+# Neither then visits a row, and a step that never meets a fault is not in the index.
+_ON_WORKLIST = (
+    "category", "dead", "deadline_near", "retryable", "direction", "family",
+    "reason_family", "actor_family", "actor", "dispatch",
+    "reason", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
+)  # fmt: skip
 
 
 class _Base(DeclarativeBase):
@@ -56,7 +63,7 @@ class StepRow(Model):
     __table_args__ = (
         _partial("steps_due", "adapter", "lane", "next_at", "run", where="lane IS NOT NULL"),
         _partial("steps_to_review", "review_at", where="review_at IS NOT NULL"),
-        _partial("steps_on_worklist", "category", "urgency", where="category IS NOT NULL"),
+        _partial("steps_on_worklist", *_ON_WORKLIST, where="category IS NOT NULL"),
     )
 
     run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)

@@ -46,6 +46,7 @@ _MEMOS = ("Zürich", "50% off", "a_b", 'say "hi"', "plain", 12345678901234567890
 
 
 def generate(bench, destination, seed=1):
+    """Returns the operations that were submitted on a dead letter."""
     chance, numbers, seen = Random(seed), itertools.count(), set()
 
     def answer(request):
@@ -73,10 +74,11 @@ def generate(bench, destination, seed=1):
                 f"{chance.choice(('job', 'cron'))} {n}", 30.0, bench.environment
             )
             bench.work(5400)
+    revivals = set()
     for _ in range(3):
-        _meddle(bench, chance)
+        revivals.update(_meddle(bench, chance))
         bench.work(1700)
-    _meddle(bench, chance)
+    return revivals | {*_meddle(bench, chance)}
 
 
 def _meddle(bench, chance):
@@ -91,7 +93,10 @@ def _meddle(bench, chance):
             bench.try_to(
                 "withdraw", f"{row['run']}/first", who, reason="No.", reference=_held(bench, row)
             )
-        bench.try_to(name, target, who, **fields)
+        was_dead = bench.step(target)["dead"]
+        answer = bench.try_to(name, target, who, **fields)
+        if was_dead and answer.status == 202:
+            yield answer.json["id"]
 
 
 def _held(bench, row):

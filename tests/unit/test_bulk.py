@@ -10,8 +10,10 @@ from werkzeug.serving import make_server
 
 from app.demo.app import create_app
 from app.engine import bulk
+from app.engine.journal import Journal
 from app.storage import bulks
 from app.storage.store import StoreUnavailable
+from tests.support.calls import epoch
 from tests.support.definitions import KEYED, adapter, document, lookup, one_step
 from tests.support.destination import created, reply
 from tests.support.terminal import Terminal
@@ -104,6 +106,31 @@ def test_one_run_that_raises_holds_up_no_other(bench, destination, monkeypatch):
     monkeypatch.setattr(bulk, "submit", lambda e, a, c: 1 / 0 if c.run == "a" else submit(e, a, c))
     done = advance(bench).json
     assert (done["accepted"], done["refusals"][0]["outcome"]) == (1, "execution_failed")
+
+
+def test_run_that_policy_cannot_read_is_still_listed_and_is_left_out(
+    bench, destination, monkeypatch
+):
+    stuck(bench, destination, "a", "b")
+    case = Journal.case
+    monkeypatch.setattr(
+        Journal, "case", lambda j, name: 1 / 0 if j.run.id == "a" else case(j, name)
+    )
+    expected = ["execution_failed", "key_live"]
+    assert [row["retry_reason"] for row in bench.get("/steps")["items"]] == expected
+    assert [group["reason"] for group in preview(bench).json["groups"]] == expected[::-1]
+
+
+def test_rate_window_delays_a_safe_retry_and_keeps_it_out_of_a_bulk(bench, destination):
+    stuck(bench, destination, "a")
+    destination.on("POST /book", reply(429, Retry_After=600))
+    bench.start("w", "limited")
+    bench.work(1)
+    [row] = bench.get("/steps?dead=true&retryable=true")["items"]
+    assert (row["retryable"], epoch(row["retry_at"])) == (True, pytest.approx(bench.time + 599))
+    assert [(g["included"], g["reason"]) for g in preview(bench).json["groups"]] == [
+        (False, "waiting")
+    ]
 
 
 @pytest.mark.parametrize("action", ["risk_duplicate", "attach_receipt", "waive", "withdraw"])

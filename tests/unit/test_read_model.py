@@ -10,6 +10,9 @@ from urllib.parse import urlencode
 import pytest
 
 from app.api.schemas.filters import StepFilter
+from app.policy import fold, trail
+from app.policy.case import World
+from app.storage import listings, runs
 from tests.support import backlog
 from tests.support.bench import Bench
 from tests.support.calls import action, epoch, iso
@@ -22,7 +25,7 @@ FAMILIES = ("dead-letter", "manual-retry", "retry")
 def made(tmp_path_factory):
     with closing(Destination()) as destination:
         bench = Bench(tmp_path_factory.mktemp("backlog"), URL=destination.url)
-        backlog.generate(bench, destination)
+        bench.revivals = backlog.generate(bench, destination)
     yield bench
     bench.engine.store.close()
 
@@ -36,7 +39,9 @@ def truth(made):
             "SELECT runs.id, step, kind, source, learned_at, fact FROM events"
             " JOIN runs ON number = run ORDER BY run, events.id"
         ):
-            events[run].append((step, kind, source, at, json.loads(fact)))
+            fact = json.loads(fact)
+            fact["was_dead"] = fact.get("operation") in made.revivals
+            events[run].append((step, kind, source, at, fact))
     found = []
     for run_id, log in events.items():
         run = made.run(run_id)
@@ -68,7 +73,7 @@ def counted(log, dead):
             families += ["retry"] * bool(keys[attempt["key"]] and not attempt["operation"])
             keys[attempt["key"]] += 1
         if kind == "Commanded":
-            families += ["dead-letter"] * fact.get("of_dead_letter", False)
+            families += ["dead-letter"] * fact["was_dead"]
             families += ["manual-retry"] * (fact["action"] == "retry")
     families += ["dead-letter"] * dead
     return {
@@ -216,6 +221,21 @@ def test_rows_hold_what_the_filters_read(made, truth):
         assert (row["dead_since"] and epoch(row["dead_since"])) == pytest.approx(
             step["since"], abs=0.01
         )
+
+
+def test_stored_trails_can_be_rebuilt_from_the_events_on_another_day(made):
+    with made.engine.reading() as desk:
+        world = World(0.0, {}, desk.world.bound, desk.world.plan)
+        numbers = listings.list_runs(desk.link, listings.RunFilter(), 0, 100)[0]
+        for number, history in listings.histories(desk.link, numbers).items():
+            first, *rest = runs.load_events(desk.link, number)
+            run = fold.start(desk.journal(number).run.id, first, world.plan(first.fact.version))
+            trails = dict.fromkeys(history.trails, trail.begin(run))
+            for event in rest:
+                if event.step:
+                    trails[event.step] = trail.after(trails[event.step], event, run, world)
+                run = fold.apply(run, event)
+            assert trails == {name: stored for name, (stored, _) in history.trails.items()}
 
 
 def test_reason_families_follow_the_cause(truth):
