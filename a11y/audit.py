@@ -17,6 +17,7 @@ def run(page):
         page.evaluate(_LAYOUT)
     # Each is named, since axe would otherwise leave out those that it calls experimental.
     rules = page.evaluate("tags => axe.getRules(tags).map((rule) => rule.ruleId)", TAGS)
+    rules.remove("hidden-content")  # Experimental and slow, and it can only ask, never fail.
     results = {}
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
@@ -35,7 +36,7 @@ def run(page):
 
 
 def _axe(page, rules):
-    options = {"runOnly": {"type": "rule", "values": rules}, "resultTypes": ["violations"]}
+    options = {"runOnly": rules, "resultTypes": ["violations"], "selectors": False}
     response = _LOADED.run(page, options=options).response
     kinds = ("violations", "passes", "incomplete", "inapplicable")
     assert {rule["id"] for kind in kinds for rule in response[kind]} == {*rules}

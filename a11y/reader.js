@@ -27,6 +27,10 @@ async function start() {
   const log = await virtual.spokenPhraseLog();
   log.slice(1).forEach(hear);
   log.push = (phrase) => (hear(phrase), Array.prototype.push.call(log, phrase));
+  // `autofocus` may have come before the reader did.
+  if (document.activeElement !== document.body) {
+    document.activeElement.dispatchEvent(new FocusEvent("focusin", { bubbles: true }));
+  }
   window.screenReader = { virtual, read };
 }
 

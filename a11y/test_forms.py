@@ -95,6 +95,34 @@ def test_worklist_filter_and_rows_that_change(visit):
     visit.assert_no_faults()
 
 
+def test_retry_from_the_worklists_preview(visit):
+    visit.open("lost-response-keyed")
+    visit.go("/worklist")
+    visit.keys.press("j")
+    preview = visit.control("region", "Preview of w-17")
+    visit.keys.expect_focus(preview, "on a preview")
+    visit.reader.expect("region, Preview of w-17/pay")
+    visit.audit("The worklist, with a preview")
+    flows.open_dialog(visit, visit.control("button", "Retry with the same key"))
+    flows.submit(visit, flows.DIALOG)
+    visit.keys.expect_focus(preview, "after a retry from the worklist")
+    visit.reader.expect_announced_once("ch-204")
+    visit.assert_no_faults()
+
+
+def test_bulk_retry(visit):
+    visit.open("busy-worklist")
+    visit.go("/bulk/retry")
+    visit.audit("A bulk retry's preview")
+    button = visit.control("button", "Retry")
+    visit.keys.activate(button)
+    expect(visit.page.get_by_role("progressbar")).to_have_js_property("position", 1)
+    visit.reader.expect_announced_once(visit.state().inner_text())
+    visit.keys.expect_focus(visit.state(), "after a bulk retry")
+    visit.audit("A bulk retry's result")
+    visit.assert_no_faults()
+
+
 def test_practice(visit):
     visit.open("lost-response")
     visit.follow(visit.control("link", "Practise", "#scenario"))

@@ -32,6 +32,8 @@ class Visit:
     def loaded(self):
         self.page.wait_for_load_state()
         expect(self.page.locator("[x-cloak], .loading:not([hidden])")).to_have_count(0)
+        if "/worklist" in self.page.url:
+            expect(self.state()).to_be_visible()  # Its rows are a second request.
         expect(self.page).to_have_title(re.compile("^Synthetic: "))
         self.reader.wait_until_started()
 
