@@ -15,7 +15,7 @@ from app.api.projections.summaries import Json
 from app.api.schemas.fields import one_of, timestamp
 from app.api.schemas.filters import StepFilter
 from app.api.schemas.runs import Run
-from app.api.schemas.steps import RunTally, StepDetail, StepRow
+from app.api.schemas.steps import RunTally, StepDetail, StepRow, StepSummary
 from app.engine.commanding import visible_run
 from app.engine.desk import Desk
 from app.engine.engine import Engine
@@ -29,7 +29,7 @@ from app.storage.listings import Place
 blueprint = Blueprint("exports", __name__, description="The record, to keep or to analyse.")
 _TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _FOUND_AT_ONCE, _ROWS_AT_ONCE = 1000, 100
-_OWN = [name for name in StepRow().fields if name != "whole_run"]
+_OWN = [name for name in StepSummary().fields | StepRow().fields if name != "whole_run"]
 _OF_RUN = list(RunTally().fields)
 # Spreadsheets also start a formula at the full-width forms.
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")

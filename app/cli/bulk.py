@@ -14,14 +14,13 @@ from app.cli.consent import NotSent
 from app.cli.filters import FILTERS, choice, query_of, step_filters
 from app.cli.options import Place, located, output, problem_of
 from app.errors import CounterfoilError
-from app.policy.bulk import ACTIONS
 
 Json = dict[str, Any]
 _REFUSALS_SHOWN = 20
 
 
 @click.command()
-@click.argument("action", type=choice(ACTIONS))
+@click.argument("action", type=choice(("check", "retry", "stop")))
 @click.option("--dry-run", is_flag=True, help="Preview only. --resume can carry it out later.")
 @click.option("--resume", metavar="ID", help="Go on with an earlier preview, instead of filters.")
 @click.option("--all", "everything", is_flag=True, help="Every step, instead of filters.")

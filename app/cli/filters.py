@@ -8,8 +8,7 @@ import click
 
 from app.cli.options import View
 from app.policy import vocabulary as names
-from app.policy.backlog import ReasonFamily
-from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.policy.families import ActorFamily, EventFamily, ReasonFamily
 
 SORTS = (
     "oldest", "newest", "consequence", "worklist",
@@ -26,11 +25,18 @@ def _any_of(values: Iterable[str], text: str = "") -> dict[str, Any]:
     return {"type": choice(values), "multiple": True, "help": text}
 
 
+def _event_kinds(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+    from app.policy.trail import EVENT_KINDS  # Loading the rules would slow every command's start.
+
+    return [kind for kind in EVENT_KINDS.values() if kind.startswith(incomplete)]
+
+
 def _history(scope: str) -> dict[str, dict[str, Any]]:
     """Over a whole run, the values are those listed for a step."""
     whole = " Over the whole run." if scope else ""
     brief = {"metavar": "NAME"} if scope else {}
-    found = {f"{scope}latest_event": _any_of(EVENT_KINDS.values(), whole) | brief}
+    kinds = {"multiple": True, "metavar": "KIND", "shell_complete": _event_kinds}
+    found = {f"{scope}latest_event": {**kinds, "help": f"Such as lease_expired.{whole}"}}
     for name in ("latest", "any", "dominant"):
         found[f"{scope}{name}_family"] = _any_of(EventFamily, whole) | brief
     for name, counted in _COUNTS.items():

@@ -1,5 +1,6 @@
 """One run inside a transaction. Adding an event is the only way to change it."""
 
+import weakref
 from typing import TYPE_CHECKING, Any
 
 from app import values
@@ -26,7 +27,9 @@ _MODES = {mode: mode.value for mode in Mode}  # A driver binds a plain string mu
 
 class Journal:
     def __init__(self, desk: "Desk", number: int, run: Run, last_event: int) -> None:
-        self.desk, self.number, self.run, self.last_event = desk, number, run, last_event
+        # The desk holds its journals. A cycle would leave every batch to the garbage collector.
+        self.desk: Desk = weakref.proxy(desk)
+        self.number, self.run, self.last_event = number, run, last_event
         self.saved: dict[str, tuple[Step, Listing, float]] = {}
         self._trails: dict[str, Trail] = {}
         self.is_settled = False

@@ -1,30 +1,14 @@
 """Why a step is on the worklist, and whether a retry of it would be safe."""
 
-from enum import StrEnum
-
 from app.policy import authority, moves, order
 from app.policy.actions import Action, step_actions
 from app.policy.case import Case
+from app.policy.families import ReasonFamily
 from app.policy.frozen import replace
 from app.policy.reasons import Why
 from app.policy.vocabulary import ActionName, ErrorCode, State
 
 _REASON_LENGTH = 200
-
-
-class ReasonFamily(StrEnum):
-    RETRY_EXHAUSTED = "retry-exhausted"
-    POLICY_BLOCKED = "policy-blocked"
-    RECEIPT_INVALID = "receipt-invalid"
-    BACKGROUND_FAILED = "background-failed"
-    OUTCOME_UNKNOWN = "outcome-unknown"
-    REJECTED = "rejected"
-    REQUEST_INVALID = "request-invalid"
-    RATE_LIMITED = "rate-limited"
-    WAITING = "waiting"
-    COMPENSATION_OPEN = "compensation-open"
-    ACCEPTED_RISK = "accepted-risk"
-    UNKNOWN = "unknown"
 
 
 # More attempts would not mend these, so they outrank having run out of them.

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Collection
-from enum import StrEnum
 from typing import NamedTuple, get_args
 
 from app.policy import facts
 from app.policy.case import World, case_of
 from app.policy.contract import Contract
 from app.policy.facts import Event
+from app.policy.families import ActorFamily, EventFamily
 from app.policy.run import Run
 from app.policy.vocabulary import ActionName, Kind, State
 from app.policy.worklist import standing
@@ -20,21 +20,6 @@ EVENT_KINDS = {
 }
 _RESENDS = (ActionName.RETRY, ActionName.RISK_DUPLICATE)
 _WORKERS = ("job", "runner", "task")
-
-
-class EventFamily(StrEnum):
-    """The earlier wins a tie for dominance."""
-
-    DEAD_LETTER = "dead-letter"
-    MANUAL_RETRY = "manual-retry"
-    RETRY = "retry"
-
-
-class ActorFamily(StrEnum):
-    OPERATOR = "operator"
-    SYSTEM = "system"
-    SERVICE = "service"
-    UNKNOWN = "unknown"
 
 
 _SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string much faster.

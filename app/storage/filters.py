@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, select, tuple_
 
 from app import values
-from app.policy.trail import EVENT_KINDS, EventFamily
+from app.policy.families import EventFamily
+from app.policy.trail import EVENT_KINDS
 from app.policy.vocabulary import Category
 from app.storage.tables import effects, events, payloads, runs, steps
 

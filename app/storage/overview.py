@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Integer, Select, cast, func, select
 
-from app.policy.trail import UNKNOWN, EventFamily, dispatch_family
+from app.policy.families import EventFamily
+from app.policy.trail import UNKNOWN, dispatch_family
 from app.policy.vocabulary import Category
 from app.storage.filters import StepFilter, conditions
 from app.storage.tables import steps

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from app import values
-from app.policy.backlog import ReasonFamily
 from app.policy.facts import Event
+from app.policy.families import ReasonFamily
 from app.policy.run import Run
 from app.policy.step import Step
 from app.policy.trail import Trail

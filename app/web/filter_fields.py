@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from app.policy import vocabulary as names
-from app.policy.backlog import ReasonFamily
-from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.policy.families import ActorFamily, EventFamily, ReasonFamily
+from app.policy.trail import EVENT_KINDS
 from app.storage.listings import SORTS
 
 _COUNTS = {"attempts": "writes", "manual_retries": "manual retries", "retries": "retries"}

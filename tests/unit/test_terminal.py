@@ -72,6 +72,7 @@ def test_tables_and_json_show_the_record(bench, destination, cli):
     ("arguments", "code", "said"),
     [
         (["steps", "--state", "failed"], 2, "'pending', 'ready'"),
+        (["steps", "--latest-event", "gone"], 1, "lease_expired"),
         (["steps", "--workflow", ""], 2, "--workflow is empty"),
         (["steps", "--dead-since", "soon"], 1, "how long ago"),
         (["step", "../../definitions"], 2, "Write RUN/STEP"),
@@ -86,7 +87,11 @@ def test_bad_input_is_named_and_is_json_on_request(cli, arguments, code, said):
 
 def test_completion_offers_values_and_steps(bench, destination, cli):
     stuck(bench, destination)
-    for words, offered in (("steps --state unk", "unknown"), ("act retry r", "r/book")):
+    for words, offered in (
+        ("steps --state unk", "unknown"),
+        ("steps --latest-event lea", "lease_expired"),
+        ("act retry r", "r/book"),
+    ):
         asked = {"COMP_WORDS": f"counterfoil {words}", "COMP_CWORD": "3"}
         assert cli(_COUNTERFOIL_COMPLETE="bash_complete", **asked).stdout == f"plain,{offered}\n"
     assert "_COUNTERFOIL_COMPLETE=zsh_complete" in cli("completion", "zsh").stdout

@@ -11,8 +11,8 @@ from app.api.context import engine
 from app.api.schemas.fields import PageQuery, Words, one_of
 from app.definitions.durations import seconds
 from app.policy import vocabulary as names
-from app.policy.backlog import ReasonFamily
-from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.policy.families import ActorFamily, EventFamily, ReasonFamily
+from app.policy.trail import EVENT_KINDS
 from app.storage.listings import SORTS
 
 _WHEN = "Write a date (2030-01-31), a time (2030-01-31T14:05+01:00) or how long ago (2h)."

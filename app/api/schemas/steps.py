@@ -5,8 +5,8 @@ from marshmallow import Schema, fields
 from app.api.schemas.actions import Action, RecoveryPlan
 from app.api.schemas.fields import Moment, Page, Words, many, one_of, optional, strings
 from app.policy import vocabulary as names
-from app.policy.backlog import ReasonFamily
-from app.policy.trail import EVENT_KINDS, ActorFamily, EventFamily
+from app.policy.families import ActorFamily, EventFamily, ReasonFamily
+from app.policy.trail import EVENT_KINDS
 
 
 class StepSummary(Schema):
