@@ -19,7 +19,7 @@ HEARD = {
     "rate-limit": [((), "The delivery booking was verified as x-82.")],
     "rejected-input": [((), "The delivery booking was verified as x-82.")],
     "stale-policy": [((), "The card charge was verified as ch-204.")],
-    "failed-computation": [((), "The invoice was verified as"), ((), "The clock is now at")],
+    "failed-computation": [((), "The invoice was made"), ((), "The clock is now at")],
     "expired-proposal": [(("Your requests", "Order the marble basin"), "confirmed the run")],
     "paused-workflow": [(("Definitions",), "The workflow order is running again.")],
     "duplicate-reference": [((), "Of x-82 and x-83, all but one have been withdrawn.")],

@@ -111,3 +111,12 @@ def test_lost_connection_is_said_once_and_so_is_its_return(visit):
     visit.reader.expect("The page is up to date again.")
     assert len(visit.reader.announced()) == 2
     visit.assert_no_faults()
+
+
+def test_lost_connection_is_said_inside_an_open_dialog_too(visit):
+    visit.open("lost-response-keyed")
+    flows.open_dialog(visit, visit.control("button", "Retry"))
+    visit.page.context.set_offline(True)
+    # The page's own status region is inert behind the dialog.
+    heard = visit.page.locator("dialog[open] [aria-live]")
+    expect(heard.filter(has_text="Counterfoil cannot be reached.")).to_be_visible()

@@ -47,7 +47,7 @@ CATEGORIES = {
 ERRORS = {
     ErrorCode.CONNECTION_FAILED: "the destination could not be reached",
     ErrorCode.TLS_FAILED: "no secure connection could be made",
-    ErrorCode.TIMED_OUT: "the attempt timed out",
+    ErrorCode.TIMED_OUT: "time ran out",
     ErrorCode.CONNECTION_LOST: "the connection was lost",
     ErrorCode.REPLY_TOO_LARGE: "the reply was too large to read",
     ErrorCode.REPLY_UNREADABLE: "the reply could not be read",
@@ -122,6 +122,8 @@ def claim(case: Case) -> str:
     name = step.ending or shown(step)
     if is_recorded(case.contract, step.ending):
         return fill(_RECORDED, case)
+    if step.ending is Ending.VERIFIED_SUCCESS and case.contract.mode is Mode.COMPUTE:
+        return fill("{The_effect} was made, and the digest of its output is on record.", case)
     templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
     said = fill(templates[name], case)
     if step.ending in STANDING_ENDINGS and case.planned.release and not held(case):
