@@ -26,8 +26,6 @@ class Server(BaseApplication):  # type: ignore[misc]
             "forwarded_allow_ips": "",
             "control_socket_disable": True,
             "post_worker_init": _obey_the_master_only,
-            # At a quick stop, a thread that waits on an idle connection would hold up the exit.
-            "worker_int": lambda worker: os._exit(0),
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
@@ -40,3 +38,6 @@ def _obey_the_master_only(worker: Any) -> None:
     """A terminal signals the whole process group, and the master passes the stop on."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
+    # gunicorn's own quick stop waits for idle connections, and takes its thread pool's lock,
+    # which the code that the signal interrupted may be holding.
+    signal.signal(signal.SIGQUIT, lambda *_: os._exit(0))
