@@ -50,7 +50,13 @@ def with_doubt(evidence: Evidence, attempt: Attempt, quiet_at: float, reported: 
     else:
         risked = attempt.operation is not None and any(d.risked for d in evidence.doubts)
         doubts[attempt.chain] = Doubt(
-            attempt.chain, (attempt.lease,), quiet_at, attempt.key, attempt.binding, risked
+            attempt.chain,
+            (attempt.lease,),
+            quiet_at,
+            attempt.key,
+            attempt.binding,
+            attempt.account,
+            risked,
         )
     return replace(evidence, doubts=tuple(doubts.values()))
 

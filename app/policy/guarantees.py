@@ -17,8 +17,12 @@ def last_repeat_at(case: Case) -> float | None:
 
 def doubts_one_request(case: Case) -> bool:
     """False once a late report has raised a doubt about a request that was since replaced."""
-    current = (case.key, case.step.writes.binding)
-    return all((doubt.key, doubt.binding) == current for doubt in case.step.evidence.doubts)
+    writes = case.step.writes
+    return all(
+        (doubt.key, doubt.binding) == (case.key, writes.binding)
+        and doubt.account in writes.accounts
+        for doubt in case.step.evidence.doubts
+    )
 
 
 def against_repeat(case: Case) -> Why | None:

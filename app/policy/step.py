@@ -15,6 +15,7 @@ class Doubt:
     quiet_at: float  # Until when one of them could still have been sending.
     key: str
     binding: str
+    account: str
     risked: bool = False
     closed: bool = False
 

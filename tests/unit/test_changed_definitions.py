@@ -1,5 +1,7 @@
 """Rule 7: editing a definition reconciles nothing."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.support.calls import action, available
@@ -94,3 +96,22 @@ def test_changed_secret_holds_repeats_and_absence_until_approved(bench, destinat
     assert bench.step("r/book")["state"] == "resolved"
     sent = [each.headers["Authorization"] for each in destination.got("POST /book")]
     assert sent == ["Bearer first-secret", "Bearer second-secret"]
+
+
+def test_doubt_that_a_late_report_reopens_is_not_cleared_under_another_secret(bench, destination):
+    destination.on("POST /book", hang_up, reply(429, Retry_After=3600))
+    destination.on("GET /book", reply(200, {"data": []}))
+    bench.environment["TOKEN"] = "first-secret"
+    bench.define(one_step(lookup=lookup(), http=WITH_SECRET)).start("w")
+    [report] = bench.send(bench.claim())
+    bench.wait(200)
+    bench.act("attach_receipt", "r/book", **bench.receipt("r/book", "absent"))
+    bench.environment["TOKEN"] = "second-secret"
+    bench.act("retry", "r/book")
+    bench.work(10)
+    still_sending = replace(report.finding.seen, ended_at=bench.time)
+    bench.record([replace(report, finding=replace(report.finding, seen=still_sending))])
+    bench.work(7200)
+    step = bench.step("r/book")
+    assert (step["state"], step["category"]) == ("unknown", "no_evidence_path")
+    assert len(destination.got("POST /book")) == 2
