@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Response, request
+from flask import Response, current_app, request
 
 from app.api.bodies import Unparsed
 from app.api.context import Blueprint, actor, engine
@@ -11,6 +11,7 @@ from app.api.run_pages import page_of_runs
 from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
 from app.engine.commanding import visible_run
+from app.engine.offers import start_run
 from app.engine.refusals import Invalid
 from app.engine.starting import Intent, check_runs, errors_in, start_runs
 from app.policy.vocabulary import RunState
@@ -30,7 +31,7 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 def start(body: Json) -> tuple[Json, int]:
     """Start a run. Sending the same again is safe."""
     intent = Intent(**{**body, "id": _id_of(body)})
-    [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
+    is_new = start_run(engine(), actor(), intent, current_app.extensions["taker"])
     return _view(intent.id), 201 if is_new else 200
 
 

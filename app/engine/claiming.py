@@ -49,8 +49,11 @@ def next_due(desk: Desk, busy: Mapping[str, int]) -> float | None:
 
 def _room(desk: Desk, head: queue.Head, busy: Mapping[str, int]) -> int:
     """A person's check has one place more, so that slow calls cannot keep it waiting."""
-    contract = desk.world.contracts.get(head.adapter) or Contract(head.adapter)
-    return contract.concurrency + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
+    return _places(desk, head.adapter) + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
+
+
+def _places(desk: Desk, adapter: str) -> int:
+    return (desk.world.contracts.get(adapter) or Contract(adapter)).concurrency
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,17 @@ class Claimer:
             return self._begin(journal, case, move, endpoint)
         settle(journal)  # Something has changed since its row was written.
         return None
+
+    def claim_all(self, journal: Journal) -> list[Claim]:
+        """What is due in one run, for a worker with nothing in flight."""
+        claims, taken = [], Counter[str]()
+        for name, step in journal.run.steps.items():
+            has_room = taken[step.adapter] < _places(self.desk, step.adapter)
+            is_wanted = has_room and attempts.due_move(journal.case(name))
+            if is_wanted and (claim := self.claim(journal, name)):
+                claims.append(claim)
+                taken[step.adapter] += 1
+        return claims
 
     def _begin(self, journal: Journal, case: Case, move: Move, endpoint: Endpoint) -> Claim | None:
         name, now = case.step.name, self.desk.now

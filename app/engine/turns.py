@@ -1,18 +1,23 @@
 """A worker's whole business with the store in one durable commit: record, renew, claim."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+
+from sqlalchemy.exc import DBAPIError
 
 from app.engine.claiming import Claimer, due_steps, next_due
 from app.engine.desk import Desk
 from app.engine.engine import Engine
 from app.engine.journal import Journal
+from app.engine.offers import Offer
 from app.engine.recording import record, renew
+from app.engine.starting import begin_run
 from app.engine.tickets import Claim, Hand, Report, Ticket
 from app.policy import facts
-from app.storage import queue, runs
+from app.storage import locks, queue, runs
 from app.storage.store import Company, StoreUnavailable
 
 
@@ -21,6 +26,7 @@ class Turn:
     claims: list[Claim] = field(default_factory=list)
     leases: dict[Ticket, float] = field(default_factory=dict)
     next_at: float | None = None
+    took_offer: bool = False
 
 
 class TurnLost(StoreUnavailable):
@@ -39,27 +45,68 @@ def take_turn(
     busy: Mapping[str, int] | None = None,
 ) -> Turn:
     """`busy` counts the worker's calls in flight by adapter. Without it, nothing is claimed."""
+    with _committing(engine) as (desk, turn):
+        tickets = (*(report.ticket for report in reports), *renewing)
+        desk.resume({ticket.run: ticket.left for ticket in tickets})
+        for report in reports:
+            ticket, seen = report.ticket, report.finding.seen
+            if report.is_unsure and not desk.has(ticket.run):
+                continue  # Its run was to begin in the commit that was lost.
+            recording = partial(_record, hand, report)
+            desk.isolated(ticket.run, recording, seen, ticket.step, ticket.attempt.lease)
+        for ticket in renewing:
+            renewal, lease = partial(renew, hand=hand, ticket=ticket), ticket.attempt.lease
+            if until := desk.isolated(ticket.run, renewal, None, ticket.step, lease):
+                turn.leases[ticket], ticket.left = until, None
+        if busy is not None:
+            desk.save()  # So that a step which was just released is claimed in this commit.
+            _claim(desk, hand, busy, turn)
+    return turn
+
+
+def take_offer(engine: Engine, hand: Hand, offer: Offer) -> Turn:
+    """Starts a run and claims its first steps, for a worker with nothing in flight."""
+    intent = offer.intent
+    with _committing(engine) as (desk, turn):
+        locks.reserve(desk.link, [intent.id])
+        if not _may_take(desk, offer):
+            return turn
+        try:
+            [number] = runs.new_numbers(desk.link, 1)
+            plan = desk.definitions.workflows[intent.workflow].plan
+            journal = begin_run(desk, number, plan, intent, offer.initiator)
+            claims = Claimer(desk, hand).claim_all(journal)
+            desk.adopt(journal)
+        except DBAPIError:
+            raise
+        except Exception:
+            return turn  # The ordinary way reports it, or sets the run aside.
+        turn.claims, turn.took_offer = claims, True
+        for claim in claims:
+            claim.ticket.left = desk.snapshot(number)
+    return turn
+
+
+@contextmanager
+def _committing(engine: Engine) -> Iterator[tuple[Desk, Turn]]:
     turn = Turn()
     try:
         with engine.changing(Company.ANY, ring=False) as desk:
-            tickets = (*(report.ticket for report in reports), *renewing)
-            desk.resume({ticket.run: ticket.left for ticket in tickets})
-            for report in reports:
-                ticket, seen = report.ticket, report.finding.seen
-                recording = partial(_record, hand, report)
-                desk.isolated(ticket.run, recording, seen, ticket.step, ticket.attempt.lease)
-            for ticket in renewing:
-                renewal, lease = partial(renew, hand=hand, ticket=ticket), ticket.attempt.lease
-                if until := desk.isolated(ticket.run, renewal, None, ticket.step, lease):
-                    turn.leases[ticket], ticket.left = until, None
-            if busy is not None:
-                desk.save()  # So that a step which was just released is claimed in this commit.
-                _claim(desk, hand, busy, turn)
+            yield desk, turn
     except StoreUnavailable as error:
         for claim in turn.claims:
             claim.ticket.left = None  # Another commit may have given its run the same event ids.
         raise TurnLost(error, turn.claims) from error
-    return turn
+
+
+def _may_take(desk: Desk, offer: Offer) -> bool:
+    """Asked under the id's lock: once the caller may have been refused, no run must begin."""
+    if offer.has_lapsed or offer.valid_under != desk.definitions.version:
+        return False
+    if runs.numbers_of(desk.link, [offer.intent.id]):
+        return False
+    first = next_due(desk, {})
+    return first is None or first > desk.now  # What was there before goes first.
 
 
 def _record(hand: Hand, report: Report, journal: Journal) -> None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from tests.support.definitions import KEYED, lookup, side_by_side
 from tests.support.destination import after, created, named_by_key, reply
 from tests.support.proxy import Proxy
-from tests.support.stack import until
+from tests.support.stack import until, until_one_is_taken_over
 
 PATIENT = {"timeout": "60s", "retry": {"backoff": "100ms"}}
 
@@ -122,3 +122,25 @@ def test_commit_that_is_cut_off_doubles_no_report_and_leaves_no_doubt(stack, des
             seen = stack.step(f"{run}/book")["evidence"]["observations"]
             assert [each["code"] for each in seen] == ["withheld"] * withheld + [None], run
             assert destination.keys("POST /opaque").count(f"{run}/book-v1") == 1
+
+
+def test_start_that_the_worker_lost_in_its_commit_is_made_once(stack, destination, postgres):
+    destination.on("POST /opaque", named_by_key)
+    with Proxy(postgres.port) as proxy:
+        through = stack.database.replace(f":{postgres.port}/", f":{proxy.port}/")
+        stack.environment["COUNTERFOIL_DATABASE"] = through
+        stack.define(side_by_side(opaque=PATIENT)).serve()
+        for lose, lost in (
+            (proxy.lose_reply, proxy.lost_replies),
+            (proxy.lose_request, proxy.lost_requests),
+        ):
+            until_one_is_taken_over(stack, "opaque")
+            lose(commit_of("Began"))
+            run = lose.__name__
+            assert stack.api("POST", "/runs", {"id": run, "workflow": "opaque"}).status < 300
+            step = stack.wait_for(f"{run}/book", ending="verified_success")
+            assert len(lost) == 1
+            assert {each["code"] for each in step["evidence"]["observations"]} <= {"withheld", None}
+            assert destination.keys("POST /opaque").count(step["key"]) == 1
+        assert len(stack.workers()) == 1, "The worker was replaced."
+    assert "Traceback" not in stack.log()

@@ -39,7 +39,7 @@ def turns_of(bench, monkeypatch, until):
     async def work():
         wave = InOneWave(bench.folder)
         worker = working.Worker(bench.engine, bench.hand, wave, claims=True)
-        running = asyncio.create_task(worker.run(lambda _: None))
+        running = asyncio.create_task(worker.run(lambda _: None, lambda _: None))
         async with asyncio.timeout(60):
             while sum(stored for stored, _ in turns) < until:
                 await asyncio.sleep(0.01)
