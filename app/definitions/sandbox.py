@@ -76,8 +76,13 @@ def describe(value: Any) -> str:
     return "null" if value is None else kinds.get(type(value), "a number")
 
 
+_PLAIN = frozenset((str, int, bool, type(None)))
+
+
 def as_json(value: Any) -> Any:
     """Raises for an undefined name, however deep it lies, and for anything that JSON lacks."""
+    if type(value) in _PLAIN:
+        return value
     match value:
         case str():
             return str(value)

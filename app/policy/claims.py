@@ -22,7 +22,7 @@ def claim(case: Case) -> State | Ending:
             return State.RUNNING
         return Ending.ACCEPTED_UNCERTAINTY if evidence.in_doubt else _without_effect(case)
     links = case.run.links(step)
-    if any(link.ending is None for link in links):
+    if links and any(link.ending is None for link in links):
         return State.COMPENSATION_INCOMPLETE
     if surplus(case):
         return State.DUPLICATED
@@ -74,9 +74,9 @@ def surplus(case: Case) -> list[str]:
 
 def _with_effect(case: Case, links: list[Step]) -> State | Ending:
     step, evidence = case.step, case.step.evidence
-    undone = [link for link in links if took_effect(link)]
-    if any(reference in evidence.queued for reference in undecided(case)):
+    if evidence.queued and any(reference in evidence.queued for reference in undecided(case)):
         return State.ACCEPTED
+    undone = [link for link in links if took_effect(link)]
     set_aside = [link.ending for link in links if link not in undone]
     if evidence.in_doubt or Ending.ACCEPTED_UNCERTAINTY in set_aside:
         return Ending.ACCEPTED_UNCERTAINTY

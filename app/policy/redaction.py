@@ -39,7 +39,8 @@ def header(name: str, value: str) -> str:
 
 def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
     """For references and results, which later calls use: a chance match must not corrupt them."""
-    spellings = _spellings(secret for secret in secrets if len(secret) >= _BEYOND_CHANCE)
+    telling = [secret for secret in secrets if len(secret) >= _BEYOND_CHANCE]
+    spellings = _spellings(telling) if telling else []
 
     def clean(part: Any) -> Any:
         match part:

@@ -8,6 +8,7 @@ import msgspec
 
 from app.policy.facts import Began, Fact, Observed
 from app.policy.run import Run
+from app.storage.lean import lean_for
 
 T = TypeVar("T")
 # These never change, and are stored as columns alone.
@@ -29,10 +30,8 @@ _DEFAULTS = _Defaults()
 
 
 def dump(value: Any, *without: str) -> str:
-    fields = _lean(value)
-    for name in without:
-        fields.pop(name, None)
-    return _encode(fields).decode()
+    kind: type = type(value)
+    return _encode(lean_for(kind, *without)(value)).decode()
 
 
 def load(text: str, kind: type[T]) -> T:
@@ -65,15 +64,6 @@ def load_fact(kind: str, text: str, cause: Fact | None) -> Fact:
         text = _encode({"attempt": cause.attempt, **fields}).decode()
     fact: Fact = load(text, _FACTS[kind])
     return fact
-
-
-def _lean(value: Any) -> dict[str, Any]:
-    defaults: Any = _DEFAULTS[type(value)]
-    return {
-        name: field if _DEFAULTS[type(field)] is None else _lean(field)
-        for name, field in value.__dict__.items()
-        if field is not defaults[name]
-    }
 
 
 def _fill(value: Any) -> None:
