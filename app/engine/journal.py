@@ -158,7 +158,7 @@ class Journal:
             if old is None or step.revision != old.revision:
                 changed_at = self.desk.now
             derived = (listing, changed_at, self._trail(name))
-            batch.add_step((self.number, position), step, derived, is_new=old is None)
+            batch.add_step((self.number, position), step, self.run, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
             self.saved[name] = (step, listing, changed_at)

@@ -19,7 +19,6 @@ from app.policy.case import Case, case_of
 from app.policy.facts import Event
 from app.policy.frozen import replace
 from app.policy.run import Run
-from app.policy.step import Step
 from app.storage import checking, codec, runs
 from app.storage.batch import Listing
 
@@ -140,7 +139,7 @@ def _of_steps(desk: Desk, rows: checking.Rows, made: Rebuilt, events: list[Event
         if (row := stored.get(name)) is None:
             yield name, "steps", "the row is missing"
             continue
-        kept = codec.load(row["facts"], Step)
+        kept = codec.load_step(row["facts"], made.run.input)
         if step.lease_until and kept.lease_until:
             step = replace(step, lease_until=kept.lease_until)  # A renewal is no event.
         yield from _unlike(name, "steps", vars(kept), vars(step), "facts.")

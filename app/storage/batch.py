@@ -79,11 +79,13 @@ class Batch:
             self._rows.append((_CHANGE_RUNS, row))
         else:
             self._rows.append((_ADD_RUNS, row + _columns_of(run)))
-        self._rows += [(_ADD_EVENTS, _event_row(number, event)) for event in added]
+        self._rows += [(_ADD_EVENTS, _event_row(number, event, run.input)) for event in added]
 
-    def add_step(self, place: tuple[int, int], step: Step, derived: Derived, is_new: bool) -> None:
+    def add_step(
+        self, place: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool
+    ) -> None:
         listing, changed_at, trail = derived
-        row = (*place, *listing, *trail, changed_at, codec.dump(step))
+        row = (*place, *listing, *trail, changed_at, codec.dump_step(step, run.input))
         if is_new:
             self._rows.append((_ADD_STEPS, (*row, step.name, step.adapter, step.direction)))
         else:
@@ -133,7 +135,7 @@ def add_event(link: Connection, number: int, event: Event) -> None:
     _ADD_EVENTS.write(link, [_event_row(number, event)])
 
 
-def _event_row(number: int, event: Event) -> Row:
-    kind, fact = type(event.fact).__name__, codec.dump_fact(event.fact)
+def _event_row(number: int, event: Event, run_input: str | None = None) -> Row:
+    kind, fact = type(event.fact).__name__, codec.dump_fact(event.fact, run_input)
     times = (event.happened_at, event.learned_at)
     return (number, event.id, event.step, kind, event.source, event.caused_by, *times, fact)

@@ -6,14 +6,17 @@ from typing import Any, TypeVar, get_args
 
 import msgspec
 
-from app.policy.facts import Began, Fact, Observed
+from app.policy.facts import Began, Fact, InputBuilt, Observed, Started
 from app.policy.run import Run
+from app.policy.step import Step
 from app.storage.lean import lean_for
 
 T = TypeVar("T")
 # These never change, and are stored as columns alone.
 OF_RUN = ("id", "workflow", "initiator", "input", "test", "started_at")
 _FACTS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Fact)}
+# For an input that is the run's. Inside a string, the quotes of this would be escaped.
+_SAME_INPUT = '"input":0'
 _encode = msgspec.json.Encoder().encode
 
 
@@ -53,17 +56,34 @@ def load_run(text: str, *columns: Any) -> Run:
     return run
 
 
-def dump_fact(fact: Fact) -> str:
+def dump_step(step: Step, run_input: str) -> str:
+    return dump(step).replace(_naming(run_input), _SAME_INPUT)
+
+
+def load_step(text: str, run_input: str) -> Step:
+    return load(text.replace(_SAME_INPUT, _naming(run_input)), Step)
+
+
+def dump_fact(fact: Fact, run_input: str | None = None) -> str:
     """A report's attempt is in the event that it answers, and is stored only there."""
+    if isinstance(fact, InputBuilt) and run_input:
+        return dump(fact).replace(_naming(run_input), _SAME_INPUT)
     return dump(fact, "attempt") if isinstance(fact, Observed) else dump(fact)
 
 
-def load_fact(kind: str, text: str, cause: Fact | None) -> Fact:
+def load_fact(kind: str, text: str, cause: Fact | None, first: Fact | None) -> Fact:
+    """`first` is that of the run's first event."""
+    if kind == InputBuilt.__name__ and isinstance(first, Started):
+        text = text.replace(_SAME_INPUT, _naming(first.input))
     if kind == Observed.__name__ and isinstance(cause, Began):
         fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
         text = _encode({"attempt": cause.attempt, **fields}).decode()
     fact: Fact = load(text, _FACTS[kind])
     return fact
+
+
+def _naming(digest: str) -> str:
+    return f'"input":"{digest}"'
 
 
 def _fill(value: Any) -> None:

@@ -112,16 +112,11 @@ def load_steps(link: Connection, places: Sequence[Place]) -> list[ListedStep]:
     found = found.join_from(steps, runs).where(
         steps.c.run.in_({number for number, _ in places}), tuple_(*_PLACE).in_(places)
     )
-    loaded = {
-        (number, position): ListedStep(
-            number,
-            codec.load_run(*rest[: len(RUN)]),
-            codec.load(step, Step),
-            Listing._make(rest[len(RUN) :]),
-            at,
-        )
-        for number, position, step, at, *rest in link.execute(found)
-    }
+    loaded = {}
+    for number, position, facts, at, *rest in link.execute(found):
+        run, listing = codec.load_run(*rest[: len(RUN)]), Listing._make(rest[len(RUN) :])
+        step = codec.load_step(facts, run.input)
+        loaded[number, position] = ListedStep(number, run, step, listing, at)
     return [loaded[place] for place in places]
 
 

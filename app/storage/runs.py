@@ -6,10 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
-from app.policy.facts import Event
+from app.policy.facts import Event, Fact
 from app.policy.families import ReasonFamily
 from app.policy.run import Run
-from app.policy.step import Step
 from app.policy.trail import Trail
 from app.policy.vocabulary import Category, ErrorCode
 from app.storage import codec
@@ -30,7 +29,7 @@ class StoredRun:
     def run(self) -> Run:
         run = codec.load_run(*self.own)
         for facts, *_ in self.steps:
-            step = codec.load(facts, Step)
+            step = codec.load_step(facts, run.input)
             run.steps[step.name] = step
         return run
 
@@ -117,11 +116,12 @@ def load_events(link: Connection, number: int) -> list[Event]:
 
 def events_of(rows: Iterable[Sequence[Any]]) -> list[Event]:
     """One run's, in order."""
-    found: dict[int | None, Event] = {}
+    found: list[Event] = []
+    told: dict[int | None, Fact] = {}
     for _, event_id, step, kind, source, cause, happened_at, learned_at, text in rows:
-        fact = codec.load_fact(kind, text, found[cause].fact if cause in found else None)
-        found[event_id] = Event(event_id, step, fact, source, cause, happened_at, learned_at)
-    return [*found.values()]
+        fact = told[event_id] = codec.load_fact(kind, text, told.get(cause), told.get(1))
+        found.append(Event(event_id, step, fact, source, cause, happened_at, learned_at))
+    return found
 
 
 def holders(link: Connection, adapter: str, reference: str) -> Sequence[tuple[int, str]]:

@@ -61,7 +61,8 @@ class Record:
     def _events(self, number, known):
         rows = self._database.execute(_EVENTS, (number, len(known)))
         for id_, step, kind, text, source, cause, *times in rows:
-            fact = codec.load_fact(kind, text, known[cause - 1].fact if cause else None)
+            earlier = (known[each - 1].fact if each and known else None for each in (cause, 1))
+            fact = codec.load_fact(kind, text, *earlier)
             yield facts.Event(id_, step, fact, source, cause, *times)
 
     def _folded(self, run_id, before, event):

@@ -4,6 +4,7 @@ NNNN.sql.xz is a dump of a store that the release with that format made, and NNN
 that release's API said of it. Never make them again: that is their whole use. 0001 is from commit
 34b7c68, by tests/support/backlog.py and a run in each state that the backlog lacks. 0006 is that
 store after a restore and a purge, with every kind of adapter, sensitive fields, alerts and news.
+0007 was made from 0001 in the same way, so it holds rows of both formats.
 
 Nothing is sent here, because the steps are bound to the address of a destination that is gone.
 """
@@ -75,7 +76,7 @@ def test_it_reads_as_it_did(opened, said):
     assert verify(opened.engine).differences == []
 
 
-@pytest.mark.parametrize("said", ["0006"], indirect=True)
+@pytest.mark.parametrize("said", KEPT[1:], indirect=True)
 def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
     entries = opened.get("/audit?limit=1000")["items"]
     assert [{name: each[name] for name in said["audit"][0]} for each in entries] == said["audit"]
