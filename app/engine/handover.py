@@ -22,6 +22,8 @@ class Handover:
         self._out, self._in = socket.socketpair(type=socket.SOCK_DGRAM)
         for end in (self._out, self._in):
             end.setblocking(False)
+            for buffer in (socket.SO_SNDBUF, socket.SO_RCVBUF):  # Those of macOS hold 2 kB.
+                end.setsockopt(socket.SOL_SOCKET, buffer, 2 * _MOST_BYTES)
         self._shared = mmap.mmap(-1, 1)
 
     def is_inviting(self) -> bool:
@@ -31,24 +33,22 @@ class Handover:
         self._shared[0] = is_idle
 
     @contextmanager
-    def send(self, offer: Offer, patience: float) -> Iterator[Callable[[], bool]]:
+    def send(self, offer: Offer) -> Iterator[Callable[[float], bool]]:
         message, (ours, theirs) = values.encode(offer), socket.socketpair()
         with ours:
             with theirs, suppress(OSError):
                 if len(message) <= _MOST_BYTES:
                     self.invite(False)  # So only one start waits for a frozen or dead worker.
                     socket.send_fds(self._out, [message], [theirs.fileno()])
-            ours.settimeout(patience)
             yield partial(_says_yes, ours)
 
     @contextmanager
     def listening(self, consider: Callable[[Offer, Answer], None]) -> Iterator[None]:
         def receive() -> None:
-            message, lines, *_ = socket.recv_fds(self._in, _MOST_BYTES, 1)
-            fields = values.decode(message)
-            offer = Offer(Intent(**fields.pop("intent")), **fields)
-            for line in lines:  # There is none if this process can open no more files.
-                consider(offer, partial(_answer, socket.socket(fileno=line)))
+            message, descriptors, *_ = socket.recv_fds(self._in, _MOST_BYTES, 1)
+            for each in descriptors:  # There is none if this process can open no more files.
+                line, fields = socket.socket(fileno=each), values.decode(message)
+                consider(Offer(Intent(**fields.pop("intent")), **fields), partial(_answer, line))
 
         loop = asyncio.get_running_loop()
         loop.add_reader(self._in, receive)
@@ -65,7 +65,8 @@ def _answer(line: socket.socket, is_started: bool) -> None:
             line.send(_STARTED)
 
 
-def _says_yes(line: socket.socket) -> bool:
+def _says_yes(line: socket.socket, within: float) -> bool:
+    line.settimeout(within)
     try:
         return line.recv(1) == _STARTED
     except OSError:

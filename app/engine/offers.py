@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from app.definitions.keywords import Undecided
+from app.definitions.model import Definitions
 from app.engine.engine import Engine
 from app.engine.starting import Intent, errors_in, start_runs
 from app.policy.access import Actor
@@ -16,6 +18,7 @@ from app.policy.frozen import frozen
 
 Answer = Callable[[bool], None]
 _PATIENCE = 0.05
+_LAST_WORD = 5.0
 
 
 @frozen
@@ -35,8 +38,8 @@ class Taker(Protocol):
 
     def is_inviting(self) -> bool: ...
 
-    def send(self, offer: Offer, patience: float) -> AbstractContextManager[Callable[[], bool]]:
-        """Gives a function that waits for the answer, each time for `patience` at most."""
+    def send(self, offer: Offer) -> AbstractContextManager[Callable[[float], bool]]:
+        """Gives a function that waits so many seconds for a yes."""
 
 
 def start_run(engine: Engine, actor: Actor, intent: Intent, taker: Taker | None) -> bool:
@@ -47,10 +50,17 @@ def start_run(engine: Engine, actor: Actor, intent: Intent, taker: Taker | None)
         return is_new
 
     known = engine.last_definitions
-    # Checked here, since a slow schema must not run under the worker's lock.
-    if not (taker and taker.is_inviting() and known) or errors_in(known, intent):
+    if not (taker and taker.is_inviting() and known and _is_valid(known, intent)):
         return start_here()
     offer = Offer(intent, actor.name, known.version, time.monotonic() + _PATIENCE)
-    with taker.send(offer, _PATIENCE) as says_yes:
-        # A slow commit is waited for by the ordinary start, which then finds the worker's run.
-        return says_yes() or start_here() or says_yes()
+    with taker.send(offer) as says_yes:
+        # If the ordinary start finds the run, only the worker knows whether that is its doing.
+        return says_yes(_PATIENCE) or start_here() or says_yes(_LAST_WORD)
+
+
+def _is_valid(definitions: Definitions, intent: Intent) -> bool:
+    """Asked here, since a slow schema must not run under the worker's lock."""
+    try:
+        return not errors_in(definitions, intent)
+    except Undecided:
+        return False  # It may be a repeat, which no schema refuses.

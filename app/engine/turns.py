@@ -46,6 +46,9 @@ def take_turn(
 ) -> Turn:
     """`busy` counts the worker's calls in flight by adapter. Without it, nothing is claimed."""
     with _committing(engine) as (desk, turn):
+        # An unanswered commit may yet go through, and a new run has no row to wait for.
+        unsure = (report.ticket.began_run for report in reports if report.is_unsure)
+        locks.reserve(desk.link, [*filter(None, unsure)])
         tickets = (*(report.ticket for report in reports), *renewing)
         desk.resume({ticket.run: ticket.left for ticket in tickets})
         for report in reports:
@@ -68,7 +71,6 @@ def take_offer(engine: Engine, hand: Hand, offer: Offer) -> Turn:
     """Starts a run and claims its first steps, for a worker with nothing in flight."""
     intent = offer.intent
     with _committing(engine) as (desk, turn):
-        locks.reserve(desk.link, [intent.id])
         if not _may_take(desk, offer):
             return turn
         try:
@@ -83,7 +85,7 @@ def take_offer(engine: Engine, hand: Hand, offer: Offer) -> Turn:
             return turn  # The ordinary way reports it, or sets the run aside.
         turn.claims, turn.took_offer = claims, True
         for claim in claims:
-            claim.ticket.left = desk.snapshot(number)
+            claim.ticket.left, claim.ticket.began_run = desk.snapshot(number), intent.id
     return turn
 
 
@@ -100,7 +102,9 @@ def _committing(engine: Engine) -> Iterator[tuple[Desk, Turn]]:
 
 
 def _may_take(desk: Desk, offer: Offer) -> bool:
-    """Asked under the id's lock: once the caller may have been refused, no run must begin."""
+    if not locks.try_to_reserve(desk.link, offer.intent.id):
+        return False  # To wait would hold up all other work.
+    # Under the id's lock: once the caller may have been refused, no run must begin.
     if offer.has_lapsed or offer.valid_under != desk.definitions.version:
         return False
     if runs.numbers_of(desk.link, [offer.intent.id]):

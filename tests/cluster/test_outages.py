@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from tests.support.definitions import KEYED, lookup, side_by_side
 from tests.support.destination import after, created, named_by_key, reply
 from tests.support.proxy import Proxy
-from tests.support.stack import until, until_one_is_taken_over
+from tests.support.stack import until
 
 PATIENT = {"timeout": "60s", "retry": {"backoff": "100ms"}}
 
@@ -84,12 +84,12 @@ def test_case_16_restart_during_crash_recovery(stack, destination, postgres):
             assert (step["ending"], step["references"]) == (ending, [f"{run}/book-v1"])
 
 
-def commit_of(event):
-    """A test for the proxy: the commit that follows an event of this kind."""
+def commit_of(*events):
+    """A test for the proxy: the commit that follows a write with events of all these kinds."""
     written = []
 
     def test(request):
-        if f'"{event}"'.encode() in request:
+        if all(f'"{event}"'.encode() in request for event in events):
             written.append(request)
         return bool(written) and b"COMMIT" in request
 
@@ -134,11 +134,13 @@ def test_start_that_the_worker_lost_in_its_commit_is_made_once(stack, destinatio
             (proxy.lose_reply, proxy.lost_replies),
             (proxy.lose_request, proxy.lost_requests),
         ):
-            until_one_is_taken_over(stack, "opaque")
-            lose(commit_of("Began"))
-            run = lose.__name__
-            assert stack.api("POST", "/runs", {"id": run, "workflow": "opaque"}).status < 300
-            step = stack.wait_for(f"{run}/book", ending="verified_success")
+            lose(commit_of("Started", "Began"))
+            for number in range(200):  # Until the worker takes one over.
+                run = f"{lose.__name__}-{number}"
+                assert stack.api("POST", "/runs", {"id": run, "workflow": "opaque"}).status < 300
+                step = stack.wait_for(f"{run}/book", ending="verified_success")
+                if lost:
+                    break
             assert len(lost) == 1
             assert {each["code"] for each in step["evidence"]["observations"]} <= {"withheld", None}
             assert destination.keys("POST /opaque").count(step["key"]) == 1

@@ -32,18 +32,6 @@ def until(holds, what="the condition", seconds=45):
     raise AssertionError(f"Waited {seconds} s for {what}.")
 
 
-def until_one_is_taken_over(stack, workflow):
-    """By `serve`'s worker. Its input and its attempt are then stored in one commit."""
-
-    def is_taken_over():
-        run = stack.start(workflow, f"warm-{os.urandom(4).hex()}")["id"]
-        timeline = stack.wait_for(f"{run}/book", ending="verified_success")["timeline"]
-        began = next(entry for entry in timeline if entry["role"] == "attempt")
-        return began["learned_at"] == timeline[0]["learned_at"]
-
-    until(is_taken_over, "the worker to take a start over")
-
-
 class Stack(Calls):
     def __init__(self, folder, database=None, **environment):
         self.folder, self.port = folder, 0

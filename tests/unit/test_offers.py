@@ -1,7 +1,9 @@
 """A start that an idle worker takes over obeys every rule that an ordinary one does."""
 
 import asyncio
+import dataclasses
 import math
+import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,15 +13,23 @@ import psutil
 import pytest
 
 from app import values
+from app.adapters.call import Finding
+from app.definitions import keywords
 from app.engine import claiming, controls, offers
+from app.engine.desk import Desk
 from app.engine.handover import Handover
 from app.engine.offers import Offer
 from app.engine.starting import Intent
+from app.engine.tickets import Report
 from app.engine.turns import take_offer
 from app.engine.verifying import verify
+from app.policy.attempt import Observation
+from app.policy.vocabulary import ErrorCode, Outcome
+from app.storage import locks
+from app.storage.store import Company
 from tests.support.definitions import adapter, document, one_step, order
 from tests.support.destination import created, named_by_key, reply
-from tests.support.stack import until, until_one_is_taken_over
+from tests.support.stack import until
 
 pytestmark = pytest.mark.both_databases
 
@@ -124,6 +134,44 @@ def test_an_error_in_our_own_code_stores_nothing(bench, monkeypatch):
     assert bench.api("GET", "/runs/r").status == 404
 
 
+@pytest.mark.postgresql_only
+def test_it_does_not_wait_for_another_start_of_its_id(bench):
+    with bench.define(one_step()).engine.changing(Company.ANY) as other:
+        locks.reserve(other.link, ["r"])
+        assert not take(bench).took_offer
+    assert take(bench).took_offer
+
+
+@pytest.mark.postgresql_only
+def test_the_report_of_an_unanswered_commit_waits_for_that_commit(bench, destination, monkeypatch):
+    """Or it would find no run, and a call that was never made would end in doubt."""
+    claims, claim_all, save = [], claiming.Claimer.claim_all, Desk.save
+
+    def noted(claimer, journal):
+        claims.extend(claim_all(claimer, journal))
+        return claims
+
+    def report_before_the_commit(desk):
+        monkeypatch.setattr(Desk, "save", save)
+        save(desk)
+        ticket = dataclasses.replace(claims[0].ticket, left=None)
+        seen = Observation(Outcome.NOT_SENT, bench.time, ErrorCode.WITHHELD)
+        recording.append(thread.submit(bench.record, [Report(ticket, Finding(seen), True)]))
+        waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND locktype = 'advisory'"
+        until(lambda: recording[0].done() or desk.link.exec_driver_sql(waiting).scalar())
+
+    destination.on("POST /book", created())
+    bench.define(one_step())
+    monkeypatch.setattr(claiming.Claimer, "claim_all", noted)
+    monkeypatch.setattr(Desk, "save", report_before_the_commit)
+    with ThreadPoolExecutor(1) as thread:
+        recording = []
+        take(bench)
+        recording[0].result()
+    bench.work(60)
+    assert bench.step("r/book")["ending"] == "verified_success"
+
+
 @contextmanager
 def worker_that(bench, consider):
     """Behind the API's real handover, in a thread of its own."""
@@ -178,6 +226,16 @@ def test_an_input_that_is_invalid_or_large_is_not_offered(bench, patient, given,
     assert (answer.status, seen) == (status, [])
 
 
+def test_a_repeat_is_known_although_a_new_schema_cannot_judge_it(bench, patient, monkeypatch):
+    body = {"id": "r", "workflow": "w", "input": {"name": "a"}}
+    assert bench.define(one_step()).api("POST", "/runs", body).status == 201
+    bench.define(one_step(workflow={"input": {"properties": {"name": {"pattern": "a"}}}}))
+    monkeypatch.setattr(keywords, "PATTERN_SECONDS", 0)
+    with worker_that(bench, lambda _, answer: answer(False)):
+        assert bench.api("POST", "/runs", body).status == 200
+        assert bench.api("POST", "/runs", body | {"id": "new"}).status == 422
+
+
 def test_a_start_whose_answer_comes_late_is_still_called_new(bench, monkeypatch):
     answers, start_runs = [], offers.start_runs
 
@@ -188,7 +246,7 @@ def test_a_start_whose_answer_comes_late_is_still_called_new(bench, monkeypatch)
     def after_the_worker(*arguments, **options):
         [answer] = until(lambda: answers)
         started = start_runs(*arguments, **options)
-        answer(True)
+        threading.Timer(0.3, answer, [True]).start()  # As after spawning many commands.
         return started
 
     monkeypatch.setattr(offers, "start_runs", after_the_worker)
@@ -196,10 +254,22 @@ def test_a_start_whose_answer_comes_late_is_still_called_new(bench, monkeypatch)
         assert bench.start("w")["steps"][0]["state"] == "running"
 
 
+def until_one_is_taken_over(stack):
+    """Its input and its attempt are then stored in one commit."""
+
+    def is_taken_over():
+        run = stack.start("w", f"warm-{os.urandom(4).hex()}")["id"]
+        timeline = stack.wait_for(f"{run}/book", ending="verified_success")["timeline"]
+        began = next(entry for entry in timeline if entry["role"] == "attempt")
+        return began["learned_at"] == timeline[0]["learned_at"]
+
+    until(is_taken_over, "the worker to take a start over")
+
+
 def test_of_twenty_equal_starts_at_once_one_is_new(stack, destination):
     destination.on("POST /book", named_by_key)
     stack.define(one_step()).serve()
-    until_one_is_taken_over(stack, "w")
+    until_one_is_taken_over(stack)
     with ThreadPoolExecutor(20) as callers:
         for run in "abcde":
             body = {"id": run, "workflow": "w"}
@@ -214,7 +284,7 @@ def test_of_twenty_equal_starts_at_once_one_is_new(stack, destination):
 def test_a_frozen_worker_holds_up_no_start_and_doubles_none(stack, destination, end):
     destination.on("POST /book", named_by_key)
     stack.define(one_step()).serve()
-    until_one_is_taken_over(stack, "w")
+    until_one_is_taken_over(stack)
     [pid] = until(stack.workers)
     stack.freeze(worker := psutil.Process(pid))
     for run in "ab":
@@ -223,5 +293,5 @@ def test_a_frozen_worker_holds_up_no_start_and_doubles_none(stack, destination, 
     for run in "ab":
         step = stack.wait_for(f"{run}/book", ending="verified_success")
         assert len(step["attempts"]) == destination.keys("POST /book").count(step["key"]) == 1
-    until_one_is_taken_over(stack, "w")
+    until_one_is_taken_over(stack)
     assert "Traceback" not in stack.log()
