@@ -19,6 +19,7 @@ ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}"
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
+_LEAST, _GREATEST = -(10**4299), 10**4300  # No longer integer can be read back.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -73,7 +74,7 @@ def parse(document: bytes | str) -> Any:
 def flaws(value: Any) -> Iterator[tuple[str, str]]:
     """Why a value cannot be kept as an input, by the path of the field at fault."""
     # Encoding is far quicker than the walk, so the size comes first wherever it can be had.
-    with contextlib.suppress(UnicodeError, RecursionError):
+    with contextlib.suppress(ValueError, RecursionError):
         if (size := len(encode(value))) > MAX_BYTES:
             return iter([("", f"Is {size:,} bytes as JSON. The limit is 1 MiB.")])
     return _flaws(value, "", 1)
@@ -87,6 +88,8 @@ def _flaws(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(value, str):
         if not is_text(value):
             yield path, "Holds half of a surrogate pair, which is not text."
+    elif type(value) is int and not _LEAST < value < _GREATEST:
+        yield path, "Is a whole number of over 4,300 characters."
     elif isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             yield path, f"Is nested more than {MAX_DEPTH} levels deep."
@@ -94,7 +97,11 @@ def _flaws(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(key, str) and not is_text(key):
                 yield path, "Has a field name with half of a surrogate pair, which is not text."
-            elif isinstance(item, dict | list) or (isinstance(item, str) and not item.isascii()):
+            elif (
+                isinstance(item, dict | list)
+                or (isinstance(item, str) and not item.isascii())
+                or (type(item) is int and not _LEAST < item < _GREATEST)
+            ):
                 yield from _flaws(item, f"{path}.{key}", depth + 1)
 
 
@@ -109,10 +116,17 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return made
 
 
+def _number(spelled: str) -> float | Decimal | int:
+    """As it will be read from the store, where one such as 12…89e0 has no exponent left."""
+    value = exact(spelled)
+    is_integer = isinstance(value, Decimal) and value.as_tuple().exponent == 0
+    return int(str(value)) if is_integer else value
+
+
 def _not_a_number(name: str) -> None:
     raise ValueError(f"{name} is not a JSON number")
 
 
 _read = json.JSONDecoder(
-    parse_float=exact, parse_constant=_not_a_number, object_pairs_hook=_object
+    parse_float=_number, parse_constant=_not_a_number, object_pairs_hook=_object
 ).decode
