@@ -19,7 +19,7 @@ ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}"
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
-_LEAST, _GREATEST = -(10**4299), 10**4300  # No longer integer can be read back.
+_LEAST, _GREATEST = -(10**4299), 10**4300  # An integer beyond these cannot be read back.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

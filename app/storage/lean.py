@@ -1,6 +1,6 @@
 """A dataclass as a dictionary of the fields that are not at their default.
 
-Each class gets a function written for it. A loop over the fields took a tenth of a worker's turn.
+Each class gets a function written for it. A loop over the fields would slow every turn.
 """
 
 import functools

@@ -1,4 +1,4 @@
-"""A step whose input is its run's no longer repeats the digest, in its row or its event.
+"""A step whose input is its run's does not repeat the digest, in its row or its event.
 
 Older rows stay as they are. This only keeps earlier releases from the newer ones.
 """
