@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -41,6 +42,7 @@ class Sqlite:
             URL.create("sqlite", database=self.name), connect_args={"timeout": BUSY_SECONDS}
         )
         event.listen(self._engine, "connect", _configure)
+        self._writer = threading.Lock()
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -51,9 +53,16 @@ class Sqlite:
 
     @contextmanager
     def write(self, company: Company, ring: bool) -> Iterator[Connection]:
-        with self._engine.begin() as link:
-            _take_write_lock(link)
-            yield link
+        began = time.monotonic()
+        # Our own threads queue here, for their polling would slow the one that they wait for.
+        is_first = self._writer.acquire(timeout=BUSY_SECONDS)
+        try:
+            with self._engine.begin() as link:
+                _take_write_lock(link, began)
+                yield link
+        finally:
+            if is_first:
+                self._writer.release()
         if ring:
             self.doorbell.ring()
 
@@ -111,9 +120,8 @@ def files_of(store: Path) -> list[Path]:
     return [Path(f"{store}{ending}") for ending in ("", "-wal", "-shm")]
 
 
-def _take_write_lock(link: Connection) -> None:
+def _take_write_lock(link: Connection, began: float) -> None:
     """SQLite's own pauses soon grow to 100 ms, and would miss a busy worker's short gaps."""
-    began = time.monotonic()
     run(link, "PRAGMA busy_timeout=0")
     try:
         while True:

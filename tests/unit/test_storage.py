@@ -12,7 +12,7 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.schema import CreateIndex, CreateTable
 
 from app.errors import CounterfoilError
-from app.storage import tables
+from app.storage import sqlite, tables
 from app.storage.store import Store
 from tests.support.definitions import one_step
 
@@ -81,3 +81,13 @@ def test_change_rings_every_listening_worker(bench):
     with doorbell.listening() as first, doorbell.listening() as second:
         bench.start("w")
         assert (os.read(first, 9), os.read(second, 9)) == (b"!", b"!")
+
+
+@pytest.mark.sqlite_only
+def test_a_writer_gives_up_on_another_of_its_process_and_later_ones_go_on(bench, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0.1)
+    bench.define(one_step()).token("admin")
+    with bench.engine.store.write():
+        refused = bench.api("POST", "/runs", {"id": "r", "workflow": "w"})
+    assert (refused.status, refused.json["code"]) == (503, "store_unavailable")
+    assert bench.start("w")["state"] == "open"
