@@ -44,6 +44,12 @@ def slow(engine: Engine, options: Options, _: int) -> dict[str, float]:
         return {"rate": trials.rate(running, to, options.count, "slow")}
 
 
+def singly(engine: Engine, options: Options, _: int) -> dict[str, float]:
+    with processes.destination() as to, started(engine, to, options.shelf) as running:
+        trials.warm_up(running, to)
+        return {"rate": trials.rate_one_by_one(running, to, options.count)}
+
+
 def large(engine: Engine, options: Options, steps: int) -> dict[str, Any]:
     assert engine.store
     shelf = options.shelf / "stores"
@@ -53,7 +59,7 @@ def large(engine: Engine, options: Options, steps: int) -> dict[str, Any]:
     return {"steps": steps, **figures}
 
 
-PARTS = {"speed": speed, "slow": slow, "scale": large, "faults": faults}
+PARTS = {"speed": speed, "singly": singly, "slow": slow, "scale": large, "faults": faults}
 
 
 def trials_of(part: str, options: Options) -> Iterator[Trial]:

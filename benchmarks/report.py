@@ -58,6 +58,12 @@ def faults(part: Part) -> Iterator[str]:
     yield _conditions(part, "{troubled:,} orders, median of {rounds} seeds")
 
 
+def singly(part: Part) -> Iterator[str]:
+    rows = [[n, *_spread([each["rate"] for each in rounds])] for n, rounds in _by_label(part)]
+    yield _table(["engine", "orders a second", "range"], rows)
+    yield _conditions(part, "{count:,} orders, median of {rounds}")
+
+
 def slow(part: Part) -> Iterator[str]:
     rates = {label: [each["rate"] for each in rounds] for label, rounds in _by_label(part)}
     rows = [[n, *_spread(each), f"{median(each) / _SLOW_CEILING:.0%}"] for n, each in rates.items()]
@@ -93,6 +99,7 @@ def capacity(part: Part) -> Iterator[str]:
 SECTIONS: dict[str, tuple[str, Callable[[Part], Iterator[str]]]] = {
     "speed": ("speed", speed),
     "faults": ("faults", faults),
+    "singly": ("singly", singly),
     "slow": ("slow", slow),
     "scale": ("scale", scale),
     "capacity": ("scale", capacity),
