@@ -20,6 +20,7 @@ from app.engine.purging import Purger
 from app.engine.restoring import declare, lift
 from app.engine.telling import tell
 from app.engine.verifying import verify
+from app.policy.alerts import INITIATOR as OURS
 from app.storage import conditions, migrate
 from app.storage.moving import move
 from tests.support.bench import Bench
@@ -60,8 +61,11 @@ def test_a_store_of_todays_format_is_kept():
 
 
 @each_format
-def test_it_reads_as_it_did(opened, said):
-    assert len({step["state"] for step in said["steps"].values()}) >= 9
+def test_it_reads_as_it_did(opened, said, request):
+    states = {"0001": 11, "0006": 9, "0007": 9}[request.node.callspec.params["said"]]
+    assert len({step["state"] for step in said["steps"].values()}) == states
+    listed = (opened.get(f"/runs?limit=1{whose}")["total"] for whose in ("", f"&initiator={OURS}"))
+    assert sum(listed) == len(said["runs"])
     assert opened.get("/steps?limit=1")["total"] == len(said["steps"])
     for name, before in said["runs"].items():
         assert opened.run(name).items() >= before.items()
