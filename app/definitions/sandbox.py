@@ -86,7 +86,7 @@ def as_json(value: Any) -> Any:
     match value:
         case str():
             return str(value)
-        case None | bool() | int() | Decimal():
+        case int() | Decimal():
             return value
         case float() if value - value == 0:
             return value
