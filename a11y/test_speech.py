@@ -55,7 +55,8 @@ def test_retry_dialog_says_the_key_and_its_guarantee_as_it_opens(visit):
     visit.reader.turn_on()
     visit.open("lost-response-keyed")
     flows.open_dialog(visit, visit.control("button", "Retry"))
-    visit.reader.expect("under key w-17/pay-v1. Until 09:00:01 UTC on 5 March 2030")
+    visit.reader.expect("under key w-17.pay-v1.")
+    visit.reader.expect(". Until 09:00:01 UTC on 5 March 2030")
 
 
 @pytest.mark.parametrize(

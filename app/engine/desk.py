@@ -56,6 +56,9 @@ class Desk:
             frozenset(pause.name for pause in current.pauses if pause.kind == "workflow"),
             current.disabled,
             tuple(map(self._loss, current.restores)),
+            current.identity,
+            current.is_copy,
+            current.is_separate,
         )
         self._writes = writes
         self._stored: dict[int, runs.StoredRun] = {}
@@ -70,7 +73,10 @@ class Desk:
         then = self.catalog.definitions(restore.definitions)
         adapters = {name: contract.version for name, contract in then.contracts.items()}
         plans = {name: workflow.plan.version for name, workflow in then.workflows.items()}
-        return Loss(restore.number, restore.since, restore.at, restore.lifted_at, adapters, plans)
+        upgraded_at = self.conditions.upgraded_at
+        old_keys = upgraded_at is not None and restore.since <= upgraded_at
+        times = (restore.since, restore.at, restore.lifted_at)
+        return Loss(restore.number, *times, adapters, plans, old_keys)
 
     def fetch(self, numbers: Collection[int], are_locked: bool = False) -> None:
         """Reads many runs in one statement, ahead of `journal`. A writer locks them first."""

@@ -8,7 +8,7 @@ from app.engine.engine import Engine
 from app.engine.refusals import NotFound
 from app.engine.settling import settle
 from app.errors import CounterfoilError
-from app.policy import callbacks, facts, restoring
+from app.policy import callbacks, facts, keys, restoring
 from app.storage import runs
 from app.storage.store import Company
 
@@ -44,9 +44,11 @@ def hear(
 def _record(engine: Engine, adapter: str, message: Message) -> Heard:
     told = message.fact
     with engine.changing(Company.ANY) as desk:
-        journal = desk.find(told.key.partition("/")[0])
-        step = callbacks.subject(journal.run, adapter, told.key) if journal else None
-        if journal is None or step is None:
+        for run_id, name in keys.places_in(told.key):
+            journal = desk.find(run_id)
+            if journal and (step := callbacks.subject(journal.run, name, adapter, told.key)):
+                break
+        else:
             if restoring.is_held(desk.world):  # Its run may be lost, and yet be submitted again.
                 raise NotYet("The store is being restored, and lacks this key. Send it again.")
             return Heard.IGNORED  # A key is committed before it is sent, so it is not ours.

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
+from app.policy import keys
 from app.policy.attempt import Attempt, Observation
 from app.policy.vocabulary import ErrorCode, Outcome
 from app.storage import measures, workers
@@ -28,7 +29,7 @@ log = logging.getLogger("counterfoil.attempts")
 
 def _about(step: str, adapter: str, attempt: Attempt) -> dict[str, Any]:
     """Only names and codes: a reference, a reason or a reply may repeat the input."""
-    run = attempt.key.partition("/")[0]
+    run = next(run for run, name in keys.places_in(attempt.key) if name == step)
     return {
         "run": run,
         "step": step,

@@ -15,7 +15,7 @@ from app.engine.engine import Engine
 from app.engine.journal import Journal
 from app.engine.refusals import IdInUse, Invalid
 from app.engine.settling import settle
-from app.policy import facts
+from app.policy import facts, keys
 from app.policy.access import Actor
 from app.policy.frozen import frozen, replace
 from app.policy.marks import holds_the_mask
@@ -160,8 +160,9 @@ def begin_run(desk: Desk, number: int, plan: Plan, intent: Intent, initiator: st
     confirm_by = desk.now + plan.confirm_within if plan.confirm_within else None
     # A proposal's deadline is counted from its confirmation.
     deadline = desk.now + plan.deadline if plan.deadline and not confirm_by else None
+    seed = keys.seed_for(desk.world.identity, intent.id)
     fact = facts.Started(
-        plan.workflow, plan.version, intent.digest, intent.test, confirm_by, deadline
+        plan.workflow, plan.version, intent.digest, intent.test, confirm_by, deadline, seed
     )
     journal = Journal.begun(desk, number, intent.id, fact, initiator)
     journal.keep(intent.input, intent.digest)

@@ -44,6 +44,7 @@ class Observation:
     artifact: str | None = None  # The digest under which the output of a computation is kept.
     artifact_bytes: int | None = None
     partial: bool = False  # A mail in doubt, which some recipients did not get in any case.
+    age: float = 0.0  # How many seconds old a lookup's answer could be, if a cache gave it.
 
 
 def may_send(attempt: Attempt, lease_until: float, now: float) -> bool:

@@ -1,6 +1,6 @@
 """Rules 8 to 10: whether a write may begin now, whatever the evidence says."""
 
-from app.policy import restoring
+from app.policy import copies, restoring
 from app.policy.case import Case
 from app.policy.order import waiting_for
 from app.policy.reasons import Why
@@ -19,6 +19,8 @@ def against_write(case: Case) -> Why | None:
 def halt(case: Case) -> Why | None:
     """Final, unlike a block. A withdrawal or a release outlives its run's stop and deadline."""
     step, run = case.step, case.run
+    if copies.is_inherited(run, case.world):
+        return Why.INHERITED
     if step.rulings.stopped:
         return Why.STOPPED
     if step.parent is not None:
@@ -38,6 +40,8 @@ def not_yet(case: Case) -> Why | None:
 
 def block(case: Case) -> Why | None:
     step, run, world = case.step, case.run, case.world
+    if copies.sends_nothing(world):
+        return Why.STORE_COPIED
     if step.adapter not in world.contracts:
         return Why.ADAPTER_DELETED
     if step.purged:

@@ -1,7 +1,7 @@
 """Rules 3 and 6 for what a destination reports unasked. A callback names a key, and no attempt."""
 
 from app.policy import evidence as rules
-from app.policy import facts, reports, restoring
+from app.policy import facts, keys, reports, restoring
 from app.policy.case import Case
 from app.policy.claims import is_writing
 from app.policy.facts import CalledBack
@@ -11,19 +11,21 @@ from app.policy.step import Step
 from app.policy.vocabulary import Ending
 
 
-def subject(run: Run, adapter: str, key: str) -> Step | None:
+def subject(run: Run, name: str, adapter: str, key: str) -> Step | None:
     """The step that has, or had, this key. A destination speaks for its own adapter only."""
-    name = key.partition("/")[2].rpartition("-v")[0]
     step = run.steps.get(name)
     if step is None or step.adapter != adapter:
         return None
     lost = restoring.lost_of(step)
+    version = keys.version_in(key) or 0
+    forms = [run.key_seed, None] if lost and lost.old_key else [run.key_seed]
+    if key not in (keys.key_for(run.id, name, version, seed) for seed in forms):
+        return None
     if lost and lost.other_key:
         return step
     if step.input is None and not (lost or step.evidence.cleared_through):
         return None
-    versions = range(1, step.input_version + 1)
-    return step if key in (run.key(replace(step, input_version=n)) for n in versions) else None
+    return step if 1 <= version <= step.input_version else None
 
 
 def weighed(case: Case, told: CalledBack) -> CalledBack:

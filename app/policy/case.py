@@ -20,6 +20,7 @@ class Loss:
     lifted_at: float | None  # When an admin let writes go on.
     contracts: Mapping[str, str]  # Each adapter's version at `since`.
     workflows: Mapping[str, str]  # And each workflow's.
+    old_keys: bool = False  # It began before the upgrade that changed the form of keys.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,9 @@ class World:
     paused_workflows: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
     losses: tuple[Loss, ...] = ()
+    identity: str = ""
+    is_copy: bool = False  # The store is not where it last lived, and nobody has said why.
+    is_separate: bool = False  # It began as a copy of another store, and took a new identity.
 
 
 @frozen

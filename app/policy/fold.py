@@ -29,6 +29,7 @@ def start(run_id: str, event: Event, plan: Plan) -> Run:
         fact.confirm_by,
         fact.deadline,
         steps={name: Step(name, step.adapter) for name, step in plan.steps.items()},
+        key_seed=fact.key_seed,
     )
 
 

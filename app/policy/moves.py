@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from app.policy import authority, guarantees
+from app.policy import authority, copies, guarantees
 from app.policy.case import Case
 from app.policy.claims import is_writing, undecided
 from app.policy.frozen import frozen
@@ -23,7 +23,7 @@ class Move:
 def next_move(case: Case) -> Move | None:
     """An adapter's rate window is left out: it holds all of the adapter's writes at once."""
     step = case.step
-    if step.flight:
+    if step.flight or _store_forbids(case):
         return None
     if step.errand and not against_errand(case, step.errand):
         if step.errand.action is ActionName.CHECK:
@@ -120,8 +120,17 @@ def query_kind(case: Case) -> Kind:
     return Kind.POLL if evidence.queued and not evidence.unsettled else Kind.LOOKUP
 
 
+def _store_forbids(case: Case) -> Why | None:
+    """Return why not even a lookup or a poll may be sent from this store."""
+    if copies.sends_nothing(case.world):
+        return Why.STORE_COPIED
+    return Why.INHERITED if copies.is_inherited(case.run, case.world) else None
+
+
 def against_query(case: Case) -> Why | None:
     step = case.step
+    if why := _store_forbids(case):
+        return why
     if query_kind(case) is Kind.POLL:
         if step.ending is Ending.COUNTERACTED:
             return Why.NOTHING_TO_LEARN  # Withdrawn work may well be reported as refused.

@@ -52,6 +52,8 @@ class Why(StrEnum):
     JOB_MAY_SEND = auto()
     NO_JOB = auto()
     RETRY_NEEDED = auto()
+    STORE_COPIED = auto()
+    INHERITED = auto()
     RESTORED = auto()
     LOST_INTERVAL = auto()
     MAY_HAVE_OTHER_KEY = auto()

@@ -1,7 +1,7 @@
 """How a step changes as an attempt begins, and ends with a report or without one."""
 
 from app.policy import evidence as rules
-from app.policy import facts, restoring
+from app.policy import facts, keys, restoring
 from app.policy.attempt import Attempt, Observation
 from app.policy.frozen import replace
 from app.policy.step import Queries, Step
@@ -76,7 +76,7 @@ def refused(step: Step, reason: str | None) -> Step:
 def _is_superseded(step: Step, fact: facts.Observed) -> bool:
     """It stays in the record, but describes work that the step has since asked for anew."""
     attempt = fact.attempt
-    if attempt.harmless and not attempt.key.endswith(f"-v{step.input_version}"):
+    if attempt.harmless and keys.version_in(attempt.key) != step.input_version:
         return True
     # A retry may have been given the same reference. If not, the next poll says this again.
     is_refusal = attempt.kind is Kind.POLL and fact.seen.outcome is Outcome.REJECTED

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from app.policy.keys import key_for
 from app.policy.step import Step
 from app.policy.vocabulary import Direction, RunState
 
@@ -27,6 +28,7 @@ class Run:
     changes: int = 1
     steps: dict[str, Step] = field(default_factory=dict)
     purged: bool = False  # Retention has removed its input, and what its steps then held.
+    key_seed: str | None = None  # None if its keys have the old form.
 
     @property
     def revision(self) -> int:
@@ -48,4 +50,4 @@ class Run:
         return found[::-1]
 
     def key(self, step: Step) -> str:
-        return f"{self.id}/{step.name}-v{step.input_version}"
+        return key_for(self.id, step.name, step.input_version, self.key_seed)

@@ -14,6 +14,7 @@ class Lost:
     until: float
     contract: str  # The adapter's version when the interval began.
     other_key: bool = False  # It may have gone under a key that this store never saw.
+    old_key: str | None = None  # The key of the old form, if it may have gone under that.
 
 
 @frozen

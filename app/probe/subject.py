@@ -10,6 +10,7 @@ from app.definitions.expressions import RenderError, expressions_in, names_in, t
 from app.definitions.mends import suggestion
 from app.definitions.model import Adapter, Definitions, Workflow
 from app.errors import CounterfoilError
+from app.policy import keys
 from app.policy.probing import WRITTEN, Record, Trial, Undo
 from app.policy.vocabulary import Kind
 from app.probe.caller import Errand, call_for
@@ -51,8 +52,12 @@ class Subject:
             "initiator": "probe",
             "test": True,
         }
-        key = f"{run['id']}/{undo.step if undo else self.adapter.contract.adapter}-v1"
+        key = self._key(run, undo.step if undo else self.adapter.contract.adapter)
         return Errand(trial, self.adapter, key, self.samples[number % len(self.samples)], run)
+
+    def _key(self, run: Mapping[str, Any], step: str) -> str:
+        """Return a key of the form that real runs send, with the probe's name as its seed."""
+        return keys.key_for(run["id"], step, 1, self.name)
 
     def undoing(self, trial: Trial, reference: str, number: int, **result: Any) -> Errand:
         """Raises RenderError if its input cannot be made, or a rule holds it back."""
@@ -62,7 +67,7 @@ class Subject:
         steps = {undo.step: {"key": made.key, "input": made.input, **effect}}
         scope = {"input": made.input, "run": made.run, "steps": steps, **effect}
         value = made.input if undo.input is None else value_of(undo.input, scope)
-        key = f"{made.run['id']}/{undo.step}.withdraw-{number}-v1"
+        key = self._key(made.run, f"{undo.step}.withdraw-{number}")
         errand = Errand(Trial.WITHDRAWAL, undo.adapter, key, value, made.run, reference)
         self.screen(errand)
         return errand

@@ -21,6 +21,7 @@ from app.engine.tickets import Claim, Hand, Report
 from app.engine.turns import take_turn
 from app.policy.access import Actor
 from app.policy.attempt import may_send
+from app.policy.keys import key_for, seed_for
 from app.policy.vocabulary import Role
 from app.scenarios.destination import Destination, Line
 from app.storage import queue, workers
@@ -51,13 +52,15 @@ class Stage:
         self._stalls: dict[str, float] = {}
         self._late: list[tuple[float, Report]] = []
         publish(self.engine, shop())
+        with self.engine.reading() as desk:
+            self._identity = desk.world.identity
 
     def start(self, workflow: str, *runs: str, **given: Any) -> None:
         start_runs(self.engine, INITIATOR, [Intent(run, workflow, given) for run in runs])
 
-    def stall(self, key: str, seconds: float) -> None:
-        """The worker makes its next call under this key, then is silent for so long."""
-        self._stalls[key] = seconds
+    def stall(self, run: str, step: str, seconds: float) -> None:
+        """The worker makes its next call for this step, then is silent for so long."""
+        self._stalls[key_for(run, step, 1, seed_for(self._identity, run))] = seconds
 
     def work(self, seconds: float = 0.0) -> None:
         """Does all that falls due, now and over the next seconds.

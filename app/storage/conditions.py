@@ -39,6 +39,10 @@ class Conditions:
     pauses: tuple[Pause, ...]
     disabled: frozenset[str]
     restores: tuple[Restore, ...]
+    identity: str
+    upgraded_at: float | None
+    is_separate: bool
+    is_copy: bool = False
 
 
 _ADD_VERSIONS = Writer(versions, ("version", "name", "document"), "add_new")
@@ -59,6 +63,9 @@ def load(link: Connection, known: Conditions | None) -> Conditions:
         tuple(Pause(*pause) for pause in link.execute(select(pauses))),
         frozenset(link.scalars(disabled)),
         tuple(Restore(*row) for row in link.execute(select(restores).order_by(restores.c.number))),
+        row.identity,
+        row.upgraded_at,
+        row.is_separate,
     )
 
 

@@ -32,7 +32,9 @@ MOST_HELD = 20_000
 # In compact JSON, only a field's name ends with a quote and a colon.
 _NOT_IN_A_NAME = r'(?!(?:[^"\\]|\\.)*":)'
 _LINKED = steps.c.direction != literal_column("'forward'")  # As its index spells it.
-_VERSIONED = re.compile(r"(.+)-v[0-9]*")
+_VERSIONED = re.compile(r"(.+)-v[0-9]*(\.[a-z2-7]{0,10})?", re.IGNORECASE)
+# A step is found by either form of key, and by RUN/STEP.
+_AS_IN_A_NAME = str.maketrans("/~", ".:")
 
 
 def row_by_row(link: Connection, text: str) -> Condition:
@@ -57,7 +59,7 @@ def found_once(link: Connection, text: str, within: Sequence[Condition] | None) 
 def _suspects(link: Connection, text: str) -> set[int] | None:
     """Every run that may match by a key or an input, from plain scans. None if they are many."""
     stem = versioned[1] if (versioned := _VERSIONED.fullmatch(text)) else text
-    of_run, _, of_step = stem.partition("/")
+    of_run, _, of_step = stem.translate(_AS_IN_A_NAME).partition(".")
     scans = [select(runs.c.number).where(containing(runs.c.id, of_run))]
     if not of_run or "/" not in stem:
         # A step is named in a definition, unless it is a withdrawal or a release.
@@ -98,7 +100,8 @@ def _in_many_references(link: Connection, text: str) -> Condition:
 def in_key(text: str) -> Condition:
     """A key of any input version finds its step."""
     run_id = select(runs.c.id).where(runs.c.number == steps.c.run).correlate(steps)
-    name = run_id.scalar_subquery() + "/" + steps.c.name
+    name = run_id.scalar_subquery() + "." + steps.c.name
+    text = text.translate(_AS_IN_A_NAME)
     if versioned := _VERSIONED.fullmatch(text):
         return containing(name, text) | ending_with(name, versioned[1])
     return containing(name, text)

@@ -3,7 +3,19 @@
 from typing import TYPE_CHECKING, ClassVar
 
 from flask_sqlalchemy import SQLAlchemy
-from sqlalchemy import BigInteger, Double, ForeignKey, Index, Integer, Table, Text, orm, text, true
+from sqlalchemy import (
+    BigInteger,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    false,
+    orm,
+    text,
+    true,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 # SQLite numbers rows by itself only in a column that is declared as INTEGER.
@@ -195,6 +207,9 @@ class StoreRow(Model):
     stamp: Mapped[str]
     signing_key: Mapped[str]
     definitions: Mapped[str | None]
+    identity: Mapped[str] = mapped_column(server_default="")  # New keys are derived from it.
+    upgraded_at: Mapped[float | None]  # Until then, it may have given runs keys of the old form.
+    is_separate: Mapped[bool] = mapped_column(server_default=false())  # See `World.is_separate`.
 
 
 class AdapterRow(Model):

@@ -62,6 +62,12 @@ REASONS = {
     Why.JOB_MAY_SEND: "Your own job may already send it. To retry, deliver that job again.",
     Why.NO_JOB: "Your own job did not come in time to send it. Ask again when it can.",
     Why.RETRY_NEEDED: "Nothing more is sent unless a person asks.",
+    Why.STORE_COPIED: (
+        "This store was copied or moved. It sends nothing until an admin says which it was."
+    ),
+    Why.INHERITED: (
+        "The run belongs to the store that this one was copied from, so nothing is sent for it."
+    ),
     Why.RESTORED: "The store was restored, and all writes are paused until an admin resumes them.",
     Why.LOST_INTERVAL: (
         "The store was restored, and knows nothing from {lost_since} to {lost_until}. "

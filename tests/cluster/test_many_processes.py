@@ -11,6 +11,7 @@ import pytest
 
 from tests.support.definitions import KEYED, side_by_side
 from tests.support.destination import Destination, after, named_by_key, reply
+from tests.support.keys import key_of
 from tests.support.stack import Stack, until
 
 PLAIN = ("batched", "contested", "marker", "paused", "limited")
@@ -90,7 +91,7 @@ def test_every_worker_takes_its_share_and_no_step_is_taken_twice(cluster):
     until(lambda: len(cluster.destination.got("POST /spread")) == 4 * 2, "each worker's two calls")
     release.set()
     until(lambda: cluster.b.count("adapter=spread&ending=verified_success") == 200)
-    assert cluster.destination.keys("POST /spread") == sorted(f"{run}/book-v1" for run in ids)
+    assert cluster.destination.keys("POST /spread") == sorted(key_of(f"{run}/book") for run in ids)
 
 
 def test_overlapping_batches_in_opposite_orders_start_each_run_once(cluster):
@@ -104,7 +105,7 @@ def test_overlapping_batches_in_opposite_orders_start_each_run_once(cluster):
         ids |= {run["id"] for run in runs}
     until(lambda: cluster.a.count("adapter=batched&ending=verified_success") == len(ids))
     assert cluster.a.count("adapter=batched") == len(ids)
-    assert cluster.destination.keys("POST /batched") == sorted(f"{run}/book-v1" for run in ids)
+    assert cluster.destination.keys("POST /batched") == sorted(key_of(f"{run}/book") for run in ids)
 
 
 def test_of_rivals_for_one_id_one_wins_and_its_input_is_what_is_sent(cluster):
@@ -128,7 +129,7 @@ def test_retries_at_one_revision_make_one_request(cluster, run, is_one_operation
     else:
         assert statuses == [202] + [409] * 7
     cluster.a.wait_for(f"{run}/book", ending="idempotent_retry")
-    assert cluster.destination.keys("POST /stuck").count(f"{run}/book-v1") == 2
+    assert cluster.destination.keys("POST /stuck").count(key_of(f"{run}/book")) == 2
 
 
 def test_one_operation_id_on_several_runs_is_applied_to_one(cluster):
@@ -156,7 +157,7 @@ def test_pause_at_one_server_holds_every_worker_until_the_other_lifts_it(cluster
     assert cluster.destination.got("POST /paused") == []
     assert cluster.b.api("DELETE", "/pauses/adapter/paused").status < 300
     until(lambda: cluster.a.count("adapter=paused&ending=verified_success") == 30)
-    assert cluster.destination.keys("POST /paused") == sorted(f"{run}/book-v1" for run in ids)
+    assert cluster.destination.keys("POST /paused") == sorted(key_of(f"{run}/book") for run in ids)
 
 
 def test_pausing_and_resuming_amid_work_loses_and_doubles_nothing(cluster):
@@ -170,7 +171,7 @@ def test_pausing_and_resuming_amid_work_loses_and_doubles_nothing(cluster):
     *_, first, second = at_once(cluster, [toggle, toggle, starting("amid-a"), starting("amid-b")])
     until(lambda: cluster.a.count("adapter=marker&ending=verified_success") == _all(cluster))
     keys = [key for key in cluster.destination.keys("POST /marker") if key.startswith("amid")]
-    assert keys == sorted(f"{run}/book-v1" for run in first + second)
+    assert keys == sorted(key_of(f"{run}/book") for run in first + second)
 
 
 def _all(cluster):
@@ -183,4 +184,4 @@ def test_rate_window_that_one_worker_is_told_of_holds_them_all(cluster):
     cluster.a.wait_for("told/book", state="rate_limited")
     cluster.b.start_many("limited", 30)
     let_the_workers_look(cluster, "after-window")
-    assert cluster.destination.keys("POST /limited") == ["told/book-v1"]
+    assert cluster.destination.keys("POST /limited") == [key_of("told/book")]

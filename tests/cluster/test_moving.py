@@ -16,6 +16,7 @@ from app.storage.store import Store
 from tests.support.databases import blank_file, contents, old_store
 from tests.support.definitions import one_step
 from tests.support.destination import named_by_key
+from tests.support.keys import key_of
 from tests.support.proxy import Proxy
 from tests.support.stack import Stack
 
@@ -115,7 +116,11 @@ def test_work_that_waited_is_sent_once_from_the_new_store(tmp_path, destination,
         stack.start("w", "third")
         for run in ("r", "second", "third"):
             stack.wait_for(f"{run}/book", ending="verified_success")
-    assert destination.keys("POST /book") == ["r/book-v1", "second/book-v1", "third/book-v1"]
+    assert destination.keys("POST /book") == [
+        key_of("r/book"),
+        key_of("second/book"),
+        key_of("third/book"),
+    ]
 
 
 @pytest.mark.parametrize("is_ours", [True, False])

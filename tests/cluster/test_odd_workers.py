@@ -14,6 +14,7 @@ import pytest
 from tests.support.calls import epoch
 from tests.support.definitions import KEYED, side_by_side
 from tests.support.destination import after, named_by_key, reply
+from tests.support.keys import key_of
 from tests.support.stack import COMMAND, until
 
 NEVER_LOOKING = """
@@ -126,4 +127,4 @@ def test_worker_that_freezes_holding_a_lock_holds_nobody_up_for_good(stack, dest
     step = stack.wait_for("r/book", ending="verified_success")
     expiry, late = step["evidence"]["observations"]
     assert (expiry["code"], late["late"]) == ("lease_expired", True)
-    assert destination.keys("POST /held") == ["r/book-v1"]
+    assert destination.keys("POST /held") == [key_of("r/book")]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from tests.support.definitions import KEYED, lookup, side_by_side
 from tests.support.destination import after, created, named_by_key, reply
+from tests.support.keys import key_of
 from tests.support.proxy import Proxy
 from tests.support.stack import until
 
@@ -44,7 +45,7 @@ def test_case_16_restart_during_ordinary_work(stack, destination, postgres):
             release.set()
         until(lambda: stack.get("/runs?state=open&limit=1")["total"] == 0)
     assert stack.count("ending=verified_success") == 200
-    assert destination.keys("POST /opaque") == sorted(f"{run}/book-v1" for run in ids)
+    assert destination.keys("POST /opaque") == sorted(key_of(f"{run}/book") for run in ids)
     assert stack.api("GET", "/runs/meanwhile").status == 404
     assert len(stack.workers()) == 2, "A worker was replaced."
     assert "Traceback" not in stack.log()
@@ -76,12 +77,12 @@ def test_case_16_restart_during_crash_recovery(stack, destination, postgres):
         release.set()
 
     until(lambda: stack.get("/runs?state=closed&limit=1")["total"] == 10)
-    assert destination.keys("POST /opaque") == [f"{run}/book-v1" for run in opaque]
-    assert {*destination.keys("POST /keyed")} == {f"{run}/book-v1" for run in keyed}
+    assert destination.keys("POST /opaque") == [key_of(f"{run}/book") for run in opaque]
+    assert {*destination.keys("POST /keyed")} == {key_of(f"{run}/book") for run in keyed}
     for runs, ending in ((opaque, "verified_success"), (keyed, "idempotent_retry")):
         for run in runs:
             step = stack.step(f"{run}/book")
-            assert (step["ending"], step["references"]) == (ending, [f"{run}/book-v1"])
+            assert (step["ending"], step["references"]) == (ending, [key_of(f"{run}/book")])
 
 
 def commit_of(*events):
@@ -121,7 +122,7 @@ def test_commit_that_is_cut_off_doubles_no_report_and_leaves_no_doubt(stack, des
             assert len(lost) == 1
             seen = stack.step(f"{run}/book")["evidence"]["observations"]
             assert [each["code"] for each in seen] == ["withheld"] * withheld + [None], run
-            assert destination.keys("POST /opaque").count(f"{run}/book-v1") == 1
+            assert destination.keys("POST /opaque").count(key_of(f"{run}/book")) == 1
 
 
 def test_start_that_the_worker_lost_in_its_commit_is_made_once(stack, destination, postgres):

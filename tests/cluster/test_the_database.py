@@ -9,6 +9,7 @@ from app.errors import CounterfoilError
 from app.storage.store import Store
 from tests.support.definitions import one_step
 from tests.support.destination import created
+from tests.support.keys import key_of
 
 SETTING = "SHOW synchronous_commit"
 
@@ -57,4 +58,4 @@ def test_key_is_committed_and_no_transaction_is_open_during_a_call(bench, destin
     destination.on("POST /book", look_in_the_store)
     bench.define(one_step()).start("w")
     bench.work()
-    assert found == [("r/book-v1", {("idle",)})]
+    assert found == [(key_of("r/book"), {("idle",)})]

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from tests.e2e.shop import REFUSED
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 
 def test_check_needs_no_confirmation_and_writes_nothing(shop, tab):
@@ -22,7 +23,7 @@ def test_check_needs_no_confirmation_and_writes_nothing(shop, tab):
 def test_retry_names_the_key_and_the_guarantee_before_it_sends(shop, tab):
     run = shop.stuck("keyed", hang_up, created())
     tab.step(run).open("Retry with the same key")
-    expect(tab.dialog).to_contain_text(f"under key {run}/book-v1")
+    expect(tab.dialog).to_contain_text(f"under key {key_of(f'{run}/book')}")
     expect(tab.dialog).to_contain_text("answers a repeat with the first result")
     tab.page.keyboard.press("Escape")
     expect(tab.button("Retry with the same key")).to_be_focused()
@@ -31,7 +32,9 @@ def test_retry_names_the_key_and_the_guarantee_before_it_sends(shop, tab):
     tab.open("Retry with the same key")
     tab.dialog.get_by_role("button", name="Retry this step").dblclick()
     expect(tab.state).to_contain_text("Verified by a safe repeat")
-    assert [each.headers["Idempotency-Key"] for each in shop.sent(run)] == [f"{run}/book-v1"] * 2
+    assert [each.headers["Idempotency-Key"] for each in shop.sent(run)] == [
+        key_of(f"{run}/book")
+    ] * 2
 
 
 def test_unsafe_retry_is_a_sentence_and_no_button(shop, tab):
@@ -64,7 +67,7 @@ def test_revise_shows_what_changes_and_sends_under_a_new_key(shop, tab):
     expect(tab.state).to_contain_text("Verified")
     last = shop.sent(run)[-1]
     assert (last.json["memo"], last.json["account"]) == ("a lorry", 7)
-    assert last.headers["Idempotency-Key"] == f"{run}/book-v2"
+    assert last.headers["Idempotency-Key"] == key_of(f"{run}/book", 2)
 
 
 def test_approval_is_offered_to_an_admin_and_explained_to_an_operator(shop, tab, visit):

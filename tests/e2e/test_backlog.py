@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from app.api.schemas.filters import StepQuery
 from tests.e2e.shop import HOSTILE
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 
 def keyed(shop, memo):
@@ -62,7 +63,7 @@ def test_r_confirms_then_sends_once_and_anything_else_cancels(shop, tab):
     select("j", first)
     for _ in range(2):
         keys.down("r")  # The second is the key repeating.
-        expect(tab.dialog).to_contain_text(f"under key {first}/book-v1")
+        expect(tab.dialog).to_contain_text(f"under key {key_of(f'{first}/book')}")
     keys.up("r")
     keys.press("Escape")
     expect(preview_of(tab, first)).to_be_focused()
@@ -73,7 +74,7 @@ def test_r_confirms_then_sends_once_and_anything_else_cancels(shop, tab):
     assert posts == []
 
     keys.press("r")
-    expect(tab.dialog).to_contain_text(f"under key {second}/book-v1")
+    expect(tab.dialog).to_contain_text(f"under key {key_of(f'{second}/book')}")
     keys.type("rrr")
     expect(tab.dialog).to_contain_text("Sending…")
     tab.page.wait_for_timeout(200)

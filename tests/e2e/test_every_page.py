@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.e2e.shop import HOSTILE
 from tests.support.destination import created, reply
+from tests.support.keys import key_of
 
 ACCOUNT = 9007199254740993
 # Each page, and whether it shows the input.
@@ -113,7 +114,7 @@ def test_case_11_revising_one_field_keeps_every_digit_of_the_others(shop, tab):
     tab.field("Account").fill(str(ACCOUNT + 2))
     tab.press("Send with this input")
     expect(tab.notice).to_contain_text("revised the input")
-    shop.stack.wait_for(f"{run}/book", key=f"{run}/book-v2", state="rejected")
+    shop.stack.wait_for(f"{run}/book", key=key_of(f"{run}/book", 2), state="rejected")
     assert shop.sent(run)[1].json == {
         "at": run,
         "memo": HOSTILE,

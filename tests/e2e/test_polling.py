@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.e2e.shop import REFUSED
 from tests.support.destination import after
+from tests.support.keys import key_of
 
 
 def test_attempts_are_silent_and_disturb_nothing(shop, tab):
@@ -95,7 +96,7 @@ def test_long_worklist_has_pages(own_shop, visit):
 def test_filters_are_kept_in_the_address_and_after_an_action(shop, tab):
     run = shop.stuck("opaque", memo="the one")
     tab.go("/worklist")
-    tab.field("Run, key or reference").fill(f"{run}/book-v1")
+    tab.field("Run, key or reference").fill(key_of(f"{run}/book"))
     tab.press("Apply")
     expect(tab.state).to_have_text("1 step")
     tab.link("Book the one").click()
@@ -103,7 +104,7 @@ def test_filters_are_kept_in_the_address_and_after_an_action(shop, tab):
     tab.press("Attach receipt")
     expect(tab.notice).to_be_visible()
     tab.link("Worklist").click()
-    expect(tab.field("Run, key or reference")).to_have_value(f"{run}/book-v1")
+    expect(tab.field("Run, key or reference")).to_have_value(key_of(f"{run}/book"))
     expect(tab.main).to_contain_text("Verified by a person")
 
 
@@ -137,4 +138,4 @@ def test_timeline_links_to_causes_and_keys_can_be_copied(shop, visit):
     expect(tab.page.locator(".timeline li:focus")).to_contain_text("Attempt 1 proved nothing")
     tab.press("Copy the key")
     expect(tab.button("Copied")).to_be_focused()
-    assert tab.page.evaluate("navigator.clipboard.readText()") == f"{run}/book-v1"
+    assert tab.page.evaluate("navigator.clipboard.readText()") == key_of(f"{run}/book")

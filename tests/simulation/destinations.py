@@ -8,6 +8,7 @@ from urllib.parse import parse_qs, urlsplit
 from app.adapters.transport import Failure, Reply
 from app.policy.vocabulary import ErrorCode
 from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
+from tests.support.keys import step_of
 
 # The first two are one account's old and new secret.
 ACCOUNTS = {"sesame-first-71c2": "ours", "sesame-second-09be": "ours", "sesame-third-55da": "other"}
@@ -43,10 +44,6 @@ class Exchange:
     is_replay: bool = False
     is_listing: bool = False
     wait: float | None = None
-
-
-def step_of(key):
-    return key.rpartition("-v")[0]
 
 
 def _reply(status, body, **headers):

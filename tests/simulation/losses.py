@@ -39,6 +39,7 @@ from tests.simulation.stage import Stage
 from tests.simulation.truth import require
 from tests.simulation.workers import LEASE, SETTINGS
 from tests.support.guards import SECRET, signed
+from tests.support.keys import step_of
 
 ADMIN, HAND = Actor("admin", Role.ADMIN), Hand("worker", LEASE, SETTINGS)
 _JUMPS = (1, 5, TIMEOUT, LEASE + 1, LAG + TIMEOUT, 200, 590)
@@ -143,7 +144,7 @@ class Loss:
                     self.stage.now = self.ends_at
                     take_turn(self.engine, HAND, [Report(ticket, returned.value)])
             if self.is_write:
-                self._judge(ticket.attempt.key.rpartition("-v")[0])
+                self._judge(step_of(ticket.attempt.key))
 
     async def exchange(self, request, timeout, gate):
         if not gate.enter():

@@ -26,7 +26,7 @@ class Stage:
         self.engine = Engine(Store(file), lambda: self.now)
         # A connection of the checks' own, so that they see only what has been committed.
         self.database = sqlite3.connect(file, isolation_level=None)
-        self.database.execute("UPDATE store SET salt = ?", [SALT])
+        self.database.execute("UPDATE store SET salt = ?, identity = ?", [SALT, SALT])
         publish(self.engine, definitions_of(EDITIONS[0]))
         with self.engine.changing() as desk:
             for name in INITIATORS:

@@ -104,7 +104,8 @@ def test_its_work_goes_on_under_the_same_keys(opened, said):
     opened.wait(60)
     claims = {claim.ticket.attempt.key: claim.ticket.attempt for claim in opened.claim()}
     writes = {key for key, attempt in claims.items() if attempt.kind not in ("lookup", "poll")}
-    due = ("new", "ready", "limited", "slow", "again")
+    assert opened.step("new/main")["key"] in writes
+    due = ("ready", "limited", "slow", "again")
     assert writes >= {f"{run}/main-v1" for run in due}
     assert "held/main-v1" not in claims
     assert "polled/main-v1" in claims.keys() - writes

@@ -8,10 +8,11 @@ from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from app.storage import tables
 from app.storage.store import Store
+from tests.support.keys import IDENTITY
 
 # Most servers sort text by a language's rules, which SQLite never does.
 _IN_ENGLISH = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
@@ -70,7 +71,7 @@ def contents(store):
 @cache
 def _blank_bytes():
     with tempfile.TemporaryDirectory() as folder:
-        Store(file := Path(folder, "blank.db")).close()
+        _make(file := Path(folder, "blank.db"))
         return file.read_bytes()
 
 
@@ -80,5 +81,10 @@ def _template(server):
         has_icu = link.execute("SELECT 1 FROM pg_collation WHERE collprovider = 'i'").fetchone()
         can_choose = has_icu and link.info.server_version >= 150_000
     url = server.database(options=_IN_ENGLISH if can_choose else "")
-    Store(url).close()
+    _make(url)
     return url
+
+
+def _make(database):
+    with closing(Store(database)) as store, store.write() as link:
+        link.execute(update(tables.store).values(identity=IDENTITY))

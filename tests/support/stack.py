@@ -17,6 +17,7 @@ from app.policy.vocabulary import Role
 from app.storage import accounts
 from app.storage.store import Company, Store
 from tests.support.calls import Answer, Calls
+from tests.support.databases import blank_file
 
 COMMAND = str(Path(sys.executable).with_name("counterfoil"))
 
@@ -57,6 +58,8 @@ class Stack(Calls):
 
     def serve(self, *flags):
         """On a free port the first time, and on the same one after that."""
+        if isinstance(self.database, Path) and "--database" not in flags:
+            blank_file(self.database)
         logged = len(self.log())
         self.server = self.spawn("serve", "--port", str(self.port), *flags)
         return self.await_server(logged)

@@ -14,6 +14,7 @@ from tests.support.databases import contents, old_store
 from tests.support.definitions import adapter, document, lookup, one_step
 from tests.support.destination import named_by_key
 from tests.support.keeping import Ledger, run, url
+from tests.support.keys import key_of
 from tests.support.stack import until
 
 
@@ -132,7 +133,7 @@ def test_real_work_with_a_kill_a_loss_and_retention_makes_no_duplicate(stack, de
     run(database, "backup", file)
     newer = stack.start_many("w", 6, "new")
     run(database, "verify")
-    until(lambda: "new-0/one-v1" in ledger.effects)
+    until(lambda: key_of("new-0/one") in ledger.effects)
     stack.kill(stack.server)
     run(database, "verify")
 

@@ -16,6 +16,7 @@ from app.storage.store import StoreUnavailable
 from tests.support.calls import epoch
 from tests.support.definitions import KEYED, adapter, document, lookup, one_step
 from tests.support.destination import created, reply
+from tests.support.keys import key_of
 from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.both_databases
@@ -70,7 +71,7 @@ def test_case_15_changed_step_is_stale_and_a_newcomer_is_untouched(bench, destin
     assert stale["run"] == "b"
     assert "other" in bench.get(f"/operations/{stale['operation_id']}")["message"]
     bench.work(5)
-    assert sent(destination) == ["a/book-v1", "c/book-v1"]
+    assert sent(destination) == [key_of("a/book"), key_of("c/book")]
     assert bench.get("/bulk-actions/b")["since"] == {"moving": 0, "resolved": 2, "dead": 0}
     assert any("The outage is over." in entry["text"] for entry in bench.step("a/book")["timeline"])
 
@@ -98,7 +99,7 @@ def test_crash_before_progress_is_stored_repeats_no_operation(bench, destination
     bench.work(5)  # They fail again, so that a second retry would be available.
     assert (advance(bench).json["accepted"], advance(bench).json["accepted"]) == (2, 2)
     bench.work(5)
-    assert Counter(sent(destination)) == {"a/book-v1": 2, "b/book-v1": 2}
+    assert Counter(sent(destination)) == {key_of("a/book"): 2, key_of("b/book"): 2}
 
 
 def test_one_run_that_raises_holds_up_no_other(bench, destination, monkeypatch):
@@ -207,7 +208,7 @@ def test_command_asks_first_and_resumes_after_a_lost_answer(bench, destination, 
         True,
     )
     bench.work(5)
-    assert sent(destination) == [f"{run}/book-v1" for run in "abcd"]
+    assert sent(destination) == [key_of(f"{run}/book") for run in "abcd"]
 
 
 def test_one_command_recovers_from_the_demos_outage(bench, cli):

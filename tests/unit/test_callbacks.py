@@ -10,9 +10,10 @@ from app.web.app import create_app
 from tests.support.definitions import KEYED, one_step, order, progress
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import CALLBACK, SECRET, Delivery, guarded, signed
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
-STEP, KEY = "r/book", "r/book-v1"
+STEP, KEY = "r/book", key_of("r/book")
 OTHER_SECRET = "whsec_c29tZWJvZHkgZWxzZSdzIHNlY3JldA=="
 
 
@@ -140,9 +141,19 @@ def test_callback_speaks_only_for_keys_of_its_own_adapter(bench, destination):
     bench.define(order(pay={"callback": CALLBACK})).start("w")
     bench.work()
     before = bench.run()
-    keys = ("r/hold-v1", "r/pay-v1", "r/pay-v2", "other/pay-v1", "r", "", 7, None, "r\x00/pay-v1")
+    keys = (
+        key_of("r/hold"),
+        key_of("r/pay"),
+        key_of("r/pay", 2),
+        key_of("other/pay"),
+        "r",
+        "",
+        7,
+        None,
+        "r\x00/pay-v1",
+    )
     assert {tell(bench, key=key, adapter="pay") for key in keys} == {"ignored"}
-    assert (tell(bench, key="r/hold-v1", adapter="hold"), bench.run()) == (404, before)
+    assert (tell(bench, key=key_of("r/hold"), adapter="hold"), bench.run()) == (404, before)
 
 
 def test_what_is_not_signed_in_time_or_cannot_be_read_changes_nothing(bench, destination):

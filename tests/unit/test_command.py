@@ -17,6 +17,7 @@ from app.definitions.source import DefinitionsError
 from app.engine.tickets import Report
 from tests.support.definitions import adapter, document, lookup
 from tests.support.destination import hang_up, reply
+from tests.support.keys import key_of
 from tests.support.stack import until
 
 CODES = {"succeeded": [0, 9], "rejected": [2], "retryable": [75], "rate_limited": [76]}
@@ -129,7 +130,7 @@ def test_case_12_program_gets_its_data_as_data_in_a_clean_environment(bench, mon
     assert len(seen["env"].pop("COUNTERFOIL_KEY_UUID")) == 36
     seen["env"].pop("__CF_USER_TEXT_ENCODING", None)  # macOS adds it to every process.
     assert seen["env"] == {
-        "COUNTERFOIL_KEY": "r/job-v1",
+        "COUNTERFOIL_KEY": key_of("r/job"),
         "API_TOKEN": "[redacted]",
         "NAME": given["name"],
         "PATH": os.environ["PATH"],
@@ -236,7 +237,7 @@ def test_command_looks_up_a_write_of_any_kind(bench, destination):
     (bench.folder / "found").write_text('["b-7"]')
     bench.work(300)
     assert (bench.step("r/job")["references"], len(destination.received)) == (["b-7"], 1)
-    assert {*(bench.folder / "asked").read_text().split()} == {"r/job-v1"}
+    assert {*(bench.folder / "asked").read_text().split()} == {key_of("r/job")}
 
 
 def test_absence_by_http_lets_a_command_run_again(bench, destination):

@@ -15,6 +15,7 @@ from app.engine.telling import set_console
 from tests.support.alerts import HOOK, SECRET, SHOP, passing, verified
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import signed
+from tests.support.keys import key_of
 from tests.support.mail import MailServer
 from tests.support.manual import PAGES, blocks
 
@@ -88,7 +89,7 @@ def test_order_is_approved_looked_up_and_refunded(bench, destination):
     bench.work(10)
     assert bench.run()["fulfilled"]
     [booking] = destination.got("POST /bookings")
-    assert booking.json == {"ours": "r/deliver-v1", "address": "8 Mill Lane", "paid": "ch-1"}
+    assert booking.json == {"ours": key_of("r/deliver"), "address": "8 Mill Lane", "paid": "ch-1"}
     bench.act("withdraw", "r/pay", reference="ch-1", reason="It was sent back.")
     bench.work()
     assert bench.step("r/pay")["ending"] == "counteracted"

@@ -25,6 +25,7 @@ from app.scenarios.scripts import doubts
 from app.storage.store import Store
 from tests.support.databases import blank_file
 from tests.support.destination import hang_up, reply
+from tests.support.keys import key_of
 from tests.support.manual import PAGES, blocks, command_lines
 from tests.support.stack import COMMAND
 from tests.support.terminal import Terminal
@@ -69,8 +70,8 @@ def terminal(bench):
 @pytest.fixture
 def shop(bench, destination):
     """With the troubled orders that the examples name."""
-    lost = {"order-17/pay-v1", "order-20/pay-v1", "batch-1/pay-v1"}
-    refused, made = {"order-18/deliver-v1", "order-19/notify-v1"}, {}
+    lost = {key_of("order-17/pay"), key_of("order-20/pay"), key_of("batch-1/pay")}
+    refused, made = {key_of("order-18/deliver"), key_of("order-19/notify")}, {}
 
     def answer(request):
         if (key := request.headers["Key"]) in lost:
@@ -179,7 +180,7 @@ def test_guard_charges_once(bench, terminal, monkeypatch):
     for example in (as_block, *blocks("client/README.md", "python")):
         exec(example, names)
         assert names.pop("receipt").reference == "ch-1"
-    payments.charge.assert_called_once_with(1200, key="order-17/pay-v1", timeout=20)
+    payments.charge.assert_called_once_with(1200, key=key_of("order-17/pay"), timeout=20)
 
 
 def test_client_starts_a_run_and_waits(bench, destination, terminal):

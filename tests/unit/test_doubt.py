@@ -5,6 +5,7 @@ import pytest
 from tests.support.calls import action, available
 from tests.support.definitions import KEYED, one_step
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -21,7 +22,7 @@ def test_reply_with_a_reference_verifies_the_step_and_closes_the_run(bench, dest
     [observation] = step["evidence"]["observations"]
     assert step["justified_by"] == observation["id"]
     assert step["evidence"]["receipts"][0]["caused_by"] == observation["id"]
-    assert destination.received[0].headers["Idempotency-Key"] == step["key"] == "r/book-v1"
+    assert destination.received[0].headers["Idempotency-Key"] == step["key"] == key_of("r/book")
     assert bench.run()["state"] == "closed"
 
 
@@ -50,7 +51,7 @@ def test_write_without_proof_is_unknown_and_never_repeated(bench, destination, a
     assert not any(each["primary"] for each in step["actions"])
     assert available(step) == {"attach_receipt", "risk_duplicate", "accept_uncertainty", "stop"}
     assert step["evidence"]["gaps"][0]["text"] == (
-        "Nothing confirms or rules out a booking under key r/book-v1."
+        f"Nothing confirms or rules out a booking under key {key_of('r/book')}."
     )
     assert len(destination.received) == 1
 

@@ -8,6 +8,7 @@ from app.engine.claiming import MOST_AT_ONCE
 from app.engine.turns import take_turn
 from tests.support.definitions import lookup, progress, side_by_side
 from tests.support.destination import created, named_by_key, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 BACKLOG = 2 * MOST_AT_ONCE + 1
@@ -45,7 +46,7 @@ def test_slow_adapter_holds_up_neither_another_nor_a_check_on_it(bench, backlog)
     bench.start("quiet", "late")
     bench.act("check", "doubt-quiet/book")
     claims = turn(bench, flying).claims
-    assert keys(claims) == ["doubt-quiet/book-v1", "late/book-v1"]
+    assert keys(claims) == [key_of("doubt-quiet/book"), key_of("late/book")]
     assert turn(bench, flying, claims).claims == []
     assert bench.step("late/book")["ending"] == "verified_success"
     assert bench.step("doubt-quiet/book")["references"] == ["found"]
@@ -61,10 +62,10 @@ def test_check_has_one_place_beside_its_own_adapters_slow_writes(bench, destinat
         bench.act("check", f"{run}/book")
         bench.time += 1
     first = turn(bench, flying).claims
-    assert keys(first) == ["doubt-crowded/book-v1"]
+    assert keys(first) == [key_of("doubt-crowded/book")]
     waiting = turn(bench, flying + first)
     assert (waiting.claims, waiting.next_at) == ([], None)
-    assert keys(turn(bench, flying, first).claims) == ["crowded-0/book-v1"]
+    assert keys(turn(bench, flying, first).claims) == [key_of("crowded-0/book")]
 
 
 def test_check_goes_ahead_of_its_own_adapters_overdue_polls(bench, destination):
@@ -77,7 +78,7 @@ def test_check_goes_ahead_of_its_own_adapters_overdue_polls(bench, destination):
     assert bench.count("state=accepted") == 12
     bench.time += 600
     bench.act("check", f"{last}/book")
-    assert f"{last}/book-v1" in keys(bench.claim())
+    assert key_of(f"{last}/book") in keys(bench.claim())
 
 
 def test_rate_limited_adapter_holds_up_neither_another_nor_a_check(bench, backlog, destination):
@@ -89,7 +90,11 @@ def test_rate_limited_adapter_holds_up_neither_another_nor_a_check(bench, backlo
     for name in ("crowded", "quiet"):
         bench.act("check", f"doubt-{name}/book")
     claims = bench.claim()
-    assert keys(claims) == ["doubt-crowded/book-v1", "doubt-quiet/book-v1", "late/book-v1"]
+    assert keys(claims) == [
+        key_of("doubt-crowded/book"),
+        key_of("doubt-quiet/book"),
+        key_of("late/book"),
+    ]
     bench.record(bench.send(claims))
     assert bench.step("doubt-crowded/book")["references"] == ["found"]
     assert len(destination.got("POST /crowded")) == sent

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.definitions import one_step
 from tests.support.destination import after, named_by_key
+from tests.support.keys import key_of
 from tests.support.stack import until
 
 pytestmark = pytest.mark.both_databases
@@ -69,7 +70,7 @@ def test_case_18_nothing_is_acknowledged_or_sent_that_was_not_stored(
         assert stack.step(f"{ids[0]}/book")["state"] == "running"
 
     until(lambda: stack.count("ending=verified_success") == 3)
-    assert destination.keys("POST /book") == [f"{run}/book-v1" for run in ids]
+    assert destination.keys("POST /book") == [key_of(f"{run}/book") for run in ids]
     assert stack.api("GET", "/runs/refused").status == 404
     stack.start("w", "refused")
     assert stack.settled("refused/book")["ending"] == "verified_success"
@@ -95,5 +96,5 @@ def test_case_18_postgresql_that_cannot_write_its_log(stack, destination, postgr
     finally:
         postgres.restart("immediate")
     until(lambda: stack.api("GET", "/steps?ending=verified_success").json.get("total") == 3)
-    assert destination.keys("POST /book") == [f"{run}/book-v1" for run in ids]
+    assert destination.keys("POST /book") == [key_of(f"{run}/book") for run in ids]
     assert stack.api("GET", "/runs/refused").status == 404

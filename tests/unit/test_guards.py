@@ -9,6 +9,7 @@ from tests.support.calls import action, available, epoch
 from tests.support.definitions import KEYED, adapter, document, lookup, one_step, progress
 from tests.support.destination import created, reply
 from tests.support.guards import Delivery, external, guarded
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 STEP = "r/book"
@@ -24,7 +25,11 @@ def _settings_of_the_server(monkeypatch, destination):
 def test_identity_is_committed_first_and_a_later_delivery_gets_the_stored_result(bench):
     first = Delivery(bench.define(guarded()))
     step = bench.step(STEP)
-    assert (first.verdict, first.answer["key"], step["state"]) == ("send", "r/book-v1", "running")
+    assert (first.verdict, first.answer["key"], step["state"]) == (
+        "send",
+        key_of("r/book"),
+        "running",
+    )
     assert step["evidence"]["requests"][0]["body"] == '{"amount":1}'
 
     first.report("succeeded", reference=17, result={"seat": "4A"})
@@ -101,7 +106,7 @@ def test_doubt_is_repeated_under_a_live_key_only_and_outlives_a_rejection(bench)
     Delivery(bench.define(guarded(idempotency={"holds_for": "1m"}))).report("unclear")
     bench.wait(45)
     repeat = Delivery(bench)
-    assert (repeat.answer["key"], repeat.answer["call"]["send_within"]) == ("r/book-v1", 5)
+    assert (repeat.answer["key"], repeat.answer["call"]["send_within"]) == (key_of("r/book"), 5)
     repeat.report("rejected", reason="No seats.")
     bench.wait(5)
     assert (Delivery(bench).verdict, bench.step(STEP)["state"]) == ("unknown", "unknown")
@@ -179,7 +184,7 @@ def test_revised_input_reaches_the_job_under_a_new_key(bench):
     assert Delivery(bench).answer["rejection"] == "Too little."
     bench.act("revise", STEP, input={"amount": 2})
     answer = Delivery(bench).answer
-    assert (answer["key"], answer["call"]["input"]) == ("r/book-v2", {"amount": 2})
+    assert (answer["key"], answer["call"]["input"]) == (key_of("r/book", 2), {"amount": 2})
 
 
 def test_duplicate_risk_lets_exactly_one_delivery_through_and_lapses_unused(bench):

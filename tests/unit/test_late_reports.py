@@ -10,6 +10,7 @@ from app.engine.turns import take_turn
 from tests.support.calls import epoch
 from tests.support.definitions import lookup, one_step
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -32,7 +33,7 @@ def test_key_and_request_are_committed_and_no_transaction_is_open_during_a_call(
     destination.on("POST /book", look_in_the_store)
     bench.define(one_step()).start("w", input={"amount": 5})
     bench.work()
-    assert stored == [("r/book-v1", destination.received[0].body)]
+    assert stored == [(key_of("r/book"), destination.received[0].body)]
 
 
 def test_worker_claims_only_what_it_can_send_at_once(bench):

@@ -5,6 +5,7 @@ import pytest
 from tests.support.calls import action, epoch
 from tests.support.definitions import KEYED, lookup, one_step
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -29,7 +30,7 @@ def test_lookup_finds_the_effect_of_a_lost_reply(bench, destination):
     bench.work(10)
     step = bench.step("r/book")
     assert (step["ending"], step["references"]) == ("verified_success", ["41"])
-    assert destination.got("GET /book")[0].query == {"key": ["r/book-v1"]}
+    assert destination.got("GET /book")[0].query == {"key": [key_of("r/book")]}
     assert len(destination.got("POST /book")) == 1
 
 
@@ -156,7 +157,7 @@ def test_lookup_reads_every_page(bench, destination):
     assert bench.step("r/book")["references"] == ["x-1"]
     asked = [each.query for each in destination.got("GET /book")]
     assert [each.get("after") for each in asked] == [None, ["a b"], ["c"]]
-    assert all(each["key"] == ["r/book-v1"] for each in asked)
+    assert all(each["key"] == [key_of("r/book")] for each in asked)
 
 
 @pytest.mark.parametrize(

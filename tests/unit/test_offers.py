@@ -29,6 +29,7 @@ from app.storage import locks
 from app.storage.store import Company
 from tests.support.definitions import adapter, document, one_step, order
 from tests.support.destination import created, named_by_key, reply
+from tests.support.keys import key_of
 from tests.support.stack import until
 
 pytestmark = pytest.mark.both_databases
@@ -276,7 +277,7 @@ def test_of_twenty_equal_starts_at_once_one_is_new(stack, destination):
             calls = [callers.submit(stack.api, "POST", "/runs", body) for _ in range(20)]
             assert sorted(call.result().status for call in calls) == [200] * 19 + [201]
             stack.wait_for(f"{run}/book", ending="verified_success")
-            assert destination.keys("POST /book").count(f"{run}/book-v1") == 1
+            assert destination.keys("POST /book").count(key_of(f"{run}/book")) == 1
     assert "Traceback" not in stack.log()
 
 

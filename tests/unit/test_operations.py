@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.definitions import KEYED, lookup, one_step
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -111,7 +112,7 @@ def test_case_5_revised_input_gets_a_new_key_and_keeps_the_history(bench, destin
     bench.act("revise", "r/book", input={"amount": 400}, operation_id="op")
     bench.work()
     step = bench.step("r/book")
-    assert [each["key"] for each in step["attempts"]] == ["r/book-v1", "r/book-v2"]
+    assert [each["key"] for each in step["attempts"]] == [key_of("r/book"), key_of("r/book", 2)]
     assert destination.received[1].body == b'{"amount":400,"account":9007199254740993}'
     assert bench.run()["input"]["amount"] == 500
 

@@ -294,7 +294,7 @@ def test_no_call_comes_before_a_named_time(probed, orders, destination, clock, s
                 # Writes sent at once have left before any of them is answered.
                 early.extend(at for at, held in waits if clock() < at and not (key and held == key))
                 if chance.random() < 0.4:
-                    waits.append((clock() + 10, key if str(key).endswith("2/place-v1") else None))
+                    waits.append((clock() + 10, key if "2.place-v1." in str(key) else None))
                     return reply(429, Retry_After=10)
             return answer(request)
 

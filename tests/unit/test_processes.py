@@ -11,6 +11,7 @@ import pytest
 from tests.support.calls import epoch
 from tests.support.definitions import KEYED, one_step, order
 from tests.support.destination import after, created, hang_up, reply
+from tests.support.keys import key_of
 from tests.support.stack import until
 
 
@@ -103,7 +104,9 @@ def test_kill_during_a_write_is_settled_after_a_restart_under_the_same_key(stack
     stack.kill(server)
     stack.serve()
     assert stack.settled("r/book")["ending"] == "idempotent_retry"
-    assert [each.headers["Idempotency-Key"] for each in destination.received] == ["r/book-v1"] * 2
+    assert [each.headers["Idempotency-Key"] for each in destination.received] == [
+        key_of("r/book")
+    ] * 2
 
 
 def test_named_time_is_kept_across_a_restart(stack, destination):

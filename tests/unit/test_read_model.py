@@ -325,7 +325,7 @@ def test_every_figure_of_the_summary(made, truth, query, workflow):
 
 
 def test_attempts_are_broken_down_by_input_version(truth):
-    revised = [step["page"] for step in truth if step["key"].endswith("-v2")]
+    revised = [step["page"] for step in truth if "-v2." in step["key"]]
     assert revised
     for page in revised:
         first, second = page["input_versions"]
@@ -367,7 +367,9 @@ def test_a_search_that_is_made_once_loses_no_match(made, truth, monkeypatch, mos
     chance, linked = Random(most_held), [step for step in truth if "." in step["name"]]
     texts = ["/main", "main-v2", ".rel", "withdraw-1-v1", "1/", "ref-", "zür", "thought"]
     for step in chance.sample(truth, 5) + chance.sample(linked, 3):
-        word = chance.choice([step["key"], step["key"], *step["references"]])
+        named = step["key"].rpartition(".")[0]  # A key's code is matched only as part of the key.
+        word = chance.choice([named, named, *step["references"]])
+        texts.append(step["key"])
         texts.append(word[chance.randrange(len(word) - 2) :][: chance.randint(3, 20)])
     with made.engine.store.read() as link:
         for text, others in itertools.product(texts, ({}, {"dead": True})):

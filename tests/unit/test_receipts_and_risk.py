@@ -5,6 +5,7 @@ import pytest
 from tests.support.calls import action, available, epoch, iso
 from tests.support.definitions import lookup, one_step, progress
 from tests.support.destination import created, hang_up
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -125,7 +126,9 @@ def test_duplicate_risk_authorizes_exactly_one_send(bench, destination, doubted)
     destination.on("POST /book", hang_up)
     bench.act("risk_duplicate", "r/book", reason="The customer is waiting.")
     bench.work(86400)
-    assert [each.headers["Idempotency-Key"] for each in destination.received] == ["r/book-v1"] * 2
+    assert [each.headers["Idempotency-Key"] for each in destination.received] == [
+        key_of("r/book")
+    ] * 2
     step = bench.step("r/book")
     assert (step["state"], step["evidence"]["receipts"][0]["type"]) == ("unknown", "accepted_risk")
 

@@ -15,6 +15,7 @@ from app.definitions.load import from_text, load
 from app.definitions.recipes import preface, texts
 from tests.support.calls import epoch
 from tests.support.destination import hang_up, reply
+from tests.support.keys import key_of
 from tests.support.mail import HANG_UP, MailServer
 from tests.support.probing import report_of
 
@@ -50,7 +51,7 @@ class Service:
     def __init__(self, bench, destination, name, text=None):
         workflow, step, sample, path = CALLS[name]
         self.bench, self.destination, self.name = bench, destination, f"r/{step}"
-        self.key = f"r/{step}-v1"
+        self.key = key_of(f"r/{step}")
         self.key_uuid = str(uuid.uuid5(uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41"), self.key))
         self.route = f"{'PUT' if name == 'matrix' else 'POST'} {path.replace('KEY', self.key_uuid)}"
         for setting in settings_of(name):

@@ -13,6 +13,9 @@ from app.definitions.expressions import RenderError, compile_value, value_of
 from app.definitions.load import from_text
 from tests.support.definitions import one_step
 from tests.support.destination import created
+from tests.support.keys import key_of
+
+KEY = key_of("r/book")
 
 AWKWARD = [*"/?#&=%+ @:\\\"'<>{}\r\n\t\x00\x1bé✓𝄞", "..", "%2F", "{{ 7*7 }}", "a"]
 
@@ -28,7 +31,7 @@ def sent(bench, destination, given, **http):
 
 def rendered(given, **http):
     adapter = from_text(one_step(http=http)).adapters["book"]
-    scope = {"input": given, "key": "r/book-v1", "env": lambda _: "https://shop.invalid/v1"}
+    scope = {"input": given, "key": KEY, "env": lambda _: "https://shop.invalid/v1"}
     return render_request(adapter.call, scope).request
 
 
@@ -45,7 +48,7 @@ def test_case_11_every_digit_survives(bench, destination):
 def test_form_body(bench, destination):
     form = {"amount": "{{ input.amount }}", "meta[key]": "{{ key }}", "on": True, "tag": ["a", "é"]}
     [request] = sent(bench, destination, b'{"amount": 5}', json=None, form=form)
-    assert request.body == b"amount=5&meta%5Bkey%5D=r%2Fbook-v1&on=true&tag=a&tag=%C3%A9"
+    assert request.body == f"amount=5&meta%5Bkey%5D={KEY}&on=true&tag=a&tag=%C3%A9".encode()
     assert request.headers["Content-Type"] == "application/x-www-form-urlencoded"
 
 
@@ -63,7 +66,7 @@ def test_raw_body_with_its_own_content_type(bench, destination):
 def test_key_uuid_is_fixed_by_the_key(bench, destination):
     [request] = sent(bench, destination, b"{}", headers={"Key": "{{ key_uuid }}"})
     namespace = uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41")
-    assert request.headers["Key"] == str(uuid.uuid5(namespace, "r/book-v1"))
+    assert request.headers["Key"] == str(uuid.uuid5(namespace, KEY))
 
 
 @pytest.mark.parametrize(

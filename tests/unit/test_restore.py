@@ -11,6 +11,7 @@ from tests.support.calls import action, available, epoch
 from tests.support.definitions import KEYED, adapter, document, lookup, one_step, order, progress
 from tests.support.destination import created, reply
 from tests.support.keeping import FIXED, HOUR, NAMES, Ledger
+from tests.support.keys import key_of
 
 
 def lose_an_hour(keeper, work=True):
@@ -42,7 +43,7 @@ def test_case_19_what_was_sent_is_found_and_what_was_not_is_sent_once(bench, kee
     step = bench.step("sent/deliver")
     assert (step["state"], step["reason"]) == ("unknown", "lost_interval")
     assert "knows nothing from 17:46:40 UTC to 18:46:40 UTC" in step["claim"]
-    assert "under key sent/deliver-v1" in json.dumps(step["timeline"])
+    assert f"under key {key_of('sent/deliver')}" in json.dumps(step["timeline"])
     for run in ("newer", "never"):
         assert bench.start("w", run)["plain"]["warning"]
     bench.work(HOUR)
@@ -67,7 +68,7 @@ def test_case_19_absence_counts_from_the_latest_possible_send(bench, keeper, led
     bench.work(10 + 60 - 1)
     assert (bench.step("r/book")["state"], ledger.effects) == ("unknown", [])
     bench.work(2)
-    assert ledger.effects == ["r/book-v1"]
+    assert ledger.effects == [key_of("r/book")]
 
 
 @pytest.mark.parametrize(("holds_for", "sends"), [("2h", 2), ("1h", 1)])
@@ -111,7 +112,7 @@ def test_case_19_without_a_key_or_a_lookup_a_person_decides(bench, keeper, ledge
     bench.act("attach_receipt", "r/book", **bench.receipt("r/book", "absent"))
     bench.act("retry", "r/book")
     bench.work()
-    assert ledger.effects == ["r/book-v1"]
+    assert ledger.effects == [key_of("r/book")]
 
 
 def test_case_19_input_revised_since_is_not_sent_again_under_its_old_key(bench, keeper, ledger):
@@ -123,7 +124,7 @@ def test_case_19_input_revised_since_is_not_sent_again_under_its_old_key(bench, 
     keeper.resume()
     bench.work(HOUR)
     step = bench.step("r/book")
-    assert (step["category"], ledger.effects) == ("no_evidence_path", ["r/book-v2"])
+    assert (step["category"], ledger.effects) == ("no_evidence_path", [key_of("r/book", 2)])
     assert action(step, "retry")["reason"] == "may_have_other_key"
     assert "risk_duplicate" in available(step)
     bench.act("attach_receipt", "r/book", **bench.receipt("r/book", reference="e-0"))
@@ -267,7 +268,7 @@ def test_case_19_a_store_restored_by_other_means_can_be_declared_so_twice(bench,
         last_event_at = bench.time - 10
     keeper.resume()
     bench.work()
-    assert ledger.effects == ["r/book-v1"]
+    assert ledger.effects == [key_of("r/book")]
 
 
 def test_case_19_seeded_losses_make_no_duplicate():

@@ -18,6 +18,7 @@ from tests.support.definitions import adapter, document, lookup, one_step, progr
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import CALLBACK, SECRET, signed
 from tests.support.keeping import DAY, FIXED, HOUR, kept, purge, run, url
+from tests.support.keys import key_of
 
 
 @pytest.mark.parametrize("is_new", [False, True])
@@ -34,7 +35,7 @@ def test_a_step_that_was_renamed_since_is_not_sent_under_its_new_key(bench, keep
     bench.define(named("reserve")).start("w")
     keeper.resume()
     bench.work(HOUR)
-    assert ledger.effects == ["r/book-v1"]
+    assert ledger.effects == [key_of("r/book")]
     assert bench.step("r/reserve")["category"] == "no_evidence_path"
 
 
@@ -67,7 +68,9 @@ def test_a_late_refusal_of_a_lost_write_does_not_speak_for_the_next(
     bench.work(HOUR)
     keeper.resume()
     bench.work()
-    content, headers = signed({"type": "refused", "key": "r/book-v1", "id": "q-1", "why": "No."})
+    content, headers = signed(
+        {"type": "refused", "key": key_of("r/book"), "id": "q-1", "why": "No."}
+    )
     told = bench.client.post("/api/v1/callbacks/book", data=content, headers=headers)
     assert (told.json, len(destination.got("POST /book"))) == ({"status": "recorded"}, 1)
     assert bench.step("r/book")["state"] == state
@@ -121,7 +124,8 @@ def test_retention_waits_while_decisions_are_made_again(bench, keeper, ledger):
 
 
 def test_a_callback_for_a_lost_run_is_asked_for_again(bench, keeper, monkeypatch):
-    def tell(key="r/book-v1"):
+    def tell(step="r/book"):
+        key = key_of(step)
         content, headers = signed({"type": "made", "key": key, "id": "x-1", "seat": 1})
         return bench.client.post("/api/v1/callbacks/book", data=content, headers=headers)
 
@@ -134,7 +138,7 @@ def test_a_callback_for_a_lost_run_is_asked_for_again(bench, keeper, monkeypatch
     assert tell().json == {"status": "recorded"}
     keeper.resume()
     assert bench.run()["state"] == "closed"
-    assert tell("another/book-v1").json == {"status": "ignored"}
+    assert tell("another/book").json == {"status": "ignored"}
 
 
 def test_the_pause_shows_in_the_metrics(bench, keeper):

@@ -13,6 +13,7 @@ from tests.support.definitions import adapter, document, lookup, one_step
 from tests.support.destination import created, hang_up, named_by_key, reply
 from tests.support.guards import Delivery, guarded
 from tests.support.keeping import DAY, kept, purge
+from tests.support.keys import key_of
 
 PRIVATE = "Quillfeather"
 
@@ -53,7 +54,10 @@ def test_the_data_goes_and_the_evidence_stays(bench, purged, destination):
     assert (run["state"], run["input"], run["purged"]) == ("closed", None, True)
     assert (step["ending"], step["references"]) == ("verified_success", ["x-1"])
     assert "Retention removed" in step["timeline"][-1]["text"]
-    assert [each["key"] for each in step["evidence"]["requests"]] == ["r/book-v1", "r/book-v2"]
+    assert [each["key"] for each in step["evidence"]["requests"]] == [
+        key_of("r/book"),
+        key_of("r/book", 2),
+    ]
     for path in ("/runs", "/steps", "/steps?query=x-1", "/summary"):
         bench.get(path)
     for form in ("jsonl", "csv"):

@@ -46,7 +46,7 @@ def test_tutorial_leads_to_one_verified_order(tmp_path, destination):
         os.close(terminal)
 
     assert shell.returncode == 0, shown
-    assert [order.key.split("-")[0] for order in orders.made] == ["probe", "first/create"]
+    assert [order.key.split("-")[0] for order in orders.made] == ["probe", "first.create"]
     assert re.search(r"reference +held", shown)
     assert "The order was verified as o-2." in shown
     assert "Started before, and not again." in shown

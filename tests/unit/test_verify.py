@@ -16,9 +16,11 @@ from tests.support.bench import Bench
 from tests.support.databases import old_store
 from tests.support.definitions import KEYED, order
 from tests.support.destination import hang_up, named_by_key
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
+KEY = key_of("r/pay")
 PAY, DELIVER = "WHERE run = 1 AND name = 'pay'", "WHERE run = 1 AND name = 'deliver'"
 TAMPERING = {
     "UPDATE runs SET state = 'closed'": "state is not",
@@ -26,7 +28,7 @@ TAMPERING = {
     "UPDATE runs SET facts = replace(facts, '{', '{\"stopped\":true,')": "facts.stopped is not",
     "UPDATE runs SET last_event = last_event - 1": "last_event is not",
     "UPDATE runs SET facts = 'nonsense'": "cannot be read",
-    f"UPDATE steps SET facts = replace(facts, 'r/pay-v1', 'forged') {PAY}": "facts.evidence is not",
+    f"UPDATE steps SET facts = replace(facts, '{KEY}', 'forged') {PAY}": "facts.evidence is not",
     f"UPDATE steps SET state = 'retryable' {DELIVER}": "state is not",
     f"UPDATE steps SET category = NULL {DELIVER}": "category is not",
     f"UPDATE steps SET lane = NULL {DELIVER}": "lane is not",
@@ -42,7 +44,7 @@ TAMPERING = {
     "INSERT INTO payloads VALUES (1, 'sha256:0', '1')": "should not be there",
     "DELETE FROM events WHERE id = 4": "event 4 is missing",
     "DELETE FROM events WHERE id = (SELECT max(id) FROM events)": "is missing",
-    "UPDATE events SET fact = replace(fact, 'r/pay-v1', 'forged')": "facts.evidence is not",
+    f"UPDATE events SET fact = replace(fact, '{KEY}', 'forged')": "facts.evidence is not",
     "UPDATE versions SET document = replace(document, '24h', '99h')": "has been changed",
 }
 
@@ -138,5 +140,5 @@ def test_a_difference_names_no_reference_and_no_digest(busy):
             link.exec_driver_sql(f"DELETE FROM {table}")
     said = command(busy).output
     assert "missing" in said
-    assert "r/pay-v1" not in said
+    assert key_of("r/pay") not in said
     assert "sha256" not in said

@@ -5,6 +5,7 @@ import pytest
 from tests.support.calls import action, available
 from tests.support.definitions import KEYED, adapter, document, lookup, one_step, order
 from tests.support.destination import created, hang_up, reply
+from tests.support.keys import key_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -68,7 +69,7 @@ def test_withdrawal_is_a_step_with_its_own_key_doubt_and_receipt(bench, destinat
     operation = bench.act("withdraw", "r/pay", reference="pay-1", reason="A mistake.")
     bench.work(3600)
     [refund] = destination.got("POST /refund")
-    assert refund.headers["Idempotency-Key"] == "r/pay.withdraw-1-v1"
+    assert refund.headers["Idempotency-Key"] == key_of("r/pay.withdraw-1")
     assert refund.json == {"charge": "pay-1"}
     assert (claims(bench)["pay"], claims(bench)["pay.withdraw-1"]) == (
         "compensation_incomplete",

@@ -14,6 +14,7 @@ class Started:
     test: bool = False
     confirm_by: float | None = None
     deadline: float | None = None
+    key_seed: str | None = None
 
 
 @frozen

@@ -31,7 +31,7 @@ def key_expiring(stage: Stage) -> None:
 
 
 def late_worker(stage: Stage) -> None:
-    stage.stall(f"{RUN}/deliver-v1", 2 * MINUTE)
+    stage.stall(RUN, "deliver", 2 * MINUTE)
     order(stage)
     stage.work(MINUTE)
 

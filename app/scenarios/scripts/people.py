@@ -35,7 +35,7 @@ def busy_worklist(stage: Stage) -> None:
     stage.work(MINUTE)
 
     # The moment is caught with one call in flight, and one that no worker has taken yet.
-    stage.stall("w-18/render-v1", 20.0)
+    stage.stall("w-18", "render", 20.0)
     stage.start("invoice", "w-18", item="oak desk")
     stage.work()
     stage.start("invoice", "w-19", item="pine shelf")

@@ -1,0 +1,52 @@
+"""Idempotency keys, by which a destination recognises a step's request.
+
+A key looks like `w-17.deliver-v1.k7m2q9x4ab`. Its last part is derived from the store's identity,
+the run and the step, so that no key occurs inside another and no two stores share one. Runs that
+were started by release 0.3.0 or earlier keep keys of the old form, `w-17/deliver-v1`.
+"""
+
+import re
+from base64 import b32encode
+from functools import lru_cache
+from hashlib import blake2s
+
+_OLD_FORM = re.compile(r"(?P<run>[^/]+)/(?P<step>[^/]+)-v(?P<version>[0-9]{1,9})")
+_NEW_FORM = re.compile(r"(?P<name>[^/]{1,300})-v(?P<version>[0-9]{1,9})\.[a-z2-7]{10}")
+
+
+def seed_for(identity: str, run_id: str) -> str:
+    """Return what a run keeps of the store's identity, so that its keys can never change."""
+    return _code(f"{identity} {run_id}")
+
+
+@lru_cache(maxsize=4096)
+def key_for(run_id: str, step: str, version: int, seed: str | None) -> str:
+    """Return the key of one version of a step's input. Without a seed it has the old form."""
+    if seed is None:
+        return f"{run_id}/{step}-v{version}"
+    # A colon is the one character of an id that a URL would escape. No id holds a tilde.
+    name = f"{run_id.replace(':', '~')}.{step}-v{version}"
+    return f"{name}.{_code(f'{seed} {name}')}"
+
+
+def version_in(key: str) -> int | None:
+    """Return the version of the input that a key of either form names."""
+    found = _OLD_FORM.fullmatch(key) or _NEW_FORM.fullmatch(key)
+    return int(found["version"]) if found else None
+
+
+def places_in(key: str) -> list[tuple[str, str]]:
+    """Return each run id and step name that the key could belong to.
+
+    Both may hold dots, so there can be several. Only comparing whole keys tells which is meant.
+    """
+    if found := _OLD_FORM.fullmatch(key):
+        return [(found["run"], found["step"])]
+    found = _NEW_FORM.fullmatch(key)
+    parts = found["name"].replace("~", ":").split(".") if found else []
+    cuts = range(max(len(parts) - 2, 1), len(parts))  # A step's name has at most one dot.
+    return [(".".join(parts[:cut]), ".".join(parts[cut:])) for cut in cuts]
+
+
+def _code(text: str) -> str:
+    return b32encode(blake2s(text.encode()).digest()[:10]).decode()[:10].lower()
