@@ -13,6 +13,7 @@ from app.adapters.request import Rendered, Request
 from app.definitions.addresses import Mailbox, mailboxes, one_line
 from app.definitions.expressions import Expression, RenderError, Scope, render
 from app.definitions.model import Smtp
+from app.policy.mail import key_headers
 
 METHOD = "SMTP"
 MOST_RECIPIENTS = 1000
@@ -60,6 +61,7 @@ def render_mail(smtp: Smtp, scope: Scope) -> Rendered:
     headers = {
         "Subject": parts.made("subject", smtp.subject, _header),
         "Message-ID": f"<{scope['key_uuid']}@{domain}>",
+        **key_headers(scope["key"], smtp.headers),
         **{name: parts.made(f"headers.{name}", v, _header) for name, v in smtp.headers.items()},
     }
     where = f"{f'[{host}]' if ':' in host else host}:{port} with {_TLS[smtp.tls]}"

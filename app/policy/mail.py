@@ -1,11 +1,12 @@
 """Rule 2 for mail: what a server's reply shows (RFC 5321, sections 4.2.1 and 4.2.5)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
 from app.policy.vocabulary import ErrorCode, Outcome
 
 Verdict = tuple[Outcome, ErrorCode | None]
+KEY_HEADER = "X-Counterfoil-Key"
 _FOR_NOW: Verdict = (Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW)
 _FOR_GOOD: Verdict = (Outcome.REJECTED, ErrorCode.REJECTED)
 _CLOSING, _SIGN_IN_FIRST, _TOO_MANY = 421, 530, 552
@@ -29,6 +30,17 @@ _BEFORE_THE_MESSAGE = {
     Stage.TLS: ErrorCode.TLS_FAILED,
     Stage.SIGN_IN: ErrorCode.SIGN_IN_FAILED,
 }
+
+
+def key_headers(key: str, declared: Iterable[str]) -> dict[str, str]:
+    """Return the header that carries the key, since some servers replace the Message-ID.
+
+    A key of the old form gets none: its mail may be in doubt, and must keep the same bytes.
+    """
+    is_old_form = "/" in key
+    return (
+        {} if is_old_form or KEY_HEADER.lower() in map(str.lower, declared) else {KEY_HEADER: key}
+    )
 
 
 def is_positive(code: int) -> bool:

@@ -67,6 +67,31 @@ def test_message_id_is_made_from_the_key():
     assert ids[0] == ids[1] != ids[2]
 
 
+def test_key_has_a_header_of_its_own_since_servers_may_replace_the_message_id():
+    key = f"{'r' * 200}.mail-v1.k7m2q9x4ab"
+    message = email.message_from_bytes(message_of(rendered(key=key), 0))
+    assert message.get_all("X-Counterfoil-Key") == [key]
+    own = adapter_from("mail", {"smtp": {**SMTP, "headers": {"x-counterfoil-key": "mine"}}})
+    message = email.message_from_bytes(message_of(rendered(own, key), 0))
+    assert message.get_all("X-Counterfoil-Key") == ["mine"]
+
+
+def test_mail_under_a_key_of_the_old_form_keeps_its_bytes():
+    assert message_of(rendered(key="r/mail-v1"), 0).decode().split("\r\n") == [
+        "Date: Thu, 01 Jan 1970 00:00:00 +0000",
+        "From: shop@example.com",
+        "To: buyer@example.com",
+        "Subject: Hello",
+        "Message-ID: <b5ac2854-1763-5668-881e-c5b3157d6ef3@example.com>",
+        "MIME-Version: 1.0",
+        'Content-Type: text/plain; charset="utf-8"',
+        "Content-Transfer-Encoding: quoted-printable",
+        "",
+        "Hello.",
+        "",
+    ]
+
+
 @pytest.mark.parametrize(
     ("field", "value"),
     [

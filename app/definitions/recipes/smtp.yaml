@@ -5,7 +5,9 @@
 # Source: RFC 5321, sections 4.2.5 and 4.5.3.2.6.
 # Success means that the server took responsibility for the mail, which may yet bounce.
 # SMTP has no key, lookup or withdrawal: if the last reply is lost, a person must find out what
-# happened. The Message-ID, which is made from the key, is what to search the server's log for.
+# happened. Search the server's log by recipient and time. The key is in the X-Counterfoil-Key
+# header. Not finding it or the Message-ID shows nothing: few servers log every header, and Amazon
+# SES replaces the Message-ID (https://docs.aws.amazon.com/ses/latest/dg/header-fields.html).
 adapters:
   send-mail:
     effect: an email
