@@ -79,6 +79,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "oidc-scope": {"default": Provider.scope},
     "oidc-name-claim": {"default": Provider.name_claim},
     "oidc-groups-claim": {"default": Provider.groups_claim},
+    "oidc-trust-addresses": {
+        "is_flag": True,
+        "help": "Take an address as verified unless the provider says that it is not.",
+    },
 }
 
 
@@ -127,4 +131,5 @@ def _provider(given: dict[str, Any]) -> Provider | None:
         " ".join(dict.fromkeys(["openid", *given["oidc-scope"].split()])),
         given["oidc-name-claim"],
         given["oidc-groups-claim"],
+        given["oidc-trust-addresses"],
     )

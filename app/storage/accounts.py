@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.errors import CounterfoilError
-from app.policy.access import Actor
+from app.policy.access import Actor, lookalike_of
 from app.policy.audit import Audited
 from app.policy.trail import SYSTEM
 from app.policy.vocabulary import Role
 from app.storage import audit
 from app.storage.conditions import restamp
-from app.storage.statements import Prepared, insert_new
+from app.storage.statements import Prepared
 from app.storage.tables import accounts, sign_in_links, sign_ins, tokens
 
 _NAME = re.compile(r"[^\W_]([\w .@+'-]{0,98}\w)?")
@@ -48,6 +48,14 @@ class Account:
     identity: str | None = None  # The OpenID issuer and subject that it belongs to.
 
 
+class NameTaken(CounterfoilError):
+    def __init__(self, name: str, taken: str) -> None:
+        super().__init__(
+            f"The name {name} is too like {taken}, which is taken. Names must differ in more "
+            "than case, spacing or the form of a letter."
+        )
+
+
 def is_name(name: str) -> bool:
     # Names stand as the source of events, beside those of Counterfoil itself.
     return _NAME.fullmatch(name) is not None and name.lower() != "counterfoil"
@@ -69,7 +77,7 @@ def digest_of(secret: str) -> str:
 def create_token(link: Connection, name: str, role: Role, now: float, by: str = SYSTEM) -> str:
     token = f"cf_{secrets.token_urlsafe(32)}"
     digest = digest_of(token)
-    create(link, name, None, now, by)
+    _ensure(link, name, None, now, by)
     link.execute(insert(tokens).values(digest=digest, account=name, role=role, created_at=now))
     audit.add(link, now, Audited.TOKEN_CREATED, by, name, token=digest[:_ID_LENGTH], role=role)
     return token
@@ -127,20 +135,17 @@ def has_admin(link: Connection) -> bool:
 
 def create(
     link: Connection, name: str, role: Role | None, now: float, by: str, identity: str | None = None
-) -> bool:
-    """False if there is such an account, which is then left as it is."""
-    adding = insert_new(link, accounts).values(
-        name=name, created_at=now, role=role, identity=identity
-    )
-    if link.scalar(adding.returning(accounts.c.name)) is None:
-        return False
+) -> None:
+    """Add an account. Raises `NameTaken` if another has this name, or one that reads like it."""
+    if taken := lookalike_of(name, ["counterfoil", *link.scalars(select(accounts.c.name))]):
+        raise NameTaken(name, taken)
+    link.execute(insert(accounts).values(name=name, created_at=now, role=role, identity=identity))
     audit.add(link, now, Audited.ACCOUNT_CREATED, by, name, role=role, identity=identity)
-    return True
 
 
 def set_role(link: Connection, name: str, role: Role | None, now: float, by: str) -> None:
     """Creates the account if need be. Without a role, it is signed out everywhere."""
-    create(link, name, role, now, by)
+    _ensure(link, name, role, now, by)
     before = link.scalar(select(accounts.c.role).filter_by(name=name))
     if before != role:
         link.execute(update(accounts).filter_by(name=name).values(role=role))
@@ -153,6 +158,12 @@ def set_password(link: Connection, name: str, password_hash: str, now: float, by
     link.execute(update(accounts).filter_by(name=name).values(password_hash=password_hash))
     audit.add(link, now, Audited.PASSWORD_SET, by, name)
     _sign_out_everywhere(link, name)
+
+
+def _ensure(link: Connection, name: str, role: Role | None, now: float, by: str) -> None:
+    # Earlier releases allowed names that read alike, so an exact name is not checked again.
+    if link.scalar(select(accounts.c.name).filter_by(name=name)) is None:
+        create(link, name, role, now, by)
 
 
 def _sign_out_everywhere(link: Connection, name: str) -> None:

@@ -52,12 +52,15 @@ def create(secret: str) -> ResponseReturnValue:
         errors["again"] = "The two passwords differ."
     if errors:
         return _form(errors), 422
-    with engine().store.write() as link:
-        _check(link, secret)
-        sign_ins.use_up_link(link, secret)
-        accounts.set_role(link, name, Role.ADMIN, engine().clock(), name)
-        accounts.set_password(link, name, password_hash, engine().clock(), name)
-        admit(link, name, "link")
+    try:
+        with engine().store.write() as link:
+            _check(link, secret)
+            sign_ins.use_up_link(link, secret)
+            accounts.set_role(link, name, Role.ADMIN, engine().clock(), name)
+            accounts.set_password(link, name, password_hash, engine().clock(), name)
+            admit(link, name, "link")
+    except accounts.NameTaken as error:
+        return _form({"name": str(error)}), 422
     return onward()
 
 

@@ -20,6 +20,7 @@ class Provider:
     scope: str = "openid profile email"
     name_claim: str = "email"
     groups_claim: str = "groups"
+    trusts_addresses: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,33 +1,51 @@
 """Signing in through an OpenID Connect provider. Authlib does PKCE, state, nonce and signatures."""
 
 import logging
-from collections.abc import Iterator, Mapping
+import ssl
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.base_client import MismatchingStateError
 from authlib.integrations.flask_client import OAuth
+from authlib.integrations.requests_client import OAuth2Session
 from flask import Blueprint, Flask, current_app, request, session, url_for
 from flask.typing import ResponseReturnValue
 from requests import RequestException
+from requests.adapters import HTTPAdapter
 from sqlalchemy import Connection
 
 from app.api.context import engine
 from app.api.problems import Problem
 from app.policy import access
-from app.policy.access import Barred
+from app.policy.access import Barred, Claims
 from app.policy.redaction import visible
+from app.policy.vocabulary import Role
 from app.storage import accounts
 from app.web.front import Provider
 from app.web.sign_in import admit, onward, refuse
 from app.wording import refusals as words
-from app.wording.audit import BARRED
 
 blueprint = Blueprint("oidc", __name__)
 _BY, _WAY = "provider:oidc", "provider"  # No account's name has a colon.
 _TIMEOUT, _LONGEST_PATH = 10, 1000
 log = logging.getLogger("counterfoil")
+
+
+class _SystemTrust(HTTPAdapter):
+    """Adds the system's authorities, and so SSL_CERT_FILE, to the ones that Requests trusts."""
+
+    def build_connection_pool_key_attributes(self, *given: Any, **named: Any) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(*given, **named)
+        return host, {**pool, "ssl_context": ssl.create_default_context()}
+
+
+class _Session(OAuth2Session):
+    def __init__(self, *given: Any, **named: Any) -> None:
+        super().__init__(*given, **named)
+        self.mount("https://", _SystemTrust())
 
 
 def register(app: Flask, provider: Provider) -> None:
@@ -44,6 +62,7 @@ def register(app: Flask, provider: Provider) -> None:
             "default_timeout": _TIMEOUT,
         },
     )
+    client.client_cls = _Session
     app.extensions["oidc"] = provider, client
     app.register_blueprint(blueprint)
     app.config["CONSOLE_PROVIDER"] = True
@@ -66,56 +85,54 @@ def callback() -> ResponseReturnValue:
         raise Problem(403, "sign_in_refused", words.PROVIDER_DECLINED)
     provider, client = current_app.extensions["oidc"]
     with _asking_the_provider():
-        claims = _claims(provider, client)
+        identity, claims = _identify(provider, client)
     wanted = session.pop("next", None)
     with engine().store.write() as link:
-        barred = _enter(link, provider, claims)
+        barred = _enter(link, provider, identity, claims)
     if barred:
-        raise Problem(403, "sign_in_refused", BARRED[barred])
+        raise Problem(403, "sign_in_refused", words.BARRED[barred])
     return onward(wanted)
 
 
-def _claims(provider: Provider, client: Any) -> Mapping[str, Any]:
+def _identify(provider: Provider, client: Any) -> tuple[str, Claims]:
+    """Return the issuer and subject, to which an account belongs, and what was said of them."""
     token = client.authorize_access_token()
     if "id_token" not in token:
         raise ValueError("It sent no ID token")
-    claims: Mapping[str, Any] = token["userinfo"]
-    is_whole = provider.name_claim in claims and provider.groups_claim in claims
-    if is_whole or "userinfo_endpoint" not in client.server_metadata:
-        return claims
-    # Some providers keep the ID token thin. Authlib refuses the userinfo of another subject.
-    return {**client.userinfo(token=token), **claims}
+    signed = token["userinfo"]
+    identity = visible(f"{provider.issuer} {signed['sub']}")
+    claims = Claims([signed], provider.name_claim, provider.groups_claim, provider.trusts_addresses)
+    with engine().store.read() as link:
+        is_newcomer = accounts.find_by_identity(link, identity) is None
+    if claims.needs_userinfo(is_newcomer) and "userinfo_endpoint" in client.server_metadata:
+        # Authlib refuses the userinfo of another subject.
+        claims = replace(claims, sources=[signed, client.userinfo(token=token)])
+    return identity, claims
 
 
-def _enter(link: Connection, provider: Provider, claims: Mapping[str, Any]) -> Barred | None:
-    """An account belongs to an issuer's subject, whatever name they come with later."""
-    identity, now = visible(f"{provider.issuer} {claims['sub']}"), engine().clock()
-    role = access.role_from(_groups(claims.get(provider.groups_claim)), provider.groups)
+def _enter(link: Connection, provider: Provider, identity: str, claims: Claims) -> Barred | None:
+    """Sign the person in, creating or updating their account, or return why not."""
+    role, now = access.role_from(claims.groups, provider.groups), engine().clock()
     name: str | None
     if account := accounts.find_by_identity(link, identity):
-        name = account.name
-        accounts.set_role(link, name, role, now, _BY)
-        barred = access.bars_member(account.disabled_at is not None, role)
+        name, before = account.name, Role(account.role) if account.role else None
+        accounts.set_role(link, name, access.role_to_keep(claims, role, before), now, _BY)
+        barred = access.bars_member(claims, role, account.disabled_at is not None)
     else:
-        name = _name(claims.get(provider.name_claim))
-        taken = [each.name for each in accounts.list_accounts(link)]
-        barred = access.bars_newcomer(name, role, taken)
-        if name and not barred and not accounts.create(link, name, role, now, _BY, identity):
-            barred = Barred.NAME_TAKEN  # Since the names were read.
+        name = claims.name if accounts.is_name(claims.name or "") else None
+        barred = access.bars_newcomer(claims, role, name is not None)
+        if name and not barred:
+            try:
+                accounts.create(link, name, role, now, _BY, identity)
+            except accounts.NameTaken:
+                barred = Barred.NAME_TAKEN
+        if claims.has_unverified_name:
+            name = None  # Or the audit list would say that the address's owner was refused.
     if barred:
         refuse(link, name, _WAY, barred, identity=identity)
     elif name:
         admit(link, name, _WAY)
     return barred
-
-
-def _groups(claim: Any) -> list[str]:
-    """Some providers send a single group bare."""
-    return [each for each in (claim if isinstance(claim, list) else [claim]) if type(each) is str]
-
-
-def _name(claim: Any) -> str | None:
-    return claim if isinstance(claim, str) and accounts.is_name(claim) else None
 
 
 @contextmanager

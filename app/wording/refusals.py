@@ -2,6 +2,7 @@
 
 import math
 
+from app.policy.access import Barred
 from app.wording.phrases import count
 
 WRONG_PASSWORD = "The name or the password is wrong, or the account is disabled."
@@ -15,6 +16,23 @@ UNEXPECTED_HOST = (
     "`counterfoil serve` with `--allow-host {name}`, or use the server's IP address."
 )
 UNREADABLE_HOST = "The Host header is neither a name nor an address."
+BARRED = {
+    Barred.WRONG_PASSWORD: "The password was wrong.",
+    Barred.UNKNOWN_NAME: "No account has the name that was typed.",
+    Barred.DISABLED: "The account is disabled.",
+    Barred.NO_GROUP: "None of the account's groups has a role in Counterfoil.",
+    Barred.NAME_TAKEN: "Another account in Counterfoil already has that name.",
+    Barred.NAME_UNUSABLE: "The provider gave no name that an account can have.",
+    Barred.ADDRESS_UNVERIFIED: (
+        "The provider did not say that the email address is verified, so the address cannot name "
+        "an account or give it a role."
+    ),
+    Barred.GROUPS_WITHHELD: (
+        "The provider left the list of groups out, as Microsoft Entra does for a member of too "
+        "many groups (over 200). No role was changed. Have the provider send only the groups that "
+        "are assigned to this application, or use application roles."
+    ),
+}
 
 _PAGES = {
     "forbidden": (

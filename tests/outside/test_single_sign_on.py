@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
+import trustme
 from click.testing import CliRunner
 
 from app.cli.main import counterfoil
@@ -17,7 +18,7 @@ from app.policy.vocabulary import Role
 from app.web.app import create_app
 from app.web.front import Provider
 from tests.outside.environment import free_port
-from tests.outside.provider import mock_provider
+from tests.outside.provider import mock_provider, private_provider
 from tests.support.people import Person
 
 pytestmark = pytest.mark.xdist_group("provider")
@@ -144,6 +145,111 @@ def test_no_account_is_taken_over_in_either_direction(bench, office):
     listed = json.loads(user("list", "--output", "json").stdout)["items"]
     ways = {each["name"]: (each["role"], each["sign_in"]) for each in listed if each["role"]}
     assert ways == {"root": ("viewer", "password"), MEMBER: ("viewer", "provider")}
+
+
+def test_name_that_reads_like_a_taken_one_is_refused(bench, office):
+    office.configure(name_claim="nickname")
+    bench.token("pat lee:initiator")
+    for name in ("Pat Lee", "pat  lee", "patlee", "\uff50at lee", "pat lee\u3164", "Counter Foil"):
+        assert office.sign_in(nickname=name, groups=["leads"]).who() is None
+    assert office.refusals() == ["name_taken"] * 6
+
+
+@pytest.mark.parametrize("verified", [False, "false", None, 0, "no"])
+def test_unverified_address_names_nobody_and_grants_nothing(bench, office, verified):
+    others = ("preferred_username", "upn", "https://example.com/contact")
+    said = {"email_verified": verified, "groups": ["leads"], **dict.fromkeys(others, MEMBER)}
+    for claim in ("email", *others):
+        office.configure(name_claim=claim)
+        assert office.sign_in(**said).who() is None
+        office.configure(name_claim="sub", groups_claim=claim, groups={Role.ADMIN: [MEMBER]})
+        person = office.sign_in(**said)
+        assert (person.who(), "address is verified" in person.answer.text) == (None, True)
+    assert office.refusals() == ["address_unverified"] * 8
+    assert bench.get(f"/audit?name={MEMBER}")["total"] == 0
+    office.configure(name_claim="sub")
+    assert office.sign_in(**said).who() == ("s-1", "admin")
+
+
+def test_verifying_one_address_vouches_for_no_other(office, wire):
+    said = {"email": "own@example.com", "preferred_username": MEMBER, "groups": ["leads"]}
+    office.configure(name_claim="preferred_username")
+    assert office.sign_in(**said).who() is None
+    office.configure(groups_claim="preferred_username", groups={Role.ADMIN: [MEMBER]})
+    assert office.sign_in(**said).who() is None
+    # The ID token has one address, and by then the userinfo has another that is verified.
+    office.configure()
+    wire.edit = lambda tokens: office.provider.knows("s-1", **said) or tokens
+    assert office.sign_in(email_verified=None, groups=["leads"]).who() is None
+
+
+@pytest.mark.parametrize(
+    "said", [{}, {"email_verified": "true"}, {"email_verified": None, "xms_edov": True}]
+)
+def test_verified_address_names_and_grants(office, said):
+    office.configure(groups_claim="email", groups={Role.ADMIN: [MEMBER]})
+    first = office.sign_in(**said)
+    assert first.who() == (MEMBER, "admin")
+    assert office.sign_in(email_verified=False).who() is first.who() is None
+
+
+def test_verdict_that_the_id_token_lacks_is_asked_for(office, wire):
+    wire.edit = lambda tokens: office.provider.knows("s-1", email=MEMBER) or tokens
+    assert office.sign_in(email_verified=None, groups=["leads"]).who() == (MEMBER, "admin")
+
+
+def test_member_needs_no_verified_address_and_a_group_may_have_an_address(office):
+    office.configure(groups={Role.ADMIN: ["leads@example.com"]})
+    for verified in (True, None, False):
+        person = office.sign_in(email_verified=verified, groups="leads@example.com")
+        assert person.who() == (MEMBER, "admin")
+
+
+def test_trusting_addresses_overrides_silence_and_never_a_denial(office):
+    office.configure(trusts_addresses=True)
+    assert office.sign_in(email_verified=False, groups=["leads"]).who() is None
+    assert office.sign_in(email_verified=None, groups=["leads"]).who() == (MEMBER, "admin")
+
+
+@pytest.mark.parametrize(
+    ("claim", "said"),
+    [
+        ("realm_access.roles", {"realm_access": {"roles": ["on-call"]}}),
+        ("resource_access.ops.app.roles", {"resource_access": {"ops.app": {"roles": "on-call"}}}),
+        ("https://example.com/roles", {"https://example.com/roles": ["on-call"]}),
+        ("https://example.com/app.roles", {"https://example.com/app": {"roles": ["on-call"]}}),
+        ("a.b", {"a.b": ["on-call"], "a": {"b": ["leads"]}}),
+    ],
+)
+def test_claims_may_be_nested_and_their_names_may_hold_dots(office, claim, said):
+    office.configure(groups_claim=claim, name_claim="staff.id")
+    assert office.sign_in(staff={"id": "e17"}, **said).who() == ("e17", "operator")
+    assert office.sign_in(**dict.fromkeys(said, "other")).who() is None
+
+
+@pytest.mark.parametrize("said", [{"_claim_names": {"groups": "src1"}}, {"hasgroups": True}])
+def test_groups_that_were_left_out_neither_grant_a_role_nor_take_one(bench, office, said):
+    assert "left the list of groups out" in office.sign_in(**said).answer.text
+    first = office.sign_in(groups=["leads"])
+    assert (office.sign_in(**said).who(), first.who()) == (None, (MEMBER, "admin"))
+    assert office.refusals() == ["groups_withheld"] * 2
+    assert bench.get("/audit?kind=role_changed")["total"] == 0
+
+
+def test_private_authority_is_trusted_once_ssl_cert_file_names_it(bench, tmp_path, monkeypatch):
+    trustme.CA().cert_pem.write_to_path(tmp_path / "other.pem")
+    for name in ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        monkeypatch.delenv(name, raising=False)
+    with private_provider(tmp_path) as provider:
+        office = Office(bench, provider)
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
+        assert Person(office.app, BASE).get("/oidc/start").status_code == 502
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert Person(office.app, BASE).get("/oidc/start").status_code == 302
+        assert office.sign_in(groups=["leads"]).who() == (MEMBER, "admin")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+        assert office.sign_in(groups=["leads"]).who() == (MEMBER, "admin")
 
 
 def test_disabled_account_stays_out_under_any_name(office):

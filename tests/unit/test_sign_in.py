@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from app.cli.main import counterfoil
 from app.policy import access
 from app.policy.vocabulary import Role
+from app.storage import tables
 from app.web import passwords
 from app.web.app import create_app
 from app.web.first_admin import first_admin_link
@@ -247,6 +248,47 @@ def test_only_the_newest_first_admin_link_works_and_only_for_that(bench, app):
     assert made.status_code == 303
     assert Visitor(app).get(link).status_code == 410
     assert first_admin_link(bench.engine, "") is None
+
+
+def create_token(bench, name):
+    arguments = ["token", "create", name, "--role", "viewer", "--database", bench.database]
+    return CliRunner().invoke(counterfoil, arguments)
+
+
+@pytest.mark.parametrize(
+    ("taken", "others"),
+    [
+        ("pat", ["Pat", "\uff50\uff41\uff54", "p at", "pat\u3164"]),
+        ("pat lee", ["pat  lee", "PatLee", "Counter Foil"]),
+        ("Strauß", ["STRAUSS"]),
+        ("\ud55c", ["\u1112\u1161\u11ab"]),  # One syllable, composed and decomposed.
+        ("ilkin", ["\u0130LK\u0130N", "\u0131lk\u0131n"]),
+    ],
+)
+def test_new_name_that_reads_like_a_taken_one_is_refused(bench, app, user, taken, others):
+    assert create_token(bench, taken).exit_code == 0
+    link, before = first_admin_link(bench.engine, ""), user("list").output
+    for name in others:
+        for result in (user("create", name, "--role", "admin"), create_token(bench, name)):
+            assert (result.exit_code, "is too like" in result.output) == (1, True)
+        page = Visitor(app).post(link, link, name=name, password=PASSWORD, again=PASSWORD)
+        assert (page.status_code, "is too like" in page.text) == (422, True)
+    assert user("list").output == before
+
+
+def test_names_that_differ_in_an_accent_or_a_dot_are_different(user):
+    for name in ("jose", "josé", "jo.se"):
+        assert user("create", name, "--role", "viewer").exit_code == 0
+
+
+def test_stored_accounts_whose_names_read_alike_keep_working(bench, app, user):
+    with bench.engine.store.write() as link:
+        link.execute(tables.accounts.insert(), [{"name": n, "created_at": 0} for n in "Pp"])
+    for name in "Pp":
+        assert user("create", name, "--role", "viewer", stdin=PASSWORD + name).exit_code == 0
+        assert user("role", name, "operator").exit_code == create_token(bench, name).exit_code == 0
+    assert user("disable", "P").exit_code == 0
+    assert [Visitor(app).sign_in(n, PASSWORD + n).status_code for n in "Pp"] == [422, 303]
 
 
 def test_first_admin_link_dies_when_an_admin_is_made_by_command(bench, app, user):
