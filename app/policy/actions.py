@@ -98,11 +98,14 @@ def approvals_wanted(case: Case) -> list[Why]:
     step = case.step
     wanted: list[Why] = []
     is_unsent = step.input is not None and step.ending is None and not step.evidence.references
-    if is_unsent and not authority.halt(case):
-        if (why := authority.rule_block(case)) in (Why.NEEDS_APPROVAL, Why.APPROVAL_STALE):
-            wanted.append(why)
-        if authority.waits_long(case):
-            wanted.append(Why.LONG_WAIT)
+    may_write = is_unsent and not authority.halt(case)
+    if may_write and (why := authority.rule_block(case)) in (
+        Why.NEEDS_APPROVAL,
+        Why.APPROVAL_STALE,
+    ):
+        wanted.append(why)
+    if authority.waits_long(case) and (may_write or moves.next_move(case)):
+        wanted.append(Why.LONG_WAIT)
     if step.evidence.in_doubt and step.clearance.other_account is not None:
         wanted.append(Why.SECRET_CHANGED)
     return wanted
@@ -122,7 +125,8 @@ def _waiting(case: Case) -> Why | None:
 
 def _check(case: Case) -> Verdict:
     reason = Why.CAN_POLL if moves.query_kind(case) is Kind.POLL else Why.CAN_LOOK_UP
-    return _unless(moves.against_query(case) or _asked(case), reason)
+    limited = Why.QUERY_WAITING if case.now < moves.query_wait_until(case) else None
+    return _unless(moves.against_query(case) or _asked(case) or limited, reason)
 
 
 def _retry(case: Case) -> Verdict:

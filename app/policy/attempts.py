@@ -13,9 +13,7 @@ def due_move(case: Case) -> Move | None:
     move = next_move(case)
     if move is None or move.at > case.now:
         return None
-    if move.kind is not Kind.WRITE:
-        return move
-    is_for_a_job = case.contract.job_within is not None
+    is_for_a_job = move.kind is Kind.WRITE and case.contract.job_within is not None
     return None if is_for_a_job or case.now < authority.wait_until(case) else move
 
 
@@ -127,7 +125,7 @@ def _by_absence(case: Case, attempt: Attempt, seen: Observation) -> facts.Cleare
         return None
     if not set(evidence.references) <= set(seen.references):
         return None
-    return facts.Cleared(attempt.began_at - (decisive_at - guarantees.quiet_at(case)))
+    return facts.Cleared(attempt.began_at - seen.age - (decisive_at - guarantees.quiet_at(case)))
 
 
 def _has_authority(case: Case, attempt: Attempt, seen: Observation) -> bool:
@@ -135,17 +133,19 @@ def _has_authority(case: Case, attempt: Attempt, seen: Observation) -> bool:
     decisive_at = guarantees.absent_from(case)
     if seen.outcome is not Outcome.ANSWERED or not seen.complete:
         return False
-    if decisive_at is None or attempt.began_at < decisive_at:
+    if decisive_at is None or attempt.began_at - seen.age < decisive_at:
         return False
     return attempt.account in case.step.writes.accounts
 
 
 def deferral(case: Case, fact: facts.Observed) -> facts.Deferred | None:
     """Rule 9. A named time binds even when the reply that named it proves nothing else."""
-    seen = fact.seen
-    if fact.attempt.kind is not Kind.WRITE or seen.outcome is Outcome.SUCCEEDED:
+    seen, step, is_write = fact.seen, case.step, fact.attempt.kind is Kind.WRITE
+    is_limited = seen.outcome is Outcome.RATE_LIMITED
+    # Beside any other answer to a lookup or a poll, a time only says when to ask again.
+    if not (is_limited or (is_write and seen.outcome is not Outcome.SUCCEEDED)):
         return None
     until = seen.retry_at
-    if until is None and seen.outcome is Outcome.RATE_LIMITED:
-        until = seen.ended_at + backoff(case, case.step.writes.limited)
+    if until is None and is_limited:
+        until = seen.ended_at + backoff(case, (step.writes if is_write else step.queries).limited)
     return None if until is None else facts.Deferred(until, case.contract.limit_holds_adapter)

@@ -80,7 +80,9 @@ def ruling(case: Case) -> Ruling:
             return Ruling(Verdict.WAIT, why, max(move.at, named))
         return Ruling(Verdict.SEND, move=move)
     if query := moves.next_move(case):
-        return Ruling(Verdict.WAIT, Why.IN_DOUBT, max(query.at, now) + SOON)
+        return Ruling(
+            Verdict.WAIT, Why.IN_DOUBT, max(query.at, authority.wait_until(case), now) + SOON
+        )
     why = moves.against_retry(case)
     if step.evidence.in_doubt:
         return Ruling(Verdict.UNKNOWN, why)

@@ -11,6 +11,8 @@ from app.policy.step import Errand
 from app.policy.vocabulary import ActionName, Ending, ErrorCode, Kind, Outcome
 
 _SLOWS_AFTER, _SLOWEST = 100, 24 * 3600.0
+# A lookup waits no longer than this for a cache to drop an old answer.
+_LONGEST_CACHE = 3600.0
 
 
 @frozen
@@ -21,13 +23,14 @@ class Move:
 
 
 def next_move(case: Case) -> Move | None:
-    """An adapter's rate window is left out: it holds all of the adapter's writes at once."""
+    """An adapter's rate window is left out: it holds all of the adapter's calls at once."""
     step = case.step
     if step.flight or _store_forbids(case):
         return None
     if step.errand and not against_errand(case, step.errand):
         if step.errand.action is ActionName.CHECK:
-            return Move(query_kind(case), step.errand.asked_at, step.errand)
+            at = max(step.errand.asked_at, step.writes.wait_until)
+            return Move(query_kind(case), at, step.errand)
         if case.contract.job_within and step.evidence.unsettled and (lookup := _lookup(case)):
             return lookup
         return _asked_write(case, step.errand)
@@ -41,9 +44,11 @@ def automatic_move(case: Case) -> Move | None:
     if evidence.unsettled:
         lookup = _lookup(case)
         # Rule 4: look first. Nor do lookups wait for a job that may never come.
-        if lookup and (not case.step.queries.count or case.contract.job_within):
+        if lookup and (not _has_looked(case) or case.contract.job_within):
             return lookup
         repeat = _write(case)
+        if repeat and case.step.queries.limited:
+            return repeat  # Lookups may stay limited until the key has run out.
         if lookup and (repeat is None or lookup.at <= max(repeat.at, authority.wait_until(case))):
             return lookup
         return repeat
@@ -57,8 +62,12 @@ def job_move(case: Case) -> Move | None:
         return None
     if errand and errand.action is not ActionName.CHECK and not against_errand(case, errand):
         return _asked_write(case, errand)
-    looks_first = step.evidence.unsettled and not step.queries.count and _lookup(case)
+    looks_first = step.evidence.unsettled and not _has_looked(case) and _lookup(case)
     return None if looks_first else _write(case)
+
+
+def _has_looked(case: Case) -> bool:
+    return bool(case.step.queries.count or case.step.queries.limited)
 
 
 def job_expected_by(case: Case, move: Move) -> float:
@@ -145,6 +154,11 @@ def against_query(case: Case) -> Why | None:
     return Why.QUERY_WAITING if case.now < step.queries.wait_until else None
 
 
+def query_wait_until(case: Case) -> float:
+    """Return the time before which the destination has asked not to be queried."""
+    return max(case.step.queries.wait_until, authority.wait_until(case))
+
+
 def backoff(case: Case, failures: int) -> float:
     """Doubles each time. The spread comes from the key, so a decision can be replayed."""
     retry = case.contract.retry
@@ -155,6 +169,19 @@ def backoff(case: Case, failures: int) -> float:
 def _slowed(wait: float, count: int) -> float:
     """Polls and rate limits have no last one, and each adds events. It costs 2% in time at most."""
     return min(wait * 2.0 ** min(count // _SLOWS_AFTER, 40), max(wait, _SLOWEST))
+
+
+def _after_limits(case: Case, ended_at: float, limits: int) -> float:
+    """Return when to call again after so many rate limits in a row, the named time apart."""
+    named = max(case.step.writes.wait_until - ended_at, 0.0)
+    return ended_at + _slowed(named, limits) if limits >= _SLOWS_AFTER else ended_at
+
+
+def _query(case: Case, kind: Kind, at: float) -> Move:
+    step, queries = case.step, case.step.queries
+    if queries.limited:
+        at = _after_limits(case, queries.ended_at, queries.limited)
+    return Move(kind, max(at, queries.wait_until, step.writes.wait_until))
 
 
 def _write(case: Case) -> Move | None:
@@ -169,9 +196,7 @@ def _write(case: Case) -> Move | None:
     if writes.outcome is None:
         at = case.run.started_at
     elif writes.outcome is Outcome.RATE_LIMITED:
-        at = writes.ended_at
-        if writes.limited >= _SLOWS_AFTER:
-            at += _slowed(max(writes.wait_until - at, 0.0), writes.limited)
+        at = _after_limits(case, writes.ended_at, writes.limited)
     else:
         at = writes.ended_at + backoff(case, writes.spent)
     if step.evidence.in_doubt:
@@ -191,12 +216,16 @@ def _lookup(case: Case) -> Move | None:
     is_limited = case.step.input is None or guarantees.untraceable(case)
     most = min(lookup.attempts, 2) if is_limited else lookup.attempts
     decisive_at = guarantees.visible_from(case)
+    # An answer from a cache counts only once the cache cannot hold an earlier one.
+    fresh_at = (decisive_at or 0.0) + min(queries.age, _LONGEST_CACHE)
     if decisive_at is not None and queries.began_at < decisive_at:
         # Rule 5: one lookup is always kept for when an empty answer counts.
-        at = min(at, decisive_at) if queries.count < most - 1 else decisive_at
+        at = min(at, fresh_at) if queries.count < most - 1 else fresh_at
+    elif decisive_at is not None and queries.began_at < fresh_at and queries.count <= most:
+        at = max(at, fresh_at)
     elif queries.count >= most:
         return None
-    return Move(Kind.LOOKUP, max(at, queries.wait_until))
+    return _query(case, Kind.LOOKUP, at)
 
 
 def _poll(case: Case) -> Move | None:
@@ -204,4 +233,4 @@ def _poll(case: Case) -> Move | None:
     if every is None or not any(found in step.evidence.queued for found in undecided(case)):
         return None
     since = max(step.queries.ended_at, step.writes.ended_at) or case.run.started_at
-    return Move(Kind.POLL, max(since + _slowed(every, step.queries.count), step.queries.wait_until))
+    return _query(case, Kind.POLL, since + _slowed(every, step.queries.count))

@@ -87,9 +87,11 @@ def _queried(step: Step, fact: facts.Observed) -> Step:
     seen = fact.seen
     if fact.late or seen.code is ErrorCode.WITHHELD:
         return step
-    count = step.queries.count + 1
-    wait_until = seen.retry_at or 0.0
-    return replace(step, queries=Queries(count, fact.attempt.began_at, seen.ended_at, wait_until))
+    if seen.outcome is Outcome.RATE_LIMITED:  # Rule 9: waiting uses up no attempts.
+        limited = step.queries.limited + 1
+        return replace(step, queries=replace(step.queries, ended_at=seen.ended_at, limited=limited))
+    times = (fact.attempt.began_at, seen.ended_at, seen.retry_at or 0.0)
+    return replace(step, queries=Queries(step.queries.count + 1, *times, seen.age))
 
 
 def _to_look_up(step: Step) -> Step:
@@ -111,7 +113,9 @@ def _wrote(step: Step, attempt: Attempt, seen: Observation) -> Step:
         ended_at=seen.ended_at,
         outcome=seen.outcome,
     )
-    queries = Queries(wait_until=step.queries.wait_until) if step.queries.count else step.queries
+    queries = step.queries
+    if queries.count or queries.limited:
+        queries = Queries(wait_until=queries.wait_until)
     detail = seen.detail
     if seen.partial or (writes.partial and seen.outcome is Outcome.SUCCEEDED):
         writes = replace(writes, partial=seen.code if seen.partial else None)

@@ -84,6 +84,8 @@ class Queries:
     began_at: float = 0.0
     ended_at: float = 0.0
     wait_until: float = 0.0
+    age: float = 0.0  # How old the latest answer could be.
+    limited: int = 0  # Rate limits in a row. They are not counted above.
 
 
 @frozen

@@ -113,9 +113,9 @@ def _own_category(case: Case, kind: Kind | None) -> Category | None:
     step = case.step
     if step.claim in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return Category.COMPENSATION_INCOMPLETE
+    if kind is not None and step.flight is None and authority.waits_long(case):
+        return Category.REVIEW_REQUIRED
     if kind is Kind.WRITE:
-        if step.flight is None and authority.waits_long(case):
-            return Category.REVIEW_REQUIRED
         return None if step.claim is State.READY else Category.RETRY_SCHEDULED
     if kind is not None:
         return Category.QUERY_AVAILABLE

@@ -65,7 +65,7 @@ _NEXT_REVIEW = Prepared(
 def heads(link: Connection) -> list[Head]:
     """Each adapter's lanes in the order in which they are served."""
     return [
-        Head(name, lane, max(at, closed_until or 0.0) if lane == WRITES else at)
+        Head(name, lane, max(at, closed_until or 0.0))
         for name, closed_until, *times in _HEADS.rows(link)
         for lane, at in zip(_LANES, times, strict=True)
         if at is not None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from app.policy import authority, guarantees, receipts, restoring
+from app.policy import authority, guarantees, moves, receipts, restoring
 from app.policy.actions import withdrawable
 from app.policy.case import Case
 from app.policy.gaps import Gap
@@ -58,7 +58,7 @@ _TIMES: dict[str, Callable[[Case], float | None]] = {
     "deadline": lambda case: case.run.deadline,
     "key_ends": guarantees.key_ends_at,
     "wait_until": authority.wait_until,
-    "query_until": lambda case: case.step.queries.wait_until,
+    "query_until": moves.query_wait_until,
     "absent_from": receipts.absent_from,
     "lost_since": lambda case: lost.since if (lost := restoring.lost_of(case.step)) else None,
     "lost_until": lambda case: lost.until if (lost := restoring.lost_of(case.step)) else None,

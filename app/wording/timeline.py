@@ -7,7 +7,7 @@ from app.policy.facts import Event, ReceiptKind
 from app.policy.redaction import visible
 from app.policy.vocabulary import ActionName, Direction, ErrorCode, Kind, Outcome
 from app.wording.claims import error, headline
-from app.wording.phrases import count, moment, sentence, series
+from app.wording.phrases import count, moment, sentence, series, span
 from app.wording.terms import say
 
 COMMANDS = {
@@ -209,7 +209,12 @@ def _observed(fact: facts.Observed) -> str:
         case Kind.LOOKUP, _ if seen.references:
             return f"The lookup found {found}."
         case Kind.LOOKUP, Outcome.ANSWERED:
-            return f"The lookup found nothing{'' if seen.complete else ' in a partial list'}."
+            cached = f" The answer may be {span(seen.age)} old." if seen.age >= 1 else ""
+            return (
+                f"The lookup found nothing{'' if seen.complete else ' in a partial list'}.{cached}"
+            )
+        case Kind.LOOKUP | Kind.POLL, Outcome.RATE_LIMITED:
+            return f"Attempt {attempt.lease} got no answer: {cause}"
         case _, Outcome.NOT_SENT if seen.code is not ErrorCode.REFUSED_FOR_NOW:
             return f"Attempt {attempt.lease} sent nothing: {cause}"
         case _, Outcome.REJECTED:

@@ -81,20 +81,16 @@ def test_check_goes_ahead_of_its_own_adapters_overdue_polls(bench, destination):
     assert key_of(f"{last}/book") in keys(bench.claim())
 
 
-def test_rate_limited_adapter_holds_up_neither_another_nor_a_check(bench, backlog, destination):
+def test_rate_limited_adapter_holds_up_no_other(bench, backlog, destination):
     destination.on("POST /crowded", reply(429, Retry_After=3600))
     destination.on("POST /quiet", created())
     bench.record(bench.send(bench.claim()))
     sent = len(destination.got("POST /crowded"))
     bench.start("quiet", "late")
-    for name in ("crowded", "quiet"):
-        bench.act("check", f"doubt-{name}/book")
+    bench.act("check", "doubt-quiet/book")
+    assert bench.try_to("check", "doubt-crowded/book").json["code"] == "action_unavailable"
     claims = bench.claim()
-    assert keys(claims) == [
-        key_of("doubt-crowded/book"),
-        key_of("doubt-quiet/book"),
-        key_of("late/book"),
-    ]
+    assert keys(claims) == [key_of("doubt-quiet/book"), key_of("late/book")]
     bench.record(bench.send(claims))
-    assert bench.step("doubt-crowded/book")["references"] == ["found"]
+    assert bench.step("doubt-quiet/book")["references"] == ["found"]
     assert len(destination.got("POST /crowded")) == sent

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from app import values
 from app.engine.journal import Journal
 from app.engine.masked_desk import mask_in
-from app.policy import access, authority, order, receipts
+from app.policy import access, authority, moves, order, receipts
 from app.policy.access import Actor
 from app.policy.actions import Action, looked_for, run_actions, step_actions, withdrawable
 from app.policy.case import Case
@@ -134,4 +134,4 @@ def _common(action: Action, actor: Actor, journal: Journal) -> Json:
 def _available_at(case: Case, action: Action) -> float | None:
     if action.why is Why.WAITING:
         return authority.wait_until(case)
-    return case.step.queries.wait_until if action.why is Why.QUERY_WAITING else None
+    return moves.query_wait_until(case) if action.why is Why.QUERY_WAITING else None

@@ -14,7 +14,6 @@ from app.policy.marks import MASK, NONE, under, within
 from app.policy.redaction import visible
 from app.policy.run import Run
 from app.policy.vocabulary import ErrorCode
-from app.storage import queue
 from app.storage.listings import ListedStep
 from app.values import Json
 from app.wording.claims import headline
@@ -30,7 +29,7 @@ def summary(desk: Desk, listed: ListedStep) -> Json:
     contract = desk.world.bound(binding) if binding else desk.world.contracts.get(step.adapter)
     contract = contract or Contract(step.adapter)
     next_at = listing.next_at
-    if next_at is not None and listing.lane == queue.WRITES:
+    if next_at is not None and listing.lane is not None:
         next_at = max(next_at, desk.world.windows.get(step.adapter, 0.0))
     return {
         **listing._asdict(),
