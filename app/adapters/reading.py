@@ -1,7 +1,10 @@
 """One exchange, and the contract's expressions evaluated on its reply."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+
+from jinja2 import UndefinedError
 
 from app import values
 from app.adapters.call import Call, Finding
@@ -12,7 +15,7 @@ from app.adapters.transport import Failure, Gate, Reply, Transport
 from app.definitions.expressions import RenderError, as_text, truth_of, value_of
 from app.policy import exits, redaction, replies
 from app.policy.attempt import Observation
-from app.policy.frozen import frozen, replace
+from app.policy.frozen import frozen
 from app.policy.vocabulary import ErrorCode, Outcome
 
 Clock = Callable[[], float]
@@ -32,9 +35,10 @@ class Reading:
     def verdict(self) -> tuple[Outcome, ErrorCode | None]:
         adapter = self.call.adapter
         tests = replies.Tests(
-            self.test(adapter.succeeded),
-            self.test(adapter.rejected),
-            self.test(adapter.rate_limited),
+            self.weigh("succeeded", adapter.succeeded),
+            self.weigh("rejected", adapter.rejected),
+            self.weigh("rate_limit.when", adapter.rate_limited),
+            self.weigh("retryable", adapter.retryable),
         )
         return replies.of_reply(self.reply.status, tests)
 
@@ -56,6 +60,24 @@ class Reading:
             return None if tree is None else self.truth(tree)
         except RenderError:
             return False
+
+    def weigh(self, name: str, tree: Any) -> replies.Test | None:
+        if tree is None:
+            return None
+        reply = self.reply
+        try:
+            if not self.truth(tree):
+                return replies.Test()
+        except RenderError as error:
+            is_missing = isinstance(error.__context__, UndefinedError) or reply.status == 204
+            return replies.Test(error=None if is_missing else str(error.within(name)))
+        bodies = (replace(reply, body=body.encode()) for body in replies.STAND_IN_BODIES)
+        other = replace(reply, status=replies.stand_in_status(reply.status))
+        return replies.Test(
+            matched=True,
+            any_body=any(replace(self, reply=each).test(tree) for each in bodies),
+            any_status=bool(replace(self, reply=other).test(tree)),
+        )
 
     def words(self, tree: Any) -> str | None:
         try:

@@ -90,6 +90,7 @@ class AdapterSchema(Part):
     result = Value(_REPLY)
     filename = Words(validate=_FILENAME)
     rejected = Test(_REPLY)
+    retryable = Test(_REPLY)
     reason = Value(_REPLY)
     rate_limit = fields.Nested(_RateLimit)
     idempotency = fields.Nested(_Idempotency)
@@ -135,7 +136,8 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         lookup=lookup,
         progress=progress,
         callback=Callback(**given["callback"]) if "callback" in given else None,
-        **_pick(given, "succeeded", "reference", "result", "rejected", "reason", "filename"),
+        **_pick(given, "succeeded", "rejected", "retryable"),
+        **_pick(given, "reference", "result", "reason", "filename"),
     )
 
 

@@ -9,7 +9,8 @@ from app.policy.vocabulary import Mode
 _KINDS = ("record", "external", "http", "smtp", "command")
 _KEYS = {"key", "key_uuid"}
 _OF_A_RECORD = {"record", "effect", "consequence"}
-_OF_A_REPLY = ("succeeded", "reference", "result", "rejected", "reason", "idempotency.replayed")
+_TESTS = ("succeeded", "rejected", "retryable")
+_OF_A_REPLY = (*_TESTS, "reference", "result", "reason", "idempotency.replayed")
 _BY_EXIT_CODE = "A command's outcome is declared in its `exit_codes`. Remove this."
 
 
@@ -30,7 +31,7 @@ def check(adapter: dict[str, Any]) -> None:
         case "smtp":
             _as_mail(adapter)
         case "command":
-            _refuse(adapter, _BY_EXIT_CODE, "succeeded", "rejected", "rate_limit.when")
+            _refuse(adapter, _BY_EXIT_CODE, *_TESTS, "rate_limit.when")
             _fits_its_mode(adapter)
         case "http":
             _fits_its_mode(adapter)

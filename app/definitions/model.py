@@ -103,6 +103,7 @@ class Adapter:
     progress: ProgressQuery | None = None
     callback: Callback | None = None
     filename: str | None = None
+    retryable: Any = None
 
 
 @dataclass(frozen=True)

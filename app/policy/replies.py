@@ -15,38 +15,112 @@ _YEAR_9000 = 221_845_392_000.0
 _EPOCH_TIMES_FROM = 1e9
 
 
+# What a gateway might send in the destination's place. A test that is true of one of these does
+# not rest on the destination's own words.
+STAND_IN_BODIES = ("", "{}", "<html><body></body></html>")
+# With these, the status line is the message, and the body is often a proxy's page or nothing.
+_NEED_NO_BODY = (307, 308, 429, 503)
+
+Classification = tuple[Outcome, ErrorCode | None]
+
+
+@frozen
+class Test:
+    """What one of a contract's tests made of a reply. A missing field is a plain mismatch."""
+
+    matched: bool = False
+    error: str | None = None  # Why it could not be evaluated, such as a body that is not JSON.
+    any_body: bool = False  # It also matches this status with one of `STAND_IN_BODIES`.
+    any_status: bool = False  # It also matches this body with the `stand_in_status`.
+
+    @property
+    def by_words(self) -> bool:
+        """Whether it matched because of what the body says."""
+        return self.matched and not self.any_body
+
+    @property
+    def is_specific(self) -> bool:
+        """Whether it matched by the body's words or by naming this very status."""
+        return self.matched and not (self.any_body and self.any_status)
+
+
 @frozen
 class Tests:
-    """A contract's tests on one reply. None: not declared. A test that raised is False."""
+    """A contract's tests on the reply to a write. None stands for one that is not declared."""
 
-    succeeded: bool | None = None
-    rejected: bool | None = None
-    rate_limited: bool | None = None
+    succeeded: Test | None = None
+    rejected: Test | None = None
+    rate_limited: Test | None = None
+    retryable: Test | None = None
+
+    @property
+    def declared(self) -> list[Test]:
+        return [*filter(None, (self.succeeded, self.rejected, self.rate_limited, self.retryable))]
+
+    @property
+    def error(self) -> str | None:
+        return next((test.error for test in self.declared if test.error), None)
+
+
+def stand_in_status(status: int) -> int:
+    """Return an unassigned status of the same class, which only a broad test would match."""
+    return status // 100 * 100 + 97
 
 
 def of_failure(may_have_sent: bool) -> Outcome:
     return Outcome.UNCLEAR if may_have_sent else Outcome.NOT_SENT
 
 
-def of_reply(status: int, tests: Tests) -> tuple[Outcome, ErrorCode | None]:
-    """A declared test outranks a default one. Two declared tests that agree prove nothing."""
-    if tests.succeeded is True and (tests.rejected or tests.rate_limited):
+def of_reply(status: int, tests: Tests, whole_request_sent: bool = True) -> Classification:
+    """Classify the reply to a write. A declared test outranks a default one."""
+    if tests.error and status not in _NEED_NO_BODY:
+        return Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE
+    refusals = _declared_refusals(status, tests)
+    succeeded = _shows_success(status, tests.succeeded)
+    if len(refusals) + succeeded > 1:
         return Outcome.UNCLEAR, ErrorCode.AMBIGUOUS_REPLY
-    if tests.rejected and tests.rate_limited:
-        return Outcome.UNCLEAR, ErrorCode.AMBIGUOUS_REPLY
-    if tests.succeeded:
+    if succeeded or (tests.succeeded is None and 200 <= status < 300 and not refusals):
+        if tests.error:
+            return Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE
+        if not whole_request_sent:
+            return Outcome.UNCLEAR, ErrorCode.CONNECTION_LOST
         return Outcome.SUCCEEDED, None
-    # A 303 is how many servers say that a write has run, so a broad test cannot rule that out.
-    if 300 <= status < 400:
-        return Outcome.UNCLEAR, ErrorCode.REDIRECTED
     # `status >= 400` is a common test for a rejection, and a 429 is not a durable one.
-    if tests.rate_limited or (tests.rate_limited is None and status == 429):
+    if status == 429 and (tests.rate_limited is None or tests.rate_limited.error):
         return Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED
-    if tests.rejected:
-        return Outcome.REJECTED, ErrorCode.REJECTED
-    if tests.succeeded is None and 200 <= status < 300:
-        return Outcome.SUCCEEDED, None
-    return Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS
+    if refusals:
+        return refusals[0]
+    is_redirect = 300 <= status < 400
+    return Outcome.UNCLEAR, ErrorCode.REDIRECTED if is_redirect else ErrorCode.UNDECLARED_STATUS
+
+
+def _shows_success(status: int, test: Test | None) -> bool:
+    """A test such as `'ERR' not in reply.text` is also true of a gateway's error page."""
+    return test is not None and (test.matched if status < 400 else test.is_specific)
+
+
+def _declared_refusals(status: int, tests: Tests) -> list[Classification]:
+    found: list[Classification] = []
+    if shows_no_effect(status, tests.rejected):
+        found.append((Outcome.REJECTED, ErrorCode.REJECTED))
+    if shows_no_effect(status, tests.retryable, is_temporary=True):
+        found.append((Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW))
+    if shows_no_effect(status, tests.rate_limited, is_temporary=True):
+        found.append((Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED))
+    return found
+
+
+def shows_no_effect(status: int, test: Test | None, is_temporary: bool = False) -> bool:
+    """Decide whether a test that means "nothing was done" can be believed for this status."""
+    if test is None:
+        return False
+    # A gateway can answer with a 5xx after the destination has committed the write.
+    if status >= 500:
+        return test.is_specific if status == 503 and is_temporary else test.by_words
+    # Many servers redirect after a write has run. Only 307 and 308 ask for it to be sent again.
+    if 300 <= status < 400:
+        return status in (307, 308) and test.is_specific
+    return test.matched
 
 
 def query_answered(status: int, succeeded: bool | None) -> bool:

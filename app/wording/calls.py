@@ -24,6 +24,11 @@ def of_adapter(adapter: Adapter) -> list[str]:
         said += _mail(adapter.call)
     if isinstance(adapter.call, Command):
         said += _command(adapter.call, adapter)
+    if adapter.retryable is not None:
+        said.append(
+            "A reply that matches `retryable` had no effect, so the call is tried again, no sooner "
+            "than its Retry-After. It settles no doubt about an earlier attempt."
+        )
     said += guarantees(adapter.contract)
     for noun, query in (("lookup", adapter.lookup), ("progress query", adapter.progress)):
         if query and isinstance(query.call, Command):

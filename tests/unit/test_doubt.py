@@ -87,7 +87,7 @@ def test_declared_rejection_waits_for_a_person(bench, destination):
         ({"rejected": "{{ true }}", "succeeded": "{{ true }}"}, "unknown"),
         ({"rejected": "{{ true }}", "rate_limit": {"when": "{{ true }}"}}, "unknown"),
         ({"rejected": "{{ reply.json.missing == 1 }}"}, "resolved"),
-        ({"rejected": "{{ 'false' }}"}, "resolved"),
+        ({"rejected": "{{ 'false' }}"}, "unknown"),
         ({"succeeded": "{{ reply.json.missing }}"}, "unknown"),
     ],
 )
