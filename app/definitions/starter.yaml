@@ -15,16 +15,18 @@ adapters:
     timeout: 10s
     reference: "{{ reply.json.id }}"
 
-    # The replies that prove that no order was made.
+    # The replies that prove that no order was made. A gateway can send a 5xx after one was.
     # rejected: "{{ reply.status in [400, 422] }}"
 
     # If a repeat under the same key returns the first result:
     # idempotency: {holds_for: 24h}
 
-    # If an order can be found by its key:
+    # If an order can be found by its key. Compare the key, since a server that does not know a
+    # filter may list every order. Give absent_after only if no order can appear later than that.
     # lookup:
     #   http: {url: "{{ env('ORDERS_URL') }}/orders", query: {key: "{{ key }}"}}
-    #   references: "{{ reply.json.data | map(attribute='id') | list }}"
+    #   references: "{{ reply.json.data | selectattr('key', 'eq', key) | map(attribute='id') | list }}"
+    #   complete: "{{ not reply.json.has_more }}"
     #   absent_after: 2m
 
 workflows:

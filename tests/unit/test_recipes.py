@@ -26,8 +26,8 @@ CALLS = {
     "stripe": (
         "payment",
         "pay",
-        {"customer": "cus_1", "amount": 5, "currency": "usd"},
-        "/v1/charges",
+        {"customer": "cus_1", "payment_method": "pm_1", "amount": 5, "currency": "usd"},
+        "/v1/payment_intents",
     ),
     "matrix": (
         "message",
@@ -128,8 +128,8 @@ def github_error(status, message="No.", **headers):
 
 PAGE = b"<html>A proxy's page</html>"
 FIRST_REPLIES = [
-    ("stripe", reply(200, {"id": "ch_1", "status": "succeeded"}), "resolved"),
-    ("stripe", reply(200, {"id": "ch_1", "status": "pending"}), "unknown"),
+    ("stripe", reply(200, {"id": "pi_1", "status": "processing"}), "accepted"),
+    ("stripe", reply(200, PAGE), "unknown"),
     ("stripe", stripe_error(402, "card_error"), "rejected"),
     ("stripe", stripe_error(400), "rejected"),
     ("stripe", stripe_error(400, "idempotency_error"), "unknown"),
@@ -141,6 +141,12 @@ FIRST_REPLIES = [
     ("matrix", reply(400, PAGE), "unknown"),
     ("slack", reply(200, {"ok": True, "ts": "1.2"}), "resolved"),
     ("slack", slack_error("not_in_channel"), "rejected"),
+    ("slack", slack_error("message_limit_exceeded"), "rejected"),
+    ("slack", slack_error("messages_tab_disabled"), "rejected"),
+    ("slack", slack_error("not_allowed_token_type"), "rejected"),
+    ("slack", slack_error("metadata_must_be_sent_from_app"), "rejected"),
+    ("slack", slack_error("org_login_required"), "retryable"),
+    ("slack", slack_error("service_unavailable"), "unknown"),
     ("slack", slack_error("ratelimited"), "rate_limited"),
     ("slack", slack_error("internal_error"), "unknown"),
     ("slack", slack_error("fatal_error"), "unknown"),
@@ -150,6 +156,7 @@ FIRST_REPLIES = [
     ("github", github_error(403, x_ratelimit_remaining=9), "rejected"),
     ("github", github_error(410), "rejected"),
     ("github", github_error(422), "rejected"),
+    ("github", github_error(301), "unknown"),
     ("github", github_error(503), "unknown"),
     ("github", reply(403, PAGE), "unknown"),
     ("webhook", reply(204), "resolved"),
@@ -176,6 +183,7 @@ def test_first_reply(service, name, answer, state):
         ("github", github_error(403, Retry_After=20), 20),
         ("github", github_error(403, x_ratelimit_remaining=0, x_ratelimit_reset=1900000900), 900),
         ("github", github_error(403, "A secondary Rate Limit.", x_ratelimit_reset=1900000900), 60),
+        ("github", reply(403, PAGE, Retry_After=20), 20),
         ("github", github_error(429), 60),
     ],
     ids=lambda value: str(value)[:15],
@@ -185,7 +193,7 @@ def test_rate_limit_waits_as_documented(service, bench, name, answer, seconds):
     assert (step["state"], epoch(step["next_at"]) - bench.time) == ("rate_limited", seconds)
 
 
-def charges(*entries, has_more=False):
+def intents(*entries, has_more=False):
     data = [
         {"id": i, "status": s, "metadata": {"counterfoil_key": k} if k else {}}
         for i, s, k in entries
@@ -193,9 +201,9 @@ def charges(*entries, has_more=False):
     return reply(200, {"data": data, "has_more": has_more})
 
 
-def test_stripe_replayed_500_stays_unknown_until_the_list_shows_the_charge(service, destination):
+def test_stripe_replayed_500_stays_unknown_until_the_list_shows_the_payment(service, destination):
     stripe = service("stripe")
-    destination.on("GET /v1/charges", charges())
+    destination.on("GET /v1/payment_intents", intents())
     replayed = stripe_error(500, "api_error", Idempotent_Replayed="true")
     assert (
         stripe.answering(stripe_error(500, "api_error"), replayed, seconds=600)["state"]
@@ -206,16 +214,75 @@ def test_stripe_replayed_500_stays_unknown_until_the_list_shows_the_charge(servi
         (stripe.key, stripe.writes[0].body)
     }
     assert parse_qs(stripe.writes[0].body.decode())["metadata[counterfoil_key]"] == [stripe.key]
-    others = charges(("ch_1", "succeeded", "other"), ("ch_2", "succeeded", None), has_more=True)
-    destination.on("GET /v1/charges", others, charges(("ch_3", "succeeded", stripe.key)))
-    assert stripe.after(600)["references"] == ["ch_3"]
-    assert destination.received[-1].query["starting_after"] == ["ch_2"]
+    others = intents(("pi_1", "succeeded", "other"), ("pi_2", "succeeded", None), has_more=True)
+    destination.on("GET /v1/payment_intents", others, intents(("pi_3", "succeeded", stripe.key)))
+    assert stripe.after(600)["references"] == ["pi_3"]
+    asked = destination.got("GET /v1/payment_intents")[-1].query
+    assert (asked["customer"], asked["starting_after"]) == (["cus_1"], ["pi_2"])
+
+
+def intent(status, name="pi_1", **more):
+    return reply(200, {"id": name, "status": status, "last_payment_error": None, **more})
+
+
+@pytest.mark.parametrize("waiting", ["processing", "requires_action"])
+@pytest.mark.parametrize(
+    ("last", "state", "said"),
+    [
+        (intent("succeeded"), "resolved", "pi_1"),
+        (intent("canceled"), "rejected", "canceled"),
+        (
+            intent("requires_payment_method", last_payment_error={"message": "No funds."}),
+            "rejected",
+            "No funds.",
+        ),
+    ],
+    ids=["succeeds", "is canceled", "fails"],
+)
+def test_stripe_payment_is_accepted_until_it_ends(service, destination, waiting, last, state, said):
+    stripe = service("stripe")
+    destination.on("GET /v1/payment_intents/pi_1", intent(waiting))
+    assert stripe.answering(intent(waiting), seconds=60)["state"] == "accepted"
+    destination.on("GET /v1/payment_intents/pi_1", last)
+    step = stripe.after(60)
+    assert (step["state"], said in json.dumps(step), len(stripe.writes)) == (state, True, 1)
+
+
+def test_stripe_payment_that_fails_while_in_doubt_is_settled_by_its_replay(service, destination):
+    stripe = service("stripe")
+    failed = "requires_payment_method"
+    destination.on("GET /v1/payment_intents", intents(("pi_1", failed, stripe.key)))
+    destination.on("GET /v1/payment_intents/pi_1", intent(failed))
+    assert stripe.answering(hang_up, intent("processing"), seconds=120)["state"] == "rejected"
+
+
+def test_stripe_payment_gets_a_new_key_with_a_new_payment_method(service, bench, destination):
+    stripe = service("stripe")
+    destination.on("GET /v1/payment_intents/pi_1", intent("succeeded"))
+    stripe.answering(stripe_error(402, "card_error"), intent("succeeded"))
+    bench.act("revise", stripe.name, input={"payment_method": "pm_2"}, reason="Another card.")
+    assert stripe.after(60)["ending"] == "verified_success"
+    sent = [
+        (each.headers["Idempotency-Key"], parse_qs(each.body.decode())["payment_method"])
+        for each in stripe.writes
+    ]
+    assert sent == [(stripe.key, ["pm_1"]), (key_of(stripe.name, 2), ["pm_2"])]
+
+
+def test_stripe_client_secret_is_not_kept(service, bench, destination):
+    secret = "pi_3Mtw1_secret_YrKJUKribcBjcG8HVhfZluoGH"
+    failed = intent("requires_payment_method", client_secret=secret)
+    destination.on("GET /v1/payment_intents/pi_1", failed)
+    assert service("stripe").answering(intent("processing"), seconds=60)["state"] == "rejected"
+    assert secret.encode() not in bench.stored()
 
 
 @pytest.mark.parametrize(("mark", "state"), [("true", "rejected"), ("false", "unknown")])
 def test_stripe_decline_settles_a_doubt_only_as_a_replay(service, destination, mark, state):
     stripe = service("stripe")
-    destination.on("GET /v1/charges", charges(("ch_1", "failed", stripe.key)))
+    destination.on(
+        "GET /v1/payment_intents", intents(("pi_1", "requires_payment_method", stripe.key))
+    )
     step = stripe.answering(hang_up, stripe_error(402, Idempotent_Replayed=mark), seconds=60)
     assert (step["state"], step["references"]) == (state, [])
 
@@ -225,11 +292,16 @@ def test_stripe_decline_settles_a_doubt_only_as_a_replay(service, destination, m
 )
 def test_stripe_refund_counts_once_it_has_succeeded(service, destination, status, ending):
     stripe = service("stripe")
-    stripe.answering(reply(200, {"id": "ch_1", "status": "succeeded"}))
+    destination.on("GET /v1/payment_intents/pi_1", intent("succeeded"))
+    stripe.answering(intent("succeeded"), seconds=60)
     destination.on("POST /v1/refunds", reply(200, {"id": "re_1", "status": "pending"}))
     destination.on("GET /v1/refunds/re_1", reply(200, {"status": status}))
     assert stripe.withdraw(60)["ending"] == ending
-    assert parse_qs(destination.got("POST /v1/refunds")[0].body.decode())["charge"] == ["ch_1"]
+    assert parse_qs(destination.got("POST /v1/refunds")[0].body.decode())["payment_intent"] == [
+        "pi_1"
+    ]
+    [version] = {each.headers["Stripe-Version"] for each in destination.received}
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d\.[a-z]+", version)
 
 
 @pytest.mark.parametrize(("name", "hours"), [("stripe", 24), ("matrix", 0.5)])
@@ -277,6 +349,39 @@ def test_github_issue_is_found_by_the_end_of_its_body_and_closed(service, destin
     assert destination.received[-1].query["state"] == ["all"]
     destination.on("PATCH /repos/o/r/issues/3", reply(200, {"number": 3, "state": "closed"}))
     assert github.withdraw()["ending"] == "counteracted"
+
+
+def test_github_write_to_a_renamed_repository_goes_once_to_its_new_name(
+    service, bench, destination
+):
+    moved = github_error(307, "Moved Permanently", Location="/repositories/1/issues")
+    github = service("github")
+    step = github.answering(moved, seconds=60)
+    assert (step["state"], "GITHUB_REPOSITORY to its new" in json.dumps(step)) == ("rejected", True)
+    bench.environment["GITHUB_REPOSITORY"] = "o/new"
+    destination.on("POST /repos/o/new/issues", reply(201, {"number": 7, "html_url": "u"}))
+    bench.act("retry", github.name)
+    assert (github.after(60)["references"], len(destination.received)) == (["7"], 2)
+
+
+def test_github_doubt_outlasts_a_lookup_of_a_renamed_repository(service, destination):
+    moved = github_error(301, "Moved Permanently", Location="/repositories/1/issues")
+    destination.on("GET /repos/o/r/issues", moved)
+    github = service("github")
+    assert (github.answering(hang_up, seconds=900)["state"], len(github.writes)) == ("unknown", 1)
+    assert {each.path for each in destination.received} == {"/repos/o/r/issues"}
+
+
+def test_starters_lookup_takes_no_other_order_for_ours(bench, destination):
+    starter = (Path(__file__).parents[2] / "app/definitions/starter.yaml").read_text("utf-8")
+    bench.environment["ORDERS_URL"] = destination.url
+    destination.on("POST /orders", hang_up)
+    page = {"data": [{"id": "o-1", "key": "another"}], "has_more": True}
+    destination.on("GET /orders", reply(200, page))
+    bench.define(re.sub("# (?=lookup:|  )", "", starter)).start("order", input={"item": "lamp"})
+    bench.work(900)
+    assert destination.got("GET /orders")
+    assert (bench.step("r/create")["state"], len(destination.got("POST /orders"))) == ("unknown", 1)
 
 
 def test_webhook_sends_the_key_twice_and_keeps_its_address_secret(service, destination):

@@ -7,6 +7,7 @@
 #   [1] https://docs.github.com/en/rest/issues/issues
 #   [2] https://github.com/github/docs, "Rate limits for the REST API"
 #   [3] The same, "Troubleshooting the REST API"
+#   [4] The same, "Best practices for using the REST API"
 # GitHub documents no idempotency key, so an issue in doubt is never opened again.
 # The body is Markdown, and an @name in it notifies that person.
 adapters:
@@ -25,14 +26,18 @@ adapters:
     reference: "{{ reply.json.number }}"
     result: {url: "{{ reply.json.html_url }}"}
     # A 403 is a rate limit or a lack of permission, and only its headers or words tell which [2].
+    # A 307 asks for the request to be repeated elsewhere [4]: the repository has a new name.
     rejected: &rejected >-
-      {{ reply.json.message is string and (
-           reply.status in [400, 401, 404, 410, 422]
-           or reply.status == 403
-              and reply.headers.get('x-ratelimit-remaining') != '0'
-              and 'retry-after' not in reply.headers
-              and 'rate limit' not in reply.text | lower) }}
-    reason: "{{ reply.json.message }}"
+      {{ reply.status == 307
+         or (reply.status in [400, 401, 404, 410, 422]
+             or reply.status == 403
+                and reply.headers.get('x-ratelimit-remaining') != '0'
+                and 'retry-after' not in reply.headers
+                and 'rate limit' not in reply.text | lower)
+            and reply.json.message is string }}
+    reason: &reason >-
+      {{ 'The repository has moved. Set GITHUB_REPOSITORY to its new name, then retry.'
+         if reply.status == 307 else reply.json.message }}
     rate_limit: &rate-limit
       when: >-
         {{ reply.status == 429 or reply.status == 403 and (
@@ -44,7 +49,8 @@ adapters:
            else reply.headers.get('retry-after', 60) }}
     concurrency: 1
     # Your latest 100 issues. It can find, and never rule out. Only the end of a body counts,
-    # so that text which quotes another issue is not taken for that issue.
+    # so that text which quotes another issue is not taken for that issue. A renamed repository
+    # answers 301, which is no answer.
     lookup:
       http:
         url: "{{ env('GITHUB_API_URL') }}/repos/{{ env('GITHUB_REPOSITORY') }}/issues"
@@ -72,7 +78,7 @@ adapters:
     succeeded: "{{ reply.status == 200 and reply.json.state == 'closed' }}"
     reference: "{{ reply.json.number }}"
     rejected: *rejected
-    reason: "{{ reply.json.message }}"
+    reason: *reason
     rate_limit: *rate-limit
 
 workflows:

@@ -22,8 +22,9 @@ adapters:
     reference: "{{ reply.json.event_id }}"
     rejected: "{{ reply.status in [400, 401, 403, 413] and reply.json.errcode is string }}"
     reason: "{{ reply.json.errcode }}: {{ reply.json.get('error', '') }}"
-    rate_limit:
-      until: "{{ reply.json.retry_after_ms / 1000 }}" # For servers that send no Retry-After [1].
+    rate_limit: &rate-limit
+      until: >- # Older servers send no Retry-After [1].
+        {{ reply.headers.get('retry-after') or reply.json.get('retry_after_ms', 1000) / 1000 }}
     idempotency:
       holds_for: 30m # The specification names no time. This is the least that Synapse keeps [2].
     # The latest 100 messages, since a room's history has no bound. It can find, and never rule out.
@@ -54,8 +55,7 @@ adapters:
     reference: "{{ reply.json.event_id }}"
     rejected: "{{ reply.status in [400, 401, 403, 413] and reply.json.errcode is string }}"
     reason: "{{ reply.json.errcode }}: {{ reply.json.get('error', '') }}"
-    rate_limit:
-      until: "{{ reply.json.retry_after_ms / 1000 }}"
+    rate_limit: *rate-limit
     idempotency:
       holds_for: 30m
 

@@ -1,5 +1,6 @@
 # Post a message to a Slack channel, and delete it.
-# Set SLACK_URL to https://slack.com, and SLACK_TOKEN. The token must write and read the channel.
+# Set SLACK_URL to https://slack.com, and SLACK_TOKEN to an app's token that can write and read
+# the channel.
 # Not tried against Slack.
 #
 # Sources:
@@ -30,11 +31,21 @@ adapters:
     # Only errors known to post nothing. After fatal_error, part of the work may be done [1].
     rejected: >-
       {{ reply.json.error in [
-           'account_inactive', 'channel_not_found', 'ekm_access_denied', 'invalid_arguments',
-           'invalid_auth', 'is_archived', 'missing_scope', 'msg_too_long', 'no_permission',
-           'no_text', 'not_authed', 'not_in_channel', 'restricted_action',
-           'restricted_action_read_only_channel', 'restricted_action_thread_only_channel',
-           'token_expired', 'token_revoked'] }}
+           'access_denied', 'accesslimited', 'account_inactive', 'app_access_restricted',
+           'channel_not_found', 'deprecated_endpoint', 'ekm_access_denied',
+           'enterprise_is_restricted', 'invalid_arguments', 'invalid_auth', 'invalid_blocks',
+           'invalid_blocks_format', 'invalid_metadata_format', 'invalid_metadata_schema',
+           'is_archived', 'message_limit_exceeded', 'messages_tab_disabled',
+           'metadata_must_be_sent_from_app', 'metadata_too_large', 'method_deprecated',
+           'missing_scope', 'msg_blocks_too_long', 'msg_too_long', 'no_permission', 'no_text',
+           'not_allowed_token_type', 'not_authed', 'not_in_channel', 'restricted_action',
+           'restricted_action_non_threadable_channel', 'restricted_action_read_only_channel',
+           'restricted_action_thread_locked', 'restricted_action_thread_only_channel',
+           'slack_connect_canvas_sharing_blocked', 'slack_connect_file_link_sharing_blocked',
+           'slack_connect_lists_sharing_blocked', 'team_access_not_granted', 'team_not_found',
+           'token_expired', 'token_revoked', 'two_factor_setup_required'] }}
+    # The workspace is closed for a migration, or the request arrived incomplete [1].
+    retryable: &retryable "{{ reply.json.error in ['org_login_required', 'request_timeout'] }}"
     reason: "{{ reply.json.error }}"
     rate_limit:
       when: "{{ reply.status == 429 or reply.json.error in ['ratelimited', 'rate_limited'] }}"
@@ -69,9 +80,13 @@ adapters:
     reference: "{{ reply.json.ts }}"
     rejected: >-
       {{ reply.json.error in [
-           'account_inactive', 'cant_delete_message', 'channel_not_found',
-           'compliance_exports_prevent_deletion', 'invalid_auth', 'message_not_found',
-           'not_authed'] }}
+           'access_denied', 'accesslimited', 'account_inactive', 'cant_delete_message',
+           'channel_not_found', 'compliance_exports_prevent_deletion', 'deprecated_endpoint',
+           'ekm_access_denied', 'enterprise_is_restricted', 'invalid_arguments', 'invalid_auth',
+           'message_not_found', 'method_deprecated', 'missing_scope', 'no_permission',
+           'not_allowed_token_type', 'not_authed', 'team_access_not_granted', 'token_expired',
+           'token_revoked', 'two_factor_setup_required'] }}
+    retryable: *retryable
     reason: "{{ reply.json.error }}"
     rate_limit:
       when: "{{ reply.status == 429 or reply.json.error in ['ratelimited', 'rate_limited'] }}"

@@ -20,6 +20,10 @@ adapters:
     timeout: 15s
     reference: "{{ key }}" # If replies name the delivery, use that: "{{ reply.json.id }}".
 
+    # A sign-in or maintenance page can come with a 200 too. If the receiver answers in words of
+    # its own, test for them:
+    # succeeded: "{{ reply.status == 200 and reply.json.ok }}"
+
     # The replies that prove that the receiver did nothing:
     # rejected: "{{ reply.status in [400, 401, 403, 404, 410] }}"
 
