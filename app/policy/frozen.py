@@ -4,6 +4,7 @@ It sets each field with a call of its own, and every event of every step makes d
 """
 
 from dataclasses import MISSING, dataclass, fields
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 __all__ = ["frozen", "replace"]
@@ -33,6 +34,14 @@ else:
 
     def replace(value, /, **changes):
         """The type checker makes the checks that `dataclasses.replace` would."""
-        copy = _new(type(value))
-        _set(copy, "__dict__", value.__dict__ | changes)
+        kind, content = type(value), value.__dict__ | changes
+        for name in _cached_properties(kind):
+            content.pop(name, None)  # It was computed from the old fields.
+        copy = _new(kind)
+        _set(copy, "__dict__", content)
         return copy
+
+    @cache
+    def _cached_properties(kind):
+        members = (member for base in kind.__mro__ for member in vars(base).values())
+        return tuple(each.attrname for each in members if isinstance(each, cached_property))
