@@ -1,10 +1,11 @@
 """The one call that a guard has let through, and what the job says of it."""
 
-import json
 import logging
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NoReturn, Self
+
+from counterfoil_client import exact_json
 
 Json = dict[str, Any]
 _REFERENCE_LENGTH, _REASON_LENGTH, _RESULT_BYTES = 512, 2000, 1024 * 1024
@@ -93,9 +94,9 @@ class Call:
     def _as_json(self, result: Any) -> Any:
         """A result that cannot be kept must not cost the reference."""
         try:
-            if len(text := json.dumps(result, allow_nan=False)) > 6 * _RESULT_BYTES:
+            if len(text := exact_json.dumps(result)) > 6 * _RESULT_BYTES:
                 raise ValueError("it is over 1 MiB")
-            return json.loads(text)
+            return exact_json.loads(text)
         except (TypeError, ValueError, RecursionError) as error:
             log.warning("The result of %s is not kept, since it is not JSON: %s", self.key, error)
             return None

@@ -1,6 +1,5 @@
 """Requests to Counterfoil. Every one of them is safe to repeat, so a lost answer is asked again."""
 
-import json
 import random
 import ssl
 import time
@@ -8,6 +7,7 @@ import urllib.request
 from http.client import HTTPException
 from urllib.parse import urlsplit
 
+from counterfoil_client import exact_json
 from counterfoil_client.call import Json
 from counterfoil_client.errors import Refused, Unreachable
 
@@ -35,7 +35,7 @@ class Link:
     def ask(
         self, method: str, path: str, body: Json | None = None, patience: float | None = None
     ) -> Json:
-        content = None if body is None else json.dumps(body, allow_nan=False).encode()
+        content = None if body is None else exact_json.dumps(body).encode()
         give_up_at = time.monotonic() + (self.patience if patience is None else patience)
         pause = _FIRST_PAUSE
         while True:
@@ -56,7 +56,7 @@ class Link:
         with self._opener.open(request, timeout=timeout) as reply:
             status, text = reply.status, reply.read()
         try:
-            document = json.loads(text)
+            document = exact_json.loads(text)
         except ValueError:
             document = None
         if status in _PASSING or (status >= 500 and not isinstance(document, dict)):

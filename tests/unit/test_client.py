@@ -163,7 +163,7 @@ def test_no_second_request_can_follow_a_report_of_no_effect(counterfoil):
 
 
 def test_result_that_is_not_json_does_not_cost_the_reference(counterfoil):
-    receipt = guard(counterfoil).run(lambda call: call.succeeded(7, Decimal(1)))
+    receipt = guard(counterfoil).run(lambda call: call.succeeded(7, {1}))
     assert (receipt.reference, receipt.result) == ("7", None)
 
 
@@ -234,3 +234,23 @@ def test_redirect_is_not_followed(destination):
     with pytest.raises(client.Refused, match="302"):
         client.Counterfoil(destination.url, "token").start("w", "r")
     assert len(destination.received) == 1
+
+
+def test_numbers_keep_every_digit_both_ways(counterfoil):
+    given = {"amount": Decimal("1.234567890123456789"), "fee": Decimal("19.90"), "rate": 0.1}
+
+    def echo(call):
+        assert call.input == {**given, "fee": 19.9}
+        call.succeeded("b-1", [call.input["amount"]])
+
+    assert counterfoil.guard("w", "r", given).run(echo).result == [given["amount"]]
+    with pytest.raises(ValueError, match="not a JSON number"):
+        counterfoil.start("w", "other", {"amount": Decimal("NaN")})
+
+
+def test_long_number_from_elsewhere_is_not_rounded(bench, counterfoil):
+    body = b'{"id": "r", "workflow": "w", "input": {"amount": 1.234567890123456789}}'
+    assert bench.api("POST", "/runs", body, who="initiator").status == 201
+    with counterfoil.guard_step("r") as call:
+        call.succeeded("b-1")
+    assert str(call.input["amount"]) == "1.234567890123456789"
