@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, ValuesView
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -20,11 +20,32 @@ MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _LEAST, _GREATEST = -(10**4299), 10**4300  # An integer beyond these cannot be read back.
+MAX_ZEROS = 1000  # That an exponent may stand for. Every float is within this.
+TOO_LONG = "the number would have over 1,000 digits when written without an exponent"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class Plain(Decimal):
+    """A number that `str` and `text` write without an exponent, unless it is too long for that."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return super().__str__() if zeros_in(self) > MAX_ZEROS else format(self, "f")
+
+    __str__ = __repr__
+
+
+def zeros_in(number: Decimal) -> int:
+    """Count the zeros that the number's exponent stands for."""
+    return max(int(number.as_tuple().exponent), -number.adjusted(), 0)
+
+
 def exact(number: str | Decimal) -> float | Decimal:
-    """A float where one holds the value, since that is what expressions and schemas expect."""
+    """Return a float if its shortest spelling is this number, and otherwise a Decimal.
+
+    So a float always stands for the decimal that `repr` gives, and not for its binary value.
+    """
     if isinstance(number, str) and len(number) <= sys.float_info.dig and "e" not in number.lower():
         return float(number)
     value = Decimal(number)
@@ -32,13 +53,45 @@ def exact(number: str | Decimal) -> float | Decimal:
     return near if Decimal(repr(near)) == value else value
 
 
-encode = msgspec.json.Encoder(decimal_format="number").encode
+def with_decimals(value: Any) -> Any:
+    """Copy a value with each float as the decimal that it stands for, so it compares exactly."""
+    kind = type(value)
+    if kind is str or kind is int:
+        return value
+    if kind is float or kind is Decimal:
+        return Plain(str(value))
+    if kind is dict:
+        return {name: with_decimals(item) for name, item in value.items()}
+    if kind is list or isinstance(value, ValuesView):
+        return [with_decimals(item) for item in value]
+    return value
+
+
+def _as_read_back(number: Any) -> Any:
+    return exact(_plain(number))
+
+
+def _as_written(number: Any) -> msgspec.Raw:
+    return msgspec.Raw(str(_plain(number)))
+
+
+def _plain(value: Any) -> Plain:
+    if not isinstance(value, Plain):
+        raise TypeError(f"{type(value).__name__} is not a JSON value")
+    return value
+
+
+# Stored digests and versions rest on the bytes of `encode` and `canonical`, which must not change.
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_read_back).encode
+canonical = msgspec.json.Encoder(
+    decimal_format="number", enc_hook=_as_read_back, order="sorted"
+).encode
 decode = msgspec.json.Decoder(float_hook=exact).decode
-canonical = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+_write = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_written).encode
 
 
 def text(value: Any) -> str:
-    return encode(value).decode()
+    return _write(value).decode()
 
 
 def pretty(value: Any) -> str:
@@ -90,6 +143,8 @@ def _flaws(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
             yield path, "Holds half of a surrogate pair, which is not text."
     elif type(value) is int and not _LEAST < value < _GREATEST:
         yield path, "Is a whole number of over 4,300 characters."
+    elif type(value) is Decimal and zeros_in(value) > MAX_ZEROS:
+        yield path, f"Would have over {MAX_ZEROS:,} zeros when written without an exponent."
     elif isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             yield path, f"Is nested more than {MAX_DEPTH} levels deep."
@@ -98,7 +153,7 @@ def _flaws(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:
             if isinstance(key, str) and not is_text(key):
                 yield path, "Has a field name with half of a surrogate pair, which is not text."
             elif (
-                isinstance(item, dict | list)
+                isinstance(item, dict | list | Decimal)
                 or (isinstance(item, str) and not item.isascii())
                 or (type(item) is int and not _LEAST < item < _GREATEST)
             ):

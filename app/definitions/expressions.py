@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -9,9 +10,11 @@ from jinja2 import TemplateSyntaxError, nodes
 from jinja2.visitor import NodeTransformer
 
 from app import values
+from app.definitions.formatting import NULL_AS_TEXT
+from app.definitions.json_values import as_json, describe
 from app.definitions.mends import suggestion
 from app.definitions.reads import path_of, paths_in
-from app.definitions.sandbox import SANDBOX, as_json, describe
+from app.definitions.sandbox import FILTERS, SANDBOX, function_of
 from app.definitions.shortcuts import shortcut
 
 Scope = dict[str, Any]
@@ -95,7 +98,7 @@ def render(tree: Any, evaluate: Evaluate) -> Any:
     if isinstance(tree, Text):
         return tree.render(evaluate)
     if not isinstance(tree, dict | list):
-        return tree
+        return without_exponents(tree) if isinstance(tree, float | Decimal) else tree
     made = {}
     for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
         try:
@@ -119,8 +122,16 @@ def truth_of(tree: Any, scope: Scope) -> bool:
 
 def as_text(value: Any) -> str:
     if value is None:
-        raise RenderError("the value is null, where text is needed")
-    return value if isinstance(value, str) else values.text(value)
+        raise RenderError(NULL_AS_TEXT)
+    return value if isinstance(value, str) else values.text(without_exponents(value))
+
+
+def without_exponents(value: Any) -> Any:
+    """Prepare a JSON value for sending. The result of an expression is already prepared."""
+    try:
+        return as_json(value)
+    except OverflowError as error:
+        raise RenderError(str(error)) from None
 
 
 def expressions_in(*trees: Any) -> Iterator[Expression]:
@@ -164,6 +175,8 @@ def _compile_text(source: str, names: tuple[str, ...]) -> Text:
         raise BadExpression(f"The expression cannot be read: {error.message}") from None
     except (RecursionError, SyntaxError, MemoryError):  # The last two are Python's parser's.
         raise BadExpression("The expression is nested too deeply. Simplify it.") from None
+    except ArithmeticError:
+        raise BadExpression("A number's exponent is too large.") from None
     except ValueError as error:
         raise BadExpression(str(error)) from None
     # A YAML block ends in a line break, which should not turn a lone expression into text.
@@ -179,8 +192,8 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
         if name not in allowed:
             raise BadExpression(f"`{name}` is not known here. {suggestion(name, allowed)}")
     for found in tree.find_all(nodes.Filter):
-        if found.name not in SANDBOX.filters:
-            mend = suggestion(found.name, SANDBOX.filters)
+        if found.name not in FILTERS:
+            mend = suggestion(found.name, FILTERS)
             raise BadExpression(f"There is no filter `{found.name}`. {mend}")
     steps = [
         str(item.arg.value)
@@ -188,22 +201,9 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
         if _is_name(item.node, "steps") and isinstance(item.arg, nodes.Const)
     ]
     variables, secrets = (_arguments(tree, name, used.count(name)) for name in ("env", "secret"))
-    function = shortcut(store.node) or _through_jinja(tree)
     reads = frozenset(paths_in(store.node)), path_of(store.node)
+    function = shortcut(store.node) or function_of(store.node)
     return Expression(function, frozenset(used), variables, secrets, tuple(steps), *reads)
-
-
-def _through_jinja(tree: nodes.Template) -> Callable[[Scope], Any]:
-    tree.set_environment(SANDBOX)
-    template = SANDBOX.from_string(tree)
-
-    def run(scope: Scope) -> Any:
-        context = template.new_context(scope, shared=True)
-        for _ in template.root_render_func(context):
-            pass
-        return context.vars["value"]
-
-    return run
 
 
 def _arguments(tree: nodes.Node, function: str, uses: int) -> tuple[str, ...]:

@@ -1,22 +1,20 @@
-"""JSON Schema keywords that the library gets wrong for money, or takes unbounded time over."""
+"""JSON Schema keywords that the library gets wrong, leaves out, or takes unbounded time over."""
 
 import time
 from collections.abc import Iterator
 from contextvars import ContextVar
-from decimal import Decimal
-from fractions import Fraction
-from functools import lru_cache
 from typing import Any
 
 import regex
 from jsonschema import Draft202012Validator, ValidationError
 
+from app.definitions import arithmetic, ecma_patterns
+from app.definitions.string_formats import FORMATS
 from app.errors import CounterfoilError
 
 Errors = Iterator[ValidationError]
 PATTERN_SECONDS = 1.0
 seconds_left: ContextVar[float] = ContextVar("seconds_left", default=PATTERN_SECONDS)
-_compiled = lru_cache(maxsize=512)(regex.compile)
 
 
 class Undecided(CounterfoilError):
@@ -25,14 +23,20 @@ class Undecided(CounterfoilError):
     code = "invalid"
 
 
-def _multiple_of(_: Any, unit: Any, value: Any, __: Any) -> Errors:
-    """The library's own divides floats, and so finds that 19.90 is no multiple of 0.01."""
-    if type(value) not in (int, float, Decimal):
-        return
-    number = Decimal(str(value))
-    is_huge = max(abs(number.adjusted()), len(str(value))) > 4000
-    if is_huge or Fraction(number) % Fraction(str(unit)):
-        yield ValidationError(f"{value} is not a multiple of {unit}")
+def _multiple_of(validator: Any, unit: Any, value: Any, _: Any) -> Errors:
+    """The library's own rounds the quotient."""
+    try:
+        if validator.is_type(value, "number") and arithmetic.calculate("%", value, unit):
+            yield ValidationError(f"{value} is not a multiple of {unit}")
+    except OverflowError:
+        yield ValidationError(f"The number has too many digits to be a multiple of {unit}")
+
+
+def _format(_: Any, name: str, value: Any, __: Any) -> Errors:
+    if isinstance(value, str) and name in FORMATS:
+        is_valid, expected = FORMATS[name]
+        if not is_valid(value):
+            yield ValidationError(f"{value!r} is not {expected}")
 
 
 def _unique_items(_: Any, wanted: Any, value: Any, __: Any) -> Errors:
@@ -54,9 +58,12 @@ def _identity(value: Any) -> Any:
 
 def _matches(pattern: str, text: str) -> bool:
     """`re` cannot be stopped, and would hold up every thread while it backtracks."""
-    compiled, left, began = _compiled(pattern), seconds_left.get(), time.thread_time()
+    left = seconds_left.get()
     try:
+        compiled, began = ecma_patterns.compiled(pattern), time.thread_time()
         found = compiled.search(text, timeout=max(left, 0.0), concurrent=False)
+    except regex.error as error:
+        raise Undecided(f"The pattern {pattern[:100]} cannot be read: {error}.") from None
     except TimeoutError:
         raise Undecided(
             f"Matching the pattern {pattern[:100]} passed the limit of {PATTERN_SECONDS:g} s."
@@ -84,10 +91,45 @@ def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any
     yield from original(validator, allowed, value, schema)
 
 
+def _unevaluated_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
+    """The library's own matches `patternProperties` with `re`."""
+    if isinstance(value, dict):
+        others = {name: part for name, part in schema.items() if name != "unevaluatedProperties"}
+        known = {"properties": {*_evaluated(validator.evolve(schema=others), value)}}
+        yield from _additional_properties(validator, allowed, value, known)
+
+
+def _evaluated(validator: Any, value: dict[str, Any]) -> Iterator[str]:
+    """Yield the fields that the validator's schema, or a subschema that applies, describes."""
+    if not isinstance(schema := validator.schema, dict):
+        return
+    takes_all = "additionalProperties" in schema or "unevaluatedProperties" in schema
+    named, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
+    for name in value:
+        if takes_all or name in named or any(_matches(each, name) for each in patterns):
+            yield name
+    for keyword in schema.keys() & {"$ref", "$dynamicRef", "$recursiveRef"}:
+        target = validator._resolver.lookup(schema[keyword])
+        inner = validator.evolve(schema=target.contents, _resolver=target.resolver)
+        yield from _evaluated(inner, value)
+    parts = [part for name, part in schema.get("dependentSchemas", {}).items() if name in value]
+    parts += schema.get("allOf", ())
+    for part in (*schema.get("anyOf", ()), *schema.get("oneOf", ())):
+        if validator.evolve(schema=part).is_valid(value):
+            parts.append(part)
+    if "if" in schema:
+        holds = validator.evolve(schema=schema["if"]).is_valid(value)
+        parts += [schema["if"], schema.get("then", True)] if holds else [schema.get("else", True)]
+    for part in parts:
+        yield from _evaluated(validator.evolve(schema=part), value)
+
+
 KEYWORDS = {
     "additionalProperties": _additional_properties,
+    "format": _format,
     "multipleOf": _multiple_of,
     "pattern": _pattern,
     "patternProperties": _pattern_properties,
+    "unevaluatedProperties": _unevaluated_properties,
     "uniqueItems": _unique_items,
 }

@@ -1,42 +1,46 @@
-"""The Jinja environment in which expressions run, made strict wherever Jinja would guess."""
+"""The Jinja environment in which expressions run. No binary float takes part in any of them."""
 
-import base64
 import functools
-from collections.abc import Callable, Iterator, KeysView, Mapping, ValuesView
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from jinja2 import StrictUndefined, Undefined
+from jinja2 import StrictUndefined, nodes
+from jinja2.lexer import TOKEN_FLOAT, Lexer, Token
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from app import values
-from app.definitions import bounds
+from app.definitions import arithmetic, bounds, filters, formatting, operators
 
-_LIST_FILTERS = [
-    "batch",
-    "first",
-    "groupby",
-    "join",
-    "last",
-    "list",
-    "map",
-    "max",
-    "min",
-    "reject",
-    "rejectattr",
-    "select",
-    "selectattr",
-    "slice",
-    "sort",
-    "sum",
-    "unique",
-]
-_ARITHMETIC = ("+", "-", "*", "/")
+# Filters that `_Exact` inserts. No expression can spell their names.
+_DECIMALS, _NUMBER, _TEXT = "<decimals>", "<number>", "<text>"
+
+
+class _DecimalLexer(Lexer):
+    """Keeps every digit of a number that is typed in an expression."""
+
+    def wrap(
+        self,
+        stream: Iterable[tuple[int, str, str]],
+        name: str | None = None,
+        filename: str | None = None,
+    ) -> Iterator[Token]:
+        for line, kind, text in stream:
+            if kind == TOKEN_FLOAT:
+                number: Any = values.with_decimals(values.exact(text))
+                yield Token(line, kind, number)
+            else:
+                yield from super().wrap([(line, kind, text)], name, filename)
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset((*_ARITHMETIC, "**", "%"))
+    intercepted_binops = arithmetic.OPERATORS
+    intercepted_unops = frozenset("+-")
+
+    @functools.cached_property
+    def lexer(self) -> Lexer:
+        return _DecimalLexer(self)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
         """A field is never a method, so `reply.json.items` cannot be mistaken for one."""
@@ -45,111 +49,91 @@ class Sandbox(ImmutableSandboxedEnvironment):
         except (TypeError, LookupError):
             return self.undefined(f"there is no field {argument!r}")
 
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        if attribute == "is_integer" and arithmetic.is_number(obj):  # Only a float has its own.
+            return lambda: arithmetic.fraction_of(obj).denominator == 1
+        return super().getattr(obj, attribute)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        """Decimal arithmetic: 19.90 * 100 is 1990, where floats give 1989.99…"""
-        bounds.of_operator(operator, left, right)
-        calculate = self.binop_table[operator]
-        numbers = [type(side) for side in (left, right) if type(side) in (int, float, Decimal)]
-        if operator in _ARITHMETIC and len(numbers) == 2 and numbers != [int, int]:
-            return values.exact(calculate(Decimal(str(left)), Decimal(str(right))))
-        return calculate(left, right)
+        return operators.apply(operator, left, right)
+
+    def call_unop(self, context: Context, operator: str, arg: Any) -> Any:
+        return arithmetic.calculate(operator, 0, operators.number(arg, operator))
 
     def call(self, context: Context, function: Any, /, *arguments: Any, **options: Any) -> Any:
+        is_of_text = isinstance(getattr(function, "__self__", None), str)
+        if is_of_text and function.__name__ in ("join", "replace"):
+            arguments = tuple([*each] if isinstance(each, Iterator) else each for each in arguments)
+            formatting.check_writable([[*a] if isinstance(a, dict) else a for a in arguments])
         bounds.of_method(function, arguments, options)
         return super().call(context, function, *arguments, **options)
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
-        if (wrapped := super().wrap_str_format(value)) is None:
+        if super().wrap_str_format(value) is None:
             return None
+        template: str = value.__self__
 
-        @functools.wraps(wrapped)
-        def checked(*arguments: Any, **options: Any) -> str:
-            named = arguments[0] if value.__name__ == "format_map" and arguments else options
-            bounds.Rehearsal(self).vformat(value.__self__, arguments, named)
-            return wrapped(*arguments, **options)
+        def formatted(*arguments: Any, **named: Any) -> str:
+            if value.__name__ == "format_map":
+                [named], arguments = arguments, ()
+            formatter = formatting.Formatter(self, template)
+            return type(template)(formatter.vformat(template, arguments, named))
 
-        return checked
-
-
-def describe(value: Any) -> str:
-    kinds = {bool: "true or false", str: "text", list: "a list", dict: "an object"}
-    return "null" if value is None else kinds.get(type(value), "a number")
+        return formatted
 
 
-_PLAIN = frozenset((str, int, bool, type(None)))
+class _Exact(NodeTransformer):
+    """Rewrites an expression so that it reads data as decimals, and `~` refuses null."""
+
+    def visit(self, node: nodes.Node, *_: Any, **__: Any) -> nodes.Node:
+        match node:
+            case nodes.Const(value=values.Plain() as number):
+                return _filtered(nodes.Const(str(number)), _NUMBER)
+            case nodes.Name() | nodes.Getitem() | nodes.Call():
+                return _filtered(self.source(node), _DECIMALS)
+            case nodes.Concat():
+                node.nodes = [_filtered(self.visit(part), _TEXT) for part in node.nodes]
+                return node
+        return self.generic_visit(node)
+
+    def source(self, node: Any) -> Any:
+        """Rewrite a value from which only a field is taken, and which so need not be copied."""
+        match node:
+            case nodes.Name():
+                return node
+            case nodes.Getitem() | nodes.Getattr(attr="get") | nodes.Call():
+                inner, node.node = self.source(node.node), nodes.Const(None)
+                self.generic_visit(node)
+                node.node = inner
+                return node
+        return self.visit(node)
 
 
-def as_json(value: Any) -> Any:
-    """Raises for an undefined name, however deep it lies, and for anything that JSON lacks."""
-    if type(value) in _PLAIN:
-        return value
-    match value:
-        case str():
-            return str(value)
-        case int() | Decimal():
-            return value
-        case float() if value - value == 0:
-            return value
-        case Undefined():
-            value._fail_with_undefined_error()
-        case dict() | Mapping():
-            return {str(key): as_json(item) for key, item in value.items()}
-        case list() | tuple() | Iterator() | KeysView() | ValuesView():
-            return [as_json(item) for item in value]
-    raise TypeError("the result is not a JSON value")
+def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None, lineno=1)
 
 
-def _lists_only(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    # Jinja hands some filters its context or environment ahead of the value.
-    position = 1 if hasattr(original, "jinja_pass_arg") else 0
+def function_of(expression: nodes.Node) -> Callable[[dict[str, Any]], Any]:
+    """Compile an expression, which is changed in place, to a function of its scope."""
+    store = nodes.Assign(nodes.Name("value", "store"), _Exact().visit(expression), lineno=1)
+    tree = nodes.Template([store], lineno=1)
+    tree.set_environment(SANDBOX)
+    template = SANDBOX.from_string(tree)
 
-    @functools.wraps(original)
-    def checked(*arguments: Any, **options: Any) -> Any:
-        value = arguments[position]
-        if isinstance(value, Undefined):
-            value._fail_with_undefined_error()
-        if not isinstance(value, list | tuple | Iterator | KeysView | ValuesView):
-            raise TypeError(f"the {name} filter needs a list, and was given {describe(value)}")
-        return original(*arguments, **options)
-
-    return checked
-
-
-def _number(convert: Callable[[Decimal], Any]) -> Callable[..., Any]:
-    """Jinja's own `int` and `float` turn anything unreadable into 0."""
-
-    def converted(value: Any, *default: Any) -> Any:
-        try:
-            number = Decimal(str(value))
-            if number.is_finite() and number.adjusted() < 4000:
-                return convert(number)
-        except ArithmeticError:
+    def run(scope: dict[str, Any]) -> Any:
+        context = template.new_context(scope, shared=True)
+        for _ in template.root_render_func(context):
             pass
-        if default:
-            return default[0]
-        raise ValueError(f"{describe(value)} here cannot be read as a number")
+        return context.vars["value"]
 
-    return converted
+    return run
 
 
-def _build() -> Sandbox:
-    sandbox = Sandbox(undefined=StrictUndefined, keep_trailing_newline=True)
-    sandbox.globals.clear()
-    del sandbox.filters["random"]  # A repeat must render the same bytes.
-    sandbox.filters.update(bounds.bounded(sandbox.filters))
-    sandbox.filters.update(
-        {name: _lists_only(name, sandbox.filters[name]) for name in _LIST_FILTERS},
-        int=_number(int),
-        float=_number(values.exact),
-        tojson=lambda value: values.text(as_json(value)),
-        b64encode=lambda value: base64.b64encode(value.encode()).decode(),
-    )
-    # For selectattr. A field that is null, such as an empty description, matches neither.
-    sandbox.tests.update(
-        containing=lambda value, part: isinstance(value, str) and part in value,
-        ending_with=lambda value, end: isinstance(value, str) and value.endswith(end),
-    )
-    return sandbox
-
-
-SANDBOX = _build()
+# Jinja's optimizer would compute constant parts by Python's rules.
+SANDBOX = Sandbox(undefined=StrictUndefined, keep_trailing_newline=True, optimized=False)
+SANDBOX.globals.clear()
+filters.install(SANDBOX)
+FILTERS = tuple(SANDBOX.filters)
+SANDBOX.filters.update(
+    {_DECIMALS: values.with_decimals, _NUMBER: values.Plain, _TEXT: formatting.text_of}
+)

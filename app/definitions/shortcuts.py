@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import nodes
 
 from app.definitions.sandbox import SANDBOX
+from app.values import with_decimals
 
 Function = Callable[[dict[str, Any]], Any]
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -37,10 +38,16 @@ def shortcut(node: nodes.Node) -> Function | None:
                 return lambda _: [*constants]
         case nodes.Compare(ops=[nodes.Operand(op=way, expr=other)]):
             if (left := shortcut(node.expr)) and (right := shortcut(other)):
-                return lambda scope: _COMPARISONS[way](left(scope), right(scope))
+                return lambda scope: _compare(way, left(scope), right(scope))
         case nodes.And() | nodes.Or():
             if (first := shortcut(node.left)) and (second := shortcut(node.right)):
                 if isinstance(node, nodes.And):
                     return lambda scope: first(scope) and second(scope)
                 return lambda scope: first(scope) or second(scope)
     return None
+
+
+def _compare(way: str, left: Any, right: Any) -> Any:
+    if type(left) is not str:  # Text equals no number, so a large right side need not be copied.
+        left, right = with_decimals(left), with_decimals(right)
+    return _COMPARISONS[way](left, right)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,11 @@ FieldPath = tuple[str | int, ...]
 _FALSE_SPACE = re.compile(r" *(?:-|[\w-]+:)?\xa0", re.ASCII)
 _NO_BREAK = "a no-break space. Type a plain one in its place, or put quotes around the text."
 _TAG = "tag:yaml.org,2002:"
+_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# The library takes 2024_01, 0b11 and 12:30 for numbers, as YAML 1.1 did. In YAML 1.2 they are text.
+_OLD_NUMBER = re.compile(r"[_:]|^[-+]?0b")
+# A postcode, a telephone number or a hexadecimal id would lose characters as a number.
+_NUMBER_OR_TEXT = re.compile(r"\+[0-9]|-?0[0-9xo]")
 
 
 @dataclass(frozen=True, order=True)
@@ -167,10 +173,20 @@ class _Reader:
             match str(node.tag).removeprefix(_TAG):
                 case "str" | "timestamp" | "value":
                     return self.text(node, path)
-                case "null" | "bool" | "int":
+                case "null" | "bool":
                     return self.yaml.constructor.construct_object(node)
-                case "float":
-                    return values.exact(node.value)
+                case "int" if _NUMBER.fullmatch(node.value):
+                    return int(node.value)
+                case "float" if _NUMBER.fullmatch(node.value):
+                    if values.zeros_in(Decimal(node.value)) <= values.MAX_ZEROS:
+                        return values.exact(node.value)
+                    message = "This number is too long to send. If it is text, put it in quotes."
+                    raise self.refuse(node, path, message)
+                case "int" | "float" if _OLD_NUMBER.search(node.value):
+                    return self.text(node, path)
+                case "int" | "float" if _NUMBER_OR_TEXT.match(node.value):
+                    fix = "Put quotes around text. Write a number with no leading 0, +, 0x or 0o."
+                    raise self.refuse(node, path, f"This could be text or a number. {fix}")
         except (ValueError, KeyError, ArithmeticError):
             pass
         raise self.refuse(node, path, "This is not a JSON value. Put quotes around it.")

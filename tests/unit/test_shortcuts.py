@@ -31,7 +31,7 @@ def test_shortcut_agrees_with_jinja(monkeypatch):
     chance = random.Random(1)
     sources = [written(chance, 2) for _ in range(400)]
     with monkeypatch.context() as patch:
-        patch.delattr(expressions, "_through_jinja")
+        patch.delattr(expressions, "function_of")
         quick = {source: outcome(source) for source in sources}
     monkeypatch.setattr(expressions, "shortcut", lambda _: None)
     assert quick == {source: outcome(source) for source in sources}

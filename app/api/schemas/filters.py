@@ -36,6 +36,10 @@ class When(fields.String):
 
 
 class Duration(fields.String):
+    def _serialize(self, value: Any, *_: Any, **__: Any) -> str:
+        """The API's description gives a default in this form, so the form must be readable."""
+        return f"{value:.0f}s"
+
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
         try:
             length = seconds(value)
