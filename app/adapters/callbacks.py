@@ -8,6 +8,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from app import values
+from app.adapters.evaluation import evaluate
 from app.adapters.external import kept_result
 from app.adapters.settings import secrets_of
 from app.definitions.callback import Callback
@@ -16,13 +17,13 @@ from app.definitions.expressions import (
     Scope,
     as_text,
     expressions_in,
-    truth_of,
     value_of,
 )
 from app.definitions.model import Adapter
 from app.errors import CounterfoilError
 from app.policy import redaction, replies
 from app.policy.facts import CalledBack
+from app.policy.vocabulary import Outcome
 
 _ID_LENGTH = 256
 
@@ -61,9 +62,11 @@ def read(
     except ValueError as error:
         raise Unreadable(f"The body cannot be read as JSON: {error}.") from None
 
-    succeeded, rejected = (_holds(test, scope) for test in (callback.succeeded, callback.rejected))
-    key = _text(callback.key, scope)
-    if key is None or not (succeeded or rejected):
+    succeeded = evaluate("succeeded", callback.succeeded, scope)
+    refused = evaluate("rejected", callback.rejected, scope)
+    key, rejected = _text(callback.key, scope), refused.matched
+    # Most destinations send many kinds of event, and the tests were not written for the others.
+    if key is None or not (succeeded.matched or rejected):
         return None
     named = replies.as_reference(_or_none(callback.reference, scope))
     reference = redaction.scrub_value(named, secrets)
@@ -71,10 +74,12 @@ def read(
     if rejected:
         reason = _text(callback.reason, scope)
         detail = reason and redaction.excerpt(reason, secrets)
-        flaw = "It matches both `succeeded` and `rejected`." if succeeded else None
     else:
         result, digest, detail = _result(callback, scope, secrets)
         flaw = None if reference else "`reference` gave no integer or text of 1 to 512 characters."
+    outcome, _, why = replies.of_result(replies.Tests(succeeded, refused))
+    if outcome is Outcome.UNCLEAR:
+        flaw = redaction.excerpt(why or "It matches both `succeeded` and `rejected`.", secrets)
     message = redaction.scrub_value(message, secrets)
     return Message(CalledBack(message, key, reference, rejected, digest, detail), result, flaw)
 
@@ -112,14 +117,6 @@ def _result(
         return kept_result(value_of(callback.result, scope), secrets)
     except RenderError as error:
         return None, None, redaction.excerpt(str(error.within("callback.result")), secrets)
-
-
-def _holds(test: Any, scope: Scope) -> bool:
-    """An expression that fails proves nothing, and most destinations send many kinds of event."""
-    try:
-        return truth_of(test, scope)
-    except RenderError:
-        return False
 
 
 def _or_none(tree: Any, scope: Scope) -> Any:

@@ -12,7 +12,14 @@ from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from app.adapters.messages import Incoming, written
-from app.adapters.sockets import Trust, distrust, end_by_reset, why_unreached
+from app.adapters.sockets import (
+    Trust,
+    distrust,
+    end_by_reset,
+    had_close_notify,
+    unacknowledged,
+    why_unreached,
+)
 from app.adapters.transport import Failed
 from app.policy.vocabulary import ErrorCode
 
@@ -44,35 +51,82 @@ def route_to(origin: str, proxy: str | None, ca_file: str | None) -> Route:
 
 
 class Connection(asyncio.Protocol):
-    transport: asyncio.Transport
     idle_since = 0.0
     _awaited: tuple[Incoming, asyncio.Future[None]] | None = None
+    _has_sent_all = False
+    _tls: ssl.SSLObject | None = None
+    _had_close_notify = False
+    has_ended = False  # The other side will send nothing more.
+
+    def __init__(self) -> None:
+        self._layers: list[asyncio.Transport] = []  # The socket, and then each layer of TLS.
+
+    @property
+    def transport(self) -> asyncio.Transport:
+        return self._layers[-1]
+
+    @property
+    def is_closing(self) -> bool:
+        return any(layer.is_closing() for layer in self._layers)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast("asyncio.Transport", transport)
+        self._layers.append(cast("asyncio.Transport", transport))
         end_by_reset(transport)
+
+    async def start_tls(self, trust: ssl.SSLContext, host: str | None) -> None:
+        loop = asyncio.get_running_loop()
+        secured = await loop.start_tls(self.transport, self, trust, server_hostname=host)
+        if secured is None:
+            raise ConnectionResetError
+        self._layers.append(secured)
+        self._tls = secured.get_extra_info("ssl_object")
 
     def close(self) -> None:
         """For one that has nothing left to send. Servers log a reset as an error."""
-        end_by_reset(self.transport, resets=False)
-        self.transport.abort()
+        end_by_reset(self._layers[0], resets=False)
+        self.abort()
+
+    def abort(self) -> None:
+        self._layers[0].abort()
 
     def send(self, message: bytes, incoming: Incoming) -> asyncio.Future[None]:
         """Done once the reply is whole."""
         done = asyncio.get_running_loop().create_future()
-        self._awaited = (incoming, done)
+        self._awaited, self._has_sent_all = (incoming, done), False
         self.transport.write(message)
         return done
 
+    def has_sent_all(self) -> bool:
+        """Return whether the other side has acknowledged every byte of the last request."""
+        # A closed connection has dropped its buffers, so only what was seen earlier counts.
+        if not (self._has_sent_all or self._layers[0].is_closing()):
+            is_buffered = any(layer.get_write_buffer_size() for layer in self._layers)
+            self._has_sent_all = not is_buffered and not unacknowledged(self._layers[0])
+        return self._has_sent_all
+
     def data_received(self, data: bytes) -> None:
+        self.has_sent_all()
         self._pass_on(lambda incoming: incoming.feed(data))
 
+    def eof_received(self) -> bool:
+        """Keep a plain connection open for the rest of a request. TLS has no half-closed state."""
+        self.has_ended = True
+        keeps_sending = not self.has_sent_all() and self._tls is None
+        self._had_close_notify = self._tls is not None and had_close_notify(self._tls)
+        if self._awaited:
+            self._hang_up(is_orderly=True)
+        return keeps_sending
+
     def connection_lost(self, exc: Exception | None) -> None:
-        self._pass_on(lambda incoming: incoming.hang_up(is_orderly=exc is None))
+        self._hang_up(is_orderly=exc is None and self.has_ended)
+
+    def _hang_up(self, is_orderly: bool) -> None:
+        is_tls = self._tls is not None
+        self._pass_on(lambda incoming: incoming.hang_up(is_orderly, is_tls, self._had_close_notify))
 
     def _pass_on(self, news: Callable[[Incoming], None]) -> None:
         if self._awaited is None or self._awaited[1].done():
-            self.transport.abort()  # What nobody asked for must not pass for the next reply.
+            self.abort()  # What nobody asked for must not pass for the next reply.
             return
         incoming, done = self._awaited
         try:
@@ -96,7 +150,7 @@ class Pool:
         idle = self._idle[route]
         while idle:
             connection = idle.pop()
-            if now - connection.idle_since < _KEEP_ALIVE and not connection.transport.is_closing():
+            if now - connection.idle_since < _KEEP_ALIVE and not connection.is_closing:
                 return connection
             connection.close()
         return None
@@ -109,23 +163,27 @@ class Pool:
 
     async def open(self, route: Route) -> Connection:
         """Sends nothing to the destination but a TLS handshake."""
-        first = route.proxy or route.origin
+        first, where = (route.proxy, "proxy") if route.proxy else (route.origin, "destination")
+        if "https" in (first.scheme, route.origin.scheme):
+            self._trust.context(route.ca_file)  # A bad `ca_file` is reported before any outage.
         try:
             _, connection = await asyncio.get_running_loop().create_connection(
                 Connection,
                 first.hostname or "",
                 _port(first),
-                ssl=self._trust.context(route.ca_file) if first.scheme == "https" else None,
                 happy_eyeballs_delay=_NEXT_ADDRESS_AFTER,
             )
         except (OSError, UnicodeError) as error:
-            raise _not_connected(error, "proxy" if route.proxy else "destination") from None
-        if route.proxy and not route.is_relayed:
-            try:
+            raise _not_connected(error, where) from None
+        try:
+            if first.scheme == "https":
+                await self._secure(connection, route, first, where)
+            if route.proxy and not route.is_relayed:
                 await self._tunnel(connection, route, route.proxy)
-            except BaseException:
-                connection.transport.abort()
-                raise
+                await self._secure(connection, route, route.origin, "destination")
+        except BaseException:
+            connection.abort()
+            raise
         return connection
 
     def close(self) -> None:
@@ -145,16 +203,14 @@ class Pool:
             raise Failed(ErrorCode.CONNECTION_FAILED, "The proxy gave no answer.") from None
         if answer.status != 200:
             raise Failed(ErrorCode.CONNECTION_FAILED, f"The proxy answered {answer.status}.")
-        trust, loop = self._trust.context(route.ca_file), asyncio.get_running_loop()
+
+    async def _secure(
+        self, connection: Connection, route: Route, peer: SplitResult, where: str
+    ) -> None:
         try:
-            secured = await loop.start_tls(
-                connection.transport, connection, trust, server_hostname=there.hostname
-            )
-            if secured is None:
-                raise ConnectionResetError
-        except OSError as error:
-            raise _not_connected(error, "destination") from None
-        connection.transport = secured
+            await connection.start_tls(self._trust.context(route.ca_file), peer.hostname)
+        except (OSError, UnicodeError) as error:
+            raise _not_connected(error, where) from None
 
     def _close_the_old(self) -> None:
         loop = asyncio.get_running_loop()

@@ -8,7 +8,7 @@ from app import values
 from app.adapters.call import Finding
 from app.adapters.settings import secrets_of
 from app.definitions.model import Adapter
-from app.policy import redaction, replies
+from app.policy import named_times, redaction
 from app.policy.attempt import Observation
 from app.policy.vocabulary import ErrorCode, Outcome
 
@@ -44,7 +44,7 @@ def finding_of(told: Told, adapter: Adapter, environment: Mapping[str, str], now
         told.outcome,
         now,
         ErrorCode.WITHHELD if is_withheld else CODES[told.outcome],
-        retry_at=replies.named_time(told.retry_after, now) if told.retry_after else None,
+        retry_at=named_times.named_time(told.retry_after, now) if told.retry_after else None,
         detail=redaction.excerpt(told.reason, secrets) if told.reason else None,
     )
     return Finding(seen)

@@ -6,7 +6,7 @@ from app import values
 from app.adapters.artifact import with_artifact
 from app.adapters.call import Call, Finding, crashed, interrupted
 from app.adapters.lookup import look_up
-from app.adapters.reading import Clock, Reading, exchange, unanswered
+from app.adapters.reading import Clock, Reading, exchange
 from app.adapters.transport import Gate, Transport
 from app.definitions.expressions import RenderError
 from app.definitions.model import ProgressQuery
@@ -36,15 +36,12 @@ async def perform(call: Call, transport: Transport, gate: Gate, clock: Clock) ->
 
 def _read_write(reading: Reading) -> Finding:
     adapter = reading.call.adapter
-    outcome, code = reading.verdict()
+    outcome, code, why = reading.classify_write()
     if outcome is Outcome.SUCCEEDED:
         return _read_success(reading)
-    seen = reading.setback(outcome, code, reading.words(adapter.reason))
-    if outcome is Outcome.REJECTED:
-        return Finding(replace(seen, replayed=bool(reading.test(adapter.replayed))))
-    if outcome is Outcome.RATE_LIMITED and (until := reading.words(adapter.limited_until)):
-        times = (replies.named_time(until, reading.now), seen.retry_at)
-        return Finding(replace(seen, retry_at=max(filter(None, times), default=None)))
+    seen = reading.setback(outcome, code, why or reading.words(adapter.reason))
+    if outcome is Outcome.REJECTED and (test := reading.test("replayed", adapter.replayed)):
+        return Finding(replace(seen, replayed=test.matched))
     return Finding(seen)
 
 
@@ -55,6 +52,11 @@ def _read_success(reading: Reading) -> Finding:
     except RenderError as error:
         detail = str(error.within("reference"))
         return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.NO_REFERENCE, detail))
+    if adapter.reference is None and adapter.result is None:
+        try:
+            reading.reply.check_whole()  # The body itself is the output.
+        except RenderError as error:
+            return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, str(error)))
     finding = reading.success(references, adapter.result)
     seen = finding.seen
     if reading.call.attempt.harmless and seen.detail:
@@ -74,16 +76,18 @@ def _reference(reading: Reading) -> str:
 
 
 def _read_progress(reading: Reading, query: ProgressQuery) -> Finding:
-    if seen := unanswered(reading, query.succeeded):
-        return Finding(seen)
-    rejected = bool(reading.test(query.rejected))
+    if no_answer := reading.why_no_answer(query.succeeded):
+        return Finding(reading.setback(*no_answer))
+    done = reading.test("progress.done", query.done)
+    rejected = reading.test("progress.rejected", query.rejected)
+    outcome, code, why = replies.of_result(replies.Tests(done, rejected))
+    if outcome is Outcome.SUCCEEDED:
+        return reading.success((), query.result)
+    if outcome is not Outcome.ANSWERED:
+        return Finding(reading.setback(outcome, code, why or reading.words(query.reason)))
     try:
-        done = bool(reading.test(query.done)) if rejected else reading.truth(query.done)
+        reading.truth(query.done)  # An answer that lacks this field does not say "still queued".
     except RenderError as error:
         detail = str(error.within("progress.done"))
         return Finding(reading.setback(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, detail))
-    outcome, code = replies.of_progress(done, rejected)
-    if outcome is Outcome.SUCCEEDED:
-        return reading.success((), query.result)
-    seen = reading.setback(outcome, code, reading.words(query.reason) if rejected else None)
-    return Finding(replace(seen, excerpt=None) if outcome is Outcome.ANSWERED else seen)
+    return Finding(replace(reading.setback(outcome, code, None), excerpt=None))

@@ -1,16 +1,19 @@
 """A lookup, through all of its pages."""
 
 import asyncio
+import contextlib
+import dataclasses
 
 from app.adapters.call import Call, interrupted
-from app.adapters.reading import Clock, Reading, exchange, unanswered
+from app.adapters.reading import Clock, Reading, exchange
 from app.adapters.request import Request, render_request
 from app.adapters.signing import with_signature
-from app.adapters.transport import Gate, Transport
+from app.adapters.transport import Gate, Reply, Transport
 from app.definitions.expressions import RenderError
 from app.definitions.model import Http, LookupQuery
-from app.policy import replies
+from app.policy import lookups, replies
 from app.policy.attempt import Observation
+from app.policy.bodies import Integrity
 from app.policy.frozen import replace
 from app.policy.vocabulary import ErrorCode, Outcome
 
@@ -24,27 +27,59 @@ async def look_up(
     """What earlier pages found is kept, whatever becomes of the later ones."""
     request, found = call.rendered.request, dict[str, None]()
     asked = {request.url}
+    age, flaw = 0.0, None
     while True:
         try:
             answer = await exchange(call, request, transport, gate, clock)
         except asyncio.CancelledError:
             answer = interrupted(gate.passed, clock())
-        seen, following = (
-            (answer, None) if isinstance(answer, Observation) else _read_page(answer, query)
-        )
+        if isinstance(answer, Observation):
+            seen, following = answer, None
+        else:
+            seen, following = _read_page(answer, query)
+        if isinstance(answer, Reading) and seen.outcome is Outcome.ANSWERED and answer.status:
+            age = max(age, lookups.age_of(answer.reply.headers, call.attempt.began_at))
+            flaw = flaw or lookups.why_incomplete(answer.status, answer.reply.headers, request.url)
+            if seen.complete and following is None:
+                flaw = flaw or _why_not_the_last_page(answer.reply, query)
         del answer  # Parsed, a page can take 25 times its size, and many lookups wait at once.
         found.update(dict.fromkeys(seen.references))
         is_endless = following is not None and (following.url in asked or len(asked) >= MAX_PAGES)
         if following is None or is_endless or len(found) > MAX_FOUND:
-            complete = seen.complete and following is None and len(found) <= MAX_FOUND
-            return replace(seen, references=tuple(found)[:MAX_FOUND], complete=complete)
+            break
         request = following
         asked.add(request.url)
+    return replace(
+        seen,
+        references=tuple(found)[:MAX_FOUND],
+        complete=seen.complete and following is None and len(found) <= MAX_FOUND and not flaw,
+        detail=seen.detail or flaw,
+        age=age,
+    )
+
+
+def _why_not_the_last_page(reply: Reply, query: LookupQuery) -> str | None:
+    unpaged_json = None
+    if query.complete is True and query.next_page is None:
+        with contextlib.suppress(RenderError):
+            unpaged_json = reply.json
+    return lookups.why_not_the_last_page(reply.headers, unpaged_json)
 
 
 def _read_page(reading: Reading, query: LookupQuery) -> tuple[Observation, Request | None]:
-    if seen := unanswered(reading, query.succeeded):
-        return seen, None
+    """Text whose end is not marked can show an effect, but it cannot show that there is none."""
+    if reading.reply.integrity is not Integrity.UNMARKED:
+        return _evaluate_page(reading, query)
+    distrusted = dataclasses.replace(reading.reply, integrity=Integrity.MAY_BE_CUT)
+    seen, following = _evaluate_page(replace(reading, reply=distrusted), query)
+    if seen.code is ErrorCode.REPLY_UNREADABLE:
+        seen = replace(seen, references=_evaluate_page(reading, query)[0].references)
+    return seen, following
+
+
+def _evaluate_page(reading: Reading, query: LookupQuery) -> tuple[Observation, Request | None]:
+    if no_answer := reading.why_no_answer(query.succeeded):
+        return reading.setback(*no_answer), None
     field, references, following = "references", tuple[str, ...](), None
     try:
         listed, well_formed = replies.as_listing(reading.value(query.references))

@@ -1,24 +1,25 @@
 """One exchange, and the contract's expressions evaluated on its reply."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
-
-from jinja2 import UndefinedError
 
 from app import values
 from app.adapters.call import Call, Finding
-from app.adapters.invocation import Exit
+from app.adapters.evaluation import evaluate
+from app.adapters.invocation import Exit, Invocation
 from app.adapters.request import Request
 from app.adapters.signing import ToSign
 from app.adapters.transport import Failure, Gate, Reply, Transport
-from app.definitions.expressions import RenderError, as_text, truth_of, value_of
-from app.policy import exits, redaction, replies
+from app.definitions.expressions import RenderError, Scope, as_text, truth_of, value_of
+from app.policy import exits, named_times, redaction, replies
 from app.policy.attempt import Observation
-from app.policy.frozen import frozen
-from app.policy.vocabulary import ErrorCode, Outcome
+from app.policy.bodies import Integrity
+from app.policy.frozen import frozen, replace
+from app.policy.replies import Classification, Test, Tests
+from app.policy.vocabulary import ErrorCode, Kind, Outcome
 
 Clock = Callable[[], float]
+_NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
 
 
 @frozen
@@ -32,51 +33,47 @@ class Reading:
         """The HTTP status, for the record."""
         return self.reply.status
 
-    def verdict(self) -> tuple[Outcome, ErrorCode | None]:
+    def classify_write(self) -> Classification:
         adapter = self.call.adapter
-        tests = replies.Tests(
-            self.weigh("succeeded", adapter.succeeded),
-            self.weigh("rejected", adapter.rejected),
-            self.weigh("rate_limit.when", adapter.rate_limited),
-            self.weigh("retryable", adapter.retryable),
+        tests = Tests(
+            self.test("succeeded", adapter.succeeded),
+            self.test("rejected", adapter.rejected),
+            self.test("rate_limit.when", adapter.rate_limited),
+            self.test("retryable", adapter.retryable),
         )
-        return replies.of_reply(self.reply.status, tests)
+        return replies.of_reply(self.reply.status, tests, self.reply.whole_request_sent)
 
-    def why_no_answer(self, succeeded: Any) -> ErrorCode | None:
-        status = self.reply.status
-        if replies.query_answered(status, self.test(succeeded)):
-            return None
-        return ErrorCode.RATE_LIMITED if status == 429 else ErrorCode.UNDECLARED_STATUS
+    def why_no_answer(self, succeeded: Any) -> Classification | None:
+        reply = self.reply
+        tests = Tests(
+            self.test("succeeded", succeeded),
+            rate_limited=self.test("rate_limit.when", self.call.adapter.rate_limited),
+        )
+        return replies.why_no_answer(
+            reply.status, tests, reply.whole_request_sent, reply.is_web_page
+        )
 
     def value(self, tree: Any) -> Any:
-        return value_of(tree, {**self.call.scope, "reply": self.reply})
+        return value_of(tree, self._scope(self.reply))
 
     def truth(self, tree: Any) -> bool:
-        return truth_of(tree, {**self.call.scope, "reply": self.reply})
+        return truth_of(tree, self._scope(self.reply))
 
-    def test(self, tree: Any) -> bool | None:
-        """An expression that fails on a reply proves nothing."""
-        try:
-            return None if tree is None else self.truth(tree)
-        except RenderError:
-            return False
-
-    def weigh(self, name: str, tree: Any) -> replies.Test | None:
+    def test(self, name: str, tree: Any) -> Test | None:
+        """Evaluate a test. If it matches, also find out whether it matches policy's stand-ins."""
         if tree is None:
             return None
+
+        def on(reply: Reply) -> Test:
+            return evaluate(name, tree, self._scope(reply))
+
         reply = self.reply
-        try:
-            if not self.truth(tree):
-                return replies.Test()
-        except RenderError as error:
-            is_missing = isinstance(error.__context__, UndefinedError) or reply.status == 204
-            return replies.Test(error=None if is_missing else str(error.within(name)))
-        bodies = (replace(reply, body=body.encode()) for body in replies.STAND_IN_BODIES)
-        other = replace(reply, status=replies.stand_in_status(reply.status))
-        return replies.Test(
+        if not (found := on(reply)).matched:
+            return found
+        return Test(
             matched=True,
-            any_body=any(replace(self, reply=each).test(tree) for each in bodies),
-            any_status=bool(replace(self, reply=other).test(tree)),
+            any_body=any(on(reply.with_text(text)).matched for text in replies.STAND_IN_BODIES),
+            any_status=on(reply.with_status(replies.stand_in_status(reply.status))).matched,
         )
 
     def words(self, tree: Any) -> str | None:
@@ -90,14 +87,20 @@ class Reading:
 
     def setback(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
         secrets = self.call.secrets
+        retry_at = named_times.retry_after(self.reply.headers, self.now)
+        if outcome is Outcome.RATE_LIMITED:
+            try:
+                retry_at = max(filter(None, (retry_at, self._limited_until())), default=None)
+            except RenderError as error:
+                detail = _joined(str(error.within("rate_limit.until")), detail)
         return Observation(
             outcome,
             self.now,
             code,
             self.status,
-            retry_at=replies.retry_after(self.reply.headers, self.now),
+            retry_at=retry_at,
             detail=detail and redaction.excerpt(detail, secrets),
-            excerpt=redaction.excerpt(self.reply.text, secrets) or None,
+            excerpt=redaction.excerpt(self.reply.rough_text, secrets) or None,
         )
 
     def success(self, references: tuple[str, ...], mapping: Any) -> Finding:
@@ -114,6 +117,17 @@ class Reading:
             return Finding(replace(seen, detail=detail))
         return Finding(replace(seen, result=values.digest(result)), result)
 
+    def _limited_until(self) -> float | None:
+        if (value := self.value(self.call.adapter.limited_until)) is None:
+            return None
+        text = as_text(value)
+        if named_times.time_in(text, self.now) is None:
+            raise RenderError(f"this gave neither a number of seconds nor a time: {text}")
+        return named_times.named_time(text, self.now)
+
+    def _scope(self, reply: Reply) -> Scope:
+        return {**self.call.scope, "reply": reply}
+
 
 @frozen
 class ExitReading(Reading):
@@ -123,16 +137,15 @@ class ExitReading(Reading):
     def status(self) -> None:
         return None
 
-    def verdict(self) -> tuple[Outcome, ErrorCode | None]:
-        return exits.of_exit(self.reply.status, self.reply.declared)
+    def classify_write(self) -> Classification:
+        return Classification(*exits.of_exit(self.reply.status, self.reply.declared))
 
-    def why_no_answer(self, succeeded: Any) -> ErrorCode | None:
-        return self.verdict()[1]
+    def why_no_answer(self, succeeded: Any) -> Classification | None:
+        return exits.why_no_answer(self.reply.status, self.reply.declared, self.reply.is_web_page)
 
     def setback(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
         if not (detail and outcome is Outcome.REJECTED):
-            said = (detail and f"{detail.rstrip('.')}.", self.reply.account(self.call.secrets))
-            detail = " ".join(filter(None, said))
+            detail = _joined(detail, self.reply.account(self.call.secrets))
         return super().setback(outcome, code, detail)
 
 
@@ -141,22 +154,32 @@ async def exchange(
 ) -> Reading | Observation:
     if type(request) is ToSign:
         request = request.signed(clock())
+    if call.attempt.kind is not Kind.WRITE and not isinstance(request, Invocation):
+        request = _uncached(request)
     answer = await transport.exchange(request, call.attempt.timeout, gate)
     now = clock()
     if not isinstance(answer, Failure):
         return (
             ExitReading(call, answer, now) if type(answer) is Exit else Reading(call, answer, now)
         )
+    if answer.status is not None and replies.counts_when_cut(answer.status):
+        head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
+        return Reading(call, head, now)
     return Observation(
         replies.of_failure(gate.passed),
         now,
         answer.code,
         answer.status,
-        retry_at=replies.retry_after(answer.headers or {}, now),
+        retry_at=named_times.retry_after(answer.headers or {}, now),
         detail=redaction.excerpt(answer.detail, call.secrets),
     )
 
 
-def unanswered(reading: Reading, succeeded: Any) -> Observation | None:
-    code = reading.why_no_answer(succeeded)
-    return reading.setback(Outcome.UNCLEAR, code, None) if code else None
+def _uncached(request: Request) -> Request:
+    given = {name.lower() for name in request.headers}
+    added = {name: value for name, value in _NO_CACHE.items() if name.lower() not in given}
+    return replace(request, headers={**request.headers, **added})
+
+
+def _joined(first: str | None, second: str | None) -> str:
+    return " ".join(filter(None, (first and f"{first.rstrip('.')}.", second)))

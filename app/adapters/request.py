@@ -4,7 +4,9 @@ import functools
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
+
+import idna
 
 from app import values
 from app.adapters.parts import Parts
@@ -23,6 +25,7 @@ from app.policy.frozen import frozen
 
 _URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
 _ORIGIN = re.compile(r"[^/]+//[^/?#]+")
+_ESCAPED_HOST = re.compile(r"[^/]+//(?P<host>[^/?#:@%\[]*%[^/?#:@]*)(:[0-9]*)?([/?#]|\Z)")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _CONTENT_TYPES = {
     "json": "application/json",
@@ -107,7 +110,21 @@ def _url(template: str | Text, evaluate: Evaluate, is_masked: bool) -> str:
             raise RenderError("a value in the path is empty or only dots")
         else:
             url += quote(as_text(value), safe="")
-    return url
+    return _with_ascii_host(url, is_masked)
+
+
+def _with_ascii_host(url: str, is_masked: bool) -> str:
+    """Spell an international host name as DNS, TLS and the Host header need it."""
+    found = _ESCAPED_HOST.match(url)
+    if not found:
+        return url
+    try:
+        host = idna.encode(unquote(found["host"]), uts46=True).decode()
+    except UnicodeError:
+        if is_masked:  # Part of the host is the name of a secret.
+            return url
+        raise RenderError("its host is not a valid name", is_setting=True) from None
+    return url[: found.start("host")] + host + url[found.end("host") :]
 
 
 @functools.lru_cache(maxsize=1024)

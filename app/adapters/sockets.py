@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import socket
 import ssl
 import struct
+import termios
 from pathlib import Path
 
 from app.adapters.transport import Failed
@@ -39,6 +41,23 @@ def end_by_reset(transport: asyncio.BaseTransport, resets: bool = True) -> None:
     if held := transport.get_extra_info("socket"):
         with contextlib.suppress(OSError):  # It has closed already.
             held.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+
+
+def unacknowledged(transport: asyncio.BaseTransport) -> int:
+    """Return how many bytes the kernel has yet to deliver, or 0 on a system that does not say."""
+    try:
+        held = transport.get_extra_info("socket")
+        return int(struct.unpack("i", fcntl.ioctl(held, termios.TIOCOUTQ, bytes(4)))[0])
+    except OSError:
+        return 0
+
+
+def had_close_notify(tls: ssl.SSLObject) -> bool:
+    """Ask OpenSSL, because asyncio reports the same end with and without that alert."""
+    try:
+        return tls.read(1) == b""
+    except ssl.SSLError as error:
+        return isinstance(error, ssl.SSLZeroReturnError)
 
 
 def distrust(error: ssl.SSLCertVerificationError) -> str:

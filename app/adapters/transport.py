@@ -1,36 +1,94 @@
 """The seam between an adapter and the network."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
+
+from jinja2 import StrictUndefined
 
 from app import values
 from app.adapters.request import Request
 from app.definitions.expressions import RenderError
+from app.policy import bodies
+from app.policy.bodies import Integrity, Undecodable
 from app.policy.frozen import frozen
 from app.policy.vocabulary import ErrorCode
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
+_NOT_WHOLE = {
+    Integrity.MAY_BE_CUT: "the reply may be cut short, since nothing marks its end",
+    Integrity.UNREADABLE: "the reply is cut short, or in a content coding that is not known",
+}
 
 
-@frozen
+@dataclass(frozen=True)
 class Reply(Mapping[str, Any]):
     """Also the `reply` of expressions, which read it as a mapping."""
 
     status: int
     headers: Mapping[str, str]  # Without regard to case.
     body: bytes
+    _: KW_ONLY
+    integrity: Integrity = Integrity.WHOLE
+    whole_request_sent: bool = True
 
     @cached_property
     def text(self) -> str:
-        return self.body.decode(errors="replace")
+        self.check_whole()
+        try:
+            return self._decoded()
+        except Undecodable as error:
+            raise RenderError(str(error)) from None
 
     @cached_property
     def json(self) -> Any:
+        if self.status == 204 and not self.body:
+            return StrictUndefined("a 204 has no body")
+        if self.integrity is Integrity.UNREADABLE:
+            self.check_whole()
+        document: str | bytes = self.body
+        # JSON is Unicode by its own standard, so a label that does not fit is no obstacle.
+        with contextlib.suppress(Undecodable):
+            document = self._decoded()
         try:
-            return values.parse(self.body)
+            parsed = values.parse(document)
         except ValueError as error:
             raise RenderError(f"the reply is not JSON ({error})") from None
+        if not isinstance(parsed, dict | list):
+            self.check_whole()
+        return parsed
+
+    @cached_property
+    def rough_text(self) -> str:
+        """As much of the text as can be made out, for an excerpt and never for a test."""
+        try:
+            return self._decoded()
+        except Undecodable:
+            # Nulls between the letters of a secret would hide it from redaction.
+            return self.body.replace(b"\0", b"").decode(errors="replace")
+
+    @property
+    def is_web_page(self) -> bool:
+        return bodies.is_web_page(self.rough_text, self.headers.get("Content-Type", ""))
+
+    def check_whole(self) -> None:
+        if problem := _NOT_WHOLE.get(self.integrity):
+            raise RenderError(problem)
+
+    def with_text(self, text: str) -> Self:
+        # The byte order mark overrides the charset in the headers.
+        return replace(self, body=text.encode("utf-8-sig"), integrity=Integrity.WHOLE)
+
+    def with_status(self, status: int) -> Self:
+        other = replace(self, status=status)
+        if "json" in vars(self):  # A large body is not parsed a second time.
+            vars(other)["json"] = self.json
+        return other
+
+    def _decoded(self) -> str:
+        return bodies.text_of(self.body, self.headers.get("Content-Type", ""))
 
     def __getitem__(self, name: str) -> Any:
         if name not in _FIELDS:

@@ -10,6 +10,8 @@ from app.adapters.request import Request, origin_of
 from app.adapters.transport import WITHHELD, Failed, Failure, Gate, Reply, drop_frames
 from app.policy.vocabulary import ErrorCode
 
+_SENDING_CHECK = 0.005
+
 
 class Wire:
     """Nothing here sends again or follows a redirect, and the one `send` stands behind the gate."""
@@ -56,22 +58,33 @@ class Wire:
                 connection = await self._pool.open(route)
         try:
             await _send(connection, message, incoming, deadline, gate)
+            # A server may answer before it has read all of a request. After a refusal, HTTP asks
+            # us to stop. After a 2xx it may still be reading, and the rest must not be cut off.
+            if incoming.status is not None and incoming.status < 300:
+                await _finish_sending(connection, deadline)
         finally:
-            # A server may answer before it has read all of a request.
-            if not incoming.is_whole or connection.transport.get_write_buffer_size():
-                connection.transport.abort()
-            elif incoming.leaves_connection_fit:
+            has_sent_all = connection.has_sent_all()
+            if not (incoming.is_whole and has_sent_all):
+                connection.abort()
+            elif incoming.leaves_connection_fit and not connection.has_ended:
                 self._pool.give_back(route, connection)
             else:
                 connection.close()
-        return incoming.reply()
+        return incoming.reply(has_sent_all)
+
+
+async def _finish_sending(connection: Connection, deadline: float) -> None:
+    """This polls, because no event tells when the kernel has delivered the last byte."""
+    loop = asyncio.get_running_loop()
+    while not (connection.has_sent_all() or connection.is_closing or loop.time() >= deadline):
+        await asyncio.sleep(_SENDING_CHECK)
 
 
 async def _send(
     connection: Connection, message: bytes, incoming: Incoming, deadline: float, gate: Gate
 ) -> None:
     loop = asyncio.get_running_loop()
-    if connection.transport.is_closing():
+    if connection.is_closing:
         raise Failed(ErrorCode.CONNECTION_FAILED, "The connection closed before the send.")
     if loop.time() >= deadline or not gate.enter():
         raise Failed(WITHHELD.code, WITHHELD.detail)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from app.policy.replies import Classification
 from app.policy.vocabulary import ErrorCode, Outcome
 
 
@@ -28,3 +29,14 @@ def of_exit(status: int, declared: ExitCodes) -> tuple[Outcome, ErrorCode | None
     if status in declared.rate_limited:
         return Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED
     return Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS
+
+
+def why_no_answer(status: int, declared: ExitCodes, is_web_page: bool) -> Classification | None:
+    """Classify the end of a lookup's or a poll's command, unless its output is an answer."""
+    outcome, code = of_exit(status, declared)
+    if code is not None:
+        return Classification(outcome if outcome is Outcome.RATE_LIMITED else Outcome.UNCLEAR, code)
+    if is_web_page:
+        why = "The output is an HTML page."
+        return Classification(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, why)
+    return None

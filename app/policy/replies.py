@@ -1,27 +1,39 @@
-"""Rules 2, 5 and 9: what a reply, or the lack of one, shows."""
+"""Rule 2: what a reply, or the lack of one, shows."""
 
-import math
-import re
-from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from typing import NamedTuple
 
 from app.policy.frozen import frozen
 from app.policy.vocabulary import ErrorCode, Outcome
 
 REFERENCE_LENGTH = 512
-_SECONDS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,9})?")
-_YEAR_9000 = 221_845_392_000.0
-_EPOCH_TIMES_FROM = 1e9
-
-
 # What a gateway might send in the destination's place. A test that is true of one of these does
 # not rest on the destination's own words.
 STAND_IN_BODIES = ("", "{}", "<html><body></body></html>")
 # With these, the status line is the message, and the body is often a proxy's page or nothing.
 _NEED_NO_BODY = (307, 308, 429, 503)
 
-Classification = tuple[Outcome, ErrorCode | None]
+
+class Classification(NamedTuple):
+    outcome: Outcome
+    code: ErrorCode | None = None
+    why: str | None = None
+
+
+_SUCCEEDED = Classification(Outcome.SUCCEEDED)
+_REJECTED = Classification(Outcome.REJECTED, ErrorCode.REJECTED)
+_RETRYABLE = Classification(Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW)
+_RATE_LIMITED = Classification(Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED)
+_AMBIGUOUS = Classification(Outcome.UNCLEAR, ErrorCode.AMBIGUOUS_REPLY)
+_PARTLY_SENT = Classification(
+    Outcome.UNCLEAR,
+    ErrorCode.CONNECTION_LOST,
+    "The destination answered, but did not take the whole request.",
+)
+_TOO_BROAD = "A test matched, but would also match a reply from a gateway or a proxy."
+_WEB_PAGE = (
+    "The reply is an HTML page. If the destination answers that way, declare a `succeeded` test "
+    "that finds its words in `reply.text`."
+)
 
 
 @frozen
@@ -46,7 +58,7 @@ class Test:
 
 @frozen
 class Tests:
-    """A contract's tests on the reply to a write. None stands for one that is not declared."""
+    """A contract's tests on one reply. None stands for one that is not declared."""
 
     succeeded: Test | None = None
     rejected: Test | None = None
@@ -71,27 +83,31 @@ def of_failure(may_have_sent: bool) -> Outcome:
     return Outcome.UNCLEAR if may_have_sent else Outcome.NOT_SENT
 
 
-def of_reply(status: int, tests: Tests, whole_request_sent: bool = True) -> Classification:
+def counts_when_cut(status: int) -> bool:
+    """Decide whether a reply is still classified although its body did not arrive whole."""
+    return status == 429
+
+
+def of_reply(status: int, tests: Tests, whole_request_sent: bool) -> Classification:
     """Classify the reply to a write. A declared test outranks a default one."""
     if tests.error and status not in _NEED_NO_BODY:
-        return Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE
+        return _unreadable(tests.error)
     refusals = _declared_refusals(status, tests)
     succeeded = _shows_success(status, tests.succeeded)
     if len(refusals) + succeeded > 1:
-        return Outcome.UNCLEAR, ErrorCode.AMBIGUOUS_REPLY
+        return _AMBIGUOUS
     if succeeded or (tests.succeeded is None and 200 <= status < 300 and not refusals):
         if tests.error:
-            return Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE
-        if not whole_request_sent:
-            return Outcome.UNCLEAR, ErrorCode.CONNECTION_LOST
-        return Outcome.SUCCEEDED, None
+            return _unreadable(tests.error)
+        return _SUCCEEDED if whole_request_sent else _PARTLY_SENT
     # `status >= 400` is a common test for a rejection, and a 429 is not a durable one.
     if status == 429 and (tests.rate_limited is None or tests.rate_limited.error):
-        return Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED
+        return _RATE_LIMITED
     if refusals:
         return refusals[0]
-    is_redirect = 300 <= status < 400
-    return Outcome.UNCLEAR, ErrorCode.REDIRECTED if is_redirect else ErrorCode.UNDECLARED_STATUS
+    code = ErrorCode.REDIRECTED if 300 <= status < 400 else ErrorCode.UNDECLARED_STATUS
+    has_matched = any(test.matched for test in tests.declared)
+    return Classification(Outcome.UNCLEAR, code, _TOO_BROAD if has_matched else None)
 
 
 def _shows_success(status: int, test: Test | None) -> bool:
@@ -100,39 +116,67 @@ def _shows_success(status: int, test: Test | None) -> bool:
 
 
 def _declared_refusals(status: int, tests: Tests) -> list[Classification]:
-    found: list[Classification] = []
-    if shows_no_effect(status, tests.rejected):
-        found.append((Outcome.REJECTED, ErrorCode.REJECTED))
-    if shows_no_effect(status, tests.retryable, is_temporary=True):
-        found.append((Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW))
-    if shows_no_effect(status, tests.rate_limited, is_temporary=True):
-        found.append((Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED))
-    return found
+    shown = {
+        _REJECTED: _shows_no_effect(status, tests.rejected),
+        _RETRYABLE: _shows_no_effect(status, tests.retryable, is_temporary=True),
+        _RATE_LIMITED: _shows_no_effect(status, tests.rate_limited, is_temporary=True),
+    }
+    return [refusal for refusal, is_shown in shown.items() if is_shown]
 
 
-def shows_no_effect(status: int, test: Test | None, is_temporary: bool = False) -> bool:
+def _shows_no_effect(status: int, test: Test | None, is_temporary: bool = False) -> bool:
     """Decide whether a test that means "nothing was done" can be believed for this status."""
     if test is None:
         return False
     # A gateway can answer with a 5xx after the destination has committed the write.
     if status >= 500:
-        return test.is_specific if status == 503 and is_temporary else test.by_words
+        return test.matched if status == 503 and is_temporary else test.by_words
     # Many servers redirect after a write has run. Only 307 and 308 ask for it to be sent again.
     if 300 <= status < 400:
         return status in (307, 308) and test.is_specific
     return test.matched
 
 
-def query_answered(status: int, succeeded: bool | None) -> bool:
-    return 200 <= status < 300 if succeeded is None else succeeded
+def why_no_answer(
+    status: int, tests: Tests, whole_request_sent: bool, is_web_page: bool
+) -> Classification | None:
+    """Classify a reply to a lookup or a poll, unless it is an answer.
+
+    `tests` holds the query's `succeeded` and the adapter's `rate_limit.when`. The latter was
+    written for replies to writes, so it may well fail on an answer, and then it is ignored.
+    """
+    if status == 429 or _shows_no_effect(status, tests.rate_limited, is_temporary=True):
+        return _RATE_LIMITED
+    test = tests.succeeded or Test(matched=200 <= status < 300, any_body=True, any_status=True)
+    if test.error:
+        return _unreadable(test.error)
+    if not _shows_an_answer(status, test):
+        why = _TOO_BROAD if test.matched else None
+        return Classification(Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS, why)
+    if is_web_page and not test.by_words:
+        return _unreadable(_WEB_PAGE)
+    return None if whole_request_sent else _PARTLY_SENT
 
 
-def of_progress(done: bool, rejected: bool) -> tuple[Outcome, ErrorCode | None]:
-    if done and rejected:
-        return Outcome.UNCLEAR, ErrorCode.AMBIGUOUS_REPLY
+def _shows_an_answer(status: int, test: Test) -> bool:
+    """A test such as `status < 500` is meant for "not found", and not for "not signed in"."""
+    if status < 300 or status in (404, 410):
+        return test.matched
+    return test.by_words if status >= 500 else test.is_specific
+
+
+def of_result(tests: Tests) -> Classification:
+    """Classify a poll's answer or a callback, in which `succeeded` means that the work is done."""
+    if tests.error:
+        return _unreadable(tests.error)
+    done, rejected = (bool(test and test.matched) for test in (tests.succeeded, tests.rejected))
     if rejected:
-        return Outcome.REJECTED, ErrorCode.REJECTED
-    return Outcome.SUCCEEDED if done else Outcome.ANSWERED, None
+        return _AMBIGUOUS if done else _REJECTED
+    return _SUCCEEDED if done else Classification(Outcome.ANSWERED)
+
+
+def _unreadable(why: str) -> Classification:
+    return Classification(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, why)
 
 
 def as_reference(value: object) -> str | None:
@@ -148,43 +192,3 @@ def as_listing(value: object) -> tuple[tuple[str, ...], bool]:
         return (), False
     found = [as_reference(item) for item in value]
     return tuple(dict.fromkeys(filter(None, found))), None not in found
-
-
-def retry_after(headers: Mapping[str, str], now: float) -> float | None:
-    text = headers.get("Retry-After", "").strip()
-    if _SECONDS.fullmatch(text):
-        return _if_ahead(now + float(text), now)
-    named = _http_date(text)
-    if named is None:
-        return None
-    # By the destination's clock or by ours, whichever makes the longer wait.
-    theirs = _http_date(headers.get("Date", ""))
-    return _if_ahead(named + max(0.0, now - (now if theirs is None else theirs)), now)
-
-
-def named_time(value: object, now: float) -> float | None:
-    """What `rate_limit.until` gave: seconds to wait, seconds since 1970, or a date."""
-    text = str(value).strip()
-    if _SECONDS.fullmatch(text) or isinstance(value, float):
-        seconds = float(text)
-        return _if_ahead(seconds if seconds >= _EPOCH_TIMES_FROM else now + seconds, now)
-    try:
-        moment = _timestamp(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        return retry_after({"Retry-After": text}, now)
-    return _if_ahead(moment, now)
-
-
-def _http_date(text: str) -> float | None:
-    try:
-        return _timestamp(parsedate_to_datetime(text[:64])) if text else None
-    except (ValueError, OverflowError):
-        return None
-
-
-def _timestamp(moment: datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def _if_ahead(moment: float, now: float) -> float | None:
-    return min(moment, _YEAR_9000) if math.isfinite(moment) and moment > now else None

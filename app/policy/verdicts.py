@@ -164,7 +164,7 @@ def _ruled_out(record: Record, write: Sent) -> Sent | None:
     due_at = absent_from(record, write)
     for look in record.of(write.trial, Kind.LOOKUP):
         is_empty = _is_answer(look) and look.seen.complete and not look.seen.references
-        if due_at is not None and look.began_at >= due_at and is_empty:
+        if due_at is not None and look.began_at - look.seen.age >= due_at and is_empty:
             return look
     return None
 
