@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 
 from app.adapters.call import Call, interrupted
 from app.adapters.reading import Clock, Reading, exchange
@@ -70,7 +69,7 @@ def _read_page(reading: Reading, query: LookupQuery) -> tuple[Observation, Reque
     """Text whose end is not marked can show an effect, but it cannot show that there is none."""
     if reading.reply.integrity is not Integrity.UNMARKED:
         return _evaluate_page(reading, query)
-    distrusted = dataclasses.replace(reading.reply, integrity=Integrity.MAY_BE_CUT)
+    distrusted = replace(reading.reply, integrity=Integrity.MAY_BE_CUT)
     seen, following = _evaluate_page(replace(reading, reply=distrusted), query)
     if seen.code is ErrorCode.REPLY_UNREADABLE:
         seen = replace(seen, references=_evaluate_page(reading, query)[0].references)

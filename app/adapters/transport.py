@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -13,7 +13,7 @@ from app.adapters.request import Request
 from app.definitions.expressions import RenderError
 from app.policy import bodies
 from app.policy.bodies import Integrity, Undecodable
-from app.policy.frozen import frozen
+from app.policy.frozen import frozen, replace
 from app.policy.vocabulary import ErrorCode
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
