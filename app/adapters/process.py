@@ -25,6 +25,7 @@ class _Child(asyncio.SubprocessProtocol):
         self.output, self.errors = bytearray(), bytearray()
         self.exited, self.is_over = asyncio.Event(), asyncio.Event()
         self.has_spoken = asyncio.Event()
+        self._is_in_a_cut_line = False
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.has_spoken.set()
@@ -32,8 +33,11 @@ class _Child(asyncio.SubprocessProtocol):
             self.errors += data
             if len(self.errors) > _KEPT_OF_ERRORS:
                 del self.errors[: -_KEPT_OF_ERRORS // 2]
-                # What is left of a line may be half of a secret.
-                self.errors[: self.errors.find(b"\n") + 1 or None] = b""
+                self._is_in_a_cut_line = True
+            if self._is_in_a_cut_line:
+                # What is left of a line may be half of a secret, even if it comes later.
+                _, line_end, self.errors = self.errors.partition(b"\n")
+                self._is_in_a_cut_line = not line_end
         elif len(self.output) <= MAX_REPLY_BYTES:
             self.output += data
         if len(self.output) > MAX_REPLY_BYTES:
@@ -60,6 +64,12 @@ class Launcher:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout
         started: list[_Started] = []
+        spawning: asyncio.Task[None] | None = None
+
+        async def spawn(group: int) -> None:
+            if loop.time() < deadline and gate.enter():
+                started.append(await self._start(request, group))
+
         try:
             async with ending_at(deadline):
                 ends_at = repr(time.time() + timeout)
@@ -68,9 +78,12 @@ class Launcher:
                 )
                 keeper, watch = started[0]
                 await watch.has_spoken.wait()
-                if loop.time() >= deadline or not gate.enter():
+                # If asyncio is cancelled during a spawn, it waits until the command's pipes close,
+                # and a child of the command can hold them open. So the group must be ended first.
+                spawning = asyncio.create_task(spawn(keeper.get_pid()))
+                await asyncio.shield(spawning)
+                if len(started) == 1:
                     return WITHHELD
-                started.append(await self._start(request, keeper.get_pid()))
                 process, child = started[1]
                 await child.is_over.wait()
             if process.get_returncode() == -signal.SIGKILL and time.time() >= float(ends_at):
@@ -89,7 +102,9 @@ class Launcher:
                 f"{error.filename or request.arguments[0]}: {error.strerror}.",
             )
         finally:
-            await _end(started)
+            if spawning and not gate.passed:
+                spawning.cancel()
+            await _end(started, spawning)
 
     async def _start(self, request: Invocation, group: int) -> _Started:
         basics = {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"}
@@ -117,7 +132,7 @@ def _ending(
     return Exit(status, {}, bytes(child.output), errors, request.declared)
 
 
-async def _end(started: list[_Started]) -> None:
+async def _end(started: list[_Started], spawning: asyncio.Task[None] | None) -> None:
     for keeper, _ in started[:1]:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(keeper.get_pid(), signal.SIGKILL)
@@ -125,6 +140,8 @@ async def _end(started: list[_Started]) -> None:
         # A shutdown that comes just now must not take away an outcome that is already known.
         with contextlib.suppress(TimeoutError, asyncio.CancelledError):
             async with asyncio.timeout(_PATIENCE):
+                if spawning and not spawning.done():
+                    await asyncio.wait([spawning])
                 for _, child in started:
                     await child.exited.wait()
     finally:
