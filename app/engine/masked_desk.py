@@ -65,4 +65,7 @@ class MaskedDesk(Desk):
         if row.run.workflow not in self.marked:
             return row
         journal = self.journal(row.number)
-        return ListedStep(row.number, journal.run, *journal.saved[row.step.name])
+        # A journal's own listing comes straight from the driver, where SQLite has no booleans.
+        listing = row.listing._replace(reason=bare_reason(row.listing.reason))
+        step = journal.run.steps[row.step.name]
+        return ListedStep(row.number, journal.run, step, listing, row.changed_at)
