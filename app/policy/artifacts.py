@@ -9,8 +9,7 @@ from app.policy.step import Step
 
 def holds_a_secret(content: bytes, secrets: Iterable[str]) -> bool:
     """Rule 14. An output cannot be redacted, since its digest is its name."""
-    text = content.decode(errors="ignore").replace("\x00", "")
-    return bool(redaction.scrub_value(text, secrets) != text)
+    return redaction.holds_a_secret(content.decode(errors="ignore").replace("\x00", ""), secrets)
 
 
 def kept_for(step: Step, events: Iterable[facts.Event]) -> Observation | None:

@@ -7,9 +7,11 @@ word, and has nothing in common with any of the values.
 import base64
 import hmac
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from app.policy.escapes import TooTangled, readings
 from app.policy.marks import MASK
 from app.policy.vocabulary import ErrorCode
 
@@ -19,7 +21,9 @@ _OF_A_WORD, _OF_A_REFERENCE = 4, 8
 # Past this many characters of values, comparing is slow, and every word is taken for an echo.
 _MOST_COMPARED = 50_000
 _PIECE = re.compile(r"[^\W_]+")
-_WORD = re.compile(r"[\w%+/=\\@-]+(?:\.[\w%+/=\\@-]+)*")
+_IN_WORD = r"(?:[\w%+/=\\@\u0300-\u036f-]|&#?\w{1,32};(?:#?\w{1,32};)*|&#)"
+_WORD = re.compile(rf"{_IN_WORD}+(?:\.{_IN_WORD}+)*")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _PLAIN = re.compile(r"(?:[A-Z]?[a-z]{1,24})(?:[A-Z][a-z]{2,24}){0,4}|[A-Z]{1,12}")
 _QUOTED = re.compile(r"""(?<!\w)(['"]).*(?:\1|…$)""", re.DOTALL)
 _MASKS = re.compile(rf"{re.escape(MASK)}(?: {re.escape(MASK)})+")
@@ -33,18 +37,21 @@ class Echoes:
         texts = [text for value in values or () for text in _texts(value)]
         self._is_blind = values is None or sum(map(len, texts)) > _MOST_COMPARED
         texts = [] if self._is_blind else texts
-        pieces = [_PIECE.findall(text.casefold()) for text in texts]
+        pieces = [_PIECE.findall(_folded(text)) for text in texts]
         self._pieces = {piece for each in pieces for piece in each}
         self._values = {"".join(each) for each in pieces if each}
         self._all = " ".join(self._values)
         encoded = (each for text in texts for each in _encodings(text.encode(errors="replace")))
-        self._in_any_spelling = " ".join((self._all, *map(_squashed, encoded)))
+        self._encoded = {*map(_squashed, encoded)} - {""}
+        self._in_any_spelling = " ".join((self._all, *self._encoded))
 
     def text(self, said: str, code: ErrorCode | None = None) -> str:
         def shown(word: re.Match[str]) -> str:
-            pieces = _PIECE.findall(word[0])
+            spellings = _unescaped(word[0])
+            pieces = [piece for each in spellings for piece in _PIECE.findall(each)]
             is_plain = code in _NO_REPLY or all(map(_PLAIN.fullmatch, pieces))
-            return word[0] if is_plain and not any(map(self._repeats, pieces)) else MASK
+            is_safe = spellings and is_plain and not any(map(self._repeats, pieces))
+            return word[0] if is_safe and not self._encodes(word[0]) else MASK
 
         if code is ErrorCode.REQUEST_INVALID:
             said = _QUOTED.sub("0", said)  # An expression's error quotes what it had worked out.
@@ -65,16 +72,21 @@ class Echoes:
 
     def is_in(self, reference: str) -> bool:
         """A digest can be tried against guesses, so it counts as repeating what it was made of."""
-        text = _squashed(reference)
-        return (
-            self._is_blind
-            or reference.startswith(DIGEST)
-            or any(v == text or (len(v) >= _OF_A_WORD and v in text) for v in self._values)
+        spellings = _unescaped(reference)
+        if self._is_blind or reference.startswith(DIGEST) or not spellings:
+            return True
+        return any(
+            any(v == text or (len(v) >= _OF_A_WORD and v in text) for v in self._values)
             or _shares(text, self._in_any_spelling, _OF_A_REFERENCE)
+            for text in {*map(_squashed, spellings)}
         )
 
+    def _encodes(self, word: str) -> bool:
+        """Hex or base64 of a short value can pass for a plain word."""
+        return _squashed(word) in self._encoded
+
     def _repeats(self, piece: str) -> bool:
-        piece = piece.casefold()
+        piece = _folded(piece)
         if self._is_blind or piece in self._pieces:
             return True
         return len(piece) > 2 and _shares(piece, self._all, min(len(piece), _OF_A_WORD))
@@ -91,7 +103,20 @@ def _shares(text: str, other: str, length: int) -> bool:
 
 
 def _squashed(text: str) -> str:
-    return "".join(_PIECE.findall(text.casefold()))
+    return "".join(_PIECE.findall(_folded(text)))
+
+
+def _folded(text: str) -> str:
+    """Return the text without case or accents, which a destination may change or drop."""
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold()
+
+
+def _unescaped(text: str) -> list[str]:
+    """Return every reading of the text, or none if it has too many layers of escapes."""
+    try:
+        return [reading.text for reading in readings(text)]
+    except TooTangled:
+        return []
 
 
 def _encodings(raw: bytes) -> Iterator[str]:

@@ -1,16 +1,21 @@
 """Rule 14: what may be kept of a reply or an error."""
 
-import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
+from functools import lru_cache
 from typing import Any
-from urllib.parse import quote, quote_plus
+from urllib.parse import unquote
 
 from app.policy.credentials import lookalikes
+from app.policy.escapes import Span, TooTangled, readings
+from app.policy.secret_search import Search
 
 MASK = "[redacted]"
 EXCERPT_LENGTH = 500
-_BEYOND_CHANCE = 8
+# How much of a text an excerpt is made from. It allows for long secrets, whose masks are short.
+_READ_FOR_EXCERPT = 8000
 _SENSITIVE = r"(?:secret|passw(?:or)?d|token|authorization|cookie|api[-_]?key|private[-_]?key)"
 _CREDENTIAL_NAME = re.compile(rf"{_SENSITIVE}(?:[-_]?key)?$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"\s*\w+://[^/?#@:]*:([^/?#]+)@")
@@ -37,31 +42,41 @@ def header(name: str, value: str) -> str:
     return MASK if names_a_credential(name) and "[secret " not in value else value
 
 
+def holds_a_secret(text: str, secrets: Iterable[str]) -> bool:
+    return any(_search(tuple(secrets)).spans(text))
+
+
 def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
     """For references and results, which later calls use: a chance match must not corrupt them."""
-    telling = [secret for secret in secrets if len(secret) >= _BEYOND_CHANCE]
-    spellings = _spellings(telling) if telling else []
+    search = _search(tuple(secrets))
 
     def clean(part: Any) -> Any:
         match part:
             case str():
-                return _scrub(part, spellings)
+                return _masked(part, search.spans(part))
             case list():
                 return [clean(item) for item in part]
             case dict():
                 return {clean(name): clean(item) for name, item in part.items()}
+            case int() | float() | Decimal() if search.has_a_number and not isinstance(part, bool):
+                return MASK if any(search.spans(str(part))) else part
         return part
 
     return clean(value)
 
 
 def excerpt(text: str, secrets: Iterable[str]) -> str:
-    """Cut after scrubbing, so that the cut cannot leave half a secret behind."""
-    known = [*secrets]
-    start = _scrub(text, _spellings(known))[: EXCERPT_LENGTH * 4]
-    alike = sorted(lookalikes(start, known), key=len, reverse=True)
-    safe = _SENSITIVE_FIELD.sub(rf"\1{MASK}", _scrub(start, alike))
-    return safe if len(safe) <= EXCERPT_LENGTH else safe[:EXCERPT_LENGTH] + "…"
+    """Return the start of a text without its secrets, not even half of one where it is cut."""
+    known, start = [*secrets], text[:_READ_FOR_EXCERPT]
+    alike: set[str] = set()
+    with suppress(TooTangled):
+        for reading in readings(start):
+            alike.update(lookalikes(reading.text, known))
+    search = _search((*known, *sorted(alike)), by_chance=True)
+    masked = _masked(start, search.spans(text, before=len(start)))
+    safe = _SENSITIVE_FIELD.sub(rf"\1{MASK}", masked[: EXCERPT_LENGTH * 4])
+    is_whole = len(safe) <= EXCERPT_LENGTH and len(start) == len(text)
+    return safe if is_whole else safe[:EXCERPT_LENGTH] + "…"
 
 
 def visible(text: str) -> str:
@@ -69,24 +84,25 @@ def visible(text: str) -> str:
     return _UNSEEN.sub(_escape, text)
 
 
-def _scrub(text: str, spellings: list[str]) -> str:
-    """Without the secrets, and without what a database cannot hold."""
-    for spelling in spellings:
-        text = text.replace(spelling, MASK)
-    return _UNSTORABLE.sub(_escape, text)
+def _masked(text: str, spans: Iterable[Span]) -> str:
+    """Return the text with a mask over each span, and without what a database cannot hold."""
+    parts: list[str] = []
+    at = 0
+    for start, end in sorted(spans):
+        if at <= start < len(text):
+            parts += (text[at:start], MASK)
+        at = max(at, end) if start < len(text) else at
+    return _UNSTORABLE.sub(_escape, "".join(parts) + text[at:])
 
 
 def _escape(found: re.Match[str]) -> str:
     return f"\\u{ord(found[0]):04x}"
 
 
-def _spellings(secrets: Iterable[str]) -> list[str]:
-    found = set()
-    whole = [secret for secret in secrets if secret]
+@lru_cache(maxsize=256)
+def _search(secrets: tuple[str, ...], by_chance: bool = False) -> Search:
     # A destination that echoes a secret URL gives only a part of it.
-    parts = (part.match(secret) for secret in whole for part in (_URL_PASSWORD, _URL_PATH))
-    for secret in (*whole, *(part[1] for part in parts if part)):
-        escaped = json.dumps(secret)[1:-1]
-        found |= {secret, escaped, escaped.replace("/", "\\/"), repr(secret)[1:-1]}
-        found |= {quote(secret, safe="", errors="replace"), quote_plus(secret, errors="replace")}
-    return sorted(found, key=len, reverse=True)
+    parts = (part.match(secret) for secret in secrets for part in (_URL_PASSWORD, _URL_PATH))
+    found = [*secrets, *(part[1] for part in parts if part)]
+    # A URL holds its password percent-encoded, and the destination knows it as it is.
+    return Search({*found, *map(unquote, found)}, by_chance)
