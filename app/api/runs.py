@@ -4,19 +4,25 @@ from typing import Any
 
 from flask import Response, current_app, request
 
+from app import values
+from app.api import file_rows
 from app.api.bodies import Unparsed
 from app.api.context import Blueprint, actor, engine
+from app.api.problems import Problem
 from app.api.projections.runs import run_view
 from app.api.run_pages import page_of_runs
 from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
 from app.engine.commanding import visible_run
+from app.engine.file_rows import StaleMatch, check_revision, content_of, start_rows
 from app.engine.offers import start_run
 from app.engine.refusals import Invalid
 from app.engine.starting import Intent, check_runs, errors_in, start_runs
+from app.policy.rows import File
 from app.policy.vocabulary import RunState
 from app.storage.listings import RunFilter, list_runs
 from app.values import Json
+from app.wording.rows import MATCH_AGAIN
 
 blueprint = Blueprint("runs", __name__, description="One intent each, with its steps.")
 _MOST_ALIKE = 5
@@ -36,7 +42,7 @@ def start(body: Json) -> tuple[Json, int]:
 
 
 @blueprint.post("/run-previews")
-@blueprint.arguments(schemas.BatchedRun)
+@blueprint.arguments(schemas.PreviewedRun)
 @blueprint.response(200, schemas.Preview)
 def preview(body: Json) -> Json:
     """Check a run without starting it, and list the unfinished runs that it would repeat."""
@@ -66,13 +72,33 @@ def preview(body: Json) -> Json:
 @blueprint.alt_response(200, schema=schemas.StartedRuns, description="A dry run found no fault.")
 def start_batch(body: Json, query: Json) -> tuple[Json, int]:
     """Start up to 1,000 runs: all of them, or none."""
-    intents = _intents(body["runs"])
-    if query["dry_run"]:
-        check_runs(engine(), actor(), intents)
-        return {"items": [], "count": 0}, 200
-    started = start_runs(engine(), actor(), intents)
+    file = file_rows.file_of(query, body["runs"])
+    intents = [_intent(run, file) for run in body["runs"]]
+    more = {}
+    try:
+        if query["dry_run"]:
+            if file:
+                check_revision(engine(), file, query["revision"])
+            check_runs(engine(), actor(), intents)
+            return {"items": [], "count": 0}, 200
+        if file:
+            started, more["revision"] = start_rows(
+                engine(), actor(), file, query["revision"], intents
+            )
+        else:
+            started = start_runs(engine(), actor(), intents)
+    except StaleMatch:
+        raise Problem(409, "stale_revision", MATCH_AGAIN) from None
     items = [{"id": run.id, "state": run.state, "created": is_new} for run, is_new in started]
-    return {"items": items, "count": len(items)}, 201
+    return {"items": items, "count": len(items), **more}, 201
+
+
+@blueprint.post("/row-matches")
+@blueprint.arguments(schemas.FileRows)
+@blueprint.response(200, schemas.RowMatches)
+def match_rows(body: Json) -> Json:
+    """Say which rows of a file already ran under its name, and how to start the others."""
+    return file_rows.matches(body)
 
 
 @blueprint.get("/runs")
@@ -105,8 +131,14 @@ class _Deferred(Intent):
         return vars(self)["input"].value()
 
 
-def _intents(runs: list[Json]) -> list[Intent]:
-    return [(_Deferred if isinstance(run["input"], Unparsed) else Intent)(**run) for run in runs]
+def _intent(run: Json, file: File | None) -> Intent:
+    kind = _Deferred if isinstance(run["input"], Unparsed) else Intent
+    equal_before = run.pop("equal_before", None)
+    intent = kind(**run)
+    # An input with a flaw has no digest. It is refused by name when the batch is checked.
+    if file and equal_before is not None and not any(values.flaws(intent.input)):
+        return kind(**{**run, "id": file.id_of(content_of(intent.input), equal_before)})
+    return intent
 
 
 def _view(run_id: str) -> Json:

@@ -16,7 +16,7 @@ _TIMEOUT, _PART = 60, 64 * 1024
 
 class Refused(CounterfoilError):
     def __init__(self, problem: dict[str, Any], status: int) -> None:
-        self.status = status
+        self.problem, self.status = problem, status
         self.code, self.errors = problem.get("code", "error"), problem.get("errors", {})
         super().__init__(problem.get("detail", "The server refused the request."))
 
@@ -33,18 +33,22 @@ class Client:
         """`person` is who acts in local use. With a URL, only the token says that."""
         if place.url:
             self._send = _by_url(place.url, place.token)
+            self._store = f"the store of {urlsplit(place.url).netloc.rpartition('@')[2]}"
         else:
-            self._send = _in_process(place, person, create)
+            self._send, self._store = _in_process(place, person, create)
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return _decoded(*self._answer(method, path, body))
 
     def no_worker(self) -> str | None:
-        """The server's words, if it knows of no worker that is alive."""
+        """Return a warning that names the store, if no worker that is alive serves it."""
         with suppress(Unreachable):  # A proxy may not pass this path on.
             answer = _decoded(*self._send("GET", "/readyz", None))
             if answer.get("code") in ("no_worker", "no_scheduler"):
-                return str(answer["detail"])
+                return (
+                    f"No worker serves {self._store}, so nothing is sent or looked up until "
+                    "`counterfoil serve` or `counterfoil worker` runs on that store."
+                )
         return None
 
     def stream(self, method: str, path: str) -> Iterator[bytes]:
@@ -106,8 +110,11 @@ def _by_url(url: str, token: str | None) -> Send:
     return send
 
 
-def _in_process(place: Place, person: str | None, create: bool) -> Send:
-    """Whoever can open the database can do anything, so they act as an admin, under their name."""
+def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, str]:
+    """Return how to call the API, and the store's name for messages.
+
+    Whoever can open the database can do anything, so they act as an admin, under their name.
+    """
     from app.api.app import create_api
     from app.api.context import LOCAL_ACTOR
     from app.definitions.load import load
@@ -136,4 +143,5 @@ def _in_process(place: Place, person: str | None, create: bool) -> Send:
         reply = client.open(path, method=method, data=body, environ_base=environ)
         return reply.status_code, reply.iter_encoded()
 
-    return send
+    store = engine.store.file.resolve() if engine.store.file else engine.store.backend.name
+    return send, f"the {'new ' * is_new}store {store}"

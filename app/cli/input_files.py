@@ -2,12 +2,14 @@
 
 import io
 import json
-import unicodedata
+import re
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from itertools import islice
 from typing import Any
 
 from app import values
-from app.errors import CounterfoilError
+from app.cli.text_files import BadInput, text_of
+from app.policy.rows import MAX_ROWS, plain
 
 _MENDS = {
     ("```",): "Remove the lines of ```.",
@@ -18,20 +20,18 @@ _MENDS = {
 }
 
 
-class BadInput(CounterfoilError):
-    code = "invalid"
-
-
 def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
-    """Each with the line on which it starts."""
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
-    except UnicodeError:
-        raise BadInput(f"{name} is not UTF-8. Save it as that.") from None
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    """Return each input with the line on which it starts."""
+    text = re.sub("\r\n?", "\n", text_of(content, name))
+    numbered = enumerate(io.StringIO(text), 1)
+    lines = [
+        *islice(((n, line.rstrip("\n")) for n, line in numbered if line.strip()), MAX_ROWS + 1)
+    ]
     if not lines:
         raise BadInput(f"{name} is empty. It must hold a JSON value, or one on each line.")
     is_one_a_line = len(lines) > 1 and _is_whole(lines[0][1])
+    if is_one_a_line and len(lines) > MAX_ROWS:
+        raise BadInput(f"{name} has more than {MAX_ROWS:,} rows. Divide it.")
     found = [(n, _parse(part, name, n)) for n, part in (lines if is_one_a_line else [(1, text)])]
     for number, value in found:
         for path, flaw in values.flaws(value):
@@ -41,9 +41,9 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
 
 def id_for(workflow: str, value: Any, test: bool) -> str:
     """The same after an editor has respelt 2 as 2.0, or an accent as two characters."""
-    text = unicodedata.normalize("NFC", values.text([workflow, value, test]))
-    plain = json.loads(text, parse_int=_shortest, parse_float=_shortest)
-    return "run-" + values.digest(plain).removeprefix("sha256:")[:20]
+    text = values.text(plain([workflow, value, test]))
+    exact = json.loads(text, parse_int=_shortest, parse_float=_shortest)
+    return "run-" + values.digest(exact).removeprefix("sha256:")[:20]
 
 
 def _shortest(number: str) -> Decimal:

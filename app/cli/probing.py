@@ -41,13 +41,15 @@ def probe(place: Place, adapter: str, file: BinaryIO, step: str | None, **given:
     import os
 
     from app.cli.input_files import inputs_in
+    from app.cli.text_files import content_of
     from app.definitions.load import load
     from app.probe import trials
     from app.probe.caller import Pace
     from app.probe.subject import subject_in
     from app.wording.probing import doubtful_withdrawal, warning
 
-    samples = [value for _, value in inputs_in(file.read(), getattr(file, "name", "<stdin>"))]
+    name = getattr(file, "name", "<stdin>")
+    samples = [value for _, value in inputs_in(content_of(file, name), name)]
     subject = subject_in(load(place.config), adapter, samples, step)
     request, undo = subject.first_request(os.environ), subject.withdrawal
     record = subject.blank_record(given["max_wait"])

@@ -1,7 +1,7 @@
 """Starting runs: all of a batch, or none."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -64,9 +64,17 @@ class _Draft:
 
 
 def start_runs(
-    engine: Engine, actor: Actor, intents: Sequence[Intent], field: str = _IN_BATCH
+    engine: Engine,
+    actor: Actor,
+    intents: Sequence[Intent],
+    field: str = _IN_BATCH,
+    first: Callable[[Desk], None] | None = None,
 ) -> list[tuple[Run, bool]]:
-    """Each run less its steps, and whether it is new. `field` leads a name in an error."""
+    """Return each run less its steps, and whether it is new.
+
+    `field` leads a name in an error. `first` is called in the transaction that writes the runs,
+    and may raise to refuse them.
+    """
     draft, ids = None, [intent.id for intent in intents]
     if engine.store.backend.has_one_writer or len(intents) > 1:
         # Drafted before any lock is taken, so that other writers wait only for the writing.
@@ -75,6 +83,8 @@ def start_runs(
         if not (ids := draft.new_ids):
             return draft.started
     with engine.changing(Company.ANY) as desk:
+        if first:
+            first(desk)
         locks.reserve(desk.link, ids)
         if not draft or desk.conditions.stamp != draft.stamp or runs.numbers_of(desk.link, ids):
             draft = _draft(desk, actor, intents, field)

@@ -92,7 +92,7 @@ def test_token_starts_runs_by_url_until_it_is_revoked(stack, destination):
     start = ("start", "w", "--input", "-", "--url", stack.url, "--token", token, "--id", "day")
     done = stack.cli(*start, "--wait", "--output", "json", stdin=LINES)
     runs = json.loads(done.stdout)["items"]
-    assert [(run["id"], run["state"]) for run in runs] == [("day-1", "closed"), ("day-2", "open")]
+    assert [(run["id"][:4], run["state"]) for run in runs] == [("day-", "closed"), ("day-", "open")]
     assert done.returncode == 3
 
     [listed] = json.loads(stack.cli("token", "list", "--output", "json").stdout)["items"]
@@ -151,7 +151,9 @@ def test_id_follows_the_inputs_meaning_and_not_its_spelling():
     assert id_for("w", {"n": 20.0, "a": "e\u0301"}, test=False) == made
     others = [("w", {"a": "é", "n": "20"}, False), ("w", {"a": "é", "n": 20}, True)]
     others += [("w", {"a": "é", "n": 10**40 + last}, False) for last in (0, 1)]
-    assert len({made, *(id_for(*other) for other in others)}) == 5
+    others += [("w", {"a": "\n\u0303", "n": 20}, False)]
+    assert made == "run-0bb5c95f4d79af1cf689"  # As in every release.
+    assert len({made, *(id_for(*other) for other in others)}) == 6
 
 
 def test_one_value_may_span_lines():
@@ -165,7 +167,7 @@ def test_one_value_may_span_lines():
         (b'{"n": 1}\n\n{"n": }\n', "f:3: This is not JSON"),
         (b'{\n"n": 1,\n}', "f:[23]: This is not JSON"),
         (b'{"n": 1, "n": 2}', "f:1: .*appears twice"),
-        (b'{"n": "caf\xe9"}', "not UTF-8"),
+        (b'{"n": "caf\x81"}', "not text in UTF-8"),
         (b'{"n": "\\ud800"}', "f:1: input.n: "),
     ],
 )

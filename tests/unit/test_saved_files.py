@@ -1,6 +1,7 @@
 """Definitions, input and secrets as people save them: the same result, or the cause by name."""
 
 import json
+import random
 from contextlib import closing
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import app.definitions
 from app.adapters.settings import read_secret
+from app.cli import text_files
 from app.cli.input_files import BadInput, inputs_in
 from app.definitions.source import DefinitionsError, parse
 from tests.support.definitions import one_step
@@ -76,3 +78,32 @@ def test_list_of_records_is_one_run_only_if_the_schema_says_so(bench):
 def test_secret_file(tmp_path, saved):
     (tmp_path / "secret").write_bytes(saved)
     assert read_secret("A", {"A_FILE": str(tmp_path / "secret")}) == "s3cret"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+)
+def test_text_is_read_as_it_was_written(encoding):
+    chance = random.Random(encoding)
+    words = ["café", "Müller", "5 €", "Ørsted", "naïve", "£", "“a”", "charset=cp1252", "x", "%$#@!"]
+    words += [] if encoding == "cp1252" else ["Ж", "中文", "😀", "Ã©"]
+    for _ in range(60):
+        rows = [
+            {"n": " ".join(chance.choices(words, k=2))} for _ in range(chance.choice((1, 2, 99)))
+        ]
+        saved = "\n".join(json.dumps(row, ensure_ascii=False) for row in rows).encode(encoding)
+        assert [row for _, row in inputs_in(saved, "f")] == rows
+
+
+def test_file_in_two_encodings_is_refused():
+    with pytest.raises(BadInput, match="f:2: This line seems to be in UTF-8"):
+        inputs_in('"é"\n'.encode("cp1252") + '"é"\n'.encode(), "f")
+
+
+def test_file_past_a_limit_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="more than 100,000 rows"):
+        inputs_in(b"{}\n" * 100_001, "f")
+    with (tmp_path / "large").open("wb+") as file:
+        file.truncate(2**34)
+        with pytest.raises(BadInput, match="128 MiB"):
+            text_files.content_of(file, "f")

@@ -1,8 +1,9 @@
 """Starting runs, and reading them."""
 
+import re
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, pre_load, validate
+from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
 
 from app.api.schemas.actions import Action, Form, RecoveryPlan
 from app.api.schemas.fields import (
@@ -18,9 +19,11 @@ from app.api.schemas.fields import (
     strings,
 )
 from app.api.schemas.steps import StepSummary
+from app.policy.rows import MAX_ROWS, LostAs, Row
 from app.policy.vocabulary import ActionName, RunState
 
 MAX_BATCH = 1000
+_ROW = re.compile("[0-9a-f]{24} [0-9a-f]{24}")
 
 
 class NewRun(Schema):
@@ -30,8 +33,17 @@ class NewRun(Schema):
     test = Flag(load_default=False)
 
 
-class BatchedRun(NewRun):
+class PreviewedRun(NewRun):
     id = identifier(required=True)
+
+
+class BatchedRun(PreviewedRun):
+    equal_before = fields.Integer(
+        allow_none=True,
+        strict=True,
+        validate=validate.Range(0, MAX_ROWS),
+        metadata={"description": "From `POST /row-matches`. The server then derives the id."},
+    )
 
 
 class NewRuns(Schema):
@@ -50,6 +62,57 @@ class NewRuns(Schema):
 
 class BatchQuery(Schema):
     dry_run = fields.Boolean(load_default=False, metadata={"description": "Check, and start none."})
+    file = identifier()
+    revision = Words(
+        100, metadata={"description": "With `file`: from the match, or the last batch."}
+    )
+
+
+class _Rows(fields.Raw):
+    """It is checked in one pass, since a field for each of 100,000 rows would be slow."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[Row]:
+        if not (isinstance(value, list) and 1 <= len(value) <= MAX_ROWS):
+            raise ValidationError(f"A file holds 1 to {MAX_ROWS:,} rows.")
+        if not all(isinstance(each, str) and _ROW.fullmatch(each) for each in value):
+            raise ValidationError("Each row is two digests of 24 hex digits, with a space between.")
+        return [Row(*each.split()) for each in value]
+
+
+class FileRows(Schema):
+    name = identifier(required=True)
+    workflow = fields.String(required=True, validate=validate.Length(max=100))
+    test = Flag(load_default=False)
+    rows = _Rows(
+        required=True,
+        metadata={
+            "type": "array",
+            "items": {"type": "string", "pattern": f"^{_ROW.pattern}$"},
+            "description": "The digests of each input: in its plainest spelling, and as written.",
+        },
+    )
+    start_new = Flag(load_default=False)
+    lost_as = one_of(LostAs, load_default=None)
+    lone_row = fields.Integer(load_default=None, strict=True, validate=validate.Range(0, MAX_ROWS))
+
+    @validates_schema
+    def _lone(self, body: Any, **_: Any) -> None:
+        is_lone, row = body["lost_as"] == LostAs.LONE, body["lone_row"]
+        if is_lone != (row is not None) or (is_lone and row >= len(body["rows"])):
+            raise ValidationError(
+                "Give a row's index if `lost_as` is `lone`, and only then.", "lone_row"
+            )
+
+
+class RowMatch(Schema):
+    id = fields.String()
+    state = one_of(RunState, allow_none=True, metadata={"description": "Null if it has not run."})
+    equal_before = fields.Integer(allow_none=True)
+
+
+class RowMatches(Schema):
+    items = many(RowMatch)
+    revision = fields.String()
 
 
 class StartedRun(Schema):
@@ -61,6 +124,7 @@ class StartedRun(Schema):
 class StartedRuns(Schema):
     items = many(StartedRun)
     count = fields.Integer()
+    revision = fields.String(metadata={"description": "With `file`: for the next batch."})
 
 
 class Question(Schema):

@@ -1,0 +1,49 @@
+"""Reading a file as text, in the encodings that people save files in."""
+
+import math
+import re
+from typing import BinaryIO
+
+from charset_normalizer import CharsetMatch, from_bytes
+
+from app.errors import CounterfoilError
+
+MAX_BYTES = 128 * 1024 * 1024
+# In this order: almost any bytes are also valid in the later ones.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+_UTF_8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
+
+
+class BadInput(CounterfoilError):
+    code = "invalid"
+
+
+def content_of(file: BinaryIO, name: str) -> bytes:
+    if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MiB. Divide it.")
+    return content
+
+
+def text_of(content: bytes, name: str) -> str:
+    """Return the text of a file in UTF-8, UTF-16 or Windows-1252, without a byte order mark."""
+    # With no threshold: data is not prose, and would often be judged too messy to be text.
+    found = from_bytes(
+        content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    )
+    texts = [each for each in found if "\x00" not in str(each)]
+    if not texts:
+        raise BadInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    best = min(texts, key=_rank)
+    if best.encoding == "cp1252" and (mixed := _UTF_8_CHARACTER.search(content)):
+        line = content.count(b"\n", 0, mixed.start()) + 1
+        raise BadInput(
+            f"{name}:{line}: This line seems to be in UTF-8, and the file as a whole is not. "
+            "Check its accents, and save it as UTF-8."
+        )
+    return str(best)
+
+
+def _rank(match: CharsetMatch) -> tuple[int, int]:
+    """UTF-16 without a mark can be valid in both byte orders. The wrong one has no punctuation."""
+    order = min(_ENCODINGS.index(match.encoding), _ENCODINGS.index("utf_16_le"))
+    return order, -len(str(match).encode("ascii", errors="ignore"))
