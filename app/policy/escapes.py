@@ -72,8 +72,10 @@ _KINDS: list[tuple[re.Pattern[str], Callable[[str], str]]] = [
             rf"&(?:#[0-9]{{1,10}};?|#[xX]{_HEX}{{1,8}};?|[A-Za-z][A-Za-z0-9]{{1,31}};)",
             html.unescape,
         ),
-        # Quoted-printable, as in a mail.
-        (r"=(?:[C-F][0-9A-F](?:=[89AB][0-9A-F]){1,3}|[0-9A-F]{2}|\r?\n)", _of_hex_bytes),
+        # Quoted-printable, as in a mail. Its line breaks, and others, can fall within an escape.
+        (r"=\r?\n", lambda _: ""),
+        (r"=(?:[C-F][0-9A-F](?:=[89AB][0-9A-F]){1,3}|[0-9A-F]{2})", _of_hex_bytes),
+        (r"\r?\n[ \t]*", lambda _: ""),
     )
 ]
 

@@ -95,6 +95,15 @@ def test_secret_is_redacted_under_generated_escapings(seed):
         assert holds_a_secret(text.encode(), [secret])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_secret_is_redacted_when_a_fold_cuts_its_escapes(seed):
+    chance = random.Random(seed)
+    for _ in range(60):
+        secret = secret_for(chance)
+        echo = folded(chance.choice(ESCAPINGS[:8])(secret, chance), chance)
+        assert excerpt(f"({echo})", [secret]) == f"({MASK})", (secret, echo)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_secret_is_redacted_from_base64_at_any_alignment(seed):
     chance = random.Random(seed)
