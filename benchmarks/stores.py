@@ -13,6 +13,7 @@ from typing import Any
 import psutil
 from sqlalchemy import Connection, Engine, NullPool, create_engine, delete, func, insert, select
 
+from app.storage import locations
 from app.storage.store import Store
 from app.storage.tables import db
 from benchmarks import processes
@@ -82,6 +83,7 @@ def fill(url: str, steps: int) -> None:
             link.execute(delete(table))
             if rows:
                 link.execute(insert(table), rows)
+        locations.forget(link)  # Each trial runs on a copy, which would otherwise send nothing.
         while batch := list(itertools.islice(copies, _AT_ONCE)):
             _append(link, batch)
             link.commit()

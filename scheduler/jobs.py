@@ -12,9 +12,11 @@ from app.engine.purging import Purger
 from app.engine.reviewing import review
 from app.engine.telling import next_telling, tell
 from app.engine.worker import Worker
+from app.policy import copies
 from app.policy.liveness import SEEN_EVERY
 from app.storage import queue
 from app.storage.store import StoreUnavailable
+from app.wording.restoring import HELD
 
 _LOOK_EVERY = 0.5
 log = logging.getLogger("counterfoil")
@@ -25,6 +27,7 @@ class Jobs:
         self._worker, self._engine = worker, worker.engine
         self._armed: dict[str, float] = {}
         self._seen_at = 0.0
+        self._is_held = False
         self._purger = Purger(self._engine)
         self._scheduler = AsyncIOScheduler(
             timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
@@ -128,7 +131,11 @@ class Jobs:
         if now - self._seen_at >= SEEN_EVERY:
             self._seen_at = now
             worker.meter.beat(worker.claims)
+            self._engine.store.mark_progress()
         with self._engine.reading() as desk:
+            was_held, self._is_held = self._is_held, copies.sends_nothing(desk.world)
+            if self._is_held and not was_held:
+                log.error("%s", HELD)
             work_at = next_due(desk, worker.busy) if worker.claims else None
             return (
                 work_at,

@@ -50,4 +50,5 @@ def resume(kind: str, name: str) -> Json:
 def _view() -> Json:
     with engine().reading() as desk:
         view = definitions_view(desk.definitions, desk.conditions.pauses)
-        return {**view, "workers": [each for each in workers.sightings(desk.link) if each.claims]}
+        claiming = [each for each in workers.sightings(desk.link) if each.claims]
+        return {**view, "workers": claiming, "replaced_file": desk.conditions.replaced_file}

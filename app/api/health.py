@@ -4,9 +4,11 @@ from flask import Blueprint, Response, jsonify
 
 from app.api.context import engine
 from app.api.problems import Problem
+from app.policy.copies import sends_nothing
 from app.policy.restoring import is_held
 from app.storage import workers
 from app.wording import operating as words
+from app.wording.restoring import HELD
 
 blueprint = Blueprint("health", __name__)
 
@@ -23,9 +25,12 @@ def working() -> Response:
     """Besides that, a worker and a scheduler are alive, on this machine or another."""
     with engine().reading() as desk:
         alive, is_paused = workers.alive(desk.link, desk.now), is_held(desk.world)
+        is_copy = sends_nothing(desk.world)
     if not alive.schedulers:
         raise Problem(503, "no_scheduler", words.NO_SCHEDULER, **alive._asdict())
     if not alive.workers:
         raise Problem(503, "no_worker", words.NO_WORKER, **alive._asdict())
-    # Still 200 in a restore's pause, since the lost runs must be able to come in.
+    # Still 200 in a copy and in a restore's pause, since the lost runs must be able to come in.
+    if is_copy:
+        return jsonify(status="store_copied", detail=HELD, **alive._asdict())
     return jsonify(status="restore_paused" if is_paused else "ready", **alive._asdict())

@@ -13,14 +13,15 @@ from werkzeug.exceptions import HTTPException
 from app.adapters.call import trace_of
 from app.definitions.keywords import Undecided
 from app.engine.commanding import FORBIDDEN
+from app.engine.held_desk import StoreHeld
 from app.engine.refusals import IdInUse, Invalid, NotFound
 from app.errors import CounterfoilError
 from app.policy.redaction import visible
-from app.storage.store import StoreUnavailable
+from app.storage.backend import StoreReplaced, StoreUnavailable
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FIELDS = 100
-_STATUSES = {FORBIDDEN: 403, NotFound.code: 404, IdInUse.code: 409}
+_STATUSES = {FORBIDDEN: 403, NotFound.code: 404, IdInUse.code: 409, StoreHeld.code: 503}
 _CODES = {413: "body_too_large", 422: "invalid"}
 _DETAILS = {413: "A form is limited to 256 KiB."}
 log = logging.getLogger("counterfoil")
@@ -81,6 +82,8 @@ def problem_of(error: Exception) -> Problem:
         case StoreUnavailable():
             log.warning("%s", error)
             cause = getattr(error.__cause__, "orig", "it is busy")
+            if isinstance(error, StoreReplaced):
+                cause = error.cause
             detail = f"The database cannot be used ({cause}). Send the same request again."
             return Problem(503, error.code, detail)
         case CounterfoilError():

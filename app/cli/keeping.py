@@ -9,12 +9,11 @@ import click
 from app.cli import consent, printing
 from app.cli.local import local_name
 from app.cli.options import Place, located, output
-from app.errors import CounterfoilError
 from app.values import timestamp
 from app.wording import restoring as words
 
 if TYPE_CHECKING:
-    from app.engine.restoring import Restored
+    from app.engine.restoring import Access, Restored
 
 _DIFFERS = 3  # Apart from 1 and 2, which say that the check could not be made.
 
@@ -73,6 +72,11 @@ def backup(place: Place, file: Path, output: str) -> None:
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
 @click.option("--in-place", is_flag=True, help="The store was already restored by other means.")
 @click.option(
+    "--as-new",
+    is_flag=True,
+    help="With --in-place: it is a separate copy, such as staging. Stops all of its runs for good.",
+)
+@click.option(
     "--since",
     type=_moment,
     metavar="TIME",
@@ -89,6 +93,7 @@ def restore(
     place: Place,
     file: Path | None,
     in_place: bool,
+    as_new: bool,
     since: float | None,
     keep_access: bool | None,
     output: str,
@@ -104,6 +109,11 @@ def restore(
         raise click.UsageError(
             "Give either a backup's FILE, or --in-place with or without --since."
         )
+    if as_new:
+        if not in_place or since is not None:
+            raise click.UsageError("--as-new goes with --in-place, and takes no --since.")
+        _separate(place, keep_access, output)
+        return
     if file is not None:
         done = restoring.restore(file.absolute(), place.store, local_name(), keep_access)
     else:
@@ -119,28 +129,51 @@ def resume_store(place: Place, yes: bool) -> None:
     """Never by URL: a token that was revoked in the lost interval works again."""
     from app.engine import restoring
 
-    if place.url:
-        raise CounterfoilError(
-            "`resume store` opens the database itself. Leave out --url, and unset COUNTERFOIL_URL."
-        )
+    place.refuse_url("resume store")
     with closing((engine := place.engine()).store):
-        held = restoring.pausing(engine)
-        if held is not None:
+        with engine.reading() as desk:
+            is_copy = desk.conditions.is_copy
+        if is_copy:
+            printing.line(words.HELD)
+            printing.line(words.IF_MOVED)
+            consent.ask("Was it moved?", yes)
+            restoring.declare_moved(engine, local_name())
+            printing.line(words.MOVED)
+        if (held := restoring.pausing(engine)) is not None:
             _report(held, "table")
             consent.ask("Let writes go on?", yes)
             restoring.lift(engine, local_name())
-    printing.line(words.RESUMED if held else words.NOT_PAUSED)
+    printing.line(words.RESUMED if held or is_copy else words.NOT_PAUSED)
+
+
+def _separate(place: Place, keep_access: bool | None, output: str) -> None:
+    from app.engine import restoring
+
+    with closing((engine := place.engine()).store):
+        access = restoring.declare_separate(engine, local_name(), keep_access)
+    if output == "json":
+        printing.as_json({"accounts": access.accounts, "tokens": _tokens(access)})
+    else:
+        printing.line(words.SEPARATE)
+        _list_access(access)
 
 
 def _report(done: "Restored", output: str) -> None:
-
     since, until = timestamp(done.since), timestamp(done.until)
-    tokens = [{"id": each.id, "account": each.account, "role": each.role} for each in done.tokens]
     if output == "json":
-        printing.as_json({**vars(done), "since": since, "until": until, "tokens": tokens})
+        printing.as_json({**vars(done), "since": since, "until": until, "tokens": _tokens(done)})
         return
     times = {"since": printing.moment(since), "until": printing.moment(until)}
     printing.line(words.INTERVAL.format(**times, doubts=done.steps_in_doubt))
-    printing.section("Accounts that are enabled", done.accounts)
-    printing.section("Tokens that work", ("{id}  {account} as {role}".format(**t) for t in tokens))
+    _list_access(done)
     printing.section("Before writes go on", words.BEFORE_RESUMING)
+
+
+def _tokens(done: "Access | Restored") -> list[dict[str, str]]:
+    return [{"id": each.id, "account": each.account, "role": each.role} for each in done.tokens]
+
+
+def _list_access(done: "Access | Restored") -> None:
+    printing.section("Accounts that are enabled", done.accounts)
+    tokens = ("{id}  {account} as {role}".format(**each) for each in _tokens(done))
+    printing.section("Tokens that work", tokens)

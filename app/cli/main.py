@@ -9,6 +9,7 @@ import click
 from app.cli import (
     acting,
     alerts,
+    applying,
     audit,
     bulk,
     definitions,
@@ -57,6 +58,7 @@ for command in (
     demo.demo,
     definitions.init,
     definitions.check,
+    applying.apply,
     probing.probe,
     serving.serve,
     serving.worker,

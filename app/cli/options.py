@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from app.cli.exits import reported
+from app.errors import CounterfoilError
 
 if TYPE_CHECKING:
     from app.engine.engine import Engine
@@ -29,6 +30,14 @@ class Place:
     @property
     def store(self) -> str | Path:
         return self.database or self.config.resolve().with_name("counterfoil.db")
+
+    def refuse_url(self, command: str) -> None:
+        """Keep a command that has no API from acting on a local store when a server was meant."""
+        if self.url:
+            raise CounterfoilError(
+                f"`{command}` opens the database itself. "
+                "Leave out --url, and unset COUNTERFOIL_URL."
+            )
 
     def engine(self, create: bool = False) -> "Engine":
         """An empty store, made where the real one is not, would pass for it."""

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -83,12 +84,21 @@ def worker(
 
 
 def publish(place: Place) -> None:
+    """Publish the file's definitions, or log why the store's own stay in use."""
+    from app.adapters.settings import missing_from
     from app.definitions.load import load
-    from app.engine import controls
+    from app.engine import publishing
+    from app.policy.publishing import AtStart
+    from app.wording import operating as words
 
-    definitions = load(place.config)
+    definitions, file = load(place.config), click.format_filename(place.config.absolute())
     engine = place.engine(create=True)
-    controls.publish(engine, definitions, local_name())
+    if publishing.at_start(engine, definitions, file, local_name()) is AtStart.REPLACED:
+        with engine.reading() as desk:
+            versions = {"given": definitions.version, "current": desk.conditions.definitions}
+            log.warning("%s", words.REPLACED_FILE.format(file=file, **versions))
+            if missing := missing_from(os.environ, desk.definitions.adapters.values()):
+                log.warning("%s", words.LACKS_SETTINGS.format(names=", ".join(missing)))
     engine.store.close()
 
 
@@ -124,7 +134,7 @@ def run_all(
 def _load_once() -> None:
     """Before the forks, so that the three processes share this and do not each import it."""
     import app.definitions.load
-    import app.engine.controls  # noqa: F401
+    import app.engine.publishing  # noqa: F401
 
     gc.freeze()
 

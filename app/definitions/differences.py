@@ -15,6 +15,30 @@ def differences(before: Definitions, after: Definitions) -> dict[str, Any]:
     }
 
 
+def adapters_touched(before: Definitions, after: Definitions) -> list[str]:
+    """Return the adapters whose own definition or whose rules differ."""
+
+    def versions(definitions: Definitions, name: str) -> tuple[str | None, str | None]:
+        contract = definitions.contracts.get(name)
+        return contract.version if contract else None, definitions.rule_versions.get(name)
+
+    names = sorted({*before.adapters, *after.adapters})
+    return [name for name in names if versions(before, name) != versions(after, name)]
+
+
+def settings_added(before: Definitions, after: Definitions) -> list[str]:
+    """Return the `env()` and `secret()` names that only the later definitions' calls read."""
+    old, new = (
+        {
+            name
+            for each in definitions.adapters.values()
+            for name in (*each.variables, *each.secrets)
+        }
+        for definitions in (before, after)
+    )
+    return sorted(new - old)
+
+
 def _versions(definitions: Definitions) -> dict[str, str]:
     return {
         **{f"adapter {name}": each.contract.version for name, each in definitions.adapters.items()},

@@ -1,36 +1,21 @@
 """Changes to what holds for all runs. The scheduler then derives the open steps again."""
 
-from app.definitions.alerts import ALERT
-from app.definitions.differences import differences
 from app.definitions.mends import suggestion
 from app.definitions.model import Definitions
 from app.engine.desk import Desk
 from app.engine.engine import Engine
-from app.engine.noticing import BACKLOG
+from app.engine.publishing import make_current
 from app.engine.refusals import NotFound
 from app.policy.audit import Audited
 from app.policy.trail import SYSTEM
-from app.storage import accounts, audit, conditions, notices, queue
-from app.storage.batch import Notice
+from app.storage import accounts, audit, conditions, queue
 from app.storage.store import Company
 
 
 def publish(engine: Engine, definitions: Definitions, by: str = SYSTEM) -> None:
     """Makes these the current definitions, for every process that shares the store."""
-    # Most starts change nothing. They need not stop every writer, nor wait for a frozen one.
-    with engine.reading() as desk:
-        if desk.conditions.definitions == definitions.version:
-            return
     with engine.changing(Company.NONE) as desk:
-        if desk.conditions.definitions == definitions.version:
-            return
-        changes = differences(desk.definitions, definitions)
-        audit.add(desk.link, desk.now, Audited.DEFINITIONS_CHANGED, by, None, **changes)
-        desk.catalog.keep(definitions)
-        conditions.set_definitions(desk.link, definitions.version, definitions.adapters)
-        queue.review_soon(desk.link, desk.now)
-        if ALERT in definitions.own_workflows.keys() - desk.definitions.own_workflows.keys():
-            notices.add(desk.link, 0, [Notice(BACKLOG, "", desk.now, desk.now)])
+        make_current(desk, definitions, by)
 
 
 def pause(engine: Engine, kind: str, name: str, by: str, reason: str | None = None) -> None:

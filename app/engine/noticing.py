@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from app import values
-from app.policy import alerts, order
+from app.policy import alerts, copies, order
 from app.policy.alerts import News, Signs
 from app.policy.facts import Event
 from app.policy.run import Run
@@ -27,6 +27,8 @@ def of_change(
     """`before` is what `journal.saved` was."""
     run, now, watch = journal.run, journal.desk.now, journal.desk.definitions.watch
     assert watch is not None
+    if copies.is_inherited(run, journal.desk.world):
+        return
     calls_back = watch.callbacks_for(run.initiator, run.workflow)
     for name, (step, listing, _) in journal.saved.items():
         if listing.category is None:
@@ -44,6 +46,8 @@ def set_aside(desk: "Desk", number: int) -> None:
     """Before its rows are marked, which happens without a journal."""
     watch = desk.definitions.watch
     for each in notices.steps_of(desk.link, [number]) if watch else ():
+        if copies.has_inherited_seed(each.run, notices.key_seed(desk.link, number), desk.world):
+            return
         is_open = each.signs.state != State.RESOLVED
         if watch and is_open and watch.alerts_on(each.initiator, each.test):
             marked = each.signs._replace(category=Category.REVIEW_REQUIRED, dead=True)

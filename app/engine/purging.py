@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from app.engine.desk import Desk
 from app.engine.engine import Engine
-from app.policy import facts, restoring, retention
+from app.policy import copies, facts, restoring, retention
 from app.policy.audit import Audited
 from app.policy.trail import SYSTEM
 from app.storage import audit, purging, runs
@@ -23,9 +23,13 @@ class Purger:
         self._rested_at = 0.0
 
     def due_at(self, desk: Desk) -> float | None:
-        """None while retention is off, or waits for a restore's pause to be lifted."""
+        """None while retention is off, or waits for an admin after a restore or a copy."""
         age = desk.definitions.retention
-        if age is None or restoring.is_held(desk.world):
+        if (
+            age is None
+            or restoring.is_held(desk.world)
+            or copies.keeps_runs_as_they_are(desk.world)
+        ):
             return None
         return self._rested_at + (_BETWEEN_BATCHES if self._after else min(age / 10, _LONGEST_REST))
 
@@ -33,7 +37,8 @@ class Purger:
         """One batch. Returns when the next is due."""
         self._rested_at = self._engine.clock()
         with self._engine.reading() as desk:
-            if (age := desk.definitions.retention) is None:
+            age = desk.definitions.retention
+            if age is None or copies.keeps_runs_as_they_are(desk.world):
                 return None
             numbers, after = purging.candidates(
                 desk.link, self._after, desk.now - age, _MOST_AT_ONCE
@@ -55,8 +60,7 @@ class Purger:
                 detail = {"runs": self._removed, "after": span(age)}
                 audit.add(link, self._engine.clock(), Audited.PURGED, SYSTEM, None, **detail)
             self._removed = 0
-        with store.read() as link:
-            purging.empty_the_log(link)
+        store.empty_log()
 
 
 def _purge(desk: Desk, numbers: Sequence[int]) -> int:

@@ -9,10 +9,11 @@ from app.definitions.alerts import ALERT, callback_name
 from app.engine import digests
 from app.engine.desk import Desk
 from app.engine.engine import Engine
+from app.engine.held_desk import StoreHeld
 from app.engine.noticing import BACKLOG, CALLBACKS
 from app.engine.refusals import NotFound
 from app.engine.starting import Intent, begin_run
-from app.policy import alerts
+from app.policy import alerts, copies
 from app.policy.alerts import Pace, Watch
 from app.storage import locks, notices, runs
 from app.storage.batch import Batch
@@ -33,7 +34,7 @@ class _Draft(NamedTuple):
 
 
 def next_telling(desk: Desk) -> float | None:
-    if (watch := desk.definitions.watch) is None:
+    if (watch := _watch(desk)) is None:
         return None
     return min((_due_at(watch, head) for head in notices.heads(desk.link)), default=None)
 
@@ -44,7 +45,7 @@ def tell(engine: Engine) -> float | None:
     with engine.reading_unmasked() as desk:
         draft = _draft(desk)
     with engine.changing(Company.ANY) as desk:
-        if (watch := desk.definitions.watch) is None:
+        if (watch := _watch(desk)) is None:
             return None
         locks.be_the_teller(desk.link)
         heads = {head.topic: head for head in notices.heads(desk.link)}
@@ -64,10 +65,12 @@ def tell(engine: Engine) -> float | None:
 def send_trial(engine: Engine) -> str:
     """Returns the id of its run."""
     with engine.changing(Company.ANY) as desk:
+        if copies.sends_nothing(desk.world):
+            raise StoreHeld
         if ALERT not in desk.definitions.own_workflows:
             raise NotFound(
                 "The definitions in use have no `alerts`. "
-                "A change to them takes effect when `serve` or `worker` starts."
+                "A change to them takes effect with `counterfoil apply`."
             )
         return _start(desk, [(ALERT, digests.of_trial(desk))])[0]
 
@@ -75,11 +78,16 @@ def send_trial(engine: Engine) -> str:
 def set_console(engine: Engine, url: str | None) -> None:
     """In the store, since any worker on any machine may be the one that writes a link."""
     with engine.reading() as desk:
-        if desk.definitions.watch is None or notices.console_url(desk.link) == url:
+        if notices.console_url(desk.link) == url:
             return
     with engine.store.write(Company.ANY) as link:
         locks.be_the_teller(link)
         notices.set_console_url(link, url)
+
+
+def _watch(desk: Desk) -> Watch | None:
+    """Return who is told. In a held copy the notices wait, since they may be the original's."""
+    return None if copies.sends_nothing(desk.world) else desk.definitions.watch
 
 
 def _due_at(watch: Watch, head: Head) -> float:

@@ -22,4 +22,6 @@ class Audited(StrEnum):
     BACKED_UP = auto()
     RESTORED = auto()
     RESTORE_LIFTED = auto()
+    STORE_MOVED = auto()
+    STORE_SEPARATED = auto()
     PURGED = auto()

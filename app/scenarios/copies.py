@@ -5,13 +5,14 @@ import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from app.scenarios.practice import Trial
 from app.scenarios.scenario import Scenario, Surprise
 from app.scenarios.stage import Stage
+from app.storage import locations
 from app.storage.store import Store
 
 MOST, MOST_EACH = 40, 8
@@ -45,7 +46,8 @@ class Copies:
         self._lock = threading.Lock()
         # Migrated once, since Alembic is slow and keeps global state.
         self.blank = folder / "blank.db"
-        Store(self.blank).close()
+        with closing(Store(self.blank)) as store, store.write() as link:
+            locations.forget(link)  # Each copy then keeps the identity, and so shows the same keys.
 
     def open(self, scenario: Scenario, visitor: str) -> Copy:
         name = secrets.token_hex(6)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from flask import Flask
 from sqlalchemy import URL, Connection, Engine
@@ -26,6 +26,24 @@ class StoreUnavailable(CounterfoilError):
         # PostgreSQL's further lines may quote a row.
         cause = str(getattr(error, "orig", "all of its connections are busy")).partition("\n")[0]
         return cls(f"The database {database} cannot be used: {cause.rstrip('.')}.")
+
+
+class StoreReplaced(StoreUnavailable):
+    """The store that this process opened is no longer there, so a commit would be lost."""
+
+    def __init__(self, database: str, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"The database {database} cannot be used: {cause}. "
+            "Stop every `serve` and `worker`, and start them again once the store is in place."
+        )
+
+
+class Location(NamedTuple):
+    """What tells a database from a copy of it."""
+
+    parts: tuple[str, ...]
+    is_rolled_back: bool = False  # It holds less than it is known to have held.
 
 
 class Company(Enum):
@@ -52,6 +70,15 @@ class Backend(Protocol):
 
     def adopt(self) -> None:
         """Called once the database is known to be empty or ours."""
+
+    def location(self, link: Connection) -> Location:
+        """Return where the store lives. Call it before the transaction reads anything else."""
+
+    def mark_progress(self) -> None:
+        """Leave a mark outside the store, by which an older copy in the same place is known."""
+
+    def empty_log(self) -> None:
+        """Drop old pages from the write-ahead log, where the database allows that."""
 
     def clock(self) -> float:
         """The database's time. If it errs, it is ahead."""

@@ -10,12 +10,13 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, MetaData, exc, inspect
 
 from app.errors import CounterfoilError
-from app.storage import copying, migrate
+from app.storage import copying, locations, losses, migrate
 from app.storage.backend import Backend, engine_for
 from app.storage.opening import file_in, reporting
 from app.storage.store import Store, backend_for
 
 _BACKUP = "backup of "
+_LAST_WITH_OLD_KEYS = "0007"
 
 
 def write(source: Backend, file: Path, since: float) -> int:
@@ -58,6 +59,7 @@ def restoring(file: Path, target: str | Path) -> Iterator[tuple[Store, float, Ca
             with store.read() as old, reporting(server.name), server.migrating() as new:
                 _refuse_filled(server, new)
                 copying.fill(old, new, lambda *_: None)
+                locations.record(new, server.location(new))
 
 
 def _unpack(file: Path, draft: Path) -> float:
@@ -71,9 +73,14 @@ def _unpack(file: Path, draft: Path) -> float:
                     "put it in the store's place and run `counterfoil restore --in-place`."
                 )
             migrate.mark(link, "")
-            migrate.format_of(link)
+            found = migrate.format_of(link) or ""
             if link.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok":
-                return float(mark.removeprefix(_BACKUP))
+                since = float(mark.removeprefix(_BACKUP))
+                if found <= _LAST_WITH_OLD_KEYS:
+                    migrate.upgrade(link)
+                    losses.upgraded_after(link, since)
+                locations.forget(link)
+                return since
         cause = "it fails SQLite's integrity check"
     except exc.DatabaseError as error:
         cause = str(error.orig)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from app import values
 from app.storage.statements import Prepared, Writer, insert_new
-from app.storage.tables import accounts, adapters, pauses, restores, store, versions
+from app.storage.tables import accounts, adapters, pauses, restores, runs, steps, store, versions
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,13 @@ class Conditions:
     identity: str
     upgraded_at: float | None
     is_separate: bool
-    is_copy: bool = False
+    copied_at: float | None  # Set while the store is held as a copy.
+    copied_definitions: str | None
+    replaced_file: str | None
+
+    @property
+    def is_copy(self) -> bool:
+        return self.copied_at is not None
 
 
 _ADD_VERSIONS = Writer(versions, ("version", "name", "document"), "add_new")
@@ -66,6 +72,9 @@ def load(link: Connection, known: Conditions | None) -> Conditions:
         row.identity,
         row.upgraded_at,
         row.is_separate,
+        row.copied_at,
+        row.copied_definitions,
+        row.replaced_file,
     )
 
 
@@ -82,6 +91,25 @@ def keep_versions(link: Connection, documents: Mapping[str, tuple[str, Any]]) ->
 def version(link: Connection, wanted: str) -> tuple[str, Any]:
     row = link.execute(select(versions).filter_by(version=wanted)).one()
     return row.name, values.decode(row.document)
+
+
+def has_version(link: Connection, wanted: str) -> bool:
+    return link.scalar(select(versions.c.version).filter_by(version=wanted)) is not None
+
+
+def dead_letters_of(link: Connection, names: Collection[str]) -> list[tuple[Any, ...]]:
+    """Return the run's number and id, and the name, adapter and state, of these adapters' steps."""
+    found = (
+        select(runs.c.number, runs.c.id, *steps.c["name", "adapter", "state"])
+        .join_from(steps, runs)
+        .where(steps.c.category.is_not(None), steps.c.dead, steps.c.adapter.in_(names))
+    )
+    return sorted(map(tuple, link.execute(found)))
+
+
+def set_replaced_file(link: Connection, file: str | None) -> None:
+    link.execute(update(store).values(replaced_file=file))
+    restamp(link)
 
 
 def set_definitions(link: Connection, current: str, adapter_names: Collection[str]) -> None:

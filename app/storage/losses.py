@@ -2,13 +2,28 @@
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from app.storage.tables import accounts, audit, events, sign_in_links, sign_ins, steps, workers
+from app.storage.tables import (
+    accounts,
+    audit,
+    events,
+    sign_in_links,
+    sign_ins,
+    steps,
+    store,
+    workers,
+)
 
 
 def last_known_at(link: Connection) -> float:
     """The copy cannot have been made before this."""
     times = (link.scalar(select(func.max(at))) for at in (events.c.learned_at, audit.c.at))
     return max(at or 0.0 for at in times)
+
+
+def upgraded_after(link: Connection, at: float) -> None:
+    """Record that the store had an older format at this time, whatever our clock says."""
+    earlier = update(store).where(func.coalesce(store.c.upgraded_at, 0.0) < at)
+    link.execute(earlier.values(upgraded_at=at))
 
 
 def forget_who_was_here(link: Connection) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, exc, inspect, select
 
 from app.errors import CounterfoilError
-from app.storage import copying, migrate, tables
+from app.storage import copying, files, locations, migrate, tables
 from app.storage.backend import engine_for
 from app.storage.opening import existing_file, parsed, reporting
 from app.storage.postgresql import Postgresql
@@ -31,7 +31,10 @@ def move(source: str | Path, target: str, copied: Callable[[str, int], None]) ->
             with server.migrating() as new:
                 if not inspect(new).get_table_names():
                     migrate.upgrade(old)
+                    # A copy that was never opened must not lose its hold by being moved.
+                    locations.arrive(old, files.location_of(file, old), server.now(new))
                     copying.fill(old, new, copied)
+                    locations.record(new, server.location(new))
                 elif not (was_interrupted and _salt_of(new) == _salt_of(old)):
                     raise copying.NotEmpty(server.name)
                 # The source is shut before the copy opens. A crash between the two leaves both

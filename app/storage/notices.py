@@ -5,10 +5,12 @@ which tells of it. No position is remembered, so the order of commits does not m
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, text
 
+from app import values
 from app.policy.alerts import Pace, Signs
 from app.storage.batch import Batch, Notice
 from app.storage.statements import Prepared, among, listed
@@ -92,6 +94,11 @@ def remove(link: Connection, numbers: Collection[int]) -> None:
     link.execute(delete(notices).where(wanted), {"numbers": listed(numbers)})
 
 
+def remove_all(link: Connection) -> None:
+    for table in (notices, paces):
+        link.execute(delete(table))
+
+
 def take(link: Connection, topic: str, most: int | None = None) -> list[Waiting]:
     found = waiting(link, topic, most)
     remove(link, [each.number for each in found])
@@ -110,6 +117,15 @@ def steps_of(link: Connection, numbers: Collection[int]) -> list[Sighted]:
 
 def run_id(link: Connection, number: int) -> str:
     return str(link.scalar(select(runs.c.id).filter_by(number=number)))
+
+
+def key_seed(link: Connection, number: int) -> str | None:
+    """Return that one field of a run whose other facts may be unreadable."""
+    text = link.execute(select(runs.c.facts).filter_by(number=number)).scalar_one()
+    seed: str | None = None
+    with suppress(ValueError, AttributeError):
+        seed = values.decode(text).get("key_seed")
+    return seed
 
 
 def undelivered(link: Connection) -> list[tuple[str, bool, int]]:

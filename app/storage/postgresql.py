@@ -11,14 +11,17 @@ import psycopg
 from sqlalchemy import URL, Connection, Engine, event
 
 from app.errors import CounterfoilError
-from app.storage import locks
-from app.storage.backend import BUSY_SECONDS, Company, engine_for
+from app.policy.copies import UNKNOWN_PART
+from app.storage import locks, migrate
+from app.storage.backend import BUSY_SECONDS, Company, Location, StoreReplaced, engine_for
 from app.storage.clock import ServerClock
 from app.storage.statements import run_often
 
 T = TypeVar("T")
 _CHANNEL = "counterfoil"
 _LISTEN_AGAIN = 0.5
+# `pg_restore --clean` keeps the database, and makes its tables again under new ids.
+_TABLE_ID = f"to_regclass('{migrate.TABLE}')::oid"
 # Unless the URL says otherwise. Without these, a server that vanishes is waited for for hours.
 _CONNECTING = {
     "application_name": "counterfoil",
@@ -55,6 +58,7 @@ class Postgresql:
         self._url = url.set(drivername="postgresql+psycopg", query=query)
         self._readers, self._writers = self._pool(_READING), self._pool(_WRITING)
         self._clock = ServerClock()
+        self._opened: tuple[str, ...] | None = None
 
     def read(self) -> contextlib.AbstractContextManager[Connection]:
         return self._transaction(self._readers)
@@ -85,6 +89,17 @@ class Postgresql:
                 f"The database {self.name} has the encoding {encoding}, which cannot hold all "
                 "text. Make one with: createdb --encoding UTF8 --template template0 NAME"
             )
+
+    def location(self, link: Connection) -> Location:
+        """A standby shares all three ids with its primary, so a failover changes none."""
+        table = link.exec_driver_sql(f"SELECT {_TABLE_ID}").scalar()
+        return Location(("postgresql", *link.info["database"], str(table)))
+
+    def mark_progress(self) -> None:
+        """Do nothing: a database that is put back in the same place cannot be seen from here."""
+
+    def empty_log(self) -> None:
+        """Do nothing: the server looks after its log."""
 
     def clock(self) -> float:
         return self._clock()
@@ -121,16 +136,26 @@ class Postgresql:
 
     @contextlib.contextmanager
     def _transaction(self, pool: Engine, *first: str) -> Iterator[Connection]:
-        calls = ", ".join((*first, "date_part('epoch', clock_timestamp())"))
+        calls = ", ".join((*first, _TABLE_ID, "date_part('epoch', clock_timestamp())"))
         sql = f"SELECT {calls}; BEGIN"  # Sent as one, the SELECT becomes part of the transaction.
 
         def begin(link: Connection) -> float:
-            return self._clock.set_by(lambda: run_often(link, sql, prepare=False)[0][-1])
+            *_, table, at = run_often(link, sql, prepare=False)[0]
+            self._check_in_place(link, table)
+            return float(at)
 
-        link, began_at = _first_use(pool, begin)
+        link, began_at = _first_use(pool, lambda link: self._clock.set_by(partial(begin, link)))
         with link, link.begin():
             link.info["began_at"] = began_at
             yield link
+
+    def _check_in_place(self, link: Connection, table: int | None) -> None:
+        """Connections are made again by themselves, and might then lead to a restored copy."""
+        found = (*link.info["database"], str(table))
+        if self._opened is None:
+            self._opened = found if table else None
+        elif found != self._opened:
+            raise StoreReplaced(self.name, "it was dropped or replaced while in use")
 
 
 def _first_use(
@@ -151,7 +176,10 @@ def _first_use(
     return _first_use(pool, use, may_be_stale=False)
 
 
-def _configure(settings: Mapping[str, str], connection: psycopg.Connection[Any], _: Any) -> None:
+def _configure(
+    settings: Mapping[str, str], connection: psycopg.Connection[Any], record: Any
+) -> None:
+    record.info["database"] = _ids_of(connection)
     connection.execute(
         "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) t(name, value)",
         ([*settings], [*settings.values()]),
@@ -161,3 +189,15 @@ def _configure(settings: Mapping[str, str], connection: psycopg.Connection[Any],
         "SELECT set_config('synchronous_commit', 'on', false) "
         "WHERE current_setting('synchronous_commit') = 'off'"
     )
+
+
+def _ids_of(connection: psycopg.Connection[Any]) -> tuple[str, str]:
+    """Return the ids of the cluster and the database. Some hosts keep the first from us."""
+    [(database, may_ask)] = connection.execute(
+        "SELECT oid, has_function_privilege('pg_control_system()', 'EXECUTE') "
+        "FROM pg_database WHERE datname = current_database()"
+    )
+    if not may_ask:
+        return UNKNOWN_PART, str(database)
+    [(cluster,)] = connection.execute("SELECT system_identifier FROM pg_control_system()")
+    return str(cluster), str(database)

@@ -52,16 +52,3 @@ def rewrite(link: Connection, number: int, changed: Mapping[int, Fact]) -> None:
         link.execute(
             update(events).filter_by(run=number, id=event).values(fact=codec.dump_fact(fact))
         )
-
-
-def empty_the_log(link: Connection) -> None:
-    """SQLite's still holds the pages as they were. If it is in use, the next pass tries again."""
-    if link.dialect.name != "sqlite":
-        return
-    waits = link.exec_driver_sql("PRAGMA busy_timeout").scalar()
-    link.exec_driver_sql("ROLLBACK")
-    link.exec_driver_sql("PRAGMA busy_timeout=200")  # Writers wait for as long as this does.
-    try:
-        link.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
-    finally:
-        link.exec_driver_sql(f"PRAGMA busy_timeout={waits}")

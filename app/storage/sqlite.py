@@ -1,6 +1,7 @@
 """SQLite: one file on a local disk, one writer at a time, and this machine's clock."""
 
 import asyncio
+import fcntl
 import os
 import sqlite3
 import threading
@@ -15,12 +16,21 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, event, exc
 
 from app.errors import CounterfoilError
-from app.storage.backend import BUSY_SECONDS, Company, StoreUnavailable, engine_for
+from app.storage import files
+from app.storage.backend import (
+    BUSY_SECONDS,
+    Company,
+    Location,
+    StoreReplaced,
+    StoreUnavailable,
+    engine_for,
+)
 from app.storage.doorbell import Doorbell
 from app.storage.statements import run
 
 T = TypeVar("T")
 _FIRST_PAUSE = 0.0005
+_OLDEST = (3, 35, 0)  # The first with RETURNING.
 # The driver would look in vain for a way to adapt each of these, at twenty times the cost.
 _PLAIN: dict[Any, Any] = {
     NoneType: {}.get,
@@ -35,6 +45,7 @@ class Sqlite:
     has_one_writer = True
 
     def __init__(self, url: URL) -> None:
+        _refuse_old_library()
         self.name = str(file := _file_of(url))
         self.file: Path | None = file
         self.doorbell = Doorbell(Path(f"{file}-wake"))
@@ -43,26 +54,25 @@ class Sqlite:
         )
         event.listen(self._engine, "connect", _configure)
         self._writer = threading.Lock()
+        self._log: int | None = None  # A descriptor of the write-ahead log, to lock it by.
+        self._opened = {self.name: _inode_of(self.name)}
+        self._is_replaced = False
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
 
     def glance(self, query: Callable[[Connection], T]) -> T:
+        self._check_in_place()
         with self._engine.connect() as link:
             return query(link)
 
     @contextmanager
     def write(self, company: Company, ring: bool) -> Iterator[Connection]:
-        began = time.monotonic()
-        # Our own threads queue here, for their polling would slow the one that they wait for.
-        is_first = self._writer.acquire(timeout=BUSY_SECONDS)
-        try:
-            with self._engine.begin() as link:
-                _take_write_lock(link, began)
-                yield link
-        finally:
-            if is_first:
-                self._writer.release()
+        self._check_in_place()
+        with self._only_writer() as link, link.begin():
+            run(link, "BEGIN IMMEDIATE")
+            yield link
+        self._check_in_place()  # Nothing is acknowledged that went into a deleted file.
         if ring:
             self.doorbell.ring()
 
@@ -80,12 +90,31 @@ class Sqlite:
         """SQLite does not wait for its lock here, so processes that start together retry."""
         for tries_left in reversed(range(BUSY_SECONDS * 20)):
             try:
-                with self._transaction("PRAGMA journal_mode=WAL"):
+                with self._transaction("PRAGMA journal_mode=WAL") as link:
+                    self._open_log(link)
                     return
             except exc.DatabaseError as error:
                 if not tries_left or "locked" not in str(error):
                     raise StoreUnavailable.of(self.name, error) from error
                 time.sleep(0.05)
+
+    def location(self, link: Connection) -> Location:
+        return files.location_of(Path(self.name), link)
+
+    def mark_progress(self) -> None:
+        with self.write(Company.ANY, ring=False) as link:
+            counter = files.counter_in(link) + 1
+            run(link, f"PRAGMA user_version={counter}")
+        files.keep_counter(Path(self.name), counter)
+
+    def empty_log(self) -> None:
+        """If a reader is using the log, it is left as it is."""
+        with self._only_writer() as link:
+            run(link, "PRAGMA busy_timeout=200")  # Writers wait for as long as this does.
+            try:
+                run(link, "PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                run(link, f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 
     def clock(self) -> float:
         return time.time()
@@ -107,10 +136,64 @@ class Sqlite:
                 loop.remove_reader(bell)
 
     def close(self) -> None:
-        self._engine.dispose()
+        with self._writer:
+            self._engine.dispose()
+            self._opened = {self.name: self._opened[self.name]}
+            if self._log is not None:
+                os.close(self._log)
+                self._log = None
+
+    @contextmanager
+    def _only_writer(self) -> Iterator[Connection]:
+        """Keep every other process and thread from committing or checkpointing.
+
+        SQLite frees its write lock before the checkpoint that follows a commit. In most versions
+        before 3.51.3, another connection's commit at that moment can be lost: see
+        https://sqlite.org/wal.html#walresetbug. This lock is held through both. The checkpoint at
+        closing needs none, since it happens only when no other connection is open.
+        """
+        began = time.monotonic()
+        # Our own threads queue here, for their polling would slow the one that they wait for.
+        if not self._writer.acquire(timeout=BUSY_SECONDS):
+            raise _locked()
+        try:
+            with self._engine.connect() as link:
+                _lock(log := self._open_log(link), began)
+                try:
+                    yield link
+                finally:
+                    fcntl.flock(log, fcntl.LOCK_UN)
+        finally:
+            self._writer.release()
+
+    def _open_log(self, link: Connection) -> int:
+        """Open the one file that all writers share and on which SQLite holds no lock itself."""
+        if self._log is not None:
+            return self._log
+        run(link, "PRAGMA user_version")  # Once a connection has read, SQLite keeps the log.
+        path = f"{self.name}-wal"
+        try:
+            self._log = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise exc.OperationalError(None, None, error) from error
+        self._opened = {**self._opened, path: _inode_of(path)}
+        return self._log
+
+    def _check_in_place(self) -> None:
+        """SQLite goes on writing to a file that was deleted, and makes a new one on connecting."""
+        if all(_inode_of(path) == inode for path, inode in self._opened.items()):
+            return
+        if not self._is_replaced and self._engine.pool.checkedin():  # type: ignore[attr-defined]
+            self._is_replaced = True
+            # The log keeps its name. Its commits belong in the file that was moved away, and
+            # would corrupt one that took its place.
+            with suppress(exc.DBAPIError):
+                self.empty_log()
+        raise StoreReplaced(self.name, "its file was deleted or replaced while in use")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        self._check_in_place()
         with self._engine.begin() as link:
             run(link, begin)
             yield link
@@ -120,21 +203,35 @@ def files_of(store: Path) -> list[Path]:
     return [Path(f"{store}{ending}") for ending in ("", "-wal", "-shm")]
 
 
-def _take_write_lock(link: Connection, began: float) -> None:
-    """SQLite's own pauses soon grow to 100 ms, and would miss a busy worker's short gaps."""
-    run(link, "PRAGMA busy_timeout=0")
+def _lock(log: int, began: float) -> None:
+    """Poll, because a lock that waits cannot time out. Long pauses would miss a worker's gaps."""
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if (waited := time.monotonic() - began) > BUSY_SECONDS:
+            raise _locked()
+        time.sleep(_FIRST_PAUSE + waited / 100)
+
+
+def _locked() -> exc.OperationalError:
+    return exc.OperationalError(None, None, sqlite3.OperationalError("database is locked"))
+
+
+def _inode_of(path: str) -> tuple[int, int] | None:
     try:
-        while True:
-            try:
-                run(link, "BEGIN IMMEDIATE")
-                return
-            except exc.OperationalError as error:
-                waited = time.monotonic() - began
-                if waited > BUSY_SECONDS or "locked" not in str(error):
-                    raise
-            time.sleep(_FIRST_PAUSE + waited / 100)
-    finally:
-        run(link, f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _refuse_old_library() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST:
+        found, needed = (".".join(map(str, v)) for v in (sqlite3.sqlite_version_info, _OLDEST))
+        raise CounterfoilError(
+            f"This Python has SQLite {found}, and a SQLite store needs {needed} or later. Use a "
+            "Python that brings its own, such as one from `uv python install`, or use PostgreSQL."
+        )
 
 
 def _file_of(url: URL) -> Path:

@@ -8,7 +8,8 @@ from typing import TypeVar
 from sqlalchemy import URL, Connection, exc, make_url
 
 from app.errors import CounterfoilError
-from app.storage import migrate
+from app.policy.copies import Opened
+from app.storage import locations, migrate
 from app.storage.backend import Backend, Company, StoreUnavailable
 
 __all__ = ["Company", "Store", "StoreUnavailable"]
@@ -17,11 +18,12 @@ T = TypeVar("T")
 
 class Store:
     def __init__(self, url: str | Path) -> None:
-        """Creates or migrates the database."""
+        """Creates or migrates the database, and holds it if it turns out to be a copy."""
         self.backend = backend_for(url)
         self.clock: Callable[[], float] = self.backend.clock
         try:
             self._bring_up_to_date()
+            self._check_location()
         except BaseException:
             self.close()
             raise
@@ -45,6 +47,14 @@ class Store:
         """On disk by the time that the block is left. With `ring`, the workers are then woken."""
         return self._guarded(self.backend.write(company, ring))
 
+    def mark_progress(self) -> None:
+        with self._reporting():
+            self.backend.mark_progress()
+
+    def empty_log(self) -> None:
+        with self._reporting():
+            self.backend.empty_log()
+
     def close(self) -> None:
         self.backend.close()
 
@@ -55,6 +65,16 @@ class Store:
         if not is_current:
             with self._guarded(self.backend.migrating()) as link:
                 migrate.upgrade(link)
+
+    def _check_location(self) -> None:
+        with self.read() as link:
+            if locations.compare(link, self.backend.location(link)) is Opened.AT_HOME:
+                return
+        with self._guarded(self.backend.migrating()) as link:
+            here = self.backend.location(link)
+            locations.arrive(link, here, self.backend.now(link))
+        if here.is_rolled_back:
+            self.mark_progress()  # Or it would be held again at each opening.
 
     @contextmanager
     def _guarded(self, transaction: AbstractContextManager[Connection]) -> Iterator[Connection]:

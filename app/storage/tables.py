@@ -210,6 +210,11 @@ class StoreRow(Model):
     identity: Mapped[str] = mapped_column(server_default="")  # New keys are derived from it.
     upgraded_at: Mapped[float | None]  # Until then, it may have given runs keys of the old form.
     is_separate: Mapped[bool] = mapped_column(server_default=false())  # See `World.is_separate`.
+    location: Mapped[str | None]  # Where it was last opened. See `Backend.location`.
+    # While it is held as a copy: its last event's time, and its definitions, when it was found.
+    copied_at: Mapped[float | None]
+    copied_definitions: Mapped[str | None]
+    replaced_file: Mapped[str | None]  # A process was started with it, and it did not take effect.
 
 
 class AdapterRow(Model):

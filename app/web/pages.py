@@ -3,6 +3,7 @@
 Nothing here knows about sign-in: whoever builds the application sets `g.actor`.
 """
 
+from contextlib import suppress
 from typing import Any
 
 from flask import Blueprint, Flask, g, redirect, render_template, request, url_for
@@ -17,6 +18,7 @@ from app.engine.commanding import visible_run
 from app.engine.refusals import NotFound
 from app.policy import access, bulk
 from app.policy.vocabulary import ActionName, Role, RunState
+from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets
 from app.web.filter_fields import further_filters
@@ -24,6 +26,7 @@ from app.wording import refusals
 from app.wording.actions import LABELS
 from app.wording.audit import KINDS
 from app.wording.claims import CATEGORIES, STATES
+from app.wording.restoring import KINDS_OF_COPY
 
 blueprint = Blueprint("pages", __name__)
 _FOR_MONITORS = ("/healthz", "/readyz", "/metrics")
@@ -37,6 +40,7 @@ def register(app: Flask) -> None:
     app.register_blueprint(blueprint)
     app.register_blueprint(assets.blueprint)
     app.context_processor(lambda: {"actor": g.get("actor"), "now": timestamp(engine().clock())})
+    app.context_processor(_for_banners)
     for kind in (Exception, HTTPException):
         app.register_error_handler(kind, _refusal)
 
@@ -139,6 +143,15 @@ def start(workflow: str) -> str:
     if workflow not in _workflows():
         raise NotFound("There is no such workflow.")
     return render_template("start.html", workflow=workflow)
+
+
+def _for_banners() -> dict[str, Any]:
+    """Give every page what is wrong with the store as a whole, once someone is signed in."""
+    if g.get("actor"):
+        # The page that reports an unavailable store must itself work without one.
+        with suppress(StoreUnavailable), engine().reading() as desk:
+            return {"store": desk.conditions, "kinds_of_copy": KINDS_OF_COPY}
+    return {}
 
 
 def _about(run: str, step: str | None = None) -> dict[str, Any]:

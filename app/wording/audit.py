@@ -34,6 +34,12 @@ _WORDS = {
         "All writes were paused.",
     ),
     Audited.RESTORE_LIFTED: ("Resumed after a restore", "Writes were resumed after the restore."),
+    Audited.STORE_MOVED: ("Store moved", "The store was confirmed as moved, and sends again."),
+    Audited.STORE_SEPARATED: (
+        "Store separated",
+        "This copy became a store of its own, and its inherited runs were stopped. "
+        "Its tokens and passwords were {access}.",
+    ),
     Audited.PURGED: (
         "Data removed",
         "Retention removed the data of runs that had been closed for {after}. Runs: {runs}.",

@@ -9,3 +9,8 @@ NO_SCHEDULER = (
     "looked up, and no lease or deadline is watched."
 )
 RUN_UNREADABLE = "Counterfoil's own code raised an error on this run."
+REPLACED_FILE = (
+    "{file} holds definitions that the store has replaced (version {given}), so this process runs "
+    "the store's (version {current}). To go back to that file on purpose, run `counterfoil apply`."
+)
+LACKS_SETTINGS = "The store's definitions need these, which are not set here: {names}."

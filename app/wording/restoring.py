@@ -17,3 +17,19 @@ CHOOSE_ACCESS = (
 NEXT = "All writes are paused, and lookups go on. Start `serve`. Then `counterfoil resume store`."
 RESUMED = "Writes go on. A step in doubt is sent only when that is shown to be safe."
 NOT_PAUSED = "No restore is pausing this store."
+KINDS_OF_COPY = {
+    "counterfoil resume store": "It was moved, and nothing has run on the original since",
+    "counterfoil restore --in-place": "It replaces a store that went on after the copy was made",
+    "counterfoil restore --in-place --as-new": "It is a separate copy, such as staging",
+}
+HELD = "This store was copied or moved, and sends nothing until an admin says which. " + " ".join(
+    f"{meaning}: `{command}`." for command, meaning in KINDS_OF_COPY.items()
+)
+IF_MOVED = (
+    "If the original has run since the copy was made, or ever runs again, steps are sent twice."
+)
+MOVED = "The store is at home here, and is no longer held as a copy."
+SEPARATE = (
+    "This is now a store of its own, with new keys. It sends nothing for the runs that it had. "
+    "New runs are sent as usual, so check that its settings name the destinations that you mean."
+)

@@ -75,12 +75,16 @@ def test_every_row_arrives_and_the_source_is_whole_but_shut(file, target, postgr
     )
     with closing(Store(file)) as store:
         before = contents(store)
+        location = store.glance(lambda link: link.scalar(select(tables.store.c.location)))
     done = move(file, target, "--output", "json")
     assert json.loads(done.stdout)["rows"] == {name: len(rows) for name, rows in before.items()}
     assert postgres.password not in done.output
 
     with closing(Store(target)) as store:
-        assert contents(store) == before
+        with store.read() as link:
+            [row] = link.execute(select(tables.store))
+        kept = tuple({**row._mapping, "location": location}.values())
+        assert {**contents(store), "store": [kept]} == before
         with store.write() as link:
             for table in tables.Model.metadata.sorted_tables:
                 if (serial := table.autoincrement_column) is not None:

@@ -86,5 +86,6 @@ def _template(server):
 
 
 def _make(database):
+    """Without a location, each copy records its own when it is opened, and keeps this identity."""
     with closing(Store(database)) as store, store.write() as link:
-        link.execute(update(tables.store).values(identity=IDENTITY))
+        link.execute(update(tables.store).values(identity=IDENTITY, location=None))

@@ -112,7 +112,7 @@ def test_backup_is_restored_and_resumed(bench, shop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     [backup, verify] = command_lines("docs/backup.md")
     sentences = re.findall(r"`counterfoil ([^`]+)`", PAGES["docs/backup.md"])
-    restore, resume, in_place = map(str.split, sentences)
+    restore, resume, in_place, *_, as_new = map(str.split, sentences)
 
     def run(arguments, store="restored.db"):
         here = [each.replace("/backups", ".") for each in arguments]
@@ -124,6 +124,7 @@ def test_backup_is_restored_and_resumed(bench, shop, tmp_path, monkeypatch):
     for restoring in (restore, in_place):
         assert "All writes are paused" in run(restoring)
         assert "Writes go on" in run([*resume, "--yes"])
+    assert "a store of its own" in run(as_new)
     assert json.loads(run(verify))["checked"]["runs"] == 4
 
 

@@ -42,6 +42,10 @@ class Definitions(Schema):
     workflows = many(WorkflowDefinition)
     policy = many(Definition)
     workers = many(Worker)
+    replaced_file = fields.String(
+        allow_none=True,
+        metadata={"description": "A process was started with this file, which had been replaced."},
+    )
 
 
 class Choice(Schema):

@@ -1,4 +1,4 @@
-"""Give the store an identity, from which the idempotency keys of new runs are derived."""
+"""Give the store an identity, from which new keys are derived, and a record of its location."""
 
 import hashlib
 import time
@@ -16,6 +16,10 @@ def upgrade() -> None:
     op.add_column(
         "store", sa.Column("is_separate", sa.Boolean(), nullable=False, server_default=sa.false())
     )
+    op.add_column("store", sa.Column("location", sa.Text(), nullable=True))
+    op.add_column("store", sa.Column("copied_at", sa.Double(), nullable=True))
+    op.add_column("store", sa.Column("copied_definitions", sa.Text(), nullable=True))
+    op.add_column("store", sa.Column("replaced_file", sa.Text(), nullable=True))
     link = op.get_bind()
     salt, definitions = link.execute(sa.text("SELECT salt, definitions FROM store")).one()
     # From the salt, so that a store and each of its older backups arrive at the same identity.
