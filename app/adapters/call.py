@@ -29,6 +29,7 @@ class Call:
     rendered: Rendered
     secrets: tuple[str, ...]
     first_sent_at: float | None = None  # Under this key. A repeated mail keeps its date.
+    under_old_key: "Call | None" = None  # The same lookup, for `attempt.old_key`.
 
 
 @frozen

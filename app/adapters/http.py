@@ -10,7 +10,7 @@ from app.adapters.reading import Clock, Reading, exchange
 from app.adapters.transport import Gate, Transport
 from app.definitions.expressions import RenderError
 from app.definitions.model import ProgressQuery
-from app.policy import replies
+from app.policy import lookups, replies
 from app.policy.attempt import Observation
 from app.policy.frozen import replace
 from app.policy.vocabulary import ErrorCode, Kind, Mode, Outcome
@@ -21,7 +21,11 @@ async def perform(call: Call, transport: Transport, gate: Gate, clock: Clock) ->
     adapter, request = call.adapter, call.rendered.request
     try:
         if call.attempt.kind is Kind.LOOKUP and adapter.lookup:
-            return Finding(await look_up(call, adapter.lookup, transport, gate, clock))
+            seen = await look_up(call, adapter.lookup, transport, gate, clock)
+            if call.under_old_key and seen.outcome is Outcome.ANSWERED:
+                second = await look_up(call.under_old_key, adapter.lookup, transport, gate, clock)
+                seen = lookups.under_both_keys(seen, second)
+            return Finding(seen)
         answer = await exchange(call, request, transport, gate, clock)
         if isinstance(answer, Observation):
             return Finding(answer)

@@ -138,7 +138,10 @@ class ExitReading(Reading):
         return None
 
     def classify_write(self) -> Classification:
-        return Classification(*exits.of_exit(self.reply.status, self.reply.declared))
+        status, declared = self.reply.status, self.reply.declared
+        if self.call.attempt.harmless:
+            return Classification(*exits.of_exit(status, declared))
+        return exits.of_write(status, declared)
 
     def why_no_answer(self, succeeded: Any) -> Classification | None:
         return exits.why_no_answer(self.reply.status, self.reply.declared, self.reply.is_web_page)

@@ -10,6 +10,7 @@ import idna
 
 from app import values
 from app.adapters.parts import Parts
+from app.adapters.raw_body import raw_body
 from app.definitions.expressions import (
     Evaluate,
     Expression,
@@ -84,12 +85,13 @@ def _request(
         url += f"{'&' if '?' in url else '?'}{query}" if query else ""
     headers = part("headers", _headers)
     body = None
-    for name, encode in (("json", values.text), ("form", encoded), ("body", as_text)):
-        if getattr(http, name) is not None:
-            body = part(name, encode)
-            if "content-type" not in map(str.lower, headers):
-                headers["Content-Type"] = _CONTENT_TYPES[name]
-            break
+    if name := next((name for name in _CONTENT_TYPES if getattr(http, name) is not None), None):
+        if "content-type" not in map(str.lower, headers):
+            headers["Content-Type"] = _CONTENT_TYPES[name]
+        if name == "body":
+            body = raw_body(http.body, headers, evaluate)
+        else:
+            body = part(name, values.text if name == "json" else encoded)
     ca_file = None if http.ca_file is None else part("ca_file", as_text)
     proxy = None if http.proxy is None else part("proxy", as_text)
     return Request(http.method, url, headers, body, ca_file, proxy)

@@ -67,6 +67,7 @@ def _work(desk: Desk) -> Iterator[Metric]:
     yield _gauge("oldest_due_seconds", "How long due work has waited.", _age(desk, due))
     yield _gauge("pauses", "Pauses in force.", len(desk.conditions.pauses))
     yield _gauge("restore_paused", "1 while a restore pauses all writes.", is_held(desk.world))
+    yield _gauge("store_copied", "1 while a copied store sends nothing.", desk.world.is_copy)
 
 
 def _alerts(desk: Desk) -> Iterator[Metric]:

@@ -118,7 +118,7 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
     from app.api.app import create_api
     from app.api.context import LOCAL_ACTOR
     from app.definitions.load import load
-    from app.engine.controls import publish
+    from app.engine.publishing import at_start
     from app.policy.access import Actor
     from app.policy.vocabulary import Role
     from app.storage.accounts import is_name
@@ -135,7 +135,7 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
     with engine.reading() as desk:
         is_new = desk.conditions.definitions is None
     if is_new:
-        publish(engine, load(place.config), name)
+        at_start(engine, load(place.config), str(place.config.absolute()), name)
     client = create_api(engine).test_client()
     environ = {LOCAL_ACTOR: Actor(name, Role.ADMIN)}
 

@@ -59,6 +59,7 @@ class Exposure:
 
     def _inputs(self, by_step: dict[str, Marks]) -> Iterator[tuple[str, Marks]]:
         yield self.run.input, self.marks
+        yield from ((correction.input, self.marks) for correction in self.run.corrections)
         yield from ((s.input, by_step[s.name]) for s in self.run.steps.values() if s.input)
 
     def _was_told(self, step: Step, by_step: dict[str, Marks]) -> bool:

@@ -52,6 +52,7 @@ class Expression:
     steps: tuple[str, ...]  # What it reads of `steps`.
     reads: frozenset[tuple[str, ...]]
     copies: tuple[str, ...] | None  # The field, if it does nothing but fetch one.
+    filters: frozenset[str]
 
     def evaluate(self, scope: Scope) -> Any:
         try:
@@ -203,7 +204,8 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
     variables, secrets = (_arguments(tree, name, used.count(name)) for name in ("env", "secret"))
     reads = frozenset(paths_in(store.node)), path_of(store.node)
     function = shortcut(store.node) or function_of(store.node)
-    return Expression(function, frozenset(used), variables, secrets, tuple(steps), *reads)
+    filters = frozenset(found.name for found in tree.find_all(nodes.Filter))
+    return Expression(function, frozenset(used), variables, secrets, tuple(steps), *reads, filters)
 
 
 def _arguments(tree: nodes.Node, function: str, uses: int) -> tuple[str, ...]:

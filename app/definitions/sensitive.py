@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from referencing import Registry
-from referencing.jsonschema import DRAFT202012
-
 from app.definitions.expressions import Text, expressions_in
 from app.definitions.fields import at
+from app.definitions.input_schema import referred_to
 from app.definitions.mends import suggestion
 from app.policy.marks import NONE, WHOLE, Marks, Path, under, within
 
@@ -42,8 +40,6 @@ def marks_of(tree: Any, scope: Marks) -> Marks:
 
 
 def _fields_at(schema: Any, path: Path) -> list[str]:
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema or {}))
-
     def shapes(part: Any, followed: tuple[str, ...] = ()) -> Iterator[Mapping[str, Any]]:
         if isinstance(part, list):
             for each in part:
@@ -52,7 +48,7 @@ def _fields_at(schema: Any, path: Path) -> list[str]:
             yield part
             yield from shapes([part.get(name) for name in _ALTERNATIVES], followed)
             if (target := part.get("$ref")) and target not in followed:
-                yield from shapes(resolver.lookup(target).contents, (*followed, target))
+                yield from shapes(referred_to(schema, target), (*followed, target))
 
     found = list(shapes(schema))
     for name in path:

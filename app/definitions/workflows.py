@@ -5,7 +5,7 @@ from typing import Any
 
 from marshmallow import fields, pre_load, validates_schema
 
-from app.definitions import input_schema, sensitive
+from app.definitions import corrections, input_schema, sensitive
 from app.definitions.expressions import expressions_in
 from app.definitions.fields import Duration, Named, Part, Value, Words, at
 from app.definitions.mends import suggestion
@@ -90,6 +90,11 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
     steps = given["steps"]
     needs = _needs(steps)
     ancestors = _ancestors(needs)
+    corrects = {
+        step: corrections.passed_on(written.get("input"), steps[step].get("revisable", ()))
+        for step, written in document["steps"].items()
+    }
+    correctable = {path for paths in corrects.values() for path in paths.values()}
     plans = {
         step: StepPlan(
             steps[step]["adapter"],
@@ -100,6 +105,8 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
             _undo(steps[step].get("withdraw")),
             _undo(steps[step].get("release")),
             _drawn_on(steps[step].get("input"), earlier),
+            corrects[step],
+            corrections.read_by(steps[step].get("input"), correctable),
         )
         for step, earlier in ancestors.items()
     }

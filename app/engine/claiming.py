@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from app import values
 from app.adapters import call, settings
 from app.adapters.call import Call, Finding
 from app.adapters.record import keep
@@ -18,9 +19,10 @@ from app.engine.journal import Journal
 from app.engine.recording import record
 from app.engine.settling import settle
 from app.engine.tickets import Claim, Hand, Report, Ticket
-from app.policy import attempts, facts
+from app.policy import attempts, facts, guarantees
 from app.policy.case import Case, bound_to
 from app.policy.contract import Contract
+from app.policy.frozen import replace
 from app.policy.moves import Move
 from app.policy.vocabulary import Kind
 from app.storage import queue
@@ -77,8 +79,9 @@ class Claimer:
         case = journal.case(name)
         if move := attempts.due_move(case):
             endpoint = self.endpoint(case)
-            if change := attempts.account_change(case, endpoint.account):
-                settle(journal, journal.add(name, change, self.hand.name))
+            change = attempts.account_change(case, endpoint.account)
+            if fact := change or _request_change(journal, case, endpoint):
+                settle(journal, journal.add(name, fact, self.hand.name))
                 return self.claim(journal, name)
             return self._begin(journal, case, move, endpoint)
         settle(journal)  # Something has changed since its row was written.
@@ -97,12 +100,10 @@ class Claimer:
 
     def _begin(self, journal: Journal, case: Case, move: Move, endpoint: Endpoint) -> Claim | None:
         name, now = case.step.name, self.desk.now
-        names: dict[str, Any] = {"run": run_scope(case.run)}
-        if case.step.input and not case.step.purged:  # A lookup may have to do without.
-            names["input"] = journal.payload(case.step.input)
+        names = _names(journal, case)
         if move.kind is Kind.POLL:
             names["reference"] = attempts.polled(case)
-        rendered = request = finding = None
+        rendered = request = finding = second = None
         try:
             scope = call.scope_for(endpoint.adapter, endpoint.settings, case.key, **names)
             if isinstance(endpoint.adapter.call, Record):
@@ -111,8 +112,9 @@ class Claimer:
                 rendered = call.prepare(endpoint.adapter, move.kind, scope)
                 recorded = rendered.recorded
             request = journal.keep(vars(recorded))
-            if attempts.changes_the_request(case, move, request):
-                raise RenderError("the request no longer renders as it was first sent", "http")
+            if move.kind is Kind.LOOKUP and (old_key := guarantees.old_key(case)):
+                old_scope = call.scope_for(endpoint.adapter, endpoint.settings, old_key, **names)
+                second = old_scope, call.prepare(endpoint.adapter, move.kind, old_scope)
         except RenderError as error:
             finding = Finding(call.unsendable(error, now))
         except Exception as error:
@@ -128,7 +130,10 @@ class Claimer:
         assert rendered is not None
         secrets = (*endpoint.to_redact, *rendered.secrets)
         sent_at = case.step.writes.first_sent_at
-        return Claim(ticket, Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at))
+        made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at)
+        if second is not None:
+            made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
+        return Claim(ticket, made)
 
     def endpoint(self, case: Case) -> Endpoint:
         name, version = key = case.step.adapter, bound_to(case.step)
@@ -149,3 +154,25 @@ class Claimer:
                 version, binding.adapter, Settings(variables, secrets), account, to_redact
             )
         return self._endpoints[key]
+
+
+def _names(journal: Journal, case: Case) -> dict[str, Any]:
+    names: dict[str, Any] = {"run": run_scope(case.run)}
+    if case.step.input and not case.step.purged:  # A lookup may have to do without.
+        names["input"] = journal.payload(case.step.input)
+    return names
+
+
+def _request_change(
+    journal: Journal, case: Case, endpoint: Endpoint
+) -> facts.RequestChanged | None:
+    """Render a write in doubt again, and compare it with what was sent."""
+    if (sent := attempts.request_to_compare(case)) is None:
+        return None
+    scope = call.scope_for(endpoint.adapter, endpoint.settings, case.key, **_names(journal, case))
+    try:
+        recorded = call.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
+    except RenderError as error:
+        # A missing setting stops this attempt by itself, and may be there for the next.
+        return None if error.is_setting else facts.RequestChanged()
+    return None if values.digest(vars(recorded)) == sent else facts.RequestChanged()

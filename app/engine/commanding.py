@@ -55,7 +55,7 @@ def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
             _refusal(journal, actor, command),
         )
         if operation.refusal is None:
-            operation = _apply(journal, command, operation)
+            operation = _apply(journal, actor, command, operation)
         operations.add(desk.link, journal.number, operation)
         return operation
 
@@ -84,20 +84,22 @@ def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
     else:
         case = journal.case(command.step)
         revision, actions = case.step.revision, step_actions(case)
+    if not actor.is_at_least(actions[command.action].role):
+        return FORBIDDEN
     if command.revision != revision:
         return STALE
     return None if actions[command.action].available else UNAVAILABLE
 
 
-def _apply(journal: Journal, command: Command, operation: Operation) -> Operation:
-    entries = entries_for(journal, command.action, command.step, command.fields)
+def _apply(journal: Journal, actor: Actor, command: Command, operation: Operation) -> Operation:
+    entries = entries_for(journal, actor, command.action, command.step, command.fields)
     commanded = facts.Commanded(command.action, operation.id, command.fields.get("reason"))
     cause = event = journal.add(command.step, commanded, operation.actor)
     linked = None
-    for index, (name, fact) in enumerate(entries):
+    for name, fact in entries:
         happened_at = fact.observed_at if isinstance(fact, facts.Vouched) else None
         added = journal.add(name, fact, operation.actor, event, happened_at)
-        cause = cause if index else added
+        cause = added if cause == event and not isinstance(fact, facts.Corrected) else cause
         if isinstance(fact, facts.Linked):
             linked = name
         if isinstance(fact, facts.Approved) and fact.lifts_wait and name:

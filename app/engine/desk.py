@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
@@ -13,11 +13,13 @@ from app.engine import meter, noticing
 from app.engine.catalog import Catalog
 from app.engine.journal import SYSTEM, Journal, Snapshot
 from app.policy import authority, facts
-from app.policy.attempt import Observation
 from app.policy.case import Loss, World
 from app.policy.frozen import replace
 from app.storage import conditions, notices, queue, runs
 from app.storage.batch import Batch
+
+if TYPE_CHECKING:
+    from app.engine.tickets import Report
 
 T = TypeVar("T")
 _SET_ASIDE_FOR = 60.0
@@ -165,9 +167,9 @@ class Desk:
         self,
         number: int,
         change: Callable[[Journal], T],
-        seen: Observation | None = None,
         step: str | None = None,
         attempt: int | None = None,
+        report: "Report | None" = None,
     ) -> T | None:
         """If our own code raises on one run, that run is set aside and the others go on."""
         try:
@@ -178,18 +180,25 @@ class Desk:
             raise
         except Exception as error:
             meter.log_set_aside(notices.run_id(self.link, number), step, attempt, trace_of(error))
-            self._set_aside(number, facts.Crashed(trace_of(error), seen))
+            self._set_aside(number, trace_of(error), report)
             return None
         return result
 
-    def _set_aside(self, number: int, fact: facts.Crashed) -> None:
+    def _set_aside(self, number: int, trace: str, report: "Report | None") -> None:
+        """Keep the report that was being recorded, so that the next try can apply it."""
         for held in (self._stored, self._journals, self._unsaved):
             held.pop(number, None)
         self.save()
         last_event = runs.load(self.link, [number])[number].last_event
-        event = facts.Event(last_event + 1, None, fact, SYSTEM, None, self.now, self.now)
+        fact, cause, step = facts.Crashed(trace), None, None
+        if report is not None:
+            cause, step = report.ticket.event, report.ticket.step
+            fact = facts.Crashed(trace, report.finding.seen)
+            self._batch.add_payloads(number, report.payloads)
+            self.save()
+        event = facts.Event(last_event + 1, None, fact, SYSTEM, cause, self.now, self.now)
         noticing.set_aside(self, number)
-        runs.set_aside(self.link, number, event, self.now + _SET_ASIDE_FOR)
+        runs.set_aside(self.link, number, event, step, self.now + _SET_ASIDE_FOR)
 
     def save(self) -> None:
         for journal in self._unsaved.values():

@@ -3,26 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app import values
-from app.definitions import input_schema
 from app.engine.journal import Journal
 from app.engine.mask import Mask, mask_of
-from app.engine.refusals import Invalid
-from app.policy import commands, facts, marks, receipts
+from app.engine.refusals import refuse, refuse_bad_value, refuse_the_mask
+from app.engine.revising import revise
+from app.policy import commands, facts, receipts
+from app.policy.access import Actor
 from app.policy.case import Case
 from app.policy.echoes import DIGEST
 from app.policy.facts import Entry
-from app.policy.receipts import Flaw, Testimony
+from app.policy.receipts import Testimony
 from app.policy.vocabulary import ActionName, Mode
 from app.storage import runs
-from app.wording.sensitive import IS_THE_MASK
-from app.wording.terms import say
 
 Fields = Mapping[str, Any]
 
 
 def entries_for(
-    journal: Journal, action: ActionName, name: str | None, given: Fields
+    journal: Journal, actor: Actor, action: ActionName, name: str | None, given: Fields
 ) -> list[Entry]:
     if action is ActionName.STOP:
         return [(None, facts.Stopped())]
@@ -34,13 +32,13 @@ def entries_for(
     given = _as_meant(mask, given, action) if mask else given
     match action:
         case ActionName.REVISE:
-            return _revise(journal, shown, mask, given["input"])
+            return revise(journal, actor, shown, mask, given["input"])
         case ActionName.ATTACH_RECEIPT:
             return _attach(journal, case, shown, given)
         case ActionName.APPROVE:
             return commands.approve(case)
         case ActionName.WITHDRAW:
-            _refuse(shown, commands.withdrawal_flaws(case, given["reference"]))
+            refuse(shown, commands.withdrawal_flaws(case, given["reference"]))
             return commands.withdraw(case, given["reference"])
         case ActionName.RISK_DUPLICATE:
             return [(name, facts.RiskAccepted(given["reason"]))]
@@ -63,36 +61,16 @@ def _as_meant(mask: Mask, given: Fields, action: ActionName) -> Fields:
             is_guess = field == "input_digest" or (not is_new and mask.exposure.hides(text))
             meant[field] = mask.original(spelled) or ("?" if is_guess else text)
     for field in ("reference", "result"):
-        _refuse_the_mask(field, meant.get(field))
+        refuse_the_mask(field, meant.get(field))
     return meant
-
-
-def _revise(journal: Journal, case: Case, mask: Mask | None, changes: Fields) -> list[Entry]:
-    old = journal.payload(journal.run.steps[case.step.name].input or "")
-    hidden = mask.exposure.of_step(case.step.name) if mask else marks.NONE
-    # Judged against what its author saw, or "unchanged" would confirm a guess.
-    seen = marks.hide(old, hidden)
-    if seen == marks.MASK and isinstance(old, dict):
-        seen = dict.fromkeys(old, marks.MASK)
-    _refuse(case, commands.revision_flaws(case, seen, changes))
-    new, workflow = {**old, **marks.restore({**changes}, old, hidden)}, journal.workflow
-    changed = commands.changed_fields(seen, changes)
-    for field in changed if mask else ():
-        _refuse_the_mask(f"input.{field}", new[field])
-    _check_value("input", new)
-    # The schema describes the run's input, so it binds a step that takes that input as it is.
-    validator = workflow.validator if workflow.inputs[case.step.name].forward is None else None
-    if validator and (errors := input_schema.errors(validator, new, hidden)):
-        raise Invalid(errors)
-    return [(case.step.name, facts.Revised(journal.keep(new), changed))]
 
 
 def _attach(journal: Journal, case: Case, shown: Case, given: Fields) -> list[Entry]:
     result = given.get("result")
     said = Testimony(**{name: value for name, value in given.items() if name != "result"})
     holder = _other_holder(journal, case, said.reference)
-    _refuse(shown, receipts.flaws(case, said, holder is not None), holder=holder or "")
-    _check_value("result", result)
+    refuse(shown, receipts.flaws(case, said, holder is not None), holder=holder or "")
+    refuse_bad_value("result", result)
     digest = None if result is None else journal.keep(result)
     return [(case.step.name, receipts.receipt(case, said, digest))]
 
@@ -107,18 +85,3 @@ def _other_holder(journal: Journal, case: Case, reference: str | None) -> str | 
         if not is_own and reference in run.steps[name].evidence.references:
             return f"{run.id}/{name}"
     return None
-
-
-def _check_value(field: str, value: Any) -> None:
-    for path, flaw in values.flaws(value):
-        raise Invalid({f"{field}{path}": [flaw]})
-
-
-def _refuse_the_mask(field: str, value: Any) -> None:
-    if marks.holds_the_mask(value):
-        raise Invalid({field: [IS_THE_MASK]})
-
-
-def _refuse(case: Case, flaws: Mapping[str, Flaw], **terms: str) -> None:
-    if flaws:
-        raise Invalid({field: [say(flaw, case, **terms)] for field, flaw in flaws.items()})

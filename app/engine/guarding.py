@@ -119,7 +119,7 @@ def _admit(journal: Journal, name: str, guard: Guard) -> tuple[Ruling, Attempt |
 def _commit(
     journal: Journal, case: Case, move: Move, guard: Guard, binding: str, account: str
 ) -> Attempt:
-    given = values.text(journal.payload(case.step.input or ""))
+    given = values.text(values.with_decimals(journal.payload(case.step.input or "")))
     request = journal.keep(vars(Request("EXTERNAL", "", {}, given)))
     attempt = replace(attempts.attempt_for(case, move, binding, account, request), guard=guard.id)
     began = facts.Began(attempt, guards.lease_until(attempt))

@@ -5,8 +5,9 @@ from typing import Any
 
 from app import values
 from app.definitions.expressions import RenderError, truth_of, value_of
+from app.definitions.schema_integers import with_integers
 from app.engine.journal import Journal
-from app.policy import facts, order, redaction
+from app.policy import corrections, facts, order, redaction
 from app.policy.run import Run
 from app.policy.step import Demand, Step
 from app.policy.vocabulary import ErrorCode
@@ -21,27 +22,69 @@ def run_scope(run: Run) -> dict[str, Any]:
 def build(journal: Journal, step: Step) -> facts.InputBuilt | facts.InputFailed:
     run = journal.run
     parent = run.steps[step.parent] if step.parent else None
-    template = getattr(journal.workflow.inputs[step.parent or step.name], step.direction)
-    if template is None:
-        holder = parent if parent and parent.input else run
-        if holder.purged:
+    # A withdrawal or a release goes by the input that its effect was made with.
+    made_with = parent if parent and parent.input else None
+    given = run.input_after(made_with.corrections) if made_with else run.current_input
+    if _template(journal, step) is None:
+        if (made_with or run).purged:
             return facts.InputFailed(ErrorCode.REQUEST_INVALID, _PURGED, order.known(run))
-        return facts.InputBuilt(holder.input or "")
-    scope = {"steps": _Steps(journal), "run": run_scope(run), **_kept(journal, "input", run.input)}
-    if parent:
-        scope["reference"] = step.target
-        # A result describes the first reply, and so says nothing about a duplicate.
-        if parent.evidence.result and parent.evidence.references[:1] == (step.target,):
-            scope |= _kept(journal, "result", parent.evidence.result)
+        if made_with:
+            return facts.InputBuilt(made_with.input or "")
+        if schema := journal.workflow.document.get("input"):
+            kept = journal.payload(given)
+            if (whole := with_integers(schema, kept)) is not kept:
+                given = journal.keep(whole)
+        return facts.InputBuilt(given)
     try:
-        value = value_of(template, scope)
-        for path, flaw in values.flaws(value):
-            raise RenderError(flaw, path.lstrip("."))
+        value = rendered(journal, step, _kept(journal, "input", given))
     except RenderError as error:
         detail = redaction.excerpt(str(error.within("input")), ())
         detail = f"{_PURGED}; {detail}" if run.purged else detail
         return facts.InputFailed(ErrorCode.REQUEST_INVALID, detail, order.known(run))
     return facts.InputBuilt(journal.keep(value))
+
+
+def follow_correction(journal: Journal, step: Step) -> facts.InputCorrected:
+    try:
+        value = corrected(journal, step, journal.payload(journal.run.current_input))
+    except RenderError:
+        return corrections.following(step, None)  # Building it afresh then says what is wrong.
+    return corrections.following(step, journal.keep(value))
+
+
+def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
+    """Return the step's input once it takes in a corrected input of its run."""
+    after = rendered(journal, step, {"input": run_input})
+    earlier = _kept(journal, "input", journal.run.input_after(step.corrections))
+    try:
+        before = rendered(journal, step, earlier)
+    except RenderError:
+        return after
+    return corrections.merged(journal.payload(step.input or ""), before, after)
+
+
+def rendered(journal: Journal, step: Step, names: Mapping[str, Any]) -> Any:
+    """Return what the step's template gives. `names` has the run's `input`, unless it is purged."""
+    run, template = journal.run, _template(journal, step)
+    if "input" in names:
+        names = {"input": with_integers(journal.workflow.document.get("input"), names["input"])}
+    if template is None:
+        return names.get("input")
+    scope = {"steps": _Steps(journal), "run": run_scope(run), **names}
+    if step.parent:
+        evidence = run.steps[step.parent].evidence
+        scope["reference"] = step.target
+        # A result describes the first reply, and so says nothing about a duplicate.
+        if evidence.result and evidence.references[:1] == (step.target,):
+            scope |= _kept(journal, "result", evidence.result)
+    value = value_of(template, scope)
+    for path, flaw in values.flaws(value):
+        raise RenderError(flaw, path.lstrip("."))
+    return value
+
+
+def _template(journal: Journal, step: Step) -> Any:
+    return getattr(journal.workflow.inputs[step.parent or step.name], step.direction)
 
 
 def screen(journal: Journal, step: Step) -> facts.Screened:

@@ -46,7 +46,7 @@ class Journal:
         self.number, self.run, self.last_event = number, run, last_event
         self.saved: dict[str, tuple[Step, Listing, float]] = {}
         self._trails: dict[str, Trail] = {}
-        self.is_settled = False
+        self.is_settled = self.may_hold_reports = False
         self._case: Case | None = None
         self._events: list[Event] = []
         self._known: dict[str, Any] = {}
@@ -58,6 +58,7 @@ class Journal:
         for step, row in zip(journal.run.steps.values(), stored.steps, strict=True):
             _, listing, at, journal._trails[step.name] = row
             journal.saved[step.name] = (step, listing, at)
+            journal.may_hold_reports |= listing.is_set_aside
         return journal
 
     @classmethod
@@ -75,7 +76,7 @@ class Journal:
         for step, listing, _ in self.saved.values():
             flights += step.flight is not None
             good_until = min(good_until, listing.review_at or math.inf)
-        if flights > 1:
+        if flights > 1 or self.may_hold_reports:
             return None
         stamp = self.desk.conditions.stamp
         return Snapshot(self.run, self.last_event, self.saved, self._trails, stamp, good_until)
@@ -151,7 +152,9 @@ class Journal:
             listing = listing_of(self.case(name))
             old, old_listing, changed_at = self.saved.get(name, (None, None, 0.0))
             review_at = old_listing.review_at if old_listing and not self.is_settled else None
-            if review_at is not None and review_at <= self.desk.now:
+            if old_listing and old_listing.is_set_aside and not self.is_settled:
+                listing = old_listing  # A note must not hide that a report is still to be applied.
+            elif review_at is not None and review_at <= self.desk.now:
                 listing = listing._replace(review_at=review_at)  # That review is still owed.
             if step is old and listing == old_listing and name not in touched:
                 continue

@@ -122,8 +122,11 @@ class Mask:
     def _inputs(self) -> Iterator[tuple[str, Marks]]:
         yield from self.exposure.inputs()
         for event in self.events:
-            if event.step and isinstance(event.fact, facts.InputBuilt | facts.Revised):
-                yield event.fact.input, self.exposure.of_step(event.step)
+            match event.fact:
+                case (
+                    facts.InputBuilt(digest) | facts.Revised(digest) | facts.InputCorrected(digest)
+                ) if digest:
+                    yield digest, self.exposure.of_step(event.step or "")
 
     @cached_property
     def _requests(self) -> dict[str, MaskedRequest]:

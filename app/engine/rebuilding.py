@@ -49,11 +49,11 @@ def _add(made: Rebuilt, event: Event, world: World) -> None:
 
 def _digests_in(fact: Fact) -> Iterator[str | None]:
     match fact:
-        case facts.InputBuilt() | facts.Revised():
+        case facts.InputBuilt() | facts.Revised() | facts.Corrected() | facts.InputCorrected():
             yield fact.input
         case facts.Began(attempt):
             yield attempt.request
-        case facts.Observed(_, seen):
+        case facts.Observed(_, seen) | facts.Crashed(_, seen) if seen:
             yield from (seen.result, seen.artifact)
         case facts.CalledBack() | facts.Vouched():
             yield fact.result

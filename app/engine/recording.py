@@ -1,36 +1,16 @@
 """Recording what a worker saw, and renewing the leases of its calls in flight."""
 
 from app.engine.journal import Journal
-from app.engine.settling import settle
+from app.engine.settling import add_report
 from app.engine.tickets import Hand, Report, Ticket
 from app.policy import attempts
 
 
 def record(journal: Journal, hand: Hand, report: Report) -> None:
-    ticket, seen, name = report.ticket, report.finding.seen, report.ticket.step
-    case = journal.case(name)
-    if attempts.lapse(case):
-        settle(journal)
-        case = journal.case(name)
-    if seen.result is not None:
-        journal.keep(report.finding.result, seen.result)
-    if seen.artifact is not None:
-        journal.keep(report.finding.artifact, seen.artifact)
-    fact = attempts.observed(case, ticket.attempt, seen)
-    cause = observation = journal.add(name, fact, hand.name, ticket.event, seen.ended_at)
-
-    case = journal.case(name)
-    if deferred := attempts.deferral(case, fact):
-        journal.add(name, deferred, caused_by=observation)
-        desk, adapter = journal.desk, case.step.adapter
-        if deferred.holds_adapter and deferred.until > desk.world.windows.get(adapter, 0.0):
-            desk.set_window(adapter, deferred.until)
-    if disputed := attempts.dispute(case, fact):
-        cause = journal.add(name, disputed, caused_by=observation)
-        case = journal.case(name)
-    if cleared := attempts.clearance(case, fact):
-        cause = journal.add(name, cleared, caused_by=observation)
-    settle(journal, cause)
+    ticket = report.ticket
+    for digest, value in report.payloads.items():
+        journal.keep(value, digest)
+    add_report(journal, ticket.step, ticket.attempt, report.finding.seen, hand.name, ticket.event)
 
 
 def renew(journal: Journal, hand: Hand, ticket: Ticket) -> float | None:

@@ -1,8 +1,15 @@
 """Why the engine would not do what it was asked. Nothing was stored or sent."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from app import values
 from app.errors import CounterfoilError
+from app.policy import marks
+from app.policy.case import Case
+from app.policy.receipts import Flaw
+from app.wording.sensitive import IS_THE_MASK
+from app.wording.terms import say
 
 
 class Invalid(CounterfoilError):
@@ -23,3 +30,18 @@ class IdInUse(CounterfoilError):
 
 class NotFound(CounterfoilError):
     code = "not_found"
+
+
+def refuse_bad_value(field: str, value: Any) -> None:
+    for path, flaw in values.flaws(value):
+        raise Invalid({f"{field}{path}": [flaw]})
+
+
+def refuse_the_mask(field: str, value: Any) -> None:
+    if marks.holds_the_mask(value):
+        raise Invalid({field: [IS_THE_MASK]})
+
+
+def refuse(case: Case, flaws: Mapping[str, Flaw], **terms: str) -> None:
+    if flaws:
+        raise Invalid({field: [say(flaw, case, **terms)] for field, flaw in flaws.items()})

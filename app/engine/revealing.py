@@ -36,7 +36,7 @@ def hidden_fields(mask: Mask | None, step: str | None) -> Fields:
         return {}
     if step is not None:
         return _of_step(mask, step)
-    return _of_input(mask, mask.exposure.run.input, mask.exposure.marks)
+    return _of_input(mask, mask.exposure.run.current_input, mask.exposure.marks)
 
 
 def _of_input(mask: Mask, digest: str | None, marks: Marks) -> Fields:

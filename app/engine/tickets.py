@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from app.adapters.call import Call, Finding
 from app.adapters.replaced import Replaced
@@ -45,3 +46,10 @@ class Report:
     ticket: Ticket
     finding: Finding
     is_unsure: bool = False  # A commit that held it, or its claim, went unanswered.
+
+    @property
+    def payloads(self) -> dict[str, Any]:
+        """The result and the output that the observation names, by digest."""
+        finding, seen = self.finding, self.finding.seen
+        named = {seen.result: finding.result, seen.artifact: finding.artifact}
+        return {digest: value for digest, value in named.items() if digest is not None}

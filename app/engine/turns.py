@@ -52,14 +52,14 @@ def take_turn(
         tickets = (*(report.ticket for report in reports), *renewing)
         desk.resume({ticket.run: ticket.left for ticket in tickets})
         for report in reports:
-            ticket, seen = report.ticket, report.finding.seen
+            ticket = report.ticket
             if report.is_unsure and not desk.has(ticket.run):
                 continue  # Its run was to begin in the commit that was lost.
             recording = partial(_record, hand, report)
-            desk.isolated(ticket.run, recording, seen, ticket.step, ticket.attempt.lease)
+            desk.isolated(ticket.run, recording, ticket.step, ticket.attempt.lease, report)
         for ticket in renewing:
             renewal, lease = partial(renew, hand=hand, ticket=ticket), ticket.attempt.lease
-            if until := desk.isolated(ticket.run, renewal, None, ticket.step, lease):
+            if until := desk.isolated(ticket.run, renewal, ticket.step, lease):
                 turn.leases[ticket], ticket.left = until, None
         if busy is not None:
             desk.save()  # So that a step which was just released is claimed in this commit.

@@ -14,7 +14,7 @@ from app.engine.desk import Desk
 from app.engine.engine import Engine
 from app.engine.journal import listing_of
 from app.engine.rebuilding import Rebuilt, rebuild
-from app.policy import facts
+from app.policy import copies, facts
 from app.policy.case import Case, case_of
 from app.policy.facts import Event
 from app.policy.frozen import replace
@@ -134,6 +134,7 @@ def _of_steps(desk: Desk, rows: checking.Rows, made: Rebuilt, events: list[Event
     for name in stored.keys() - made.run.steps.keys():
         yield name, "steps", "the row should not be there"
     is_reviewed = all(row.review_at is None or row.review_at > desk.now for row in rows.steps)
+    is_reviewed &= not copies.keeps_runs_as_they_are(desk.world)
     is_set_aside = any(isinstance(event.fact, facts.Crashed) for event in events)
     for position, (name, step) in enumerate(made.run.steps.items()):
         if (row := stored.get(name)) is None:

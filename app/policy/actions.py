@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from app.policy import authority, moves, order
+from app.policy import authority, copies, moves, order
 from app.policy.access import role_for
 from app.policy.case import Case, World, case_of
 from app.policy.claims import is_writing, surplus
+from app.policy.corrections import role_to_revise
 from app.policy.gaps import receipt_kinds
 from app.policy.outcomes import outcomes
 from app.policy.reasons import Why
@@ -38,6 +39,7 @@ class Action:
 
 def step_actions(case: Case) -> dict[ActionName, Action]:
     verdicts = {name: rule(case) for name, (rule, _) in _RULES.items()}
+    verdicts = _unless_copied(verdicts, case.world)
     preferred = _PRIMARY.get(case.step.claim, ())
     primary = next((name for name in preferred if verdicts[name][0]), None)
     return {
@@ -46,7 +48,7 @@ def step_actions(case: Case) -> dict[ActionName, Action]:
             available,
             why,
             _RULES[name][1],
-            role_for(name),
+            role_to_revise(case.planned) if name is ActionName.REVISE else role_for(name),
             outcomes(case, name) if available else (),
             name is primary,
         )
@@ -72,8 +74,19 @@ def run_actions(run: Run, world: World) -> dict[ActionName, Action]:
             role_for(name),
             primary=available and name is ActionName.CONFIRM,
         )
-        for name, (available, why) in verdicts.items()
+        for name, (available, why) in _unless_copied(verdicts, world).items()
     }
+
+
+def _unless_copied(verdicts: dict[ActionName, Verdict], world: World) -> dict[ActionName, Verdict]:
+    is_held = copies.keeps_runs_as_they_are(world)
+    return dict.fromkeys(verdicts, (False, Why.STORE_COPIED)) if is_held else verdicts
+
+
+def asks_for_a_correction(case: Case) -> bool:
+    """Tell whether the step was refused in a way that its initiator can put right."""
+    is_refused = case.step.claim is State.REJECTED and bool(case.planned.corrects)
+    return is_refused and _revise(case)[0]
 
 
 def looked_for(case: Case, name: ActionName) -> bool:

@@ -6,10 +6,10 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from app.policy import facts
-from app.policy.actions import step_actions
+from app.policy.actions import asks_for_a_correction
 from app.policy.case import Case
 from app.policy.run import OWN
-from app.policy.vocabulary import ActionName, Category, RunState, State
+from app.policy.vocabulary import Category, RunState, State
 
 INITIATOR = f"{OWN}system"
 LONGEST_QUIET = 3600.0
@@ -158,4 +158,4 @@ def news_of_run(state: RunState, added: Iterable[facts.Fact]) -> News | None:
 def needs_correction(case: Case, before: Signs | None, after: Signs) -> bool:
     if after.state != State.REJECTED or (before and before.state == State.REJECTED):
         return False
-    return case.step.parent is None and step_actions(case)[ActionName.REVISE].available
+    return asks_for_a_correction(case)

@@ -20,6 +20,7 @@ class Attempt:
     reference: str | None = None  # What a poll asks about.
     operation: str | None = None
     guard: str | None = None  # The id of the guard, if the user's own job makes the call.
+    old_key: str | None = None  # A second key that a lookup asks about.
 
     @property
     def chain(self) -> int:

@@ -1,6 +1,8 @@
 """Beginning an attempt, and weighing its report."""
 
-from app.policy import authority, facts, guarantees, restoring
+from collections.abc import Sequence
+
+from app.policy import authority, facts, guarantees
 from app.policy.attempt import Attempt, Observation
 from app.policy.case import Case
 from app.policy.claims import undecided
@@ -30,12 +32,15 @@ def polled(case: Case) -> str:
     return next((found for found in undecided(case) if found in queued), queued[0])
 
 
-def changes_the_request(case: Case, move: Move, request: str) -> bool:
-    """Rule 4: same key, same bytes."""
+def request_to_compare(case: Case) -> str | None:
+    """Rules 4 and 5: return the digest that the write must still render to, while it is in doubt.
+
+    After a restore there may be none, since it was lost with the record of the send.
+    """
     step = case.step
-    if step.writes.request is None and restoring.lost_of(step):
-        return False  # The bytes were lost with the record of their sending.
-    return move.kind is Kind.WRITE and step.evidence.in_doubt and request != step.writes.request
+    is_ours = case.contract.job_within is None and step.input is not None and not step.purged
+    is_open = step.evidence.in_doubt and not step.writes.changed
+    return step.writes.request if is_ours and is_open else None
 
 
 def attempt_for(case: Case, move: Move, binding: str, account: str, request: str | None) -> Attempt:
@@ -61,6 +66,7 @@ def attempt_for(case: Case, move: Move, binding: str, account: str, request: str
         send_by=send_by,
         reference=polled(case) if move.kind is Kind.POLL else None,
         operation=move.errand.operation if move.errand else None,
+        old_key=guarantees.old_key(case) if move.kind is Kind.LOOKUP else None,
     )
 
 
@@ -135,7 +141,8 @@ def _has_authority(case: Case, attempt: Attempt, seen: Observation) -> bool:
         return False
     if decisive_at is None or attempt.began_at - seen.age < decisive_at:
         return False
-    return attempt.account in case.step.writes.accounts
+    asks_all = attempt.old_key == guarantees.old_key(case)
+    return asks_all and attempt.account in case.step.writes.accounts
 
 
 def deferral(case: Case, fact: facts.Observed) -> facts.Deferred | None:
@@ -149,3 +156,18 @@ def deferral(case: Case, fact: facts.Observed) -> facts.Deferred | None:
     if until is None and is_limited:
         until = seen.ended_at + backoff(case, (step.writes if is_write else step.queries).limited)
     return None if until is None else facts.Deferred(until, case.contract.limit_holds_adapter)
+
+
+def kept_reports(events: Sequence[facts.Event]) -> list[tuple[facts.Event, Observation]]:
+    """Rule 6: return the reports that were kept when recording them raised, and not yet applied.
+
+    Each comes with the event that began its attempt.
+    """
+    kept: dict[int, Observation] = {}
+    for event in events:
+        match event.fact, event.caused_by:
+            case facts.Crashed(_, seen), int(began) if seen:
+                kept[began] = seen
+            case facts.Observed(), int(began):
+                kept.pop(began, None)
+    return [(events[began - 1], seen) for began, seen in kept.items()]

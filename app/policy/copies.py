@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from app.policy import keys
-from app.policy.case import World
+from app.policy.case import Case, World
 from app.policy.run import Run
 
 UNKNOWN_PART = "?"
@@ -55,6 +55,13 @@ def keeps_runs_as_they_are(world: World) -> bool:
 def is_inherited(run: Run, world: World) -> bool:
     """Tell whether the run belongs to the store that this one was copied from."""
     return has_inherited_seed(run.id, run.key_seed, world)
+
+
+def original_may_have_sent(case: Case) -> bool:
+    """Tell whether a step's lack of an effect here says nothing about the destination."""
+    step = case.step
+    is_open_there = is_inherited(case.run, case.world) or (case.world.is_copy and not step.ending)
+    return is_open_there and not (step.evidence.references or step.evidence.in_doubt)
 
 
 def has_inherited_seed(run_id: str, key_seed: str | None, world: World) -> bool:

@@ -3,10 +3,11 @@
 from app.policy import evidence as rules
 from app.policy import facts
 from app.policy.authority import is_long
+from app.policy.corrections import with_new_key
 from app.policy.facts import Event
 from app.policy.frozen import replace
 from app.policy.reports import refused
-from app.policy.step import Errand, Queries, Step, Writes
+from app.policy.step import Errand, Queries, Step
 from app.policy.vocabulary import ActionName
 
 ERRANDS = (ActionName.CHECK, ActionName.RETRY, ActionName.RISK_DUPLICATE)
@@ -23,9 +24,7 @@ def decided(step: Step, event: Event) -> Step:
                 granted = replace(step.writes, granted=step.writes.spent + 1, held=False)
                 step = replace(step, writes=granted)
         case facts.Revised(digest):
-            writes = Writes(count=step.writes.count, wait_until=step.writes.wait_until)
-            step = replace(step, input=digest, input_version=step.input_version + 1, writes=writes)
-            step = replace(step, error=None, detail=None, queries=Queries())
+            step = replace(with_new_key(step), input=digest)
         case facts.Approved():
             step = _approved(step, fact, event.learned_at)
         case facts.Vouched():

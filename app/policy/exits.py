@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from app.policy.replies import Classification
 from app.policy.vocabulary import ErrorCode, Outcome
 
+_NO_EFFECT = (Outcome.REJECTED, Outcome.NOT_SENT, Outcome.RATE_LIMITED)
+
 
 @dataclass(frozen=True)
 class ExitCodes:
@@ -29,6 +31,20 @@ def of_exit(status: int, declared: ExitCodes) -> tuple[Outcome, ErrorCode | None
     if status in declared.rate_limited:
         return Outcome.RATE_LIMITED, ErrorCode.RATE_LIMITED
     return Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS
+
+
+def may_be_a_crash(status: int) -> bool:
+    """Most programs exit with 1 on any error, and a shell adds 128 to a signal's number."""
+    return status == 1 or 128 < status <= 192
+
+
+def of_write(status: int, declared: ExitCodes) -> Classification:
+    """Classify the end of a command that may have made an effect."""
+    outcome, code = of_exit(status, declared)
+    if may_be_a_crash(status) and outcome in _NO_EFFECT:
+        why = f"A crash also gives exit code {status}, so it cannot show that nothing was done."
+        return Classification(Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS, why)
+    return Classification(outcome, code)
 
 
 def why_no_answer(status: int, declared: ExitCodes, is_web_page: bool) -> Classification | None:

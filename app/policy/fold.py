@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable
 
+from app.policy import corrections, facts, reports, restoring, retention
 from app.policy import evidence as rules
-from app.policy import facts, reports, restoring, retention
 from app.policy.callbacks import called_back
 from app.policy.decisions import decided
 from app.policy.facts import Event
 from app.policy.frozen import replace
 from app.policy.plan import Plan
-from app.policy.run import Run
+from app.policy.run import Correction, Run
 from app.policy.step import Clearance, Queries, Step
 from app.policy.vocabulary import ActionName, RunState, State
+
+_SETS_THE_INPUT = (facts.InputBuilt, facts.InputCorrected, facts.Revised)
 
 
 def start(run_id: str, event: Event, plan: Plan) -> Run:
@@ -51,6 +53,8 @@ def apply(run: Run, event: Event) -> Run:
         step = _to_step(run.steps[name], event)
         if step.writes.partial:
             step = reports.in_part(step)
+        if run.corrections and isinstance(fact, _SETS_THE_INPUT):
+            step = replace(step, corrections=len(run.corrections))
     return replace(run, steps={**run.steps, name: step})
 
 
@@ -63,6 +67,9 @@ def _to_run(run: Run, event: Event) -> Run:
             return run
         case facts.Purged():
             return retention.purged(changed)
+        case facts.Corrected(digest, paths):
+            correction = Correction(digest, paths, event.source, event.learned_at)
+            return replace(changed, corrections=(*run.corrections, correction))
         case facts.Closed():
             return replace(changed, state=RunState.CLOSED)
         case facts.Confirmed(deadline):
@@ -118,6 +125,11 @@ def _to_step(step: Step, event: Event) -> Step:
             )
         case facts.SecretChanged(account):
             return _with_clearance(step, replace(step.clearance, other_account=account))
+        case facts.RequestChanged():
+            writes = replace(step.writes, changed=True)
+            return replace(step, writes=writes, revision=step.revision + 1)
+        case facts.InputCorrected():
+            return corrections.with_corrected_input(step, fact)
         case facts.ErrandDropped():
             return replace(step, errand=None)
         case facts.Overran(attempt, until):

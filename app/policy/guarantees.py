@@ -12,7 +12,15 @@ def key_ends_at(case: Case) -> float | None:
 def last_repeat_at(case: Case) -> float | None:
     """A repeat must end, not merely begin, while the key holds."""
     ends_at = key_ends_at(case)
-    return None if ends_at is None or untraceable(case) else ends_at - case.contract.timeout
+    if ends_at is None or untraceable(case) or old_key(case):
+        return None
+    return ends_at - case.contract.timeout
+
+
+def old_key(case: Case) -> str | None:
+    """Return the key of the old form, if a write that a restore lost may have gone under it."""
+    lost = (doubt.lost for doubt in case.step.evidence.doubts if doubt.lost)
+    return next((each.old_key for each in lost if each.old_key), None)
 
 
 def doubts_one_request(case: Case) -> bool:
@@ -26,7 +34,9 @@ def doubts_one_request(case: Case) -> bool:
 
 
 def untraceable(case: Case) -> Why | None:
-    """Why a write that a restore lost may be where neither a lookup nor the key would meet it."""
+    """Return why a write in doubt may be where neither a lookup nor a repeat would meet it."""
+    if case.step.writes.changed:
+        return Why.REQUEST_CHANGED
     for doubt in case.step.evidence.doubts:
         if lost := doubt.lost:
             if lost.other_key:
@@ -42,6 +52,8 @@ def against_repeat(case: Case) -> Why | None:
         return Why.OTHER_REQUEST
     if why := untraceable(case):
         return why
+    if old_key(case):
+        return Why.EITHER_KEY
     last_at = last_repeat_at(case)
     if last_at is None:
         return Why.NO_KEY

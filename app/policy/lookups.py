@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from app.policy.attempt import Observation
+from app.policy.frozen import replace
 from app.policy.named_times import http_date
 
 _NEXT_LINK = re.compile(r""";\s*rel\s*=\s*(["'][^"']{0,200}?\b)?next\b""", re.IGNORECASE)
@@ -42,6 +44,16 @@ def why_not_the_last_page(headers: Mapping[str, str], unpaged_json: object) -> s
         if value and _MORE_FIELDS.fullmatch(re.sub(r"[@._-]", "", name.lower())):
             return f"The field {name} announces a next page. Declare `complete` or `next_page`."
     return None
+
+
+def under_both_keys(answer: Observation, second: Observation) -> Observation:
+    """Combine the answer for one key with what the lookup of a second key gave."""
+    return replace(
+        second,
+        references=tuple(dict.fromkeys((*answer.references, *second.references))),
+        complete=answer.complete and second.complete,
+        age=max(answer.age, second.age),
+    )
 
 
 def age_of(headers: Mapping[str, str], asked_at: float) -> float:

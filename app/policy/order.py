@@ -70,7 +70,7 @@ def waiting_for(case: Case) -> Step | None:
 
 def known(run: Run) -> int:
     """Grows when there is more for an input's expressions to read."""
-    return sum(
+    return len(run.corrections) + sum(
         len(step.evidence.references) + (step.evidence.result is not None)
         for step in run.steps.values()
     )

@@ -1,7 +1,10 @@
 """The shape of one workflow version, without its expressions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+# Leads to one value in a run's input, by the names of fields and the positions in lists.
+FieldPath = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,15 @@ class StepPlan:
     withdraw: Undo | None = None
     release: Undo | None = None
     draws_on: tuple[str, ...] = ()  # The steps that its input is worked out from.
+    # Those of `revisable` that are fields of the run's input, passed on unchanged.
+    corrects: Mapping[str, FieldPath] = field(default_factory=dict)
+    # The fields that some step can correct, and that this step's input is made from.
+    reads: frozenset[FieldPath] = frozenset()
+
+    @property
+    def may_change(self) -> bool:
+        """Whether a person can give it another input, and with that another key."""
+        return bool(self.revisable or self.reads)
 
 
 @dataclass(frozen=True)

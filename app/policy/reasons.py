@@ -58,6 +58,8 @@ class Why(StrEnum):
     LOST_INTERVAL = auto()
     MAY_HAVE_OTHER_KEY = auto()
     CHANGED_SINCE_BACKUP = auto()
+    EITHER_KEY = auto()
+    REQUEST_CHANGED = auto()
     PURGED = auto()
 
     CAN_LOOK_UP = auto()

@@ -65,7 +65,7 @@ def absent_from(case: Case) -> float:
 
 def compared_input(case: Case) -> str:
     """The run's stands in for one that a restore or retention has left unbuilt."""
-    return case.step.input or case.run.input
+    return case.step.input or case.run.current_input
 
 
 def flaws(case: Case, said: Testimony, held_elsewhere: bool) -> dict[str, Flaw]:

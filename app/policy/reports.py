@@ -23,6 +23,7 @@ def began(step: Step, attempt: Attempt, lease_until: float) -> Step:
                 request=attempt.request,
                 accounts=(attempt.account,),
                 partial=None,
+                changed=False,
             )
         elif writes.request is None and restoring.lost_of(step):
             writes = replace(writes, request=attempt.request)
@@ -102,7 +103,8 @@ def _wrote(step: Step, attempt: Attempt, seen: Observation) -> Step:
     writes = step.writes
     limited = seen.outcome is Outcome.RATE_LIMITED
     first_sent_at = writes.first_sent_at
-    if seen.outcome is not Outcome.NOT_SENT and first_sent_at is None:
+    # A reply of "try again later" shows that the destination has seen the key.
+    if (seen.outcome is not Outcome.NOT_SENT or seen.status) and first_sent_at is None:
         first_sent_at = attempt.began_at
     writes = replace(
         writes,

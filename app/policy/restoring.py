@@ -4,7 +4,7 @@ The rule is asked of a step whenever it could be written: it stays in doubt unti
 effect through the restore. So it also meets a withdrawal that is first asked for months later.
 """
 
-from app.policy import facts
+from app.policy import facts, keys
 from app.policy.attempt import Attempt
 from app.policy.case import Case, Loss, World, bound_to, case_of
 from app.policy.frozen import replace
@@ -30,7 +30,7 @@ def due(case: Case) -> facts.LeaseExpired | facts.MayHaveSent | None:
         return facts.LeaseExpired(step.flight, min(case.now, step.lease_until or case.now))
     other_key = _may_differ(case, loss) and not _was_halted(case, loss)
     contract = loss.contracts.get(step.adapter, "")
-    lost = Lost(loss.number, loss.since, loss.at, contract, other_key)
+    lost = Lost(loss.number, loss.since, loss.at, contract, other_key, _old_key(case, loss))
     return facts.MayHaveSent(lost, case.key, loss.at + case.contract.timeout)
 
 
@@ -89,7 +89,15 @@ def _both(old: Lost | None, new: Lost) -> Lost:
         return new
     contract = new.contract if new.contract == old.contract else ""
     other_key = old.other_key or new.other_key
-    return replace(new, since=min(old.since, new.since), contract=contract, other_key=other_key)
+    since, old_key = min(old.since, new.since), old.old_key or new.old_key
+    return replace(new, since=since, contract=contract, other_key=other_key, old_key=old_key)
+
+
+def _old_key(case: Case, loss: Loss) -> str | None:
+    """A run that is submitted again has new keys, but may first have run before the upgrade."""
+    if not loss.old_keys or case.run.key_seed is None:
+        return None
+    return keys.key_for(case.run.id, case.step.name, case.step.input_version, None)
 
 
 def _is_a_write(case: Case) -> bool:
@@ -147,7 +155,11 @@ def _may_differ(case: Case, loss: Loss) -> bool:
     is_edited = loss.workflows.get(run.workflow) != run.version
     if (is_edited and run.started_at >= loss.since) or _may_have_another_key(case):
         return True
-    return lookup is not None and lookup.by_input and _may_have_other_input(case)
+    if lookup is None or not lookup.by_input:
+        return False
+    # An input that holds an earlier step's key differs with the form of that key.
+    reads_keys = _old_key(case, loss) is not None and bool(case.planned.draws_on)
+    return reads_keys or _may_have_other_input(case)
 
 
 def _may_have_other_input(case: Case) -> bool:
@@ -155,7 +167,7 @@ def _may_have_other_input(case: Case) -> bool:
     sources = {*case.planned.draws_on}
     for name in reversed([*case.run.steps]):  # A step comes after those that it draws on.
         if name in sources and (source := case_of(case.run, name, case.world)).step.ending is None:
-            if source.contract.mode is not Mode.WRITE or source.planned.revisable:
+            if source.contract.mode is not Mode.WRITE or source.planned.may_change:
                 return True
             sources.update(source.planned.draws_on)
     return False
@@ -165,6 +177,6 @@ def _may_have_another_key(case: Case) -> bool:
     """Revised input has a new key, and links are numbered in the order in which they were made."""
     step = case.step
     if step.direction is Direction.FORWARD:
-        return bool(case.planned.revisable)
+        return case.planned.may_change
     made = case.run.steps[step.parent or ""].evidence
     return len(made.references) + len(made.refused) > 1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from app.policy.keys import key_for
+from app.policy.plan import FieldPath
 from app.policy.step import Step
 from app.policy.vocabulary import Direction, RunState
 
@@ -11,11 +12,19 @@ OWN = "counterfoil:"
 
 
 @dataclass(frozen=True)
+class Correction:
+    input: str  # The digest of the run's input after it.
+    paths: tuple[FieldPath, ...]
+    by: str
+    at: float
+
+
+@dataclass(frozen=True)
 class Run:
     id: str
     workflow: str
     version: str
-    input: str  # Its digest.
+    input: str  # The digest of the input as it was submitted.
     initiator: str
     test: bool
     started_at: float
@@ -29,6 +38,15 @@ class Run:
     steps: dict[str, Step] = field(default_factory=dict)
     purged: bool = False  # Retention has removed its input, and what its steps then held.
     key_seed: str | None = None  # None if its keys have the old form.
+    corrections: tuple[Correction, ...] = ()
+
+    def input_after(self, corrections: int) -> str:
+        """Return the digest of its input as it stood after so many corrections."""
+        return self.corrections[corrections - 1].input if corrections else self.input
+
+    @property
+    def current_input(self) -> str:
+        return self.input_after(len(self.corrections))
 
     @property
     def revision(self) -> int:

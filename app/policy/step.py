@@ -74,6 +74,7 @@ class Writes:
     accounts: tuple[str, ...] = ()  # The secrets that were used, or approved as the same.
     held: bool = False  # The next one is for a person to ask for.
     partial: ErrorCode | None = None  # Why a mail that missed some recipients is in doubt.
+    changed: bool = False  # The request no longer renders as it was sent.
 
 
 @frozen
@@ -152,3 +153,4 @@ class Step:
     clearance: Clearance = Clearance()
     rulings: Rulings = Rulings()
     purged: bool = False  # Retention has removed its input.
+    corrections: int = 0  # How many of its run's corrections its input takes in.

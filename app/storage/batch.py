@@ -13,6 +13,7 @@ from app.policy.facts import Event
 from app.policy.run import Run
 from app.policy.step import Step
 from app.policy.trail import Trail
+from app.policy.vocabulary import ErrorCode
 from app.storage import codec
 from app.storage.statements import Row, Writer, write_all
 from app.storage.tables import effects, events, notices, payloads, runs, steps
@@ -37,6 +38,10 @@ class Listing(NamedTuple):
     reason: str | None
     reason_family: str | None
     doubted_at: float | None
+
+    @property
+    def is_set_aside(self) -> bool:
+        return self.error == ErrorCode.EXECUTION_FAILED and bool(self.dead)
 
 
 class Notice(NamedTuple):

@@ -138,7 +138,11 @@ def list_runs(
 ) -> tuple[list[int], int]:
     """Their numbers, newest first. Without ours, alerts and callbacks must be asked for by name."""
     given = {name: value for name, value in vars(wanted).items() if value is not None}
+    digest = given.pop("input", None)
     found = select(runs.c.number).filter_by(**given)
+    if digest is not None:  # As it was submitted, or as it was corrected.
+        corrected = runs.c.facts.contains(f'"{digest}"', autoescape=True)
+        found = found.where((runs.c.input == digest) | corrected)
     if not (with_ours or wanted.workflow or wanted.initiator):
         ours = select(runs.c.number).filter_by(initiator=INITIATOR)
         if link.scalar(ours.limit(1)) is not None:  # Otherwise the plain count is quicker.

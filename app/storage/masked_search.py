@@ -58,7 +58,11 @@ def _exposures(
         wanted = [
             (number, digest)
             for number, run in loaded.items()
-            for digest in (run.input, *(step.input for step in run.steps.values()))
+            for digest in (
+                run.input,
+                *(c.input for c in run.corrections),
+                *(step.input for step in run.steps.values()),
+            )
             if digest
         ]
         kept = runs.load_payloads(link, wanted)
@@ -83,7 +87,7 @@ def _showing(exposure: Exposure, text: str) -> Iterator[str]:
         except KeyError:
             return False
 
-    in_run = shows(exposure.run.input, exposure.marks)
+    in_run = shows(exposure.run.current_input, exposure.marks)
     for name, step in exposure.run.steps.items():
         named = (*step.evidence.references, *step.evidence.refused)
         if (

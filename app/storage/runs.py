@@ -130,7 +130,9 @@ def holders(link: Connection, adapter: str, reference: str) -> Sequence[tuple[in
     return [(number, step) for number, step in link.execute(found)]
 
 
-def set_aside(link: Connection, number: int, event: Event, review_at: float) -> None:
+def set_aside(
+    link: Connection, number: int, event: Event, step: str | None, review_at: float
+) -> None:
     """Takes a run that our own code cannot handle out of the queue, without reading its facts."""
     last = select(events.c.fact).filter_by(run=number, id=event.id - 1)
     # It is tried again every minute, and the same trace that often would fill the store.
@@ -140,7 +142,7 @@ def set_aside(link: Connection, number: int, event: Event, review_at: float) -> 
     of_run = update(steps).filter_by(run=number)
     link.execute(of_run.values(lane=None, next_at=None, review_at=None))
     link.execute(
-        of_run.filter_by(ending=None).values(
+        of_run.where(steps.c.ending.is_(None) | (steps.c.name == step)).values(
             error=ErrorCode.EXECUTION_FAILED,
             category=Category.REVIEW_REQUIRED,
             dead=True,

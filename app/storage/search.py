@@ -108,12 +108,12 @@ def in_key(text: str) -> Condition:
 
 
 def _in_input(text: str) -> Condition:
-    """The run's input, or the step's current one."""
-    of_run = select(runs.c.input).where(runs.c.number == steps.c.run).correlate(steps)
+    """The run's input, as submitted or as corrected, or the step's current one."""
+    of_run = select(runs.c.input + runs.c.facts).where(runs.c.number == steps.c.run)
     holding = select(payloads.c.run).where(
         payloads.c.run == steps.c.run,
         containing(payloads.c.value, _spelled(text)),
-        (payloads.c.digest == of_run.scalar_subquery())
+        of_run.correlate(steps).scalar_subquery().contains(payloads.c.digest)
         | steps.c.facts.contains('"input":"' + payloads.c.digest),
         containing(payloads.c.value, _spelled(text), then=_NOT_IN_A_NAME),
     )

@@ -7,6 +7,7 @@ from app.policy.claims import is_writing, surplus
 from app.policy.reasons import Why
 from app.policy.run import Run
 from app.policy.vocabulary import ActionName, Direction, Mode
+from app.wording.corrections import consequences
 from app.wording.guards import by_the_job
 from app.wording.phrases import sentence, series
 from app.wording.terms import fill
@@ -77,6 +78,7 @@ def will(case: Case, name: ActionName) -> list[str]:
         return [fill(_APPROVALS.get(why, by_rule), case) for why in approvals_wanted(case)]
     special = {ActionName.RETRY: _retrying, ActionName.WAIVE: _waiving}.get(name)
     said = [fill(special(case) if special else _WILL[name], case)]
+    said += consequences(case) if name is ActionName.REVISE else []
     return [*said, *by_the_job(case, name)]
 
 

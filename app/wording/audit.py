@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.policy.access import Barred
 from app.policy.audit import Audited
 from app.wording.phrases import series
+from app.wording.refusals import BARRED
 
 # A label for the filter, and the entry's sentence.
 _WORDS = {
@@ -57,14 +57,6 @@ _FURTHER: dict[str, dict[str, str]] = {
     Audited.RESTORED: {"access": "Its tokens and passwords were {access}."},
 }
 KINDS: dict[str, str] = {kind: label for kind, (label, _) in _WORDS.items()}
-BARRED = {
-    Barred.WRONG_PASSWORD: "The password was wrong.",
-    Barred.UNKNOWN_NAME: "No account has the name that was typed.",
-    Barred.DISABLED: "The account is disabled.",
-    Barred.NO_GROUP: "None of the account's groups has a role in Counterfoil.",
-    Barred.NAME_TAKEN: "Another account in Counterfoil already has that name.",
-    Barred.NAME_UNUSABLE: "The provider gave no name that an account can have.",
-}
 _WAYS = {"password": "with a password", "link": "by link", "provider": "through the provider"}
 
 

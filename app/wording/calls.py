@@ -1,6 +1,7 @@
 """What a mail or a command adds to a contract, in words."""
 
 from app.definitions.model import Adapter, Command, Smtp
+from app.policy.exits import may_be_a_crash
 from app.policy.redaction import visible
 from app.policy.vocabulary import Mode
 from app.wording.contracts import guarantees
@@ -59,12 +60,16 @@ def _command(command: Command, adapter: Adapter) -> list[str]:
         f"after {span(contract.timeout)}.",
         f"{_codes(declared.succeeded)} means success.",
     ]
-    harmless = {name: codes for name in _NO_EFFECT if (codes := getattr(declared, name))}
-    said += [f"{_codes(codes)} means {_NO_EFFECT[name]}." for name, codes in harmless.items()]
-    if contract.mode is Mode.WRITE:
+    is_write = contract.mode is Mode.WRITE
+    named = [code for name in _NO_EFFECT for code in getattr(declared, name)]
+    ignored = tuple(code for code in named if is_write and may_be_a_crash(code))
+    for name, meaning in _NO_EFFECT.items():
+        if codes := tuple(code for code in getattr(declared, name) if code not in ignored):
+            said.append(f"{_codes(codes)} means {meaning}.")
+    if is_write:
         said.append("Any other exit code, a signal or unreadable output leaves it in doubt.")
-        if any(1 in codes for codes in harmless.values()):
-            said.append("Most programs also exit with 1 when they crash, perhaps after the effect.")
+    if ignored:
+        said.append(f"{_codes(ignored)} does too, although it is declared: a crash also gives it.")
     return said
 
 

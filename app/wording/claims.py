@@ -1,6 +1,6 @@
 """A step's state in words: the claim, then the evidence, then what happens next."""
 
-from app.policy import authority, moves, restoring
+from app.policy import authority, copies, moves, restoring
 from app.policy.case import Case
 from app.policy.claims import shown
 from app.policy.contract import Contract
@@ -148,6 +148,8 @@ def claim(case: Case) -> str:
     name = step.ending or shown(step)
     if is_recorded(case.contract, step.ending):
         return fill(_RECORDED, case)
+    if copies.original_may_have_sent(case):
+        return fill("This store is a copy, and the original may have sent {the_effect}.", case)
     if name in _NEVER_SENT and step.evidence.cleared_through and not step.writes.count:
         return fill(_NEVER_SENT[name], case)
     if step.ending is Ending.VERIFIED_SUCCESS and case.contract.mode is Mode.COMPUTE:

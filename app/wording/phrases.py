@@ -42,3 +42,7 @@ def capital(text: str) -> str:
 
 def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "…")) else f"{text}."
+
+
+def field_name(path: Iterable[str | int]) -> str:
+    return f"“{'.'.join(map(str, path))}”"

@@ -9,6 +9,7 @@ from app.policy.run import Run
 from app.policy.vocabulary import Ending, RunState, State
 from app.policy.worklist import standing
 from app.wording.claims import is_recorded
+from app.wording.phrases import field_name, series
 from app.wording.terms import fill
 
 DO_NOT_RESUBMIT = "Please do not submit this again: it may already have gone through."
@@ -66,7 +67,9 @@ def unnamed(run: Run) -> str:
 
 
 def correction(case: Case) -> str:
-    return fill("{The_effect} was refused.{reason} Check {revisable} and send it again.", case)
+    fields = series(field_name([name]) for name in case.planned.corrects)
+    asking = "{The_effect} was refused.{reason} Check {fields} and send it again."
+    return fill(asking, case, fields=fields)
 
 
 def of_run(run: Run, cases: Sequence[Case]) -> tuple[str, str]:

@@ -81,6 +81,14 @@ REASONS = {
         "The adapter {adapter} is not as it was in the backup, so a lost write may have gone "
         "where a repeat or a lookup would not meet it."
     ),
+    Why.EITHER_KEY: (
+        "The backup is from before an upgrade, so it may have been sent under {doubted_key}. "
+        "A repeat under one key could duplicate {the_effect} under the other."
+    ),
+    Why.REQUEST_CHANGED: (
+        "This release would write the request differently from the one that is in doubt. "
+        "A repeat could duplicate {the_effect}, and an empty lookup would prove nothing."
+    ),
     Why.PURGED: "Retention has removed this step's input, so it cannot be sent or revised.",
     Why.CAN_LOOK_UP: "The destination can be asked about key {key}. Asking changes nothing there.",
     Why.CAN_POLL: "The destination can be asked how {references} stands.",

@@ -50,7 +50,12 @@ def _needed(case: Case) -> str:
 
 def _doubted_key(case: Case) -> str:
     keys, lost = [doubt.key for doubt in case.step.evidence.doubts], restoring.lost_of(case.step)
-    return series(dict.fromkeys(keys)) + (", or any other" if lost and lost.other_key else "")
+    old = guarantees.old_key(case)
+    return (
+        series(dict.fromkeys(keys))
+        + (f" or {old}" if old else "")
+        + (", or any other" if lost and lost.other_key else "")
+    )
 
 
 _ENDS = ("deadline", "key_ends", "lost_since")  # These must never be named too late.

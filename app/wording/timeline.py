@@ -7,7 +7,7 @@ from app.policy.facts import Event, ReceiptKind
 from app.policy.redaction import visible
 from app.policy.vocabulary import ActionName, Direction, ErrorCode, Kind, Outcome
 from app.wording.claims import error, headline
-from app.wording.phrases import count, moment, sentence, series, span
+from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.terms import say
 
 COMMANDS = {
@@ -32,6 +32,10 @@ _FIXED: dict[type, str] = {
     facts.Closed: "The run closed: every step has a receipt or a waiver.",
     facts.Reopened: "The run was opened again.",
     facts.InputBuilt: "The step's input was built.",
+    facts.RequestChanged: (
+        "The request no longer renders as it was sent, so it is not repeated, and an empty lookup "
+        "proves nothing."
+    ),
     facts.Purged: (
         "Retention removed the run's inputs, requests, results, excerpts and notes. "
         "Keys, references, digests and decisions stay."
@@ -107,6 +111,9 @@ def _machine(event: Event, case: Case) -> str | None:
         case facts.Deferred(until, holds_adapter):
             scope = "through this adapter" if holds_adapter else "for this step"
             return f"Nothing is sent {scope} before {moment(until, case.now)}."
+        case facts.InputCorrected():
+            key = ", so it has a new key" if fact.new_key else ""
+            return f"The step's input was built again from the corrected request{key}."
         case facts.InputFailed(_, detail):
             return f"The step's input could not be built ({detail})."
         case facts.Screened(_, demands):
@@ -132,6 +139,8 @@ def _person(event: Event) -> str:
             return sentence(f"{who} {COMMANDS[action]}" + (f": {reason}" if reason else ""))
         case facts.Revised(_, fields):
             return f"The input's {series(fields)} changed, so the step has a new key."
+        case facts.Corrected(_, paths):
+            return f"{who} corrected {series(map(field_name, paths))} in the request."
         case facts.Approved(rules, account, lifts_wait):
             granted = [f"this input under {demand.rule}" for demand in rules]
             granted += ["the new secret as the same account"] * bool(account)
@@ -163,7 +172,8 @@ def _later(proceed: bool) -> str:
 def _began(attempt: Attempt) -> str:
     lead = f"Attempt {attempt.lease} began:"
     if attempt.kind is Kind.LOOKUP:
-        return f"{lead} a lookup of key {attempt.key}."
+        second = f" and of key {attempt.old_key}" if attempt.old_key else ""
+        return f"{lead} a lookup of key {attempt.key}{second}."
     if attempt.kind is Kind.POLL:
         return f"{lead} a progress query about {attempt.reference}."
     if attempt.guard:
@@ -209,10 +219,9 @@ def _observed(fact: facts.Observed) -> str:
         case Kind.LOOKUP, _ if seen.references:
             return f"The lookup found {found}."
         case Kind.LOOKUP, Outcome.ANSWERED:
-            cached = f" The answer may be {span(seen.age)} old." if seen.age >= 1 else ""
-            return (
-                f"The lookup found nothing{'' if seen.complete else ' in a partial list'}.{cached}"
-            )
+            cached = f" The answer may be {span(int(seen.age))} old." if seen.age >= 1 else ""
+            where = "" if seen.complete else " in a partial list"
+            return f"The lookup found nothing{where}.{detail}{cached}"
         case Kind.LOOKUP | Kind.POLL, Outcome.RATE_LIMITED:
             return f"Attempt {attempt.lease} got no answer: {cause}"
         case _, Outcome.NOT_SENT if seen.code is not ErrorCode.REFUSED_FOR_NOW:

@@ -1,18 +1,24 @@
 """Destinations that keep their contracts, fail in every other way, and keep their own ledger."""
 
 import json
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from app.adapters.transport import Failure, Reply
+from app.policy.bodies import Integrity
 from app.policy.vocabulary import ErrorCode
-from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
+from tests.simulation.editions import KEY_LIFE, LAG, REFUSAL, SERVICES, TIMEOUT
 from tests.support.keys import step_of
 
 # The first two are one account's old and new secret.
 ACCOUNTS = {"sesame-first-71c2": "ours", "sesame-second-09be": "ours", "sesame-third-55da": "other"}
-WRITE_FATES = ("done", "reply_lost", "request_lost", "rejected", "rejection_lost", "limited")
+WRITE_FATES = (
+    *("done", "reply_lost", "request_lost", "rejected", "rejection_lost"),
+    *("limited", "busy"),
+)
+_CACHE_LIFE = 90
 _WAITS = (None, 20, 20, 90, 90, 700, 200_000)
 
 
@@ -43,6 +49,7 @@ class Exchange:
     effect: Effect | None = None
     is_replay: bool = False
     is_listing: bool = False
+    listed_at: float = 0.0  # Earlier than the request, if a cache answered.
     wait: float | None = None
 
 
@@ -55,16 +62,19 @@ class Destinations:
         self.chance = chance
         self.ledger = defaultdict(list)  # By "RUN/STEP".
         self.fates = [
-            chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 1, 3)] * 3, (0, 0, 2))
+            chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 1, 3)] * 3, *[(0, 0, 2)] * 2)
         ]
         self.query_trouble = chance.choice((0, 0.3, 0.6))
         self.refusals = chance.choice((0, 0.3, 0.7))
         self.announcements = []  # Callbacks: from when, for which adapter, and the body.
+        self.caching = chance.choice((None, None, "Age", "Cache-Control"))
+        self._cached = {}
         self._keys = {}
         self._made = 0
 
     def recover(self):
-        self.fates, self.query_trouble = [1, 0, 0, 0, 0, 0], 0
+        self.fates, self.query_trouble = [1, 0, 0, 0, 0, 0, 0], 0
+        self.caching = None
 
     def serve(self, request, now):
         url = urlsplit(request.url)
@@ -77,11 +87,12 @@ class Destinations:
             self._write(exchange, request, arrives_at)
         elif self.chance.random() < self.query_trouble:
             exchange.answer = self._no_answer(secret)
+            if named := getattr(exchange.answer, "headers", None):
+                exchange.wait = float(named.get("Retry-After", 0))
         elif reference:
             exchange.answer = self._progress(exchange.place, reference[0], arrives_at)
         else:
-            exchange.is_listing = True
-            exchange.answer = self._list(exchange.place, parse_qs(url.query)["key"][0], arrives_at)
+            self._list_or_recall(exchange, parse_qs(url.query)["key"][0], arrives_at)
         return exchange
 
     def enter_by_hand(self, step, reference, target):
@@ -110,10 +121,44 @@ class Destinations:
             named = {"Retry-After": str(exchange.wait)} if exchange.wait else {}
             exchange.answer = _reply(429, {}, **named)
             return
+        if fate == "busy":
+            exchange.answer = _reply(503, {"error": "Busy"})
+            return
         if fate != "request_lost":
             self._carry_out(exchange, request, arrives_at, fate)
         if fate.endswith("lost"):
             exchange.answer = self._unclear(secret)
+        if SERVICES[exchange.place[2]].in_words and isinstance(exchange.answer, Reply):
+            exchange.answer = self._in_words(exchange.answer, is_lost=fate.endswith("lost"))
+
+    def _in_words(self, answer, is_lost):
+        """Every reply has an id in a header, so only its body tells a success from the rest."""
+        headers = {**answer.headers, "Request-Id": "of-the-gateway"}
+        if is_lost:
+            refusal = json.dumps({"error": REFUSAL}, ensure_ascii=False)
+            body, charset, integrity = self.chance.choice(
+                (
+                    (b"<html>Down for maintenance</html>", "utf-8", Integrity.WHOLE),
+                    (refusal.encode("latin-1"), "utf-8", Integrity.WHOLE),
+                    (refusal.encode(), "utf-16", Integrity.WHOLE),
+                    (b'{"ok": true}', "utf-8", Integrity.UNREADABLE),
+                    (b'{"ok": fal', "utf-8", Integrity.UNMARKED),
+                )
+            )
+            headers["Content-Type"] = f"application/json; charset={charset}"
+            return Reply(200, headers, body, integrity=integrity)
+        if answer.status not in (201, 422):
+            return answer
+        body = json.loads(answer.body)
+        if answer.status == 201:
+            headers["Request-Id"] = body["id"]
+        else:
+            body["error"] = REFUSAL
+        label, codec = self.chance.choice(
+            (("utf-8", "utf-8"), ("iso-8859-1", "latin-1"), ("utf-8", "utf-16"), ("", "utf-8-sig"))
+        )
+        headers["Content-Type"] = f"application/json; charset={label}".removesuffix("; charset=")
+        return Reply(200, headers, json.dumps(body, ensure_ascii=False).encode(codec))
 
     def _carry_out(self, exchange, request, arrives_at, fate):
         key, place = request.headers["Key"], exchange.place
@@ -157,6 +202,8 @@ class Destinations:
                 Failure(ErrorCode.REPLY_TOO_LARGE, "Too large.", 200),
                 _reply(500, {"error": f"Failed for {secret}"}),
                 _reply(404, {}),
+                Reply(504, {}, b"<html>Gateway Time-out</html>"),
+                _reply(502, {}),
                 _reply(303, {}, Location="/elsewhere"),
                 _reply(200, {"id": None}),
                 Reply(200, {}, b"<html>Sign in</html>"),
@@ -172,9 +219,22 @@ class Destinations:
                 _reply(200, {"data": None, "more": False}),
                 _reply(200, {"data": []}),
                 _reply(503, {"data": [], "more": False}),
+                _reply(200, {"data": [], "more": False}, Link='<?page=2>; rel="next"'),
+                Reply(200, {}, b'{"data": [], "more": false}', integrity=Integrity.UNREADABLE),
                 _reply(429, {"data": [], "more": False}, **{"Retry-After": "45"}),
             )
         )
+
+    def _list_or_recall(self, exchange, key, now):
+        """A cache ignores `no-cache`, and says how old its answer is, or how old it may be."""
+        listed_at, answer = self._cached.get((exchange.place, key), (-math.inf, None))
+        if not self.caching or now - listed_at > _CACHE_LIFE:
+            listed_at, answer = now, self._list(exchange.place, key, now)
+            self._cached[exchange.place, key] = listed_at, answer
+        said = {"Age": str(math.ceil(now - listed_at)), "Cache-Control": f"max-age={_CACHE_LIFE}"}
+        headers = {self.caching: said[self.caching]} if self.caching else {}
+        exchange.is_listing, exchange.listed_at = True, listed_at
+        exchange.answer = Reply(200, headers, answer.body)
 
     def _list(self, place, key, now):
         found = [

@@ -9,6 +9,7 @@ from tests.support.definitions import lookup, progress
 from tests.support.guards import CALLBACK
 
 TIMEOUT, KEY_LIFE, LAG = 10.0, 600.0, 60.0
+REFUSAL = "Não aprovada"
 DEADLINE, CONFIRM_WITHIN, JOB_WITHIN = 900.0, 300.0, 120.0
 
 
@@ -24,6 +25,7 @@ class Service:
     limits_adapter: bool = True
     external: bool = False
     calls_back: bool = False
+    in_words: bool = False  # It refuses with a 200 and a sentence, and names effects in a header.
 
 
 FORWARD = {
@@ -43,6 +45,8 @@ FORWARD = {
     "job-keyed": Service(keyed=True, external=True, limits_adapter=False),
     "job-queryable": Service(lists=True, clears=True, external=True),
     "job-both": Service(keyed=True, lists=True, clears=True, queues=True, external=True),
+    "wordy": Service(in_words=True),
+    "wordy-both": Service(keyed=True, lists=True, clears=True, in_words=True),
     "read": Service("read"),
     "compute": Service("compute"),
     "record": Service("record"),
@@ -138,7 +142,9 @@ def _adapter(name, service, edition):
             "json": body,
         },
         "timeout": f"{TIMEOUT:.0f}s",
-        "rejected": "{{ reply.status == 422 }}",
+        # As broad as people write it, so that it also matches a gateway's errors.
+        "rejected": "{{ reply.status == 422 or reply.status >= 500 and reply.status != 503 }}",
+        "retryable": "{{ reply.status == 503 and reply.json.error == 'Busy' }}",
         "reason": "{{ reply.json.error }}",
         "result": {"amount": "{{ reply.json.amount }}"},
         "rate_limit": {"holds": "adapter" if service.limits_adapter else "step"},
@@ -146,6 +152,9 @@ def _adapter(name, service, edition):
     }
     if service.mode != "compute":
         made["reference"] = "{{ reply.json.id }}"
+    if service.in_words:
+        made["rejected"] = f"{{{{ '{REFUSAL}' in reply.text or reply.json.ok == false }}}}"
+        made["reference"] = "{{ reply.headers['Request-Id'] }}"
     if service.keyed and edition.holds_for:
         replayed = "{{ reply.headers.get('Replayed') == 'true' }}"
         made["idempotency"] = {"holds_for": f"{edition.holds_for:.0f}s", "replayed": replayed}
@@ -165,7 +174,7 @@ def _adapter(name, service, edition):
 
 
 def _as_external(made):
-    unread = ("http", "rejected", "reason", "result", "reference")
+    unread = ("http", "rejected", "retryable", "reason", "result", "reference")
     made.get("idempotency", {}).pop("replayed", None)
     kept = {name: value for name, value in made.items() if name not in unread}
     return {**kept, "external": {"expected_within": f"{JOB_WITHIN:.0f}s"}}

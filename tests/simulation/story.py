@@ -115,8 +115,9 @@ class Story:
         shape, run_id = workflows[workflow], f"r{len(truth.runs) + 1}"
         confirmed = "confirm_within" not in shape
         deadline = self.now + editions.DEADLINE if confirmed and "deadline" in shape else None
-        truth.runs[run_id] = RunTruth(workflow, shape, initiator, confirmed, deadline)
-        intent = Intent(run_id, workflow, {"amount": chance.randrange(100)})
+        amount = chance.randrange(100)
+        truth.runs[run_id] = RunTruth(workflow, shape, initiator, confirmed, deadline, amount)
+        intent = Intent(run_id, workflow, {"amount": amount})
         self.say(f"{initiator} starts {intent}", shape)
         if not (chance.random() < 0.3 and self.workers.take_over(intent, initiator)):
             start_runs(self.engine, Actor(initiator, Role.INITIATOR), [intent])

@@ -8,7 +8,10 @@ from app.policy.guards import Verdict
 from app.policy.vocabulary import ActionName, Category, Ending, RunState, State
 
 _POINTS = ("before its send", "before its reply", "before its report")
-_ELSEWHERE = (facts.Crashed, facts.Noted, facts.Revealed, facts.MayHaveSent, facts.Purged)
+_ELSEWHERE = (
+    *(facts.Crashed, facts.Noted, facts.Revealed),
+    *(facts.MayHaveSent, facts.Purged, facts.RequestChanged),
+)
 REQUIRED = {
     "state": [*State],
     "ending": [*Ending],

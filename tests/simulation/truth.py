@@ -46,6 +46,7 @@ class RunTruth:
     initiator: str
     confirmed: bool
     deadline: float | None
+    amount: int  # As last corrected.
     stopped: bool = False
 
     def ancestors(self, name):

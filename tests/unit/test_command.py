@@ -313,8 +313,15 @@ def test_contract_is_said_in_words(bench):
     step = attempt(bench, {"run": ["true"], "exit_codes": {"rejected": [1, 2]}})
     sentences = bench.get("/definitions")["adapters"][0]["sentences"]
     assert sentences == step["evidence"]["intent"]["guarantees"]
-    assert "Exit code 1 or 2 means a rejection, with no effect." in sentences
-    assert any("when they crash" in sentence for sentence in sentences)
+    assert "Exit code 2 means a rejection, with no effect." in sentences
+    assert "Exit code 1 does too, although it is declared: a crash also gives it." in sentences
+
+
+@pytest.mark.parametrize("meaning", ["rejected", "retryable", "rate_limited"])
+@pytest.mark.parametrize("code", [1, 137])
+def test_exit_code_of_a_crash_never_shows_that_nothing_was_done(bench, meaning, code):
+    step = attempt(bench, shell(f"exit {code}", exit_codes={meaning: [code]}))
+    assert (step["state"], step["error"]) == ("unknown", "undeclared_status")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ from app.definitions import input_schema
 from app.definitions.load import from_text
 from app.definitions.source import DefinitionsError
 from tests.support.definitions import one_step
+from tests.support.destination import created
+from tests.support.guards import Delivery, guarded
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
@@ -181,3 +183,28 @@ def test_defaults_in_the_api_description_are_accepted(bench):
     query = "&".join(f"{name}={value}" for name, value in defaults.items() if value)
     assert "trend_window=" in query
     assert bench.get(f"/summary?{query}")["trend"] == bench.get("/summary")["trend"]
+
+
+WHOLE = {"input": {"properties": {"amount": {"type": "integer"}}}}
+
+
+@pytest.mark.parametrize("step", [{}, {"input": "{{ input }}"}])
+def test_integer_is_sent_without_a_fraction(bench, destination, step):
+    destination.on("POST /book", created())
+    body = {"id": "r", "workflow": "w", "input": {"amount": 500.0, "version": 2.0}}
+    assert bench.define(one_step(step, WHOLE)).api("POST", "/runs", body).status == 201
+    bench.work()
+    assert destination.received[0].body == b'{"amount":500,"version":2.0}'
+    assert bench.api("POST", "/runs", body).status == 200
+
+
+def test_guard_is_given_plain_numbers(bench):
+    bench.define(guarded(WHOLE))
+    delivery = Delivery(bench, workflow="w", input={"amount": 500.0, "rate": 0.00000425})
+    assert '"input":{"amount":500,"rate":0.00000425}' in delivery.reply.text
+
+
+def test_sensitive_field_behind_a_reference_into_a_draft_7_tuple():
+    fields = {"two": {"items": [{"required": ["pin"]}]}, "a": {"$ref": "#/properties/two/items/0"}}
+    workflow = {"input": {"$schema": DRAFT_7, "properties": fields}, "sensitive": ["a.pin"]}
+    assert from_text(one_step(workflow=workflow)).workflows["w"].sensitive == {("a", "pin")}

@@ -114,7 +114,7 @@ def test_case_5_revised_input_gets_a_new_key_and_keeps_the_history(bench, destin
     step = bench.step("r/book")
     assert [each["key"] for each in step["attempts"]] == [key_of("r/book"), key_of("r/book", 2)]
     assert destination.received[1].body == b'{"amount":400,"account":9007199254740993}'
-    assert bench.run()["input"]["amount"] == 500
+    assert bench.run()["input"]["amount"] == 400
 
 
 def test_case_5_step_in_doubt_cannot_be_revised(bench, destination):

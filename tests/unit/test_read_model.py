@@ -68,6 +68,8 @@ def truth(made):
                     "retryable": action(page, "retry")["available"],
                     "since": (own or log[:1])[-1][3] if page["dead"] else None,
                     "inputs": [run["input"], page["evidence"]["intent"]["input"] or {}],
+                    # These quote the value that was submitted, by which a run is still found.
+                    "corrected": [each["text"].split("“")[2] for each in run["corrections"]],
                 }
             )
     return found
@@ -177,7 +179,7 @@ def test_part_of_a_reason_or_a_dispatch(made, truth, name, text):
 def test_free_text(made, truth, text):
     def holds(step):
         given = [value for each in step["inputs"] for value in each.values()]
-        words = [f"{step['id']}-v1", *step["references"], *given]
+        words = [f"{step['id']}-v1", *step["references"], *given, *step["corrected"]]
         return any(text.lower() in str(word).lower() for word in words)
 
     assert expect(made, truth, holds, query=text)

@@ -272,5 +272,5 @@ def test_case_19_a_store_restored_by_other_means_can_be_declared_so_twice(bench,
 
 
 def test_case_19_seeded_losses_make_no_duplicate():
-    reached = losses.play(range(10))
+    reached = losses.play(range(20))
     assert all(reached[each] for each in ("writes", "verified_success", "recorded", "withdraw"))

@@ -1,7 +1,7 @@
 """Actions with their sentences, and what their forms need."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from app import values
 from app.engine.journal import Journal
@@ -90,7 +90,7 @@ def form(journal: Journal, case: Case, name: ActionName) -> Json | None:
     if name is ActionName.WITHDRAW:
         return {"references": withdrawable(case)}
     if name is ActionName.REVISE:
-        return {"fields": [_field(journal, case, field) for field in case.planned.revisable]}
+        return revision_form(journal, case, case.planned.revisable)
     if name is not ActionName.ATTACH_RECEIPT:
         return None
     return {
@@ -107,6 +107,10 @@ def form(journal: Journal, case: Case, name: ActionName) -> Json | None:
             for kind in receipt_kinds(case)
         ],
     }
+
+
+def revision_form(journal: Journal, case: Case, names: Iterable[str]) -> Json:
+    return {"fields": [_field(journal, case, name) for name in names]}
 
 
 def _field(journal: Journal, case: Case, name: str) -> Json:

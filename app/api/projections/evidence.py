@@ -76,10 +76,11 @@ def input_versions(case: Case, events: Sequence[Event], shown: Collection[int]) 
     """The attempts under each key, with what its last write showed."""
     digests: list[str | None] = [None]
     for event in events:
-        if isinstance(event.fact, facts.Revised):
-            digests.append(event.fact.input)
-        elif isinstance(event.fact, facts.InputBuilt):
-            digests[-1] = event.fact.input
+        match event.fact:
+            case facts.Revised(digest) | facts.InputCorrected(digest, new_key=True):
+                digests.append(digest)
+            case facts.InputBuilt(digest) | facts.InputCorrected(digest):
+                digests[-1] = digest
     made, found = attempts(events), []
     for version, digest in enumerate(digests, 1):
         key = case.run.key(replace(case.step, input_version=version))

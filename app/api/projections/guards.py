@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from app import values
 from app.adapters.call import key_uuid
 from app.engine.guarding import Guard
 from app.engine.journal import Journal
@@ -43,7 +44,7 @@ def answer(
             view["call"] = {
                 "key_uuid": key_uuid(attempt.key),
                 "attempt": attempt.lease,
-                "input": journal.payload(step.input or ""),
+                "input": values.with_decimals(journal.payload(step.input or "")),
                 "timeout": attempt.timeout,
                 "send_within": guards.send_by(attempt) - now,
                 "notice_in": guards.first_notice_at(attempt) - now,

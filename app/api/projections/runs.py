@@ -3,34 +3,42 @@
 from collections.abc import Sequence
 
 from app.api.projections import actions
-from app.api.projections.summaries import current_summary, outcome_of, result_of, text_of_payload
+from app.api.projections.summaries import (
+    corrections_of,
+    current_summary,
+    outcome_of,
+    result_of,
+    text_of_payload,
+)
 from app.engine.journal import Journal
 from app.engine.masked_desk import mask_in
 from app.engine.revealing import hidden_fields
 from app.policy import order
 from app.policy.access import Actor
-from app.policy.actions import step_actions
+from app.policy.actions import asks_for_a_correction
 from app.policy.case import Case
 from app.policy.consequences import keeping_open
 from app.policy.gaps import gaps
-from app.policy.vocabulary import ActionName, RunState, State
+from app.policy.vocabulary import ActionName, RunState
 from app.policy.worklist import standing
 from app.values import Json
 from app.wording import claims, plain
+from app.wording.corrections import consequences
 from app.wording.terms import fill, say
 
 
 def run_view(journal: Journal, actor: Actor) -> Json:
     run, desk = journal.run, journal.desk
     cases = [journal.case(step.name) for step in run.forward]
-    given = desk.payload(journal.number, run.input)
+    given = journal.payload(run.current_input)
     view = {
         **vars(run),
         "revision": run.revision,
         "outcome": outcome_of(desk, journal.number, run),
         "input": given,
         "input_text": text_of_payload(given, run),
-        "input_digest": run.input,
+        "input_digest": run.current_input,
+        "corrections": corrections_of(journal),
         "sensitive": [*hidden_fields(mask_in(journal), None)],
         "moving": any(standing(journal.case(name)).next_at is not None for name in run.steps),
         "fulfilled": order.is_fulfilled(run),
@@ -107,12 +115,13 @@ def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
             "text": plain.CONFIRM,
         }
     for case in cases:
-        if case.step.claim is State.REJECTED and step_actions(case)[ActionName.REVISE].available:
+        if asks_for_a_correction(case):
             return {
                 "action": ActionName.REVISE,
                 "step": case.step.name,
                 "revision": case.step.revision,
                 "text": plain.correction(case),
-                "form": actions.form(journal, case, ActionName.REVISE),
+                "will": consequences(case),
+                "form": actions.revision_form(journal, case, case.planned.corrects),
             }
     return None

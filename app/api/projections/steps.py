@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from app.api.projections import actions, evidence
 from app.api.projections.rows import history_of, retry_of
 from app.api.projections.stretch import stretch_of
-from app.api.projections.summaries import current_summary, outcome_of, result_of
+from app.api.projections.summaries import corrections_of, current_summary, outcome_of, result_of
 from app.engine.journal import Journal
 from app.engine.masked_desk import mask_in
 from app.engine.revealing import hidden_fields
@@ -40,6 +40,7 @@ def detail(
         **history_of(listings.histories(desk.link, [journal.number])[journal.number], name),
         **retry_of(case),
         "outcome": outcome,
+        "corrections": corrections_of(journal),
         "claim": claims.claim(case),
         "outlook": claims.outlook(case, standing(case)),
         "justified_by": _justification(own),

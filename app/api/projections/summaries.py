@@ -13,14 +13,15 @@ from app.policy.contract import Contract
 from app.policy.marks import MASK, NONE, under, within
 from app.policy.redaction import visible
 from app.policy.run import Run
-from app.policy.vocabulary import ErrorCode
 from app.storage.listings import ListedStep
 from app.values import Json
 from app.wording.claims import headline
+from app.wording.corrections import of_change
 from app.wording.plain import unnamed
 from app.wording.restoring import REMOVED
 
 _OUTCOME_LENGTH = 200
+_LATEST_CORRECTIONS = 10
 
 
 def summary(desk: Desk, listed: ListedStep) -> Json:
@@ -33,6 +34,8 @@ def summary(desk: Desk, listed: ListedStep) -> Json:
         next_at = max(next_at, desk.world.windows.get(step.adapter, 0.0))
     return {
         **listing._asdict(),
+        # SQLite gives 0 and 1 for these.
+        **{name: bool(getattr(listing, name)) for name in ("dead", "deadline_near", "retryable")},
         "run": run.id,
         "name": step.name,
         "revision": step.revision,
@@ -58,8 +61,7 @@ def summary(desk: Desk, listed: ListedStep) -> Json:
 def current_summary(journal: Journal, name: str) -> Json:
     """Derived as of now, where a list shows what was last written."""
     step, stored, changed_at = journal.saved[name]
-    is_set_aside = stored.error == ErrorCode.EXECUTION_FAILED and stored.dead
-    listing = stored if is_set_aside else listing_of(journal.case(name))
+    listing = stored if stored.is_set_aside else listing_of(journal.case(name))
     return summary(journal.desk, ListedStep(journal.number, journal.run, step, listing, changed_at))
 
 
@@ -70,6 +72,19 @@ def result_of(journal: Journal, name: str) -> Json:
         "result": result,
         "result_text": text_of_payload(result, journal.run) if digest else None,
     }
+
+
+def corrections_of(journal: Journal) -> list[Json]:
+    """Who changed what in the run's input. Only the latest are given, since each reads an input."""
+    run, found = journal.run, []
+    for number, correction in [*enumerate(run.corrections)][-_LATEST_CORRECTIONS:]:
+        before, after = (journal.payload(run.input_after(n)) for n in (number, number + 1))
+        said = (of_change(correction.by, path, before, after) for path in correction.paths)
+        paths = [".".join(map(str, path)) for path in correction.paths]
+        found.append(
+            {"by": correction.by, "at": correction.at, "paths": paths, "text": " ".join(said)}
+        )
+    return found
 
 
 def text_of_payload(value: Any, run: Run) -> str:
@@ -89,7 +104,9 @@ def outcome_of(desk: Desk, number: int, run: Run) -> str:
 
     try:
         scope = (
-            {"input": desk.payload(number, run.input), "run": run_scope(run)} if template else {}
+            {"input": desk.payload(number, run.current_input), "run": run_scope(run)}
+            if template
+            else {}
         )
         text = as_text(render(template, evaluate))
     except RenderError:

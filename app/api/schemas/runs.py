@@ -18,7 +18,7 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
-from app.api.schemas.steps import StepSummary
+from app.api.schemas.steps import Correction, StepSummary
 from app.policy.rows import MAX_ROWS, LostAs, Row
 from app.policy.vocabulary import ActionName, RunState
 
@@ -132,6 +132,7 @@ class Question(Schema):
     step = optional()
     revision = fields.Integer()
     text = fields.String()
+    will = strings()
     form = fields.Nested(Form)
 
 
@@ -175,9 +176,10 @@ class Run(Schema):
     outcome = fields.String()
     initiator = fields.String()
     test = fields.Boolean()
-    input = fields.Raw(allow_none=True)
+    input = fields.Raw(allow_none=True, metadata={"description": "With its corrections."})
     input_text = fields.String()
     input_digest = fields.String()
+    corrections = many(Correction)
     sensitive = strings()
     purged = fields.Boolean(metadata={"description": "Retention has removed its data."})
     started_at = Moment()

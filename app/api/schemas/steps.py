@@ -204,7 +204,15 @@ class Reveal(Schema):
     text = fields.String(dump_only=True)
 
 
+class Correction(Schema):
+    by = fields.String()
+    at = Moment()
+    paths = strings()
+    text = fields.String()
+
+
 class StepDetail(StepRow):
+    corrections = many(Correction)
     sensitive = strings()
     purged = fields.Boolean(metadata={"description": "Retention has removed its run's data."})
     left_out = fields.Nested(LeftOut)

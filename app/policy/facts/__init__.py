@@ -10,6 +10,7 @@ from app.policy.facts.calls import (
     MayHaveSent,
     Observed,
     Overran,
+    RequestChanged,
     SecretChanged,
 )
 from app.policy.facts.course import (
@@ -19,6 +20,7 @@ from app.policy.facts.course import (
     Crashed,
     Expired,
     InputBuilt,
+    InputCorrected,
     InputFailed,
     Linked,
     Overdue,
@@ -31,6 +33,7 @@ from app.policy.facts.course import (
 from app.policy.facts.people import (
     Approved,
     Commanded,
+    Corrected,
     ErrandDropped,
     Noted,
     ReceiptKind,
@@ -45,12 +48,48 @@ from app.policy.frozen import frozen
 from app.policy.vocabulary import EventRole
 
 __all__ = [
-    "Approved", "Began", "CalledBack", "Cleared", "Closed", "Commanded", "Concluded", "Confirmed",
-    "Crashed", "Deferred", "Disputed", "Entry", "ErrandDropped", "Event", "Expired", "Fact",
-    "InputBuilt", "InputFailed", "LeaseExpired", "Linked", "MayHaveSent", "Noted", "Observed",
-    "Overdue", "Overran", "Purged", "ReceiptKind", "Reopened", "Revealed", "Revised",
-    "RiskAccepted", "Screened", "SecretChanged", "Started", "Stopped", "UncertaintyAccepted",
-    "Vouched", "Waived", "role_of",
+    "Approved",
+    "Began",
+    "CalledBack",
+    "Cleared",
+    "Closed",
+    "Commanded",
+    "Concluded",
+    "Confirmed",
+    "Corrected",
+    "Crashed",
+    "Deferred",
+    "Disputed",
+    "Entry",
+    "ErrandDropped",
+    "Event",
+    "Expired",
+    "Fact",
+    "InputBuilt",
+    "InputCorrected",
+    "InputFailed",
+    "LeaseExpired",
+    "Linked",
+    "MayHaveSent",
+    "Noted",
+    "Observed",
+    "Overdue",
+    "Overran",
+    "Purged",
+    "ReceiptKind",
+    "Reopened",
+    "RequestChanged",
+    "Revealed",
+    "Revised",
+    "RiskAccepted",
+    "Screened",
+    "SecretChanged",
+    "Started",
+    "Stopped",
+    "UncertaintyAccepted",
+    "Vouched",
+    "Waived",
+    "role_of",
 ]  # fmt: skip
 
 Fact = (
@@ -58,7 +97,7 @@ Fact = (
     | InputBuilt | InputFailed | Revised | Screened | Began | Observed | LeaseExpired | Cleared
     | Disputed | Deferred | SecretChanged | Concluded | Commanded | ErrandDropped | Approved
     | Vouched | RiskAccepted | UncertaintyAccepted | Waived | Noted | Crashed | Overran | CalledBack
-    | Revealed | MayHaveSent | Purged
+    | Revealed | MayHaveSent | Purged | RequestChanged | Corrected | InputCorrected
 )  # fmt: skip
 
 # A fact, with the step that it is about, or None for the run.
@@ -85,7 +124,9 @@ _ROLES: dict[type, EventRole] = {
     **dict.fromkeys(
         (Cleared, Vouched, RiskAccepted, UncertaintyAccepted, Waived), EventRole.RECEIPT
     ),
-    **dict.fromkeys((Started, Commanded, Revised, Approved, Noted, Revealed), EventRole.MANUAL),
+    **dict.fromkeys(
+        (Started, Commanded, Revised, Corrected, Approved, Noted, Revealed), EventRole.MANUAL
+    ),
 }
 
 

@@ -74,6 +74,11 @@ class SecretChanged:
 
 
 @frozen
+class RequestChanged:
+    """The write in doubt no longer renders as it was sent, as can happen after an upgrade."""
+
+
+@frozen
 class MayHaveSent:
     """The store was restored, and the step could have been sent in the interval that was lost."""
 

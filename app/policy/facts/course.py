@@ -63,6 +63,14 @@ class InputBuilt:
 
 
 @frozen
+class InputCorrected:
+    """The step's input follows a correction of the run's."""
+
+    input: str | None  # None if it cannot be built from the corrected one.
+    new_key: bool = False
+
+
+@frozen
 class InputFailed:
     code: ErrorCode
     detail: str
@@ -86,7 +94,7 @@ class Crashed:
     """Counterfoil's own code raised while it worked on the run."""
 
     trace: str
-    seen: Observation | None = None  # The report that it was recording.
+    seen: Observation | None = None  # The report that it was recording, of the event's cause.
 
 
 @frozen

@@ -3,6 +3,7 @@
 from enum import StrEnum, auto
 
 from app.policy.frozen import frozen
+from app.policy.plan import FieldPath
 from app.policy.reasons import Why
 from app.policy.step import Demand
 from app.policy.vocabulary import ActionName
@@ -25,6 +26,14 @@ class ErrandDropped:
 class Revised:
     input: str
     fields: tuple[str, ...]
+
+
+@frozen
+class Corrected:
+    """A person corrected fields of the run's input."""
+
+    input: str
+    paths: tuple[FieldPath, ...]
 
 
 @frozen

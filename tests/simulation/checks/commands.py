@@ -42,8 +42,10 @@ def learn(story, command, is_false):
         case ActionName.CONFIRM:
             of_run.confirmed = True
             of_run.deadline = story.now + DEADLINE if "deadline" in of_run.shape else None
-        case ActionName.RETRY | ActionName.REVISE:
+        case ActionName.RETRY:
             own.held = False
+        case ActionName.REVISE:
+            own.held, of_run.amount = False, fields["input"]["amount"]
         case ActionName.RISK_DUPLICATE:
             own.risks, own.held = own.risks + 1, False
         case ActionName.APPROVE:

@@ -15,7 +15,7 @@ def check_cleared(story, run, step, cleared):
     else:
         require(exchange.is_listing, "only a complete list shows absence", witness)
         quiet_at = max(_quiet_at(flight) for flight in doubted)
-        is_late_enough = witness.attempt.began_at >= quiet_at + LAG - 0.001
+        is_late_enough = min(witness.attempt.began_at, exchange.listed_at) >= quiet_at + LAG - 0.001
         require(SERVICES[step.adapter].clears and is_late_enough, "absence waits", witness)
     is_there = all(each.exchanged.place == exchange.place for each in doubted if each.exchanged)
     require(is_there or own.mistakes, "absence is shown where the write went", witness)

@@ -22,6 +22,7 @@ def check_event(story, before, event, after):
             require(False, "our own code does not raise", seen.trace)
         case facts.Began(attempt):
             require(step.flight is None, "one attempt at a time", event)
+            sends.check_began(story, before, step)
             story.tally["state", State.RUNNING] += attempt.kind is Kind.WRITE
             if attempt.kind is Kind.WRITE:
                 sends.check_write_began(story, before, step, attempt)

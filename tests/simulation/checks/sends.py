@@ -9,6 +9,12 @@ from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
 
 
+def check_began(story, run, step):
+    name = f"{run.id}/{step.name}"
+    wait_until = max(story.truth.steps[name].wait_until, story.truth.windows[step.adapter])
+    require(story.now >= wait_until, "no call before a named time", name)
+
+
 def check_write_began(story, run, step, attempt):
     name = f"{run.id}/{step.name}"
     truth, own, of_run = story.truth, story.truth.steps[name], story.truth.runs[run.id]
@@ -17,8 +23,6 @@ def check_write_began(story, run, step, attempt):
     require(is_theirs == bool(attempt.guard), "an external write is a job's, and no other", name)
     require(not own.stopped, "no write after a refusal to proceed", name)
     require(not own.held, "no write after a receipt until a person asks", name)
-    wait_until = max(own.wait_until, truth.windows[step.adapter])
-    require(story.now >= wait_until, "no write before a named time", name)
     paused = truth.paused & {("adapter", step.adapter), ("workflow", of_run.workflow)}
     require(not paused, "no write during a pause", name)
     require(step.adapter not in truth.edition.deleted, "no write by a deleted adapter", name)
@@ -27,7 +31,12 @@ def check_write_began(story, run, step, attempt):
         own.risks_taken += 1
         require(own.risks_taken <= own.risks, "one risk covers one send", name)
     if step.parent is not None:
+        made_with = story.record.payload(run.id, run.steps[step.parent].input or step.input)
+        is_same = given["amount"] == made_with["amount"]
+        require(is_same, "an undoing uses its effect's input", name)
         return
+    is_current = given["amount"] == of_run.amount
+    require(is_current or step.evidence.doubts, "a new write takes in every correction", name)
     require(of_run.confirmed, "no write before a confirmation", name)
     require(not of_run.stopped, "no write after a stop", name)
     require(story.now < (of_run.deadline or float("inf")), "no write after the deadline", name)

@@ -26,7 +26,7 @@ page(polling(), forms(), commands(runPath(here.run)), watching, {
       button: "Send with this correction",
       friction: "form",
       primary: true,
-      will: [asked.text],
+      will: [asked.text, ...asked.will],
       form: asked.form,
     };
   },

@@ -1,0 +1,54 @@
+"""What people are told about correcting a request."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from app import values
+from app.policy import corrections
+from app.policy.case import Case, case_of
+from app.policy.plan import FieldPath
+from app.policy.redaction import visible
+from app.wording.phrases import field_name, series
+from app.wording.terms import fill
+
+NO_SUCH_PLACE = "The request has no place for this field."
+_LONGEST_VALUE = 80
+
+
+def needs_an_operator(fields: Sequence[str]) -> str:
+    named = series(field_name([name]) for name in fields)
+    return f"Only an operator may change {named}, which the workflow works out by itself."
+
+
+def cannot_be_built(problem: str) -> str:
+    return f"With this change the step's input cannot be built ({problem})."
+
+
+def consequences(case: Case) -> list[str]:
+    """Say what a correction does to the rest of the run."""
+    if not case.planned.corrects:
+        return []
+    said = []
+    if len(case.run.forward) > 1:
+        named = series(field_name([name]) for name in case.planned.corrects)
+        said.append(f"A change to {named} corrects the request. Steps not yet sent use it too.")
+    for step in corrections.sent_with_old_value(case):
+        verb = "already went through" if step.evidence.references else "may have gone through"
+        sentence = "{The_effect} (step {step}) " + verb + " with the old value, and is not changed."
+        said.append(fill(sentence, case_of(case.run, step.name, case.world)))
+    return said
+
+
+def of_change(by: str, path: FieldPath, before: Any, after: Any) -> str:
+    old, new = (_shown(whole, path) for whole in (before, after))
+    change = f" from {old} to {new}" if old and new else f" to {new}" if new else ""
+    return visible(f"{by} changed {field_name(path)}{change}.")
+
+
+def _shown(whole: Any, path: FieldPath) -> str | None:
+    try:
+        value = corrections.value_at(whole, path)
+    except (LookupError, TypeError):
+        return None
+    text = value if isinstance(value, str) else values.text(value)
+    return f"“{text if len(text) <= _LONGEST_VALUE else f'{text[:_LONGEST_VALUE]}…'}”"
