@@ -12,7 +12,15 @@ from subprocess import DEVNULL, PIPE
 from app.adapters.deadline import ending_at
 from app.adapters.invocation import Exit, Invocation
 from app.adapters.request import Request
-from app.adapters.transport import MAX_REPLY_BYTES, TOO_LARGE, WITHHELD, Failure, Gate, Reply
+from app.adapters.transport import (
+    MAX_REPLY_BYTES,
+    TOO_LARGE,
+    WITHHELD,
+    Failure,
+    Gate,
+    Reply,
+    drop_frames,
+)
 from app.policy.vocabulary import ErrorCode
 
 _KEEPER = (sys.executable, "-IS", str(Path(__file__).with_name("keeper.py")))
@@ -97,6 +105,7 @@ class Launcher:
             if gate.passed and error.filename is None:
                 raise
             gate.passed = False
+            drop_frames(error)
             return Failure(
                 ErrorCode.NOT_STARTED,
                 f"{error.filename or request.arguments[0]}: {error.strerror}.",

@@ -22,7 +22,7 @@ _MOST_NAMED = 5
 @output
 @anywhere
 def apply(place: Place, dry_run: bool, yes: bool, output: str) -> None:
-    """Make the --config file the definitions of all running processes.
+    """Publish the definitions file to all running processes.
 
     It first shows what changes, and what becomes of the steps that are stuck.
     This is the only way back to a version that the store has replaced.

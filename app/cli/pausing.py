@@ -24,7 +24,7 @@ def pause(place: Place, kind: str, name: str, reason: str | None) -> None:
 @click.option("--yes", "-y", is_flag=True, help="Skip the question that `store` asks.")
 @anywhere
 def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
-    """Lift a pause: an adapter's, a workflow's, a restore's or a moved store's."""
+    """Lift the pause of an adapter, a workflow or the store."""
     if (kind == "store") != (name is None):
         raise click.UsageError("An adapter or a workflow needs its NAME, and `store` takes none.")
     if name is None:

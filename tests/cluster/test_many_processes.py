@@ -8,10 +8,13 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import update
 
+from app.storage import tables
+from app.storage.store import Store
 from tests.support.definitions import KEYED, side_by_side
 from tests.support.destination import Destination, after, named_by_key, reply
-from tests.support.keys import key_of
+from tests.support.keys import IDENTITY, key_of
 from tests.support.stack import Stack, until
 
 PLAIN = ("batched", "contested", "marker", "paused", "limited")
@@ -40,6 +43,8 @@ def cluster(postgres, tmp_path_factory):
             stack.await_server()
             stack.token("admin")
         until(lambda: len(stacks[0].workers()) == 4, "four workers")
+        with closing(Store(url)) as store, store.write() as link:
+            link.execute(update(tables.store).values(identity=IDENTITY, stamp="foretold"))
         yield SimpleNamespace(a=stacks[0], b=stacks[1], destination=destination, url=url)
         for stack in stacks:
             assert not any(word in stack.log() for word in ("Traceback", "ERROR", "cannot be used"))

@@ -10,6 +10,7 @@ Nothing is sent here, because the steps are bound to the address of a destinatio
 """
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -56,8 +57,10 @@ def opened(request, tmp_path, database_kind, said):
     bench.engine.store.close()
 
 
-def test_a_store_of_todays_format_is_kept():
-    assert migrate.FORMATS[-1] in KEPT
+def test_a_store_of_each_release_is_kept():
+    changelog = Path(__file__).parents[2].joinpath("CHANGELOG.md").read_text()
+    rows = re.findall(r"^\| (\d{4}) \| ([\d.]+) \|", changelog, re.MULTILINE)
+    assert [*{release: format_ for format_, release in rows}.values()] == KEPT
 
 
 @each_format

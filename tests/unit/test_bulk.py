@@ -6,7 +6,7 @@ from contextlib import closing
 from importlib.resources import files
 
 import pytest
-from werkzeug.serving import make_server
+from werkzeug.serving import WSGIRequestHandler, make_server
 
 from app.demo.app import create_app
 from app.engine import bulk
@@ -211,8 +211,11 @@ def test_command_asks_first_and_resumes_after_a_lost_answer(bench, destination, 
     assert sent(destination) == [key_of(f"{run}/book") for run in "abcd"]
 
 
-def test_one_command_recovers_from_the_demos_outage(bench, cli):
+def test_one_command_recovers_from_the_demos_outage(bench, cli, monkeypatch):
     shop = create_app(bench.folder / "destinations.db")
+    # A lookup's answer is as old as its Date header says, so that must be by the bench's clock.
+    date = WSGIRequestHandler.date_time_string
+    monkeypatch.setattr(WSGIRequestHandler, "date_time_string", lambda own: date(own, bench.time))
     server, switch = make_server("127.0.0.1", 0, shop, threaded=True), shop.test_client()
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     bench.environment["DESTINATIONS_URL"] = f"http://127.0.0.1:{server.server_port}"

@@ -137,7 +137,7 @@ def poisoned(original, holds_poison):
     [
         (call, "render_request", lambda _, scope: scope["input"].get("poison"), "retryable"),
         (http, "_read_write", lambda reading: reading.call.scope["input"].get("poison"), "unknown"),
-        (recording, "settle", lambda journal, *_: journal.run.id == "r2", "running"),
+        (recording, "add_report", lambda journal, *_: journal.run.id == "r2", "running"),
     ],
 )
 def test_case_20_our_own_error_harms_only_its_step(

@@ -79,9 +79,9 @@ def test_connection_with_nothing_left_to_send_is_closed_in_order(bench):
 def test_page_of_a_lookup_is_let_go_before_the_next_is_asked_for(bench, destination, monkeypatch):
     pages, held, made = [], [], Incoming.reply
 
-    def noting(incoming):
+    def noting(incoming, *given, **named):
         held.extend(page for page in pages if page() is not None)
-        pages.append(weakref.ref(page := made(incoming)))
+        pages.append(weakref.ref(page := made(incoming, *given, **named)))
         return page
 
     monkeypatch.setattr(Incoming, "reply", noting)

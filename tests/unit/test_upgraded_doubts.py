@@ -49,8 +49,8 @@ def test_the_kept_doubts_of_the_last_release_render_as_they_were_sent(tmp_path):
     repeats = {each.ticket.attempt.key: each.ticket.attempt.request for each in bench.claim()}
     assert repeatable
     for step in map(bench.step, repeatable):
-        first = next(each for each in step["attempts"] if each["key"] == step["key"])
-        assert ("/" in step["key"], repeats[step["key"]]) == (True, first["request"])
+        first = next(each for each in step["evidence"]["requests"] if each["key"] == step["key"])
+        assert ("/" in step["key"], repeats[step["key"]]) == (True, first["digest"])
     bench.engine.store.close()
 
 
