@@ -9,16 +9,13 @@ from pathlib import Path
 
 from app.adapters.sending import Sender
 from app.engine.engine import Engine
-from app.engine.handover import Handover
 from app.engine.tickets import Hand
 from app.engine.worker import Worker
 from app.storage.store import StoreUnavailable
 from scheduler.jobs import Jobs
 
 
-async def work(
-    engine: Engine, folder: Path, lease: float, grace: float, claims: bool, handover: Handover
-) -> None:
+async def work(engine: Engine, folder: Path, lease: float, grace: float, claims: bool) -> None:
     """Until SIGTERM or SIGINT. Without `claims`, only the scheduler's reviews run."""
     loop = asyncio.get_running_loop()
     sender = Sender(folder)
@@ -32,8 +29,7 @@ async def work(
     await asyncio.sleep(0)  # So that it listens before the first look for work.
     jobs.start()
     try:
-        with handover.listening(worker.consider):
-            await worker.run(jobs.expect_work, handover.invite)
+        await worker.run(jobs.expect_work)
     finally:
         jobs.stop()
         listening.cancel()

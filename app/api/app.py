@@ -32,7 +32,6 @@ from app.api import (
 )
 from app.api.context import SAFE_METHODS, authenticate, engine, is_api, refuse_viewer
 from app.engine.engine import Engine
-from app.engine.offers import Taker
 
 PREFIX = "/api/v1"
 _PARTS = (
@@ -68,7 +67,6 @@ class _Api(flask_smorest.Api):  # type: ignore[misc]
 def create_api(
     served: Engine,
     identify: Callable[[], ResponseReturnValue | None] | None = None,
-    taker: Taker | None = None,
 ) -> Flask:
     """`identify` runs first in each request, and may answer it or set `g.actor` and `g.engine`."""
     app = Flask("app", static_folder=None)
@@ -76,7 +74,6 @@ def create_api(
     app.json = _ExactJson(app)
     app.url_map.converters["id"] = _Id
     app.extensions["counterfoil"] = served
-    app.extensions["taker"] = taker
     app.config.update(
         MAX_CONTENT_LENGTH=bodies.MAX_FORM_BYTES,  # More only once the sender is known.
         API_TITLE="Counterfoil",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flask import Response, current_app, request
+from flask import Response, request
 
 from app import values
 from app.api import file_rows
@@ -15,7 +15,6 @@ from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
 from app.engine.commanding import visible_run
 from app.engine.file_rows import StaleMatch, check_revision, content_of, start_rows
-from app.engine.offers import start_run
 from app.engine.refusals import Invalid
 from app.engine.starting import Intent, check_runs, errors_in, start_runs
 from app.policy.rows import File
@@ -37,7 +36,7 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 def start(body: Json) -> tuple[Json, int]:
     """Start a run. Sending the same again is safe."""
     intent = Intent(**{**body, "id": _id_of(body)})
-    is_new = start_run(engine(), actor(), intent, current_app.extensions["taker"])
+    [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
     return _view(intent.id), 201 if is_new else 200
 
 

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from flask import Flask
 
     from app.engine.engine import Engine
-    from app.engine.handover import Handover
 
 _lease = click.option(
     "--lease", type=Span(1), default="30s", help="How long a silent worker keeps its steps."
@@ -76,11 +75,9 @@ def worker(
     place: Place, lease: float, grace: float, log_format: str, log_level: str | None
 ) -> None:
     """Run one more worker, with its scheduler."""
-    from app.engine.handover import Handover
-
     logs.begin(log_format, log_level)
     publish(place)
-    _work(place, lease, grace, True, Handover())  # No web server holds its other end.
+    _work(place, lease, grace, claims=True)
 
 
 def publish(place: Place) -> None:
@@ -111,20 +108,16 @@ def run_all(
     beside: Mapping[str, Callable[[], None]] | None = None,
     front: Front = _PLAIN,
 ) -> None:
-    from app.engine.handover import Handover
-
-    handover = Handover()
-
     def web() -> None:
         from app.web.server import Server
 
-        settings = {"proxies": front.proxies, "provider": front.provider, "taker": handover}
+        settings = {"proxies": front.proxies, "provider": front.provider}
         making = partial(_application, place, front.public_url, **settings)
         Server(making, listener, front.hosts).run()
 
     def work() -> None:
         listener.close()
-        _work(place, lease, grace, claims, handover)
+        _work(place, lease, grace, claims)
 
     logs.begin()
     jobs = {"web server": web, "worker": work, **(beside or {})}
@@ -195,14 +188,14 @@ def _application(place: Place, public_url: str | None, **settings: Any) -> "Flas
     return application
 
 
-def _work(place: Place, lease: float, grace: float, claims: bool, handover: "Handover") -> None:
+def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
     import asyncio
 
     from scheduler.process import work
 
     engine = place.engine()
     _calm_the_collector()
-    asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims, handover))
+    asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims))
     engine.store.close()
 
 

@@ -87,17 +87,6 @@ class Claimer:
         settle(journal)  # Something has changed since its row was written.
         return None
 
-    def claim_all(self, journal: Journal) -> list[Claim]:
-        """What is due in one run, for a worker with nothing in flight."""
-        claims, taken = [], Counter[str]()
-        for name, step in journal.run.steps.items():
-            has_room = taken[step.adapter] < _places(self.desk, step.adapter)
-            is_wanted = has_room and attempts.due_move(journal.case(name))
-            if is_wanted and (claim := self.claim(journal, name)):
-                claims.append(claim)
-                taken[step.adapter] += 1
-        return claims
-
     def _begin(self, journal: Journal, case: Case, move: Move, endpoint: Endpoint) -> Claim | None:
         name, now = case.step.name, self.desk.now
         names = _names(journal, case)

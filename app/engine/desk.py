@@ -101,15 +101,6 @@ class Desk:
                 self._journals[number] = Journal.resumed(self, number, known)
         self.fetch(left, are_locked=True)
 
-    def adopt(self, new: Journal) -> None:
-        """A run that is yet to be stored."""
-        self._batch.extend(new.rows())
-        self._journals[new.number] = new
-
-    def has(self, number: int) -> bool:
-        """Whether it was asked for and found."""
-        return number in self._journals or number in self._stored
-
     def snapshot(self, number: int) -> Snapshot | None:
         """Once all is saved."""
         return self._journals[number].snapshot() if number in self._journals else None

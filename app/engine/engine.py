@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
-from app.definitions.model import Definitions
 from app.engine.catalog import Catalog
 from app.engine.desk import Desk
 from app.engine.held_desk import HeldDesk
@@ -24,7 +23,6 @@ class Engine:
         self._compiled: dict[str, Any] = {}
         self._stored: set[str] = set()
         self._conditions: conditions.Conditions | None = None
-        self.last_definitions: Definitions | None = None  # They may have changed since.
 
     @contextmanager
     def reading(self) -> Iterator[MaskedDesk]:
@@ -61,6 +59,4 @@ class Engine:
     ) -> D:
         # The time is read once the lock is held, so events are in the order of their times.
         now = self._own_clock() if self._own_clock else self.store.backend.now(link)
-        desk = kind(link, Catalog(link, self._compiled, self._stored), current, now, writes)
-        self.last_definitions = desk.definitions
-        return desk
+        return kind(link, Catalog(link, self._compiled, self._stored), current, now, writes)

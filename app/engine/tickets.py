@@ -32,7 +32,6 @@ class Ticket:
     attempt: Attempt
     lease_until: float
     left: Snapshot | None = None  # It spares the report a second reading of the run.
-    began_run: str | None = None  # The run's id, if the same commit started it.
 
 
 @frozen

@@ -6,18 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from sqlalchemy.exc import DBAPIError
-
 from app.engine.claiming import Claimer, due_steps, next_due
 from app.engine.desk import Desk
 from app.engine.engine import Engine
 from app.engine.journal import Journal
-from app.engine.offers import Offer
 from app.engine.recording import record, renew
-from app.engine.starting import begin_run
 from app.engine.tickets import Claim, Hand, Report, Ticket
 from app.policy import facts
-from app.storage import locks, queue, runs
+from app.storage import queue, runs
 from app.storage.store import Company, StoreUnavailable
 
 
@@ -26,7 +22,6 @@ class Turn:
     claims: list[Claim] = field(default_factory=list)
     leases: dict[Ticket, float] = field(default_factory=dict)
     next_at: float | None = None
-    took_offer: bool = False
 
 
 class TurnLost(StoreUnavailable):
@@ -46,15 +41,10 @@ def take_turn(
 ) -> Turn:
     """`busy` counts the worker's calls in flight by adapter. Without it, nothing is claimed."""
     with _committing(engine) as (desk, turn):
-        # An unanswered commit may yet go through, and a new run has no row to wait for.
-        unsure = (report.ticket.began_run for report in reports if report.is_unsure)
-        locks.reserve(desk.link, [*filter(None, unsure)])
         tickets = (*(report.ticket for report in reports), *renewing)
         desk.resume({ticket.run: ticket.left for ticket in tickets})
         for report in reports:
             ticket = report.ticket
-            if report.is_unsure and not desk.has(ticket.run):
-                continue  # Its run was to begin in the commit that was lost.
             recording = partial(_record, hand, report)
             desk.isolated(ticket.run, recording, ticket.step, ticket.attempt.lease, report)
         for ticket in renewing:
@@ -64,28 +54,6 @@ def take_turn(
         if busy is not None:
             desk.save()  # So that a step which was just released is claimed in this commit.
             _claim(desk, hand, busy, turn)
-    return turn
-
-
-def take_offer(engine: Engine, hand: Hand, offer: Offer) -> Turn:
-    """Starts a run and claims its first steps, for a worker with nothing in flight."""
-    intent = offer.intent
-    with _committing(engine) as (desk, turn):
-        if not _may_take(desk, offer):
-            return turn
-        try:
-            [number] = runs.new_numbers(desk.link, 1)
-            plan = desk.definitions.workflows[intent.workflow].plan
-            journal = begin_run(desk, number, plan, intent, offer.initiator)
-            claims = Claimer(desk, hand).claim_all(journal)
-            desk.adopt(journal)
-        except DBAPIError:
-            raise
-        except Exception:
-            return turn  # The ordinary way reports it, or sets the run aside.
-        turn.claims, turn.took_offer = claims, True
-        for claim in claims:
-            claim.ticket.left, claim.ticket.began_run = desk.snapshot(number), intent.id
     return turn
 
 
@@ -99,18 +67,6 @@ def _committing(engine: Engine) -> Iterator[tuple[Desk, Turn]]:
         for claim in turn.claims:
             claim.ticket.left = None  # Another commit may have given its run the same event ids.
         raise TurnLost(error, turn.claims) from error
-
-
-def _may_take(desk: Desk, offer: Offer) -> bool:
-    if not locks.try_to_reserve(desk.link, offer.intent.id):
-        return False  # To wait would hold up all other work.
-    # Under the id's lock: once the caller may have been refused, no run must begin.
-    if offer.has_lapsed or offer.valid_under != desk.definitions.version:
-        return False
-    if runs.numbers_of(desk.link, [offer.intent.id]):
-        return False
-    first = next_due(desk, {})
-    return first is None or first > desk.now  # What was there before goes first.
 
 
 def _record(hand: Hand, report: Report, journal: Journal) -> None:

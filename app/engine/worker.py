@@ -14,9 +14,8 @@ from app.adapters.sending import Sender
 from app.adapters.transport import Gate
 from app.engine.engine import Engine
 from app.engine.meter import Meter
-from app.engine.offers import Answer, Offer
 from app.engine.tickets import Claim, Hand, Report, Ticket
-from app.engine.turns import Turn, TurnLost, take_offer, take_turn
+from app.engine.turns import Turn, TurnLost, take_turn
 from app.policy import replies
 from app.policy.attempt import Observation, may_send
 from app.policy.frozen import replace
@@ -38,24 +37,13 @@ class Worker:
         self._sender = sender
         self._flights: dict[Ticket, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
-        self._offered: tuple[Offer, Answer] | None = None
-        self._is_idle = False
         self._wanted, self._all_ended = asyncio.Event(), asyncio.Event()
         self._stop_at: float | None = None
         # A locked or slow store must not stall the calls in flight into timing out.
         self._store_thread = ThreadPoolExecutor(1, "store")
 
     def wake(self) -> None:
-        self._is_idle = False
         self._wanted.set()
-
-    def consider(self, offer: Offer, answer: Answer) -> None:
-        """A busy worker is what limits the rate, so it leaves starting to the web server."""
-        if self._is_idle:
-            self._offered = offer, answer
-            self.wake()
-        else:
-            answer(False)
 
     def stop(self, grace: float) -> None:
         """Claims nothing more, and gives the calls in flight `grace` seconds to end."""
@@ -69,21 +57,13 @@ class Worker:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._store_thread, work, *arguments)
 
-    async def run(
-        self, expect_work: Callable[[float], None], invite: Callable[[bool], None]
-    ) -> None:
-        """Until stopped. These are told when the next step falls due, and whether it is idle."""
+    async def run(self, expect_work: Callable[[float], None]) -> None:
+        """Work until stopped. `expect_work` is told when the next step falls due."""
         renewing = asyncio.create_task(self._wake_to_renew())
         self.wake()
         try:
             while self._stop_at is None or self._flights or self._reports:
-                self._is_idle = self.claims and not (self._flights or self._wanted.is_set())
-                invite(self._is_idle)
                 await self._wanted.wait()
-                invite(False)
-                if offered := self._offered:
-                    self._offered = None
-                    await self._take_offer(*offered)
                 await self._gather()
                 self._wanted.clear()
                 if self._overtime() > 0:
@@ -93,13 +73,6 @@ class Worker:
                     expect_work(turn.next_at)
         finally:
             renewing.cancel()
-
-    async def _take_offer(self, offer: Offer, answer: Answer) -> None:
-        turn = Turn()
-        if self.claims:
-            turn = await self._commit(partial(take_offer, self.engine, self.hand, offer), [])
-        await asyncio.sleep(0)  # The calls leave first, or building the reply would delay them.
-        answer(turn.took_offer)
 
     async def _gather(self) -> None:
         """Replies come in waves, and much of a turn's cost is the same for one as for many."""
@@ -126,10 +99,6 @@ class Worker:
         if not (reports or renewing or self.claims):
             return Turn()
         taking = partial(take_turn, self.engine, self.hand, reports, renewing, busy)
-        return await self._commit(taking, reports)
-
-    async def _commit(self, taking: Callable[[], Turn], reports: list[Report]) -> Turn:
-        """Then makes the calls that it claimed."""
         try:
             turn = await self._in_store(taking)
         except TurnLost as error:

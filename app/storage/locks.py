@@ -15,7 +15,6 @@ _OURS = 0x43464F4C
 _STORE, _QUEUE, _FIRST_ID = 0, 1, 2
 _ID_LOCKS = 32
 _TAKE = f"SELECT pg_advisory_xact_lock({_OURS}, n::int) FROM json_array_elements_text(%s) n"
-_TRY = f"SELECT pg_try_advisory_xact_lock({_OURS}, %s::int)"
 
 
 def for_company(company: Company) -> list[str]:
@@ -33,11 +32,6 @@ def be_alone(link: Connection) -> None:
 def reserve(link: Connection, run_ids: Collection[str]) -> None:
     """Nobody else can start a run with one of these ids."""
     _take(link, sorted({*map(_lock_of, run_ids)}))
-
-
-def try_to_reserve(link: Connection, run_id: str) -> bool:
-    """As `reserve`, unless that would mean waiting."""
-    return link.dialect.name != "postgresql" or run_often(link, _TRY, (_lock_of(run_id),))[0][0]
 
 
 def be_the_teller(link: Connection) -> None:

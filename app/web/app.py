@@ -9,7 +9,6 @@ from app.api import metrics
 from app.api.app import create_api
 from app.api.context import engine
 from app.engine.engine import Engine
-from app.engine.offers import Taker
 from app.policy import restoring
 from app.storage import sign_ins, workers
 from app.storage.store import StoreUnavailable
@@ -22,9 +21,8 @@ def create_app(
     public_url: str | None = None,
     proxies: Collection[Network] = (),
     provider: Provider | None = None,
-    taker: Taker | None = None,
 ) -> Flask:
-    app = create_api(served, sign_in.identify, taker)
+    app = create_api(served, sign_in.identify)
     with served.store.read() as link:
         protection.register(app, sign_ins.signing_key(link), cookie="counterfoil")
     pages.register(app)

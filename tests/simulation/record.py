@@ -53,8 +53,8 @@ class Record:
     def times(self):
         """When the next attempt and the next review are due, by the stored rows."""
         return self._database.execute(
-            """SELECT min(CASE lane WHEN 'query' THEN next_at WHEN 'check' THEN next_at
-                    WHEN 'write' THEN max(next_at, coalesce(closed_until, 0)) END), min(review_at)
+            """SELECT min(iif(lane IS NULL, NULL, max(next_at, coalesce(closed_until, 0)))),
+                min(review_at)
                 FROM steps LEFT JOIN adapters ON adapters.name = adapter"""
         ).fetchone()
 

@@ -119,9 +119,8 @@ class Story:
         truth.runs[run_id] = RunTruth(workflow, shape, initiator, confirmed, deadline, amount)
         intent = Intent(run_id, workflow, {"amount": amount})
         self.say(f"{initiator} starts {intent}", shape)
-        if not (chance.random() < 0.3 and self.workers.take_over(intent, initiator)):
-            start_runs(self.engine, Actor(initiator, Role.INITIATOR), [intent])
-            self.check()
+        start_runs(self.engine, Actor(initiator, Role.INITIATOR), [intent])
+        self.check()
 
     def _work(self):
         """On to whatever the rows say is next. With nothing ahead, it is people's turn."""

@@ -1,6 +1,5 @@
 """Workers whose every call can stall, or be lost with its process, at any point."""
 
-import math
 import types
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,9 +7,8 @@ from typing import Any
 from app.adapters.http import perform
 from app.adapters.request import Request
 from app.adapters.transport import WITHHELD, Failure, Gate
-from app.engine.offers import Offer
 from app.engine.tickets import Claim, Hand, Report
-from app.engine.turns import take_offer, take_turn
+from app.engine.turns import take_turn
 from app.policy.attempt import may_send
 from app.policy.vocabulary import ErrorCode, Kind
 from tests.simulation.checks import reports, sends
@@ -88,18 +86,6 @@ class Workers:
         """One worker claims all that is due, and gets as far with each as its luck allows."""
         worker = self.story.chance.choice(self.all)
         self._carry_all(worker, self._turn(worker, claims=True))
-
-    def take_over(self, intent, initiator):
-        """Whether a worker stored the start, with the claims of its first steps."""
-        story, worker = self.story, self.story.chance.choice(self.all)
-        with story.engine.reading() as desk:
-            offer = Offer(intent, initiator, desk.definitions.version, math.inf)
-        turn = take_offer(story.engine, worker.hand, offer)
-        story.say(f"{worker.hand.name} {'takes' if turn.took_offer else 'declines'} the start")
-        if turn.took_offer:
-            story.check()
-        self._carry_all(worker, [self._flight(worker, claim) for claim in turn.claims])
-        return turn.took_offer
 
     def thaw(self):
         if self.stalled:
