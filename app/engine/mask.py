@@ -42,7 +42,8 @@ class Mask:
         self._said: dict[tuple[str, ErrorCode | None], str] = {}
         self._kept: dict[str, Any] = {}
         self.exposure = Exposure(run, desk.catalog.workflow(run.version), marks, self._stored)
-        self.over = Veil(self._words, self._stand_in, cache(self.exposure.hides)).over
+        veil = Veil(self._words, self._stand_in, cache(self.exposure.hides))
+        self.over, self.over_event = veil.over, veil.over_event
 
     def original(self, shown: str) -> str | None:
         """What a stand-in that has been given out stands for."""
@@ -54,7 +55,7 @@ class Mask:
 
     def retold(self, sentence: str) -> str:
         """For one that was stored, perhaps before the field was marked."""
-        self.over((self._run, *self.events))
+        self.over((self._run, *(event.fact for event in self.events)))
         told = [(said, shown) for (said, _), shown in self._said.items()]
         told += [(text, shown) for shown, text in self._originals.items()]
         for text, shown in sorted(told, key=lambda pair: -len(pair[0])):

@@ -59,7 +59,7 @@ class MaskedDesk(Desk):
 
     def events(self, number: int) -> list[Event]:
         mask = self.mask(number)
-        return [*map(mask.over, mask.events)] if mask else super().events(number)
+        return [*map(mask.over_event, mask.events)] if mask else super().events(number)
 
     def listed(self, row: ListedStep) -> ListedStep:
         if row.run.workflow not in self.marked:

@@ -27,10 +27,10 @@ def start(run_id: str, event: Event, plan: Plan) -> Run:
         event.source,
         fact.test,
         event.happened_at,
+        {name: Step(name, step.adapter) for name, step in plan.steps.items()},
         RunState.OPEN if fact.confirm_by is None else RunState.PROPOSED,
         fact.confirm_by,
         fact.deadline,
-        steps={name: Step(name, step.adapter) for name, step in plan.steps.items()},
         key_seed=fact.key_seed,
     )
 

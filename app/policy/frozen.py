@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from dataclasses import replace
     from typing import TypeVar, dataclass_transform
 
+    from app.policy.stored import stored
+
     T = TypeVar("T")
 
-    @dataclass_transform(frozen_default=True)
+    @dataclass_transform(frozen_default=True, field_specifiers=(stored,))
     def frozen(kind: type[T]) -> type[T]: ...
 
 else:

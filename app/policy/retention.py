@@ -1,17 +1,20 @@
 """Which runs may lose their users' data, and what is taken out of their events."""
 
+from typing import TypeVar, assert_never
 from zlib import crc32
 
 from app.policy import facts
-from app.policy.attempt import Observation
 from app.policy.case import World, case_of
 from app.policy.consequences import keeping_open
-from app.policy.facts import Event, Fact
+from app.policy.facts import Event
 from app.policy.frozen import replace
 from app.policy.restoring import is_held
 from app.policy.run import Run
-from app.policy.step import Demand, Step
+from app.policy.step import Step
+from app.policy.stored import Holds, StoredField, with_text_replaced
 from app.policy.vocabulary import RunState
+
+T = TypeVar("T")
 
 REMOVED = "(removed)"
 FINISHED = (RunState.CLOSED, RunState.EXPIRED)
@@ -38,47 +41,23 @@ def _awaits_the_team(run: Run, step: Step, world: World) -> bool:
 
 
 def purged(run: Run) -> Run:
-    steps = {
-        name: replace(
-            step,
-            purged=step.input is not None,
-            detail=None,
-            clearance=replace(step.clearance, demands=_without_faults(step.clearance.demands)),
-        )
-        for name, step in run.steps.items()
-    }
-    return replace(run, purged=True, steps=steps)
+    steps = {name: replace(step, purged=step.input is not None) for name, step in run.steps.items()}
+    return scrubbed(replace(run, purged=True, steps=steps))
 
 
-def scrubbed(fact: Fact) -> Fact:
-    """Without the text that may repeat an input or a reply. No rule reads that text."""
-    match fact:
-        case facts.Observed():
-            return replace(fact, seen=_bare(fact.seen))
-        case facts.Crashed(_, seen):
-            return facts.Crashed(REMOVED, _bare(seen) if seen else None)
-        case facts.CalledBack():
-            return replace(fact, detail=None)
-        case facts.InputFailed():
-            return replace(fact, detail=REMOVED)
-        case facts.Screened():
-            return replace(fact, demands=_without_faults(fact.demands))
-        case facts.Approved():
-            return replace(fact, rules=_without_faults(fact.rules))
-        case facts.Noted():
-            return facts.Noted(REMOVED)
-    return fact
+def scrubbed(value: T) -> T:
+    """Remove the text that may repeat an input or a reply. No rule reads that text."""
+    return with_text_replaced(value, _what_is_left)
 
 
-def _bare(seen: Observation) -> Observation:
-    return replace(seen, detail=None, excerpt=None, trace=None)
-
-
-def _without_faults(demands: tuple[Demand, ...]) -> tuple[Demand, ...]:
-    """Faults that differed still do, since a replay counts revisions by that."""
-    return tuple(
-        replace(each, fault=f"{REMOVED} {crc32(each.fault.encode()):08x}")
-        if each.fault and not each.fault.startswith(REMOVED)
-        else each
-        for each in demands
-    )
+def _what_is_left(text: str, field: StoredField, _: object) -> str | None:
+    match holds := field.holds:
+        case Holds.REPLY | Holds.FREE_TEXT:
+            return None if field.default is None else REMOVED
+        case Holds.RULE_ERROR:
+            # Errors that differed must still differ, because a replay counts revisions by that.
+            return text if text.startswith(REMOVED) else f"{REMOVED} {crc32(text.encode()):08x}"
+        case Holds.OURS | Holds.DIGEST | Holds.REFERENCE | Holds.REASON | None:
+            return text
+        case _:
+            assert_never(holds)

@@ -1,44 +1,46 @@
 """What a run's events add up to."""
 
-from dataclasses import dataclass, field
-
+from app.policy.frozen import frozen
 from app.policy.keys import key_for
 from app.policy.plan import FieldPath
 from app.policy.step import Step
+from app.policy.stored import Holds, stored
 from app.policy.vocabulary import Direction, RunState
 
 # Begins the names of Counterfoil's own adapters, workflows and initiator. No user's has a colon.
 OWN = "counterfoil:"
 
 
-@dataclass(frozen=True)
+@frozen
 class Correction:
-    input: str  # The digest of the run's input after it.
-    paths: tuple[FieldPath, ...]
-    by: str
-    at: float
+    input: str = stored("input", Holds.DIGEST)  # The digest of the run's input after it.
+    paths: tuple[FieldPath, ...] = stored("paths", Holds.OURS)
+    by: str = stored("by", Holds.OURS)
+    at: float = stored("at")
 
 
-@dataclass(frozen=True)
+@frozen
 class Run:
-    id: str
-    workflow: str
-    version: str
-    input: str  # The digest of the input as it was submitted.
-    initiator: str
-    test: bool
-    started_at: float
-    state: RunState = RunState.OPEN
-    confirm_by: float | None = None
-    deadline: float | None = None
-    stopped: bool = False
-    overdue: bool = False
-    handled_by: str | None = None
-    changes: int = 1
-    steps: dict[str, Step] = field(default_factory=dict)
-    purged: bool = False  # Retention has removed its input, and what its steps then held.
-    key_seed: str | None = None  # None if its keys have the old form.
-    corrections: tuple[Correction, ...] = ()
+    id: str = stored("id", Holds.OURS)
+    workflow: str = stored("workflow", Holds.OURS)
+    version: str = stored("version", Holds.OURS)
+    input: str = stored("input", Holds.DIGEST)  # The digest of the input as it was submitted.
+    initiator: str = stored("initiator", Holds.OURS)
+    test: bool = stored("test")
+    started_at: float = stored("started_at")
+    steps: dict[str, Step] = stored("steps", Holds.OURS)  # Each is stored in a row of its own.
+    state: RunState = stored("state", default=RunState.OPEN)
+    confirm_by: float | None = stored("confirm_by", default=None)
+    deadline: float | None = stored("deadline", default=None)
+    stopped: bool = stored("stopped", default=False)
+    overdue: bool = stored("overdue", default=False)
+    handled_by: str | None = stored("handled_by", Holds.OURS, default=None)
+    changes: int = stored("changes", default=1)
+    # Retention has removed its input, and what its steps then held.
+    purged: bool = stored("purged", default=False)
+    # None if its keys have the old form.
+    key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
+    corrections: tuple[Correction, ...] = stored("corrections", default=())
 
     def input_after(self, corrections: int) -> str:
         """Return the digest of its input as it stood after so many corrections."""

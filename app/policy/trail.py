@@ -15,9 +15,7 @@ from app.policy.worklist import standing
 
 SYSTEM = "counterfoil"
 UNKNOWN = "unknown"
-EVENT_KINDS = {
-    kind: re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower() for kind in get_args(facts.Fact)
-}
+EVENT_KINDS = {kind.TYPE.stored_name: kind.TYPE.api_name for kind in get_args(facts.Fact)}
 _RESENDS = (ActionName.RETRY, ActionName.RISK_DUPLICATE)
 _WORKERS = ("job", "runner", "task")
 
@@ -66,7 +64,7 @@ def after(trail: Trail, event: Event, before: Run, world: World) -> Trail:
         trail = Trail(event.source, family, at)
     elif isinstance(fact, facts.Noted):
         at = trail.moved_at
-    return Trail._make((*trail[:2], at, EVENT_KINDS[type(fact)], *trail[4:]))
+    return Trail._make((*trail[:2], at, fact.TYPE.api_name, *trail[4:]))
 
 
 def tally(steps: Collection[tuple[Trail, bool]]) -> Tally:

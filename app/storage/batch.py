@@ -141,6 +141,6 @@ def add_event(link: Connection, number: int, event: Event) -> None:
 
 
 def _event_row(number: int, event: Event, run_input: str | None = None) -> Row:
-    kind, fact = type(event.fact).__name__, codec.dump_fact(event.fact, run_input)
+    kind, fact = event.fact.TYPE.stored_name, codec.dump_fact(event.fact, run_input)
     times = (event.happened_at, event.learned_at)
     return (number, event.id, event.step, kind, event.source, event.caused_by, *times, fact)

@@ -1,11 +1,12 @@
 """Previewed bulk actions, and how far each has got."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
+from app.policy.frozen import frozen
+from app.policy.stored import Holds, stored
 from app.policy.vocabulary import ActionName
 from app.storage import codec
 from app.storage.statements import Writer
@@ -14,30 +15,30 @@ from app.storage.tables import bulk_steps, bulks, runs, steps
 PENDING, ACCEPTED = "pending", "accepted"
 
 
-@dataclass(frozen=True)
+@frozen
 class Group:
     """Steps in one state, included or left out for one reason. The sentences are the first's."""
 
-    included: bool
-    reason: str
-    state: str
-    count: int
-    examples: tuple[str, ...]
-    why: str
-    will: tuple[str, ...]
+    included: bool = stored("included")
+    reason: str = stored("reason", Holds.OURS)
+    state: str = stored("state", Holds.OURS)
+    count: int = stored("count")
+    examples: tuple[str, ...] = stored("examples", Holds.OURS)
+    why: str = stored("why", Holds.OURS)
+    will: tuple[str, ...] = stored("will", Holds.OURS)
 
 
-@dataclass(frozen=True)
+@frozen
 class Bulk:
-    id: str
-    digest: str  # Of the whole request, its author included.
-    actor: str
-    action: ActionName
-    filters: str
-    reason: str | None
-    previewed_at: float
-    matched: int
-    groups: tuple[Group, ...]
+    id: str = stored("id", Holds.OURS)
+    digest: str = stored("digest", Holds.OURS)  # Of the whole request, its author included.
+    actor: str = stored("actor", Holds.OURS)
+    action: ActionName = stored("action")
+    filters: str = stored("filters", Holds.OURS)
+    reason: str | None = stored("reason", Holds.REASON)
+    previewed_at: float = stored("previewed_at")
+    matched: int = stored("matched")
+    groups: tuple[Group, ...] = stored("groups")
 
 
 class Member(NamedTuple):

@@ -75,7 +75,7 @@ def _of_run() -> Measures:
     sums: Measures = {name: func.sum(each) for name, each in _sums(fellow).items()}
     has_dead = over_run(fellow.c.run).where(fellow.c.dead).exists()
     family = over_run(fellow.c.family).order_by(fellow.c.family_event.desc()).limit(1)
-    named = case({kind.__name__: name for kind, name in EVENT_KINDS.items()}, value=events.c.kind)
+    named = case(EVENT_KINDS, value=events.c.kind)
     latest = select(named).where(events.c.run == steps.c.run).correlate(steps)
     return {name: over_run(each).scalar_subquery() for name, each in sums.items()} | {
         "latest_event": latest.order_by(events.c.id.desc()).limit(1).scalar_subquery(),

@@ -1,28 +1,29 @@
 """Submitted commands and their stored outcomes."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import Connection, insert, select
 
+from app.policy.frozen import frozen
+from app.policy.stored import Holds, stored
 from app.policy.vocabulary import ActionName, State
 from app.storage import codec
 from app.storage.tables import operations
 
 
-@dataclass(frozen=True)
+@frozen
 class Operation:
-    id: str
-    digest: str  # Of the whole command, its author included.
-    actor: str
-    action: ActionName
-    run: str
-    step: str | None
-    revision: int  # The one that its author saw.
-    received_at: float
-    refusal: str | None = None
-    event: int | None = None
-    linked: str | None = None  # The withdrawal or release that it created.
-    state: State | None = None  # The step's, just after.
+    id: str = stored("id", Holds.OURS)
+    digest: str = stored("digest", Holds.OURS)  # Of the whole command, its author included.
+    actor: str = stored("actor", Holds.OURS)
+    action: ActionName = stored("action")
+    run: str = stored("run", Holds.OURS)
+    step: str | None = stored("step", Holds.OURS)
+    revision: int = stored("revision")  # The one that its author saw.
+    received_at: float = stored("received_at")
+    refusal: str | None = stored("refusal", Holds.OURS, default=None)
+    event: int | None = stored("event", default=None)
+    # The withdrawal or release that it created.
+    linked: str | None = stored("linked", Holds.OURS, default=None)
+    state: State | None = stored("state", default=None)  # The step's, just after.
 
 
 def find(link: Connection, operation_id: str) -> Operation | None:

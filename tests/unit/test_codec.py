@@ -3,13 +3,20 @@
 import dataclasses
 import json
 from random import Random
+from typing import get_args
 
 import pytest
 
+from app.policy import facts
 from app.policy.attempt import Attempt
+from app.policy.frozen import frozen
+from app.policy.run import Run
 from app.policy.step import Clearance, Demand, Evidence, Step, Writes
+from app.policy.stored import stored, stored_fields
 from app.policy.vocabulary import Kind, Outcome, State
 from app.storage import codec
+from app.storage.bulks import Bulk
+from app.storage.operations import Operation
 
 DIGEST, OTHER = (f"sha256:{digit * 64}" for digit in "ab")
 # Each looks like something that the stored text gives a meaning to.
@@ -39,10 +46,10 @@ def test_a_step_reads_back_whatever_text_it_holds(seed):
     chance = Random(seed)
     for _ in range(200):
         step = any_step(chance)
-        stored = codec.dump_step(step, DIGEST)
-        assert vars(codec.load_step(stored, DIGEST)) == vars(step)
-        changed = {f.name for f in dataclasses.fields(Step) if getattr(step, f.name) != f.default}
-        assert json.loads(stored).keys() == changed
+        text = codec.dump_step(step, DIGEST)
+        assert vars(codec.load_step(text, DIGEST)) == vars(step)
+        changed = {f.stored_name for f in stored_fields(Step) if getattr(step, f.name) != f.default}
+        assert json.loads(text).keys() == changed
 
 
 def test_defaults_are_left_out_at_every_level_and_the_runs_input_is_not_repeated():
@@ -50,3 +57,41 @@ def test_defaults_are_left_out_at_every_level_and_the_runs_input_is_not_repeated
     expected = {"name": "pay", "adapter": "charge", "input": 0, "writes": {"count": 1}}
     assert json.loads(codec.dump_step(step, DIGEST)) == expected
     assert json.loads(codec.dump_step(step, OTHER)) == expected | {"input": DIGEST}
+
+
+def stored_kinds(hint):
+    """Every class that a stored value of this type can hold."""
+    if dataclasses.is_dataclass(hint):
+        yield hint
+    inner = (
+        [f.type for f in stored_fields(hint)] if dataclasses.is_dataclass(hint) else get_args(hint)
+    )
+    for each in inner:
+        yield from stored_kinds(each)
+
+
+def test_every_stored_field_and_event_has_a_name_of_its_own():
+    kinds = {*stored_kinds(facts.Fact | Run | Operation | Bulk)}
+    assert {Step, Attempt, Demand} < kinds
+    for kind in kinds:
+        assert len({field.stored_name for field in stored_fields(kind)}) == len(stored_fields(kind))
+    events = get_args(facts.Fact)
+    assert len({kind.TYPE.stored_name for kind in events}) == len(events)
+
+
+def test_a_text_field_that_does_not_say_what_it_holds_cannot_be_stored():
+    @frozen
+    class Careless:
+        words: tuple[str, ...] | None = stored("words")
+
+    with pytest.raises(TypeError, match=r"Careless\.words"):
+        codec.dump(Careless(("a secret",)))
+
+
+def test_a_field_is_stored_under_its_declared_name():
+    @frozen
+    class Renamed:
+        new_name: int = stored("old", default=1)
+
+    assert codec.dump(Renamed(2)) == '{"old":2}'
+    assert codec.load('{"old":3}', Renamed) == Renamed(3)

@@ -1,4 +1,4 @@
-"""The kinds of event. Class and field names are stored, so changing one takes a migration."""
+"""The kinds of event."""
 
 from app.policy.facts.calls import (
     Began,
@@ -115,22 +115,5 @@ class Event:
     learned_at: float
 
 
-_ROLES: dict[type, EventRole] = {
-    Began: EventRole.ATTEMPT,
-    **dict.fromkeys(
-        (Observed, LeaseExpired, SecretChanged, Crashed, Overran, CalledBack, MayHaveSent),
-        EventRole.OBSERVATION,
-    ),
-    **dict.fromkeys(
-        (Cleared, Vouched, RiskAccepted, UncertaintyAccepted, Waived), EventRole.RECEIPT
-    ),
-    **dict.fromkeys(
-        (Started, Commanded, Revised, Corrected, Approved, Noted, Revealed), EventRole.MANUAL
-    ),
-}
-
-
 def role_of(fact: Fact) -> EventRole:
-    if isinstance(fact, Concluded) and fact.ending:
-        return EventRole.RECEIPT
-    return _ROLES.get(type(fact), EventRole.DECISION)
+    return EventRole.RECEIPT if isinstance(fact, Concluded) and fact.ending else fact.TYPE.role

@@ -1,87 +1,111 @@
 """What was sent, and what was seen of it."""
 
+from typing import ClassVar
+
 from app.policy.attempt import Attempt, Observation
+from app.policy.facts.types import EventType
 from app.policy.frozen import frozen
 from app.policy.step import Lost
+from app.policy.stored import Holds, stored
+from app.policy.vocabulary import EventRole
 
 
 @frozen
 class Began:
-    attempt: Attempt
-    lease_until: float
+    TYPE: ClassVar = EventType("Began", EventRole.ATTEMPT)
+    attempt: Attempt = stored("attempt")
+    lease_until: float = stored("lease_until")
 
 
 @frozen
 class Observed:
-    attempt: Attempt
-    seen: Observation
-    late: bool = False
-    queues: bool = False
+    TYPE: ClassVar = EventType("Observed", EventRole.OBSERVATION)
+    attempt: Attempt = stored("attempt")
+    seen: Observation = stored("seen")
+    late: bool = stored("late", default=False)
+    queues: bool = stored("queues", default=False)
 
 
 @frozen
 class LeaseExpired:
-    attempt: Attempt
-    lease_until: float
+    TYPE: ClassVar = EventType("LeaseExpired", EventRole.OBSERVATION)
+    attempt: Attempt = stored("attempt")
+    lease_until: float = stored("lease_until")
 
 
 @frozen
 class Overran:
     """A guarded call has outlasted its timeout, and counts as sending until `until`."""
 
-    attempt: Attempt
-    until: float
+    TYPE: ClassVar = EventType("Overran", EventRole.OBSERVATION)
+
+    attempt: Attempt = stored("attempt")
+    until: float = stored("until")
 
 
 @frozen
 class CalledBack:
     """The destination reported a key's result unasked."""
 
-    message: str  # Its own id for the callback.
-    key: str
-    reference: str | None
-    rejected: bool = False
-    result: str | None = None
-    detail: str | None = None
-    queues: bool = False
-    binds: bool = False  # Whether a rejection is known to speak for the step as it stands.
+    TYPE: ClassVar = EventType("CalledBack", EventRole.OBSERVATION)
+
+    message: str = stored("message", Holds.OURS)  # Its own id for the callback.
+    key: str = stored("key", Holds.OURS)
+    reference: str | None = stored("reference", Holds.REFERENCE)
+    rejected: bool = stored("rejected", default=False)
+    result: str | None = stored("result", Holds.DIGEST, default=None)
+    detail: str | None = stored("detail", Holds.REPLY, default=None)
+    queues: bool = stored("queues", default=False)
+    # Whether a rejection is known to speak for the step as it stands.
+    binds: bool = stored("binds", default=False)
 
 
 @frozen
 class Cleared:
     """The destination showed that there is no further effect of anything sent until `through`."""
 
-    through: float
-    by_replay: bool = False
+    TYPE: ClassVar = EventType("Cleared", EventRole.RECEIPT)
+
+    through: float = stored("through")
+    by_replay: bool = stored("by_replay", default=False)
 
 
 @frozen
 class Disputed:
     """A lookup that can show absence did not list what a person had vouched for."""
 
-    references: tuple[str, ...]
+    TYPE: ClassVar = EventType("Disputed", EventRole.DECISION)
+
+    references: tuple[str, ...] = stored("references", Holds.REFERENCE)
 
 
 @frozen
 class Deferred:
-    until: float
-    holds_adapter: bool
+    TYPE: ClassVar = EventType("Deferred", EventRole.DECISION)
+    until: float = stored("until")
+    holds_adapter: bool = stored("holds_adapter")
 
 
 @frozen
 class SecretChanged:
-    account: str | None  # None once the secret is one of those that the step knows again.
+    TYPE: ClassVar = EventType("SecretChanged", EventRole.OBSERVATION)
+    # None once the secret is one of those that the step knows again.
+    account: str | None = stored("account", Holds.OURS)
 
 
 @frozen
 class RequestChanged:
     """The write in doubt no longer renders as it was sent, as can happen after an upgrade."""
 
+    TYPE: ClassVar = EventType("RequestChanged", EventRole.DECISION)
+
 
 @frozen
 class MayHaveSent:
     """The store was restored, and the step could have been sent in the interval that was lost."""
 
-    lost: Lost
-    key: str
-    quiet_at: float
+    TYPE: ClassVar = EventType("MayHaveSent", EventRole.OBSERVATION)
+
+    lost: Lost = stored("lost")
+    key: str = stored("key", Holds.OURS)
+    quiet_at: float = stored("quiet_at")

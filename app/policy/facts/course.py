@@ -1,102 +1,132 @@
 """How a run and its steps' inputs move on, and what befalls the store."""
 
+from typing import ClassVar
+
 from app.policy.attempt import Observation
+from app.policy.facts.types import EventType
 from app.policy.frozen import frozen
 from app.policy.step import Demand
-from app.policy.vocabulary import Direction, Ending, ErrorCode, State
+from app.policy.stored import Holds, stored
+from app.policy.vocabulary import Direction, Ending, ErrorCode, EventRole, State
 
 
 @frozen
 class Started:
-    workflow: str
-    version: str
-    input: str
-    test: bool = False
-    confirm_by: float | None = None
-    deadline: float | None = None
-    key_seed: str | None = None
+    TYPE: ClassVar = EventType("Started", EventRole.MANUAL)
+    workflow: str = stored("workflow", Holds.OURS)
+    version: str = stored("version", Holds.OURS)
+    input: str = stored("input", Holds.DIGEST)
+    test: bool = stored("test", default=False)
+    confirm_by: float | None = stored("confirm_by", default=None)
+    deadline: float | None = stored("deadline", default=None)
+    key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
 
 
 @frozen
 class Confirmed:
-    deadline: float | None
+    TYPE: ClassVar = EventType("Confirmed", EventRole.DECISION)
+    deadline: float | None = stored("deadline")
 
 
 @frozen
 class Expired:
     """Nobody confirmed the proposal in time."""
 
+    TYPE: ClassVar = EventType("Expired", EventRole.DECISION)
+
 
 @frozen
 class Overdue:
     """The run's deadline passed."""
+
+    TYPE: ClassVar = EventType("Overdue", EventRole.DECISION)
 
 
 @frozen
 class Stopped:
     """No further write begins for this step or, without one, for the run's forward steps."""
 
+    TYPE: ClassVar = EventType("Stopped", EventRole.DECISION)
+
 
 @frozen
 class Closed:
     """Nothing is owed."""
+
+    TYPE: ClassVar = EventType("Closed", EventRole.DECISION)
 
 
 @frozen
 class Reopened:
     """Something changed after the run had closed."""
 
+    TYPE: ClassVar = EventType("Reopened", EventRole.DECISION)
+
 
 @frozen
 class Linked:
     """Creates a withdrawal or a release."""
 
-    direction: Direction
-    adapter: str
-    parent: str
-    target: str
+    TYPE: ClassVar = EventType("Linked", EventRole.DECISION)
+
+    direction: Direction = stored("direction")
+    adapter: str = stored("adapter", Holds.OURS)
+    parent: str = stored("parent", Holds.OURS)
+    target: str = stored("target", Holds.REFERENCE)
 
 
 @frozen
 class InputBuilt:
-    input: str
+    TYPE: ClassVar = EventType("InputBuilt", EventRole.DECISION)
+    input: str = stored("input", Holds.DIGEST)
 
 
 @frozen
 class InputCorrected:
     """The step's input follows a correction of the run's."""
 
-    input: str | None  # None if it cannot be built from the corrected one.
-    new_key: bool = False
+    TYPE: ClassVar = EventType("InputCorrected", EventRole.DECISION)
+
+    # None if it cannot be built from the corrected one.
+    input: str | None = stored("input", Holds.DIGEST)
+    new_key: bool = stored("new_key", default=False)
 
 
 @frozen
 class InputFailed:
-    code: ErrorCode
-    detail: str
-    known: int
+    TYPE: ClassVar = EventType("InputFailed", EventRole.DECISION)
+    code: ErrorCode = stored("code")
+    detail: str = stored("detail", Holds.REPLY)
+    known: int = stored("known")
 
 
 @frozen
 class Screened:
-    rules: str
-    demands: tuple[Demand, ...]
+    TYPE: ClassVar = EventType("Screened", EventRole.DECISION)
+    rules: str = stored("rules", Holds.OURS)
+    demands: tuple[Demand, ...] = stored("demands")
 
 
 @frozen
 class Concluded:
-    state: State
-    ending: Ending | None = None
+    TYPE: ClassVar = EventType("Concluded", EventRole.DECISION)
+    state: State = stored("state")
+    ending: Ending | None = stored("ending", default=None)
 
 
 @frozen
 class Crashed:
     """Counterfoil's own code raised while it worked on the run."""
 
-    trace: str
-    seen: Observation | None = None  # The report that it was recording, of the event's cause.
+    TYPE: ClassVar = EventType("Crashed", EventRole.OBSERVATION)
+
+    trace: str = stored("trace", Holds.FREE_TEXT)
+    # The report that it was recording, of the event's cause.
+    seen: Observation | None = stored("seen", default=None)
 
 
 @frozen
 class Purged:
     """Retention removed the run's payloads, and the free text of the events before this one."""
+
+    TYPE: ClassVar = EventType("Purged", EventRole.DECISION)

@@ -1,46 +1,55 @@
 """What people said and decided."""
 
 from enum import StrEnum, auto
+from typing import ClassVar
 
+from app.policy.facts.types import EventType
 from app.policy.frozen import frozen
 from app.policy.plan import FieldPath
 from app.policy.reasons import Why
 from app.policy.step import Demand
-from app.policy.vocabulary import ActionName
+from app.policy.stored import Holds, stored
+from app.policy.vocabulary import ActionName, EventRole
 
 
 @frozen
 class Commanded:
-    action: ActionName
-    operation: str
-    reason: str | None = None
+    TYPE: ClassVar = EventType("Commanded", EventRole.MANUAL)
+    action: ActionName = stored("action")
+    operation: str = stored("operation", Holds.OURS)
+    reason: str | None = stored("reason", Holds.REASON, default=None)
 
 
 @frozen
 class ErrandDropped:
-    operation: str
-    why: Why
+    TYPE: ClassVar = EventType("ErrandDropped", EventRole.DECISION)
+    operation: str = stored("operation", Holds.OURS)
+    why: Why = stored("why")
 
 
 @frozen
 class Revised:
-    input: str
-    fields: tuple[str, ...]
+    TYPE: ClassVar = EventType("Revised", EventRole.MANUAL)
+    input: str = stored("input", Holds.DIGEST)
+    fields: tuple[str, ...] = stored("fields", Holds.OURS)
 
 
 @frozen
 class Corrected:
     """A person corrected fields of the run's input."""
 
-    input: str
-    paths: tuple[FieldPath, ...]
+    TYPE: ClassVar = EventType("Corrected", EventRole.MANUAL)
+
+    input: str = stored("input", Holds.DIGEST)
+    paths: tuple[FieldPath, ...] = stored("paths", Holds.OURS)
 
 
 @frozen
 class Approved:
-    rules: tuple[Demand, ...]
-    account: str | None
-    lifts_wait: bool
+    TYPE: ClassVar = EventType("Approved", EventRole.MANUAL)
+    rules: tuple[Demand, ...] = stored("rules")
+    account: str | None = stored("account", Holds.OURS)
+    lifts_wait: bool = stored("lifts_wait")
 
 
 class ReceiptKind(StrEnum):
@@ -55,47 +64,56 @@ class ReceiptKind(StrEnum):
 class Vouched:
     """A manual receipt."""
 
-    kind: ReceiptKind
-    reference: str | None
-    input: str
-    source: str
-    observed_at: float
-    reason: str
-    limitation: str | None
-    adapter: str
-    contract: str
-    queued: bool = False
-    refused: bool = False
-    resulting_state: str | None = None
-    result: str | None = None
+    TYPE: ClassVar = EventType("Vouched", EventRole.RECEIPT)
+
+    kind: ReceiptKind = stored("kind")
+    reference: str | None = stored("reference", Holds.REFERENCE)
+    input: str = stored("input", Holds.DIGEST)
+    source: str = stored("source", Holds.REASON)
+    observed_at: float = stored("observed_at")
+    reason: str = stored("reason", Holds.REASON)
+    limitation: str | None = stored("limitation", Holds.REASON)
+    adapter: str = stored("adapter", Holds.OURS)
+    contract: str = stored("contract", Holds.OURS)
+    queued: bool = stored("queued", default=False)
+    refused: bool = stored("refused", default=False)
+    resulting_state: str | None = stored("resulting_state", Holds.REASON, default=None)
+    result: str | None = stored("result", Holds.DIGEST, default=None)
 
 
 @frozen
 class RiskAccepted:
-    reason: str
+    TYPE: ClassVar = EventType("RiskAccepted", EventRole.RECEIPT)
+    reason: str = stored("reason", Holds.REASON)
 
 
 @frozen
 class UncertaintyAccepted:
-    reason: str
-    proceed: bool
+    TYPE: ClassVar = EventType("UncertaintyAccepted", EventRole.RECEIPT)
+    reason: str = stored("reason", Holds.REASON)
+    proceed: bool = stored("proceed")
 
 
 @frozen
 class Waived:
-    reason: str
-    proceed: bool
-    references: tuple[str, ...]  # The effects that may stay. None: the step itself is set aside.
+    TYPE: ClassVar = EventType("Waived", EventRole.RECEIPT)
+    reason: str = stored("reason", Holds.REASON)
+    proceed: bool = stored("proceed")
+    # The effects that may stay. None: the step itself is set aside.
+    references: tuple[str, ...] = stored("references", Holds.REFERENCE)
 
 
 @frozen
 class Noted:
-    text: str
+    TYPE: ClassVar = EventType("Noted", EventRole.MANUAL)
+    text: str = stored("text", Holds.FREE_TEXT)
 
 
 @frozen
 class Revealed:
     """An admin was shown a sensitive value, of the run's input or of one step."""
 
-    field: str
-    of_step: str | None = None
+    TYPE: ClassVar = EventType("Revealed", EventRole.MANUAL)
+
+    field: str = stored("field", Holds.OURS)
+    of_step: str | None = stored("of_step", Holds.OURS, default=None)
