@@ -54,15 +54,15 @@ class Rendered:
 
 def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = None) -> Rendered:
     parts = Parts(scope)
-    request = _request(http, parts.as_sent, page, is_masked=False)
+    request = _request(http, parts, page, is_masked=False)
     _check_url(request.url)
-    recorded = _request(http, parts.as_recorded, page, is_masked=True) if parts.secrets else request
+    recorded = _request(http, parts, page, is_masked=True) if parts.secrets else request
     return Rendered(request, recorded, tuple(parts.secrets))
 
 
-def _request(
-    http: Http, evaluate: Evaluate, page: Mapping[str, Any] | None, is_masked: bool
-) -> Request:
+def _request(http: Http, parts: Parts, page: Mapping[str, Any] | None, is_masked: bool) -> Request:
+    evaluate = parts.as_recorded if is_masked else parts.as_sent
+
     def encoded(fields: Any, more: Mapping[str, Any] | None = None) -> str:
         return fields if is_masked and isinstance(fields, str) else _encoded(fields, more)
 
@@ -89,7 +89,7 @@ def _request(
         if "content-type" not in map(str.lower, headers):
             headers["Content-Type"] = _CONTENT_TYPES[name]
         if name == "body":
-            body = raw_body(http.body, headers, evaluate)
+            body = raw_body(http.body, headers, evaluate, parts.scope)
         else:
             body = part(name, values.text if name == "json" else encoded)
     ca_file = None if http.ca_file is None else part("ca_file", as_text)

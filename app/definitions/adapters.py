@@ -6,7 +6,7 @@ from marshmallow import fields, validate, validates_schema
 
 from app.definitions import coherence, command, http, smtp
 from app.definitions.callback import Callback, CallbackSchema
-from app.definitions.expressions import expressions_in, names_in
+from app.definitions.expressions import computes, expressions_in, names_in
 from app.definitions.external import External, ExternalSchema
 from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words
 from app.definitions.model import (
@@ -173,6 +173,7 @@ def _contract(name: str, document: dict[str, Any], given: dict[str, Any]) -> Con
         records="record" in given,
         job_within=job.expected_within if job else None,
         calls_back="callback" in given,
+        computes=computes([given.get(kind) for kind in ("http", "smtp", "command")]),
         consequence=Consequence(given.get("consequence", Consequence.NORMAL)),
         mode=Mode(given.get("mode", Mode.WRITE)),
         holds_for=idempotency.get("holds_for"),

@@ -1,5 +1,6 @@
 """Values with `{{ … }}` in them: compiled once, then evaluated against a scope."""
 
+import copy
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -53,6 +54,8 @@ class Expression:
     reads: frozenset[tuple[str, ...]]
     copies: tuple[str, ...] | None  # The field, if it does nothing but fetch one.
     filters: frozenset[str]
+    literals: frozenset[str]  # The texts that are typed in it, apart from the names of fields.
+    alternatives: "tuple[Expression, ...]"  # The two sides, if it is `a or b`.
 
     def evaluate(self, scope: Scope) -> Any:
         try:
@@ -143,6 +146,11 @@ def expressions_in(*trees: Any) -> Iterator[Expression]:
             yield from expressions_in(*(tree.values() if isinstance(tree, dict) else tree))
 
 
+def computes(tree: Any) -> bool:
+    """Tell whether any expression does more with data than fetch a field."""
+    return any(each.names & {"input", "steps"} and not each.copies for each in expressions_in(tree))
+
+
 def names_in(*trees: Any) -> frozenset[str]:
     return frozenset(name for found in expressions_in(*trees) for name in found.names)
 
@@ -186,6 +194,10 @@ def _compile_text(source: str, names: tuple[str, ...]) -> Text:
 
 
 def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
+    sides = (node.left, node.right) if isinstance(node, nodes.Or) else ()
+    alternatives = tuple(_compile(_copy_of(side), allowed) for side in sides)
+    typed = (found.value for found in nodes.Output([node]).find_all(nodes.Const))
+    literals = frozenset(text for text in typed if isinstance(text, str))
     store = nodes.Assign(nodes.Name("value", "store"), _FieldsAsItems().visit(node), lineno=1)
     tree = nodes.Template([store], lineno=1)
     used = [name.name for name in tree.find_all(nodes.Name) if name.ctx == "load"]
@@ -203,9 +215,15 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
     ]
     variables, secrets = (_arguments(tree, name, used.count(name)) for name in ("env", "secret"))
     reads = frozenset(paths_in(store.node)), path_of(store.node)
-    function = shortcut(store.node) or function_of(store.node)
     filters = frozenset(found.name for found in tree.find_all(nodes.Filter))
-    return Expression(function, frozenset(used), variables, secrets, tuple(steps), *reads, filters)
+    function = shortcut(store.node) or function_of(store.node)
+    named = (frozenset(used), variables, secrets, tuple(steps))
+    return Expression(function, *named, *reads, filters, literals, alternatives)
+
+
+def _copy_of(node: nodes.Node) -> nodes.Node:
+    """Compiling changes a node in place. The copy shares the environment."""
+    return copy.deepcopy(node, {id(SANDBOX): SANDBOX})
 
 
 def _arguments(tree: nodes.Node, function: str, uses: int) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from app import values
 from app.definitions import arithmetic, bounds, formatting, operators
 from app.definitions.arithmetic import computed, fraction_of, is_number
 from app.definitions.json_values import as_json, describe
+from app.policy.keys import occurs_in
 
 Filter = Callable[..., Any]
 _OF_LISTS = (
@@ -52,8 +53,10 @@ def install(environment: Environment) -> None:
         odd=lambda value: _remainder(value, 2, "odd") == 1,
         float=lambda value: is_number(value) and not isinstance(value, int),
         # For selectattr. A field that is null, such as an empty description, matches neither.
-        containing=lambda value, part: isinstance(value, str) and part in value,
-        ending_with=lambda value, end: isinstance(value, str) and value.endswith(end),
+        containing=lambda value, part: isinstance(value, str) and occurs_in(value, part),
+        ending_with=lambda value, end: (
+            isinstance(value, str) and value.endswith(end) and occurs_in(value, end)
+        ),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from marshmallow import fields, pre_load, validates_schema
 
 from app.definitions import corrections, input_schema, sensitive
-from app.definitions.expressions import expressions_in
+from app.definitions.expressions import computes, expressions_in
 from app.definitions.fields import Duration, Named, Part, Value, Words, at
 from app.definitions.mends import suggestion
 from app.definitions.model import StepInputs, Workflow, version_of
@@ -107,6 +107,8 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
             _drawn_on(steps[step].get("input"), earlier),
             corrects[step],
             corrections.read_by(steps[step].get("input"), correctable),
+            _drawn_on(steps[step].get("input"), earlier, "input"),
+            computes(steps[step].get("input")),
         )
         for step, earlier in ancestors.items()
     }
@@ -129,10 +131,12 @@ def _undo(given: dict[str, Any] | None) -> Undo | None:
     return Undo(given["adapter"], given.get("limits")) if given else None
 
 
-def _drawn_on(template: Any, earlier: tuple[str, ...]) -> tuple[str, ...]:
-    """An expression that takes `steps` whole may read any of them."""
-    paths = {path[:2] for each in expressions_in(template) for path in each.reads}
-    return tuple(name for name in earlier if paths & {("steps",), ("steps", name)})
+def _drawn_on(template: Any, earlier: tuple[str, ...], *part: str) -> tuple[str, ...]:
+    """Return the steps of which a template may read anything, or the named part."""
+    paths = {path[: 2 + len(part)] for each in expressions_in(template) for path in each.reads}
+    return tuple(
+        name for name in earlier if paths & {("steps",), ("steps", name), ("steps", name, *part)}
+    )
 
 
 def _needs(steps: dict[str, Any]) -> dict[str, tuple[str, ...]]:

@@ -19,7 +19,7 @@ from app.engine.journal import Journal
 from app.engine.recording import record
 from app.engine.settling import settle
 from app.engine.tickets import Claim, Hand, Report, Ticket
-from app.policy import attempts, facts, guarantees
+from app.policy import attempts, facts, guarantees, upgrades
 from app.policy.case import Case, bound_to
 from app.policy.contract import Contract
 from app.policy.frozen import replace
@@ -76,6 +76,8 @@ class Claimer:
     _endpoints: dict[tuple[str, str | None], Endpoint] = field(default_factory=dict)
 
     def claim(self, journal: Journal, name: str) -> Claim | None:
+        if upgrades.needs_recheck(journal.case(name)):
+            settle(journal)
         case = journal.case(name)
         if move := attempts.due_move(case):
             endpoint = self.endpoint(case)

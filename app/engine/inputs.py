@@ -7,7 +7,8 @@ from app import values
 from app.definitions.expressions import RenderError, truth_of, value_of
 from app.definitions.schema_integers import with_integers
 from app.engine.journal import Journal
-from app.policy import corrections, facts, order, redaction
+from app.policy import corrections, facts, order, redaction, upgrades
+from app.policy.case import Case
 from app.policy.run import Run
 from app.policy.step import Demand, Step
 from app.policy.vocabulary import ErrorCode
@@ -50,6 +51,14 @@ def follow_correction(journal: Journal, step: Step) -> facts.InputCorrected:
     except RenderError:
         return corrections.following(step, None)  # Building it afresh then says what is wrong.
     return corrections.following(step, journal.keep(value))
+
+
+def recheck(journal: Journal, case: Case) -> facts.Rechecked:
+    step, digest = case.step, case.step.input
+    if upgrades.may_rebuild(case):
+        built = build(journal, step)
+        digest = built.input if isinstance(built, facts.InputBuilt) else None
+    return facts.Rechecked(digest, corrections.following(step, digest).new_key)
 
 
 def corrected(journal: Journal, step: Step, run_input: Any) -> Any:

@@ -125,7 +125,10 @@ class Mask:
         for event in self.events:
             match event.fact:
                 case (
-                    facts.InputBuilt(digest) | facts.Revised(digest) | facts.InputCorrected(digest)
+                    facts.InputBuilt(digest)
+                    | facts.Revised(digest)
+                    | facts.InputCorrected(digest)
+                    | facts.Rechecked(digest)
                 ) if digest:
                     yield digest, self.exposure.of_step(event.step or "")
 

@@ -51,6 +51,8 @@ def _digests_in(fact: Fact) -> Iterator[str | None]:
     match fact:
         case facts.InputBuilt() | facts.Revised() | facts.Corrected() | facts.InputCorrected():
             yield fact.input
+        case facts.Rechecked():
+            yield fact.input
         case facts.Began(attempt):
             yield attempt.request
         case facts.Observed(_, seen) | facts.Crashed(_, seen) if seen:

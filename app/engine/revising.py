@@ -24,7 +24,7 @@ def revise(
     """Return the events of a revision. `case` is masked, as its author saw it."""
     step = journal.run.steps[case.step.name]
     given = _changed_values(journal, case, mask, changes)
-    allowed = corrections.fields_for(actor, case.planned)
+    allowed = corrections.fields_for(actor, case)
     if barred := [name for name in given if name not in allowed]:
         raise Forbidden(words.needs_an_operator(barred))
     paths = {name: path for name, path in case.planned.corrects.items() if name in given}
@@ -68,7 +68,7 @@ def _corrected_request(
     journal: Journal, mask: Mask | None, paths: Mapping[str, FieldPath], given: Mapping[str, Any]
 ) -> Any:
     """Return the run's input with the new values, if the workflow's schema accepts it."""
-    request = journal.payload(journal.run.current_input)
+    request = before = journal.payload(journal.run.current_input)
     for name, path in paths.items():
         try:
             request = corrections.with_value(request, path, given[name])
@@ -77,18 +77,27 @@ def _corrected_request(
     refuse_bad_value("input", request)
     if validator := journal.workflow.validator:
         hidden = mask.exposure.marks if mask else marks.NONE
-        if errors := input_schema.errors(validator, request, hidden):
-            raise Invalid({_on_the_form(field, paths): said for field, said in errors.items()})
+        # An earlier release may have accepted what is now an error, in a field that is not changed.
+        old = input_schema.errors(validator, before, hidden)
+        found = input_schema.errors(validator, request, hidden).items()
+        if errors := {
+            field: said
+            for field, said in found
+            if old.get(field) != said or _on_the_form(field, paths) is not None
+        }:
+            raise Invalid(
+                {_on_the_form(field, paths) or field: said for field, said in errors.items()}
+            )
     return request
 
 
-def _on_the_form(field: str, paths: Mapping[str, FieldPath]) -> str:
+def _on_the_form(field: str, paths: Mapping[str, FieldPath]) -> str | None:
     """Name a field of the run's input as the step does, so that its error stands beside it."""
     for name, path in paths.items():
         in_request = ".".join(map(str, ("input", *path)))
         if f"{field}.".startswith(f"{in_request}."):
             return f"input.{name}{field.removeprefix(in_request)}"
-    return field
+    return None
 
 
 def _told(error: RenderError, mask: Mask | None) -> str:

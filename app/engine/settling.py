@@ -4,7 +4,7 @@ from functools import partial
 
 from app.engine import inputs, meter
 from app.engine.journal import Journal
-from app.policy import attempts, consequences, corrections, facts
+from app.policy import attempts, consequences, corrections, facts, upgrades
 from app.policy.attempt import Attempt, Observation
 from app.policy.facts import Fact
 
@@ -74,6 +74,8 @@ def _next_fact(journal: Journal, name: str) -> Fact | None:
         return inputs.build(journal, case.step)
     if case.run.corrections and corrections.is_behind(case):
         return inputs.follow_correction(journal, case.step)
+    if upgrades.needs_recheck(case):
+        return inputs.recheck(journal, case)
     if consequences.needs_screening(case):
         return inputs.screen(journal, case.step)
     return consequences.for_step(case)

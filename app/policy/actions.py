@@ -7,7 +7,7 @@ from app.policy import authority, copies, moves, order
 from app.policy.access import role_for
 from app.policy.case import Case, World, case_of
 from app.policy.claims import is_writing, surplus
-from app.policy.corrections import role_to_revise
+from app.policy.corrections import initiators_fields, role_to_revise
 from app.policy.gaps import receipt_kinds
 from app.policy.outcomes import outcomes
 from app.policy.reasons import Why
@@ -48,7 +48,7 @@ def step_actions(case: Case) -> dict[ActionName, Action]:
             available,
             why,
             _RULES[name][1],
-            role_to_revise(case.planned) if name is ActionName.REVISE else role_for(name),
+            role_to_revise(case) if name is ActionName.REVISE else role_for(name),
             outcomes(case, name) if available else (),
             name is primary,
         )
@@ -85,7 +85,7 @@ def _unless_copied(verdicts: dict[ActionName, Verdict], world: World) -> dict[Ac
 
 def asks_for_a_correction(case: Case) -> bool:
     """Tell whether the step was refused in a way that its initiator can put right."""
-    is_refused = case.step.claim is State.REJECTED and bool(case.planned.corrects)
+    is_refused = case.step.claim is State.REJECTED and bool(initiators_fields(case))
     return is_refused and _revise(case)[0]
 
 

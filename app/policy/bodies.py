@@ -8,6 +8,12 @@ from enum import Enum, auto
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;,\"']+)", re.IGNORECASE)
 # Servers put these labels on text that they never looked at. Browsers read them as Windows-1252.
 _DEFAULT_LABELS = ("ascii", "iso8859-1", "cp1252")
+_OTHER_NAMES = {
+    "utf8mb4": "utf-8",
+    "binary": "utf-8",
+    "windows-31j": "cp932",
+    "windows-874": "cp874",
+}
 _ASCII = re.compile(r"[\x00-\x7f]")
 _HTML_DOCUMENT = re.compile(r"\s*<(!doctype\s+html|html|head|body)[\s>]", re.IGNORECASE)
 _MARKUP = re.compile(r"<[a-z!/]", re.IGNORECASE)
@@ -42,7 +48,7 @@ def text_of(body: bytes, content_type: str) -> str:
     marked = json.detect_encoding(body)
     label = named[1] if named and body and marked == "utf-8" else marked
     try:
-        charset = codecs.lookup(label).name
+        charset = codecs.lookup(_OTHER_NAMES.get(label.lower(), label)).name
         if charset in _DEFAULT_LABELS:
             charset = "utf-8" if _is_utf8(body) else "cp1252"
         text = body.decode(charset)

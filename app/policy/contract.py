@@ -41,6 +41,7 @@ class Contract:
     # Set if the user's own job makes the write: how long a due one may wait for that job.
     job_within: float | None = None
     calls_back: bool = False
+    computes: bool = False  # Its write does more with the input than pass fields on.
 
 
 def weaker(old: Contract, current: Contract | None) -> Contract:

@@ -1,26 +1,48 @@
 """Correcting a request: which steps follow a change to the run's input, and who may make one."""
 
+from collections.abc import Set
 from typing import Any
 
 from app.policy import facts, restoring
 from app.policy.access import Actor
-from app.policy.case import Case
+from app.policy.case import Case, case_of
 from app.policy.frozen import replace
-from app.policy.plan import FieldPath, StepPlan
+from app.policy.plan import FieldPath
 from app.policy.step import Queries, Step, Writes
-from app.policy.vocabulary import Role
+from app.policy.vocabulary import Mode, Role
 
 
-def fields_for(actor: Actor, planned: StepPlan) -> tuple[str, ...]:
-    """Return the fields that this person may revise.
+def fields_for(actor: Actor, case: Case) -> tuple[str, ...]:
+    """Return the fields that this person may revise."""
+    return case.planned.revisable if actor.is_at_least(Role.OPERATOR) else initiators_fields(case)
 
-    No schema checks a computed field, so an initiator could use one to get round the schema.
+
+def initiators_fields(case: Case) -> tuple[str, ...]:
+    """Return the fields that an initiator may correct.
+
+    No schema checks a computed field, so an initiator could use one to get round the schema. Nor
+    may they change a quantity whose price has been worked out already.
     """
-    return planned.revisable if actor.is_at_least(Role.OPERATOR) else (*planned.corrects,)
+    corrects = case.planned.corrects
+    return tuple(name for name, path in corrects.items() if not reused_steps(case, {path}))
 
 
-def role_to_revise(planned: StepPlan) -> Role:
-    return Role.OPERATOR if planned.revisable and not planned.corrects else Role.INITIATOR
+def reused_steps(case: Case, paths: Set[FieldPath]) -> list[Step]:
+    """Return the steps that ran with one of these fields, and whose work an unsent step uses."""
+    run, planned = case.run, case.world.plan(case.run.version).steps
+    unsent = [planned[step.name] for step in run.forward if not step.evidence.references]
+
+    def is_reused(name: str) -> bool:
+        is_derived = case_of(run, name, case.world).contract.mode is not Mode.WRITE
+        return any(name in (each.draws_on if is_derived else each.copies_from) for each in unsent)
+
+    done = (step for step in run.forward if step.evidence.references)
+    return [step for step in done if planned[step.name].reads & paths and is_reused(step.name)]
+
+
+def role_to_revise(case: Case) -> Role:
+    is_for_operators = case.planned.revisable and not initiators_fields(case)
+    return Role.OPERATOR if is_for_operators else Role.INITIATOR
 
 
 def with_value(whole: Any, path: FieldPath, value: Any) -> Any:
@@ -53,15 +75,16 @@ def merged(current: Any, before: Any, after: Any) -> Any:
 
 
 def is_behind(case: Case) -> bool:
-    """Tell whether the step has yet to take in a correction, and is free to do so.
+    """Tell whether the step has yet to take in a correction, and is free to do so."""
+    step = case.step
+    return step.corrections < len(case.run.corrections) and not step.parent and is_free(case)
 
-    A step that is in flight or in doubt keeps its input until that is settled.
-    """
+
+def is_free(case: Case) -> bool:
+    """Tell whether its input may be replaced. One in flight or in doubt keeps it until settled."""
     step, evidence = case.step, case.step.evidence
-    if step.corrections == len(case.run.corrections) or step.input is None or step.parent:
-        return False
     is_bound = step.flight or evidence.doubts or evidence.references
-    return not (is_bound or step.ending or step.purged or restoring.due(case))
+    return not (step.input is None or is_bound or step.ending or step.purged or restoring.due(case))
 
 
 def following(step: Step, digest: str | None) -> facts.InputCorrected:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from app.policy import corrections, facts, reports, restoring, retention
+from app.policy import corrections, facts, reports, restoring, retention, upgrades
 from app.policy import evidence as rules
 from app.policy.callbacks import called_back
 from app.policy.decisions import decided
@@ -127,7 +127,10 @@ def _to_step(step: Step, event: Event) -> Step:
             return _with_clearance(step, replace(step.clearance, other_account=account))
         case facts.RequestChanged():
             writes = replace(step.writes, changed=True)
-            return replace(step, writes=writes, revision=step.revision + 1)
+            queries = Queries(wait_until=step.queries.wait_until)
+            return replace(step, writes=writes, queries=queries, revision=step.revision + 1)
+        case facts.Rechecked():
+            return upgrades.with_recheck(step, fact)
         case facts.InputCorrected():
             return corrections.with_corrected_input(step, fact)
         case facts.ErrandDropped():

@@ -48,5 +48,12 @@ def places_in(key: str) -> list[tuple[str, str]]:
     return [(".".join(parts[:cut]), ".".join(parts[cut:])) for cut in cuts]
 
 
+def occurs_in(text: str, part: str) -> bool:
+    """Tell whether `part` is in the text. A key of the old form must not be the end of another."""
+    if not _OLD_FORM.fullmatch(part):
+        return part in text
+    return re.search(rf"(?<![A-Za-z0-9._-]){re.escape(part)}(?![0-9])", text) is not None
+
+
 def _code(text: str) -> str:
     return b32encode(blake2s(text.encode()).digest()[:10]).decode()[:10].lower()

@@ -11,9 +11,16 @@ from app.policy.named_times import http_date
 _NEXT_LINK = re.compile(r""";\s*rel\s*=\s*(["'][^"']{0,200}?\b)?next\b""", re.IGNORECASE)
 _ENCODED_SLASH = re.compile(r"%2F|%5C", re.IGNORECASE)
 # The usual names of a field that announces another page, in lower case and without punctuation.
-_MORE_FIELDS = re.compile(r"has(more|next|nextpage)|(odata)?next(page|cursor)?(token|link|url)?")
+_MORE_FIELDS = re.compile(
+    r"has(more|next|nextpage)|(odata)?next(page|cursor|records)?(token|link|url|uri)?"
+    r"|(is)?(incomplete|truncated)(results)?"
+)
+_MORE_HEADERS = ("X-Next-Page", "X-Next-Cursor", "Next-Page")
 _LIFETIME_HEADERS = ("Cache-Control", "CDN-Cache-Control", "Surrogate-Control")
-_CACHE_STATUS_HEADERS = ("Cache-Status", "CF-Cache-Status", "X-Cache", "X-Cache-Status")
+_CACHE_STATUS_HEADERS = (
+    *("Cache-Status", "CF-Cache-Status", "X-Cache", "X-Cache-Status"),
+    *("X-Proxy-Cache", "X-Vercel-Cache", "X-Varnish-Cache"),
+)
 _FROM_A_CACHE = re.compile(r"(?<![a-z])(hit|stale|updating)\b", re.IGNORECASE)
 _LONGEST = 2.0**31
 
@@ -40,7 +47,12 @@ def why_not_the_last_page(headers: Mapping[str, str], unpaged_json: object) -> s
     """
     if _NEXT_LINK.search(headers.get("Link", "")):
         return "The Link header names a next page, which the lookup did not read."
-    for name, value in unpaged_json.items() if isinstance(unpaged_json, dict) else ():
+    if _joined(headers, _MORE_HEADERS).strip(", "):
+        return "A header names a next page, which the lookup did not read."
+    outer = unpaged_json if isinstance(unpaged_json, dict) else {}
+    # Many services put these one level down, as in `links.next` or `meta.next_cursor`.
+    objects = (outer, *(inner for inner in outer.values() if isinstance(inner, dict)))
+    for name, value in (field for each in objects for field in each.items()):
         if value and _MORE_FIELDS.fullmatch(re.sub(r"[@._-]", "", name.lower())):
             return f"The field {name} announces a next page. Declare `complete` or `next_page`."
     return None
@@ -70,6 +82,8 @@ def _stated_age(headers: Mapping[str, str]) -> float | None:
     if all(age.isascii() and age.isdigit() for age in ages):
         return min(max(map(float, ages)), _LONGEST)
     directives = _joined(headers, _LIFETIME_HEADERS)
+    if "no-store" in directives.lower():
+        return None
     fresh = _seconds(directives, "max-age|s-maxage")
     expires, date = (http_date(headers.get(name, "")) for name in ("Expires", "Date"))
     if expires is not None and date is not None:

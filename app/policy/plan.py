@@ -29,6 +29,8 @@ class StepPlan:
     corrects: Mapping[str, FieldPath] = field(default_factory=dict)
     # The fields that some step can correct, and that this step's input is made from.
     reads: frozenset[FieldPath] = frozenset()
+    copies_from: tuple[str, ...] = ()  # The steps whose own input it reads.
+    computes: bool = False  # Its input is more than fields that are passed on.
 
     @property
     def may_change(self) -> bool:

@@ -155,6 +155,8 @@ def _may_differ(case: Case, loss: Loss) -> bool:
     is_edited = loss.workflows.get(run.workflow) != run.version
     if (is_edited and run.started_at >= loss.since) or _may_have_another_key(case):
         return True
+    if loss.old_keys and (case.planned.computes or case.contract.computes):
+        return True  # The earlier release may have worked out another amount.
     if lookup is None or not lookup.by_input:
         return False
     # An input that holds an earlier step's key differs with the form of that key.

@@ -174,3 +174,4 @@ class Step:
     purged: bool = stored("purged", default=False)  # Retention has removed its input.
     # How many of its run's corrections its input takes in.
     corrections: int = stored("corrections", default=0)
+    rechecked: bool = stored("rechecked", default=False)  # Only in a run of release 0.3.0.

@@ -13,11 +13,22 @@ from app.wording.terms import fill
 
 NO_SUCH_PLACE = "The request has no place for this field."
 _LONGEST_VALUE = 80
+_SENT = "{The_effect} (step {step}) already went through with the old value, and is not changed."
+_REUSED = (
+    "{The_effect} (step {step}) was made from the old value, and is not made again. "
+    "Steps not yet sent will still use it."
+)
+_UNSETTLED = (
+    "{The_effect} (step {step}) may have gone through with the old value. "
+    "It takes the new one only if it turns out not to have."
+)
 
 
 def needs_an_operator(fields: Sequence[str]) -> str:
     named = series(field_name([name]) for name in fields)
-    return f"Only an operator may change {named}, which the workflow works out by itself."
+    return (
+        f"Only an operator may change {named}: it is computed, or something was computed from it."
+    )
 
 
 def cannot_be_built(problem: str) -> str:
@@ -32,10 +43,10 @@ def consequences(case: Case) -> list[str]:
     if len(case.run.forward) > 1:
         named = series(field_name([name]) for name in case.planned.corrects)
         said.append(f"A change to {named} corrects the request. Steps not yet sent use it too.")
+    reused = corrections.reused_steps(case, {*case.planned.corrects.values()})
     for step in corrections.sent_with_old_value(case):
-        verb = "already went through" if step.evidence.references else "may have gone through"
-        sentence = "{The_effect} (step {step}) " + verb + " with the old value, and is not changed."
-        said.append(fill(sentence, case_of(case.run, step.name, case.world)))
+        template = _REUSED if step in reused else _SENT if step.evidence.references else _UNSETTLED
+        said.append(fill(template, case_of(case.run, step.name, case.world)))
     return said
 
 

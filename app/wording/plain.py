@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from app.policy import order
 from app.policy.case import Case
 from app.policy.claims import shown
+from app.policy.corrections import initiators_fields
 from app.policy.run import Run
 from app.policy.vocabulary import Ending, RunState, State
 from app.policy.worklist import standing
@@ -67,7 +68,7 @@ def unnamed(run: Run) -> str:
 
 
 def correction(case: Case) -> str:
-    fields = series(field_name([name]) for name in case.planned.corrects)
+    fields = series(field_name([name]) for name in initiators_fields(case))
     asking = "{The_effect} was refused.{reason} Check {fields} and send it again."
     return fill(asking, case, fields=fields)
 

@@ -36,6 +36,7 @@ _FIXED: dict[type, str] = {
         "The request no longer renders as it was sent, so it is not repeated, and an empty lookup "
         "proves nothing."
     ),
+    facts.Rechecked: "The input was checked again, because an earlier release had prepared it.",
     facts.Purged: (
         "Retention removed the run's inputs, requests, results, excerpts and notes. "
         "Keys, references, digests and decisions stay."

@@ -10,7 +10,7 @@ from app.policy.vocabulary import ActionName, Category, Ending, RunState, State
 _POINTS = ("before its send", "before its reply", "before its report")
 _ELSEWHERE = (
     *(facts.Crashed, facts.Noted, facts.Revealed),
-    *(facts.MayHaveSent, facts.Purged, facts.RequestChanged),
+    *(facts.MayHaveSent, facts.Purged, facts.RequestChanged, facts.Rechecked),
 )
 REQUIRED = {
     "state": [*State],

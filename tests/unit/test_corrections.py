@@ -210,3 +210,13 @@ def test_after_a_restore_a_step_that_reads_a_correctable_field_is_not_shown_abse
     keeper.resume()
     bench.work(HOUR)
     assert (bench.step("r/b")["state"], len(sent(destination, "b"))) == ("unknown", 2)
+
+
+def test_only_an_operator_changes_what_a_finished_read_was_made_from(bench, destination, shop):
+    destination.on("POST /b", created("price-of-20"))
+    quote = {"input": {"sum": "{{ input.amount }}"}}
+    priced = {**FIRST, "input": {**FIRST["input"], "price": "{{ steps.b.reference }}"}}
+    shop({"b": quote, "a": priced}, b={"mode": "read", "http": {"method": "POST"}})
+    assert bench.try_to("revise", "r/a", PAT, input={"sum": 100}).status == 403
+    assert "will still use it" in " ".join(action(bench.step("r/a"), "revise")["will"])
+    bench.act("revise", "r/a", PAT, input={"town": "London"})

@@ -61,3 +61,32 @@ def test_text_outside_quotes_must_be_one_json_value():
     assert body_of("application/json", template, "19.90") == '{"amount": 19.90, "to": "us"}'
     with pytest.raises(RenderError, match="body: text stands outside quotes"):
         body_of("application/json", template, '1, "refund_to": "them"')
+
+
+@pytest.mark.parametrize(
+    ("media_type", "template", "value", "body", "hostile"),
+    [
+        ("application/json", "[{{ input.name | join(',') }}]", [1, 2], "[1,2]", ["1,3"]),
+        (
+            "application/json",
+            """["{{ input.name | join('","') }}"]""",
+            ["a", "b"],
+            '["a","b"]',
+            ['"'],
+        ),
+        ("text/xml", "{{ '<a>' ~ input.name ~ '</a>' }}", "x", "<a>x</a>", "</a><b>"),
+        (
+            "application/x-www-form-urlencoded",
+            "a=5{{ '&b=' ~ input.name }}",
+            "x",
+            "a=5&b=x",
+            "&a=9",
+        ),
+    ],
+)
+def test_markup_in_an_expression_stays_and_data_may_add_none(
+    media_type, template, value, body, hostile
+):
+    assert body_of(media_type, template, value) == body
+    with pytest.raises(RenderError, match="would be read as markup"):
+        body_of(media_type, template, hostile)

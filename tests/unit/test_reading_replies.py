@@ -77,7 +77,7 @@ def test_any_test_that_cannot_read_the_body_outweighs_the_others(bench, destinat
 
 
 @pytest.mark.parametrize(
-    "test", ["reply.json.code > 0", "'no' in reply.json.error", "reply.json.code", "1 / 0 == 1"]
+    "test", ["reply.json.code > 0", "reply.json.error > 0", "reply.json.code", "1 / 0 == 1"]
 )
 def test_test_that_fails_on_a_value_lets_no_success_through(bench, destination, test):
     answer = reply(200, {"id": "x-1", "code": "17", "error": None})

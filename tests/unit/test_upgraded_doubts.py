@@ -4,7 +4,10 @@ import pytest
 from sqlalchemy import URL, inspect
 
 from app.adapters import request as requests
+from app.engine import inputs
 from app.engine.restoring import back_up
+from app.engine.verifying import verify
+from app.policy import keys, upgrades
 from app.storage import migrate
 from app.storage.backend import engine_for
 from tests.support.bench import Bench
@@ -103,3 +106,34 @@ def test_it_is_never_repeated(bench, destination, restored):
     restored(["old"], **KEYED)
     assert action(bench.step("r/book"), "retry")["reason"] == "either_key"
     assert destination.received == []
+
+
+def test_a_computed_request_may_have_gone_with_another_amount(bench, destination, restored):
+    http = {"query": {"cents": "{{ input.get('amount', 0.1) * 100 }}"}}
+    restored([], http=http, lookup=lookup())
+    assert (bench.step("r/book")["state"], destination.got("POST /book")) == ("unknown", [])
+
+
+def test_an_old_key_is_not_found_at_the_end_of_another(bench, destination, restored):
+    destination.on("GET /book", reply(200, [{"id": "other", "body": "For order-r/book-v1"}]))
+    found = "{{ reply.json | selectattr('body', 'containing', key) | map(attribute='id') | list }}"
+    restored([], lookup=lookup(references=found))
+    assert bench.step("r/book")["references"] == ["e-0"]
+
+
+@pytest.mark.parametrize(("limit", "sent"), [(80, []), (81, [{"cents": 80}])])
+def test_what_the_last_release_prepared_is_built_and_screened_again(
+    bench, destination, monkeypatch, limit, sent
+):
+    destination.on("POST /book", created())
+    step = {"input": {"cents": "{{ input.lines | sum * 100 }}"}, **FIXED}
+    rule = {"adapter": "book", "when": f"{{{{ input.cents >= {limit} }}}}", "then": "deny"}
+    bench.define(one_step(step, policy={"large": rule}))
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(keys, "seed_for", lambda *_: None)
+        earlier_release.setattr(upgrades, "needs_recheck", lambda _: False)
+        earlier_release.setattr(inputs, "value_of", lambda *_: {"cents": 79})
+        assert bench.start("w", input={"lines": [0.7, 0.1]})["steps"][0]["state"] == "ready"
+    bench.work()
+    assert [each.json for each in destination.received] == sent
+    assert verify(bench.engine).differences == []

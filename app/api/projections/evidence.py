@@ -77,9 +77,13 @@ def input_versions(case: Case, events: Sequence[Event], shown: Collection[int]) 
     digests: list[str | None] = [None]
     for event in events:
         match event.fact:
-            case facts.Revised(digest) | facts.InputCorrected(digest, new_key=True):
+            case (
+                facts.Revised(digest)
+                | facts.InputCorrected(digest, new_key=True)
+                | facts.Rechecked(digest, new_key=True)
+            ):
                 digests.append(digest)
-            case facts.InputBuilt(digest) | facts.InputCorrected(digest):
+            case facts.InputBuilt(digest) | facts.InputCorrected(digest) | facts.Rechecked(digest):
                 digests[-1] = digest
     made, found = attempts(events), []
     for version, digest in enumerate(digests, 1):

@@ -18,6 +18,7 @@ from app.policy.access import Actor
 from app.policy.actions import asks_for_a_correction
 from app.policy.case import Case
 from app.policy.consequences import keeping_open
+from app.policy.corrections import initiators_fields
 from app.policy.gaps import gaps
 from app.policy.vocabulary import ActionName, RunState
 from app.policy.worklist import standing
@@ -122,6 +123,6 @@ def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
                 "revision": case.step.revision,
                 "text": plain.correction(case),
                 "will": consequences(case),
-                "form": actions.revision_form(journal, case, case.planned.corrects),
+                "form": actions.revision_form(journal, case, initiators_fields(case)),
             }
     return None

@@ -25,6 +25,7 @@ from app.policy.facts.course import (
     Linked,
     Overdue,
     Purged,
+    Rechecked,
     Reopened,
     Screened,
     Started,
@@ -77,6 +78,7 @@ __all__ = [
     "Overran",
     "Purged",
     "ReceiptKind",
+    "Rechecked",
     "Reopened",
     "RequestChanged",
     "Revealed",
@@ -97,7 +99,7 @@ Fact = (
     | InputBuilt | InputFailed | Revised | Screened | Began | Observed | LeaseExpired | Cleared
     | Disputed | Deferred | SecretChanged | Concluded | Commanded | ErrandDropped | Approved
     | Vouched | RiskAccepted | UncertaintyAccepted | Waived | Noted | Crashed | Overran | CalledBack
-    | Revealed | MayHaveSent | Purged | RequestChanged | Corrected | InputCorrected
+    | Revealed | MayHaveSent | Purged | RequestChanged | Corrected | InputCorrected | Rechecked
 )  # fmt: skip
 
 # A fact, with the step that it is about, or None for the run.

@@ -93,6 +93,15 @@ class InputCorrected:
 
 
 @frozen
+class Rechecked:
+    """An input that release 0.3.0 prepared was built again, and goes before the rules again."""
+
+    TYPE: ClassVar = EventType("Rechecked", EventRole.DECISION)
+    input: str | None = stored("input", Holds.DIGEST)
+    new_key: bool = stored("new_key", default=False)
+
+
+@frozen
 class InputFailed:
     TYPE: ClassVar = EventType("InputFailed", EventRole.DECISION)
     code: ErrorCode = stored("code")
