@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from a11y import flows
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.scenarios.drills import Act
 from app.scenarios.scripts import SCENARIOS
 

@@ -59,9 +59,9 @@ class Destination:
         return f"http://127.0.0.1:{self.port}"
 
     def read(self, path: str) -> Any:
-        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as link:
-            link.request("GET", path)
-            return json.load(link.getresponse())
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as conn:
+            conn.request("GET", path)
+            return json.load(conn.getresponse())
 
     def committed(self) -> int:
         return int(self.read("/progress")["committed"])

@@ -34,7 +34,7 @@ def speed(part: Part) -> Iterator[str]:
         rates, latencies = ([each[name] for each in rounds] for name in ("rate", "latency"))
         rows.append([label, *_spread(rates), *_spread(latencies, 1)])
     yield _table(["engine", "orders a second", "range", "idle latency, ms", "range"], rows)
-    yield _conditions(part, "{count:,} orders, median of {rounds}")
+    yield _stored_state(part, "{count:,} orders, median of {rounds}")
 
 
 def faults(part: Part) -> Iterator[str]:
@@ -55,20 +55,20 @@ def faults(part: Part) -> Iterator[str]:
         f"Over all its {len(ours)} trials, Counterfoil made {sum(n['duplicated'] for n in ours)} "
         f"duplicates and {sum(n['false_claims'] for n in ours)} false claims."
     )
-    yield _conditions(part, "{troubled:,} orders, median of {rounds} seeds")
+    yield _stored_state(part, "{troubled:,} orders, median of {rounds} seeds")
 
 
 def singly(part: Part) -> Iterator[str]:
     rows = [[n, *_spread([each["rate"] for each in rounds])] for n, rounds in _by_label(part)]
     yield _table(["engine", "orders a second", "range"], rows)
-    yield _conditions(part, "{count:,} orders, median of {rounds}")
+    yield _stored_state(part, "{count:,} orders, median of {rounds}")
 
 
 def slow(part: Part) -> Iterator[str]:
     rates = {label: [each["rate"] for each in rounds] for label, rounds in _by_label(part)}
     rows = [[n, *_spread(each), f"{median(each) / _SLOW_CEILING:.0%}"] for n, each in rates.items()]
     yield _table(["engine", "orders a second", "range", "of the ceiling"], rows)
-    yield _conditions(part, "{count:,} orders, median of {rounds}")
+    yield _stored_state(part, "{count:,} orders, median of {rounds}")
 
 
 def scale(part: Part) -> Iterator[str]:
@@ -77,7 +77,7 @@ def scale(part: Part) -> Iterator[str]:
         names = columns[-1] | columns[0]
         rows = [[name, *(column.get(name, "") for column in columns)] for name in names]
         yield _table([label, *(f"{n['steps']:,}" if n["steps"] else "empty" for n in sizes)], rows)
-    yield _conditions(part, "{count:,} orders for a rate, median of {rounds}")
+    yield _stored_state(part, "{count:,} orders for a rate, median of {rounds}")
 
 
 def capacity(part: Part) -> Iterator[str]:
@@ -151,7 +151,7 @@ def _spread(samples: list[float], places: int = 0) -> tuple[str, str]:
     return middle, f"{least} to {most}"
 
 
-def _conditions(part: Part, size: str) -> str:
+def _stored_state(part: Part, size: str) -> str:
     """Rows that were measured apart, or on a busy machine, say so."""
     said = {f"{size}, on {{date}}: {{machine}}.".format(**each) for each in part.values()}
     notes = sorted(said)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from app.policy.vocabulary import Category
+from app.policy.model.enums import Category
 from benchmarks import stores, trials
 from benchmarks.processes import Destination
 from benchmarks.served import Served

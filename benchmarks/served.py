@@ -14,8 +14,8 @@ from typing import Any
 
 import psutil
 
-from app.policy.vocabulary import Role
-from app.storage import accounts
+from app.policy.model.enums import Role
+from app.storage.accounts import accounts
 from app.storage.store import Store
 from benchmarks.processes import PATIENCE, Destination, environment, free_port, running, until
 from benchmarks.trials import Claim
@@ -32,10 +32,10 @@ class Served:
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def request(self, path: str, body: Any = None) -> bytes:
-        with closing(http.client.HTTPConnection("127.0.0.1", self._port, PATIENCE)) as link:
+        with closing(http.client.HTTPConnection("127.0.0.1", self._port, PATIENCE)) as conn:
             content = body and json.dumps(body).encode()
-            link.request("POST" if body else "GET", path, content, self._headers)
-            reply = link.getresponse()
+            conn.request("POST" if body else "GET", path, content, self._headers)
+            reply = conn.getresponse()
             answer = reply.read()
         if reply.status not in (200, 201):
             raise RuntimeError(f"{path} answered {reply.status}: {answer[:300]!r}")
@@ -80,8 +80,8 @@ class Served:
 
 @contextmanager
 def serving(database: str, destination: Destination) -> Iterator[Served]:
-    with closing(Store(database)) as store, store.write() as link:
-        token = accounts.create_token(link, "benchmark", Role.ADMIN, time.time())
+    with closing(Store(database)) as store, store.write() as conn:
+        token = accounts.create_token(conn, "benchmark", Role.ADMIN, time.time())
     port = free_port()
     settings = environment(
         COUNTERFOIL_CONFIG=str(DEFINITIONS),

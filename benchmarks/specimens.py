@@ -13,7 +13,7 @@ import msgspec
 from sqlalchemy import Connection, Table, select
 
 from app import values
-from app.engine.tickets import Hand
+from app.engine.worker.leases import WorkerIdentity
 from app.storage.tables import db, runs
 from benchmarks.processes import Destination
 from benchmarks.workload import ATTEMPTS, DEFINITIONS, Fault
@@ -81,7 +81,10 @@ class Specimens:
     def make(cls, folder: Path, destination: Destination) -> "Specimens":
         """On a virtual clock, so that backing off takes no time."""
         bench = _Ticking(folder, DESTINATION=destination.url)
-        bench.time, bench.hand = _EPOCH, Hand("worker @worker@", LEASE, bench.environment)
+        bench.time, bench.worker_identity = (
+            _EPOCH,
+            WorkerIdentity("worker @worker@", LEASE, bench.environment),
+        )
         bench.define(DEFINITIONS.read_text())
         chance, fates = Random(1), _ENDED * 2 + _DEAD * 6
         for n, (kind, faults) in enumerate(fates):
@@ -91,10 +94,10 @@ class Specimens:
                 order |= {"faults": faults, "refusal": refusal}
             bench.start(kind, f"specimen-{n}.", order, f"{chance.choice(_INITIATORS)}:initiator")
         bench.work(3600)
-        with bench.engine.store.read() as link:
-            made = [_specimen(link, number) for number in range(1, len(fates) + 1)]
+        with bench.engine.store.read() as conn:
+            made = [_specimen(conn, number) for number in range(1, len(fates) + 1)]
             others = (table for table in db.metadata.sorted_tables if table not in OF_RUN)
-            shared = {table: list(link.execute(select(table)).mappings()) for table in others}
+            shared = {table: list(conn.execute(select(table)).mappings()) for table in others}
         bench.engine.store.close()
         return cls(made[: len(_ENDED) * 2], made[len(_ENDED) * 2 :], shared)
 
@@ -115,12 +118,12 @@ class Specimens:
             yield specimen.copy(start + (end - start) * (number + chance.random()) / count, names)
 
 
-def _specimen(link: Connection, number: int) -> Specimen:
-    run = link.execute(select(runs).filter_by(number=number)).one()
+def _specimen(conn: Connection, number: int) -> Specimen:
+    run = conn.execute(select(runs).filter_by(number=number)).one()
     found = {}
     for table in OF_RUN:
         owner = "number" if table is runs else "run"
-        rows = link.execute(select(table).where(table.c[owner] == number)).mappings()
+        rows = conn.execute(select(table).where(table.c[owner] == number)).mappings()
         found[table.name] = [{**row, owner: "@number@"} for row in rows]
 
     def opened(text: str) -> str:

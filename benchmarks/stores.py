@@ -74,48 +74,48 @@ def fill(url: str, steps: int) -> None:
         specimens = Specimens.make(Path(folder), destination)
     Store(url).close()
     copies = specimens.copies(steps, time.time() - 13 * _HOUR, time.time() - _HOUR)
-    with _engine(url).connect() as link:
-        is_sqlite = link.dialect.name == SQLITE
+    with _engine(url).connect() as conn:
+        is_sqlite = conn.dialect.name == SQLITE
         if is_sqlite:
-            link.exec_driver_sql("PRAGMA synchronous=OFF")
-            link.exec_driver_sql("PRAGMA cache_size=-400000")
+            conn.exec_driver_sql("PRAGMA synchronous=OFF")
+            conn.exec_driver_sql("PRAGMA cache_size=-400000")
         for table, rows in specimens.shared.items():
-            link.execute(delete(table))
+            conn.execute(delete(table))
             if rows:
-                link.execute(insert(table), rows)
-        locations.forget(link)  # Each trial runs on a copy, which would otherwise send nothing.
+                conn.execute(insert(table), rows)
+        locations.forget(conn)  # Each trial runs on a copy, which would otherwise send nothing.
         while batch := list(itertools.islice(copies, _AT_ONCE)):
-            _append(link, batch)
-            link.commit()
+            _append(conn, batch)
+            conn.commit()
     if not is_sqlite:
-        with _engine(url, isolation_level="AUTOCOMMIT").connect() as link:
+        with _engine(url, isolation_level="AUTOCOMMIT").connect() as conn:
             for table in db.metadata.sorted_tables:
                 if (serial := table.autoincrement_column) is not None:
                     sequence = func.pg_get_serial_sequence(table.name, serial.name)
-                    link.execute(select(func.setval(sequence, func.max(serial))))
-            link.exec_driver_sql("VACUUM ANALYZE")  # As autovacuum does while a store grows.
+                    conn.execute(select(func.setval(sequence, func.max(serial))))
+            conn.exec_driver_sql("VACUUM ANALYZE")  # As autovacuum does while a store grows.
 
 
 def size_of(url: str) -> int:
     """Tables and indexes, without the write-ahead log, which is reused."""
-    with _engine(url).connect() as link:
+    with _engine(url).connect() as conn:
         sql = "SELECT pg_database_size(current_database())"
-        if link.dialect.name == SQLITE:
+        if conn.dialect.name == SQLITE:
             sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-        return int(link.exec_driver_sql(sql).scalar_one())
+        return int(conn.exec_driver_sql(sql).scalar_one())
 
 
 def vacuum(url: str) -> None:
     """What autovacuum would do within a minute: old rows' room is freed, and nothing is moved."""
-    with _engine(url, isolation_level="AUTOCOMMIT").connect() as link:
-        link.exec_driver_sql(f"VACUUM {', '.join(table.name for table in OF_RUN)}")
+    with _engine(url, isolation_level="AUTOCOMMIT").connect() as conn:
+        conn.exec_driver_sql(f"VACUUM {', '.join(table.name for table in OF_RUN)}")
 
 
 def spent_by_server(url: str) -> tuple[float, int]:
     """Processor seconds and bytes of write-ahead log, since a local PostgreSQL started."""
-    with _engine(url).connect() as link:
+    with _engine(url).connect() as conn:
         asking = "SELECT pg_backend_pid(), pg_current_wal_insert_lsn() - '0/0'"
-        session, logged = link.exec_driver_sql(asking).one()
+        session, logged = conn.exec_driver_sql(asking).one()
         server = psutil.Process(psutil.Process(session).ppid())
         seconds = 0.0
         for process in (*server.children(), server):
@@ -130,14 +130,14 @@ def _engine(url: str, **options: Any) -> Engine:
     )
 
 
-def _append(link: Connection, batch: list[Rows]) -> None:
-    if not link.in_transaction():
-        link.begin()
-    with closing(link.connection.cursor()) as cursor:
+def _append(conn: Connection, batch: list[Rows]) -> None:
+    if not conn.in_transaction():
+        conn.begin()
+    with closing(conn.connection.cursor()) as cursor:
         for place, table in enumerate(OF_RUN):
             rows = (row for run in batch for row in run[place])
             into = "{} ({})".format(table.name, ", ".join(f'"{each.name}"' for each in table.c))
-            if link.dialect.name == SQLITE:
+            if conn.dialect.name == SQLITE:
                 marks = ", ".join("?" * len(table.c))
                 cursor.executemany(f"INSERT INTO {into} VALUES ({marks})", rows)
                 continue

@@ -7,16 +7,16 @@ from datetime import UTC, datetime, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from app.engine.claiming import next_due
-from app.engine.purging import Purger
-from app.engine.reviewing import review
-from app.engine.telling import next_telling, tell
-from app.engine.worker import Worker
-from app.policy import copies
-from app.policy.liveness import SEEN_EVERY
-from app.storage import queue
+from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
+from app.engine.maintenance.retention import Purger
+from app.engine.maintenance.timers import run_timers
+from app.engine.worker.claim import next_due
+from app.engine.worker.loop import Worker
+from app.policy.rules import copies
+from app.storage.runtime import queue
+from app.storage.runtime.workers import SEEN_EVERY
 from app.storage.store import StoreUnavailable
-from app.wording.restoring import HELD
+from app.wording.store import HELD
 
 _LOOK_EVERY = 0.5
 log = logging.getLogger("counterfoil")
@@ -92,11 +92,11 @@ class Jobs:
 
     async def _review(self) -> None:
         """Lease expiry, deadlines, proposals, and steps that a change of authority touches."""
-        await self._do(self._review, self._worker.in_store_thread(review, self._engine))
+        await self._do(self._review, self._worker.in_store_thread(run_timers, self._engine))
 
     async def _tell(self) -> None:
         """Alerts and callbacks. In another thread, or a large digest would hold up leases."""
-        await self._do(self._tell, asyncio.to_thread(tell, self._engine))
+        await self._do(self._tell, asyncio.to_thread(dispatch, self._engine))
 
     async def _purge(self) -> None:
         """Retention."""
@@ -130,16 +130,16 @@ class Jobs:
         worker, now = self._worker, self._engine.clock()
         if now - self._seen_at >= SEEN_EVERY:
             self._seen_at = now
-            worker.meter.beat(worker.claims)
+            worker.metrics.beat(worker.claims)
             self._engine.store.mark_progress()
-        with self._engine.reading() as desk:
-            was_held, self._is_held = self._is_held, copies.sends_nothing(desk.world)
+        with self._engine.read_only() as uow:
+            was_held, self._is_held = self._is_held, copies.sends_nothing(uow.global_state)
             if self._is_held and not was_held:
                 log.error("%s", HELD)
-            work_at = next_due(desk, worker.busy) if worker.claims else None
+            work_at = next_due(uow, worker.busy) if worker.claims else None
             return (
                 work_at,
-                queue.next_review(desk.link),
-                next_telling(desk),
-                self._purger.due_at(desk),
+                queue.next_review(uow.conn),
+                next_dispatch_at(uow),
+                self._purger.due_at(uow),
             )

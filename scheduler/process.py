@@ -7,10 +7,10 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from app.adapters.sending import Sender
-from app.engine.engine import Engine
-from app.engine.tickets import Hand
-from app.engine.worker import Worker
+from app.adapters.registry import Sender
+from app.engine.core.engine import Engine
+from app.engine.worker.leases import WorkerIdentity
+from app.engine.worker.loop import Worker
 from app.storage.store import StoreUnavailable
 from scheduler.jobs import Jobs
 
@@ -19,8 +19,10 @@ async def work(engine: Engine, folder: Path, lease: float, grace: float, claims:
     """Until SIGTERM or SIGINT. Without `claims`, only the scheduler's reviews run."""
     loop = asyncio.get_running_loop()
     sender = Sender(folder)
-    hand = Hand(f"worker {socket.gethostname()}:{os.getpid()}", lease, os.environ)
-    worker = Worker(engine, hand, sender, claims)
+    worker_identity = WorkerIdentity(
+        f"worker {socket.gethostname()}:{os.getpid()}", lease, os.environ
+    )
+    worker = Worker(engine, worker_identity, sender, claims)
     jobs = Jobs(worker)
 
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -35,4 +37,4 @@ async def work(engine: Engine, folder: Path, lease: float, grace: float, claims:
         listening.cancel()
         await sender.close()
     with suppress(StoreUnavailable):
-        await worker.in_store_thread(worker.meter.leave)
+        await worker.in_store_thread(worker.metrics.leave)

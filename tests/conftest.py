@@ -13,7 +13,10 @@ _MARKS = {
     "sqlite_only": "an exception to its module's `both_databases`",
 }
 # The longest first, so that the processes of a parallel run end together.
-_LONGEST = ("a11y/", "tests/e2e/", "tests/outside/", "tests/cluster/", "tests/unit/test_simulation")
+_LONGEST = (
+    *("a11y/", "tests/e2e/", "tests/outside/"),
+    *("tests/integration/cluster/", "tests/integration/worker/test_simulation"),
+)
 
 
 def pytest_addoption(parser):

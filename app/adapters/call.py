@@ -4,17 +4,18 @@ import traceback
 import uuid
 from typing import Any
 
-from app.adapters.invocation import render_command
-from app.adapters.mail import render_mail
-from app.adapters.request import Rendered, render_request
+from app.adapters.command.render import render_command
+from app.adapters.http.render import Rendered, render_request
+from app.adapters.http.signing import with_signature
 from app.adapters.settings import Settings
-from app.adapters.signing import with_signature
-from app.definitions.expressions import RenderError, Scope
+from app.adapters.smtp.render import render_mail
+from app.definitions.expressions.templates import RenderError, Scope
 from app.definitions.model import Adapter, Command, Http, Smtp
-from app.policy import redaction, replies
-from app.policy.attempt import Attempt, Observation
-from app.policy.frozen import frozen
-from app.policy.vocabulary import ErrorCode, Kind
+from app.policy.classify.http import outcome_without_reply
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.enums import ErrorCode, Kind
+from app.policy.model.frozen import frozen
+from app.policy.privacy import redaction
 
 # Never to change: a repeat must send the same key_uuid as the first write did.
 _KEY_NAMESPACE = uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41")
@@ -33,8 +34,8 @@ class Call:
 
 
 @frozen
-class Finding:
-    seen: Observation
+class AttemptResult:
+    observation: Observation
     result: Any = None  # The value behind `seen.result`.
     artifact: Any = None  # The value behind `seen.artifact`.
 
@@ -73,19 +74,19 @@ def prepare(adapter: Adapter, kind: Kind, scope: Scope) -> Rendered:
 def unsendable(error: RenderError, now: float) -> Observation:
     code = ErrorCode.SETTING_MISSING if error.is_setting else ErrorCode.REQUEST_INVALID
     detail = redaction.excerpt(str(error), ())
-    return Observation(replies.of_failure(may_have_sent=False), now, code, detail=detail)
+    return Observation(outcome_without_reply(may_have_sent=False), now, code, detail=detail)
 
 
 def interrupted(may_have_sent: bool, now: float) -> Observation:
     code = ErrorCode.INTERRUPTED if may_have_sent else ErrorCode.WITHHELD
     detail = "The worker was shut down first."
-    return Observation(replies.of_failure(may_have_sent), now, code, detail=detail)
+    return Observation(outcome_without_reply(may_have_sent), now, code, detail=detail)
 
 
 def crashed(error: Exception, may_have_sent: bool, now: float) -> Observation:
     """The trace has no message, since an error's message can quote anything."""
     return Observation(
-        replies.of_failure(may_have_sent),
+        outcome_without_reply(may_have_sent),
         now,
         ErrorCode.EXECUTION_FAILED,
         detail="Counterfoil's own code raised an error.",

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from app import values
-from app.adapters.call import Finding
+from app.adapters.call import AttemptResult
 from app.adapters.settings import secrets_of
 from app.definitions.model import Adapter
-from app.policy import named_times, redaction
-from app.policy.attempt import Observation
-from app.policy.vocabulary import ErrorCode, Outcome
+from app.policy.classify import named_times
+from app.policy.model.attempt import Observation
+from app.policy.model.enums import ErrorCode, Outcome
+from app.policy.privacy import redaction
 
 CODES = {
     Outcome.SUCCEEDED: None,
@@ -22,7 +23,7 @@ CODES = {
 
 
 @dataclass(frozen=True)
-class Told:
+class JobReport:
     outcome: Outcome
     reference: str | None = None
     result: Any = None
@@ -31,23 +32,29 @@ class Told:
     withheld: bool = False  # The guard never let the block run.
 
 
-def finding_of(told: Told, adapter: Adapter, environment: Mapping[str, str], now: float) -> Finding:
+def result_of_report(
+    job_report: JobReport, adapter: Adapter, environment: Mapping[str, str], now: float
+) -> AttemptResult:
     """It ends when it is heard of: the job's clock is not ours, and later is the safe side."""
     secrets = tuple(secrets_of(adapter, environment).values())
-    if told.outcome is Outcome.SUCCEEDED:
-        reference = redaction.scrub_value(told.reference, secrets)
-        result, digest, flaw = kept_result(told.result, secrets)
-        seen = Observation(told.outcome, now, references=(reference,), result=digest, detail=flaw)
-        return Finding(seen, result)
-    is_withheld = told.withheld and told.outcome is Outcome.NOT_SENT
-    seen = Observation(
-        told.outcome,
+    if job_report.outcome is Outcome.SUCCEEDED:
+        reference = redaction.scrub_value(job_report.reference, secrets)
+        result, digest, flaw = kept_result(job_report.result, secrets)
+        observation = Observation(
+            job_report.outcome, now, references=(reference,), result=digest, detail=flaw
+        )
+        return AttemptResult(observation, result)
+    is_withheld = job_report.withheld and job_report.outcome is Outcome.NOT_SENT
+    observation = Observation(
+        job_report.outcome,
         now,
-        ErrorCode.WITHHELD if is_withheld else CODES[told.outcome],
-        retry_at=named_times.named_time(told.retry_after, now) if told.retry_after else None,
-        detail=redaction.excerpt(told.reason, secrets) if told.reason else None,
+        ErrorCode.WITHHELD if is_withheld else CODES[job_report.outcome],
+        retry_at=named_times.named_time(job_report.retry_after, now)
+        if job_report.retry_after
+        else None,
+        detail=redaction.excerpt(job_report.reason, secrets) if job_report.reason else None,
     )
-    return Finding(seen)
+    return AttemptResult(observation)
 
 
 def kept_result(given: Any, secrets: Iterable[str]) -> tuple[Any, str | None, str | None]:

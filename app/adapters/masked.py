@@ -6,15 +6,24 @@ from urllib.parse import parse_qsl, quote
 
 from app import values
 from app.adapters.call import call_for
-from app.adapters.request import origin_of
-from app.definitions.external import External
+from app.adapters.http.render import origin_of
+from app.definitions.adapters.external import External
 from app.definitions.model import Adapter, Command, Http, Record, Smtp
-from app.definitions.sensitive import marks_of
-from app.policy.marks import MASK, NONE, WHOLE, Marks, hidden, hide, under, within
-from app.policy.vocabulary import Kind
+from app.definitions.privacy.sensitive import marks_of
+from app.policy.model.enums import Kind
+from app.policy.privacy.sensitive_paths import (
+    MASK,
+    NONE,
+    WHOLE,
+    SensitivePaths,
+    hidden,
+    hide,
+    under,
+    within,
+)
 
 
-def recorded_marks(record: Record, scope: Marks) -> Marks:
+def recorded_marks(record: Record, scope: SensitivePaths) -> SensitivePaths:
     """Of what the `record` adapter keeps."""
     asked = under(scope, "input") if record.request is None else marks_of(record.request, scope)
     return within(asked, "request")
@@ -22,7 +31,7 @@ def recorded_marks(record: Record, scope: Marks) -> Marks:
 
 class MaskedRequest:
     def __init__(
-        self, request: Mapping[str, Any], adapter: Adapter, kind: Kind, scope: Marks
+        self, request: Mapping[str, Any], adapter: Adapter, kind: Kind, scope: SensitivePaths
     ) -> None:
         self.shown = {**request}
         self.taken_out: list[Any] = []
@@ -72,11 +81,11 @@ class MaskedRequest:
         self._part("headers", self._marks(dict(command.environment)))
         self._json(self._marks(command.json))
 
-    def _json(self, marks: Marks) -> None:
+    def _json(self, marks: SensitivePaths) -> None:
         if marks:
             self.shown["body"] = values.text(self._hide(values.decode(self.shown["body"]), marks))
 
-    def _fields(self, encoded: str, marks: Marks) -> str:
+    def _fields(self, encoded: str, marks: SensitivePaths) -> str:
         if not marks or not encoded:
             return encoded
         pairs = parse_qsl(encoded, keep_blank_values=True)
@@ -86,15 +95,15 @@ class MaskedRequest:
         shown = ((name, self._hide(value, under(marks, name))) for name, value in pairs)
         return "&".join(f"{quote(n, '')}={v if v == MASK else quote(v, '')}" for n, v in shown)
 
-    def _part(self, name: str, marks: Marks) -> None:
+    def _part(self, name: str, marks: SensitivePaths) -> None:
         self.shown[name] = self._hide(self.shown[name], marks)
 
-    def _hide(self, value: Any, marks: Marks) -> Any:
+    def _hide(self, value: Any, marks: SensitivePaths) -> Any:
         self.taken_out += (each for _, each in hidden(value, marks))
         return hide(value, marks)
 
-    def _marks(self, tree: Any) -> Marks:
+    def _marks(self, tree: Any) -> SensitivePaths:
         return marks_of(tree, self._scope)
 
-    def _any(self, *trees: Any) -> Marks:
+    def _any(self, *trees: Any) -> SensitivePaths:
         return WHOLE if self._marks([*trees]) else NONE

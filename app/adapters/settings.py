@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.definitions.expressions import RenderError, expressions_in
+from app.definitions.expressions.templates import RenderError, expressions_in
 from app.definitions.model import Adapter
-from app.policy.redaction import holds_a_password
+from app.policy.privacy.redaction import holds_a_password
 
 
 @dataclass(frozen=True)
@@ -75,3 +75,19 @@ def read_secret(name: str, environment: Mapping[str, str]) -> str | None:
 def _slow_hash(text: str, salt: str) -> str:
     # Slow and short, so that a copy of the database is a poor way to guess a secret.
     return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=8).hex()
+
+
+_REMEMBERED = 16
+
+
+class ReplacedSecrets:
+    def __init__(self) -> None:
+        self._used: dict[str, list[str]] = {}
+
+    def before(self, secrets: Mapping[str, str]) -> list[str]:
+        earlier = []
+        for name, value in secrets.items():
+            others = [each for each in self._used.get(name, ()) if each != value][-_REMEMBERED:]
+            self._used[name] = [*others, value]
+            earlier += others
+        return earlier

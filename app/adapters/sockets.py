@@ -11,7 +11,7 @@ import termios
 from pathlib import Path
 
 from app.adapters.transport import Failed
-from app.policy.vocabulary import ErrorCode
+from app.policy.model.enums import ErrorCode
 
 
 class Trust:

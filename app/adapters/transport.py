@@ -1,7 +1,8 @@
 """The seam between an adapter and the network."""
 
+import asyncio
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -9,12 +10,12 @@ from typing import Any, Protocol, Self
 from jinja2 import StrictUndefined
 
 from app import values
-from app.adapters.request import Request
-from app.definitions.expressions import RenderError
-from app.policy import bodies
-from app.policy.bodies import Integrity, Undecodable
-from app.policy.frozen import frozen, replace
-from app.policy.vocabulary import ErrorCode
+from app.adapters.http.render import Request
+from app.definitions.expressions.templates import RenderError
+from app.policy.classify import bodies
+from app.policy.classify.bodies import Integrity, Undecodable
+from app.policy.model.enums import ErrorCode
+from app.policy.model.frozen import frozen, replace
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 _NOT_WHOLE = {
@@ -148,3 +149,22 @@ TOO_LARGE = Failure(ErrorCode.REPLY_TOO_LARGE, "Reading stopped at the limit of 
 class Transport(Protocol):
     async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
         """Sends the request at most once, and only after `gate.enter()` has said yes."""
+
+
+STALL = 0.25
+
+
+def _expire(limit: asyncio.Timeout, deadline: float) -> None:
+    """If this process was stalled, a reply may be waiting unread: give it a moment."""
+    now = asyncio.get_running_loop().time()
+    limit.reschedule(now + STALL if now - deadline > STALL else now)
+
+
+@contextlib.asynccontextmanager
+async def ending_at(deadline: float) -> AsyncIterator[None]:
+    async with asyncio.timeout(None) as limit:
+        timer = asyncio.get_running_loop().call_at(deadline, _expire, limit, deadline)
+        try:
+            yield
+        finally:
+            timer.cancel()

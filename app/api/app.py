@@ -11,27 +11,26 @@ from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
 from app import values
-from app.api import (
+from app.api import bodies, problems
+from app.api.context import SAFE_METHODS, authenticate, engine, is_api, refuse_viewer
+from app.api.views import (
     actions,
     alerts,
     artifacts,
     audit,
-    bodies,
     bulk,
     callbacks,
     definitions,
     exports,
     guards,
     health,
-    problems,
     reveals,
     runs,
     steps,
     summary,
     viewers,
 )
-from app.api.context import SAFE_METHODS, authenticate, engine, is_api, refuse_viewer
-from app.engine.engine import Engine
+from app.engine.core.engine import Engine
 
 PREFIX = "/api/v1"
 _PARTS = (

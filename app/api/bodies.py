@@ -23,7 +23,7 @@ from werkzeug.formparser import FormDataParser
 from app import values
 from app.api.problems import Problem
 from app.api.schemas.runs import MAX_BATCH, BatchedRun
-from app.engine.refusals import Invalid
+from app.engine.errors import Invalid
 from app.storage.store import StoreUnavailable
 
 MAX_BYTES = 16 * 1024 * 1024

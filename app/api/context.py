@@ -12,10 +12,10 @@ from webargs.flaskparser import FlaskParser
 
 from app.api import bodies
 from app.api.problems import Problem
-from app.engine.engine import Engine
+from app.engine.core.engine import Engine
 from app.policy.access import Actor
-from app.policy.vocabulary import Role
-from app.storage import accounts
+from app.policy.model.enums import Role
+from app.storage.accounts import accounts
 
 View = Callable[..., Any]
 # Set in the WSGI environment by a command that calls the API in its own process.
@@ -51,7 +51,7 @@ def authenticate() -> None:
     found = request.environ.get(LOCAL_ACTOR) or g.get("actor")
     given = request.authorization
     if given and given.type == "bearer" and given.token:
-        found = engine().store.glance(partial(accounts.holder_of, token=given.token))
+        found = engine().store.query_once(partial(accounts.holder_of, token=given.token))
     if found is None:
         raise Problem(
             401, "unauthorized", "Sign in, or send a valid token as `Authorization: Bearer`."

@@ -11,13 +11,13 @@ from marshmallow import Schema, fields
 from werkzeug.exceptions import HTTPException
 
 from app.adapters.call import trace_of
-from app.definitions.keywords import Undecided
-from app.engine.commanding import FORBIDDEN
-from app.engine.held_desk import StoreHeld
-from app.engine.refusals import IdInUse, Invalid, NotFound
+from app.definitions.input_schema.keywords import Undecided
+from app.engine.commands.submit import FORBIDDEN
+from app.engine.core.copied_store import StoreHeld
+from app.engine.errors import IdInUse, Invalid, NotFound
 from app.errors import CounterfoilError
-from app.policy.redaction import visible
-from app.storage.backend import StoreReplaced, StoreUnavailable
+from app.policy.privacy.redaction import visible
+from app.storage.backends.base import StoreReplaced, StoreUnavailable
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FIELDS = 100

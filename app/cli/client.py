@@ -118,10 +118,10 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
     from app.api.app import create_api
     from app.api.context import LOCAL_ACTOR
     from app.definitions.load import load
-    from app.engine.publishing import at_start
+    from app.engine.commands.publish import at_start
     from app.policy.access import Actor
-    from app.policy.vocabulary import Role
-    from app.storage.accounts import is_name
+    from app.policy.model.enums import Role
+    from app.storage.accounts.accounts import is_name
 
     name = local_name()
     if person is not None:
@@ -132,8 +132,8 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
     if create and not (place.database or place.config.exists()):
         load(place.config)  # Says what is missing, before a store is made in the wrong folder.
     engine = place.engine(create)
-    with engine.reading() as desk:
-        is_new = desk.conditions.definitions is None
+    with engine.read_only() as uow:
+        is_new = uow.stored_state.definitions is None
     if is_new:
         at_start(engine, load(place.config), str(place.config.absolute()), name)
     client = create_api(engine).test_client()

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from app.cli import printing
 from app.cli.client import Client
 from app.cli.options import Place, Span, View
+from app.cli.output import printing
 from app.errors import CounterfoilError
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from app.errors import CounterfoilError
-from app.policy.redaction import visible
+from app.policy.privacy.redaction import visible
 
 NEEDS_A_PERSON, TIMED_OUT, NOT_SENT, CALL_FAILED, FOLLOW_UP_FAILED = 3, 4, 5, 6, 7
 

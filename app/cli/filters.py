@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 import click
 
 from app.cli.options import View
-from app.policy import vocabulary as names
-from app.policy.families import ActorFamily, EventFamily, ReasonFamily
+from app.policy.model import enums as names
+from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 
 SORTS = (
     "oldest", "newest", "consequence", "worklist",
@@ -32,7 +32,7 @@ def any_of(values: Iterable[str]) -> dict[str, Any]:
 
 
 def _event_kinds(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
-    from app.policy.trail import EVENT_KINDS  # Loading the rules would slow every command's start.
+    from app.step_stats import EVENT_KINDS  # Loading the rules would slow every command's start.
 
     return [kind for kind in EVENT_KINDS.values() if kind.startswith(incomplete)]
 

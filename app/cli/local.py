@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from app.cli import printing
+from app.cli.output import printing
 from app.values import timestamp
 
 

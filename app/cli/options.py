@@ -13,7 +13,7 @@ from app.cli.exits import reported
 from app.errors import CounterfoilError
 
 if TYPE_CHECKING:
-    from app.engine.engine import Engine
+    from app.engine.core.engine import Engine
 
 View = Callable[..., None]
 
@@ -41,9 +41,8 @@ class Place:
 
     def engine(self, create: bool = False) -> "Engine":
         """An empty store, made where the real one is not, would pass for it."""
-        from app.engine.engine import Engine
-        from app.storage.opening import existing
-        from app.storage.store import Store
+        from app.engine.core.engine import Engine
+        from app.storage.store import Store, existing
 
         return Engine(Store(self.store) if create else existing(self.store))
 

@@ -3,8 +3,8 @@
 import math
 import time
 
-from app.cli import printing
 from app.cli.client import Client
+from app.cli.output import printing
 
 TIMED_OUT = "The wait timed out. The work goes on."
 

@@ -5,15 +5,17 @@ from typing import Any, ClassVar
 
 from marshmallow import ValidationError, fields, post_load, validates_schema
 
-from app.definitions import adapters, workflows
-from app.definitions.expressions import Expression, Text
+from app.definitions import workflows
+from app.definitions.adapters import schema
+from app.definitions.adapters.schema import AdapterSchema
+from app.definitions.expressions.templates import Expression, Text
 from app.definitions.fields import Duration, Named, Part, Words, at
-from app.definitions.mends import suggestion
 from app.definitions.model import Adapter, Workflow
-from app.definitions.settings import as_secrets
+from app.definitions.privacy.settings import as_secrets
 from app.definitions.source import FieldPath
-from app.policy.alerts import LONGEST_QUIET, Alerting, Subscription, Watch
-from app.policy.run import OWN
+from app.definitions.suggestions import suggestion
+from app.policy.alerts import LONGEST_QUIET, Alerting, Subscription, Subscriptions
+from app.policy.model.run import OWN
 
 ALERT = f"{OWN}alert"
 _MOST_CHANNELS = 20
@@ -56,7 +58,7 @@ class _Receiver(Part):
             document["retry"] = {**_RETRY, **retry} if isinstance(retry, dict) else retry
         document = {name: value for name, value in document.items() if value is not None}
         try:
-            loaded = adapters.AdapterSchema().load(document)
+            loaded = AdapterSchema().load(document)
         except ValidationError as error:
             raise ValidationError(_as_written(error.messages)) from None
         if "http" in loaded:
@@ -163,7 +165,9 @@ def unknown_workflows(given: dict[str, Any]) -> Iterator[tuple[FieldPath, str]]:
                 yield place, f"There is no workflow `{name}`. {suggestion(name, known)}"
 
 
-def build(given: dict[str, Any]) -> tuple[dict[str, Adapter], dict[str, Workflow], Watch | None]:
+def build(
+    given: dict[str, Any],
+) -> tuple[dict[str, Adapter], dict[str, Workflow], Subscriptions | None]:
     alerts, callbacks = given.get("alerts") or {}, given.get("callbacks") or {}
     receivers: dict[str, Any] = {}
     documents: dict[str, Any] = {}
@@ -187,10 +191,10 @@ def build(given: dict[str, Any]) -> tuple[dict[str, Adapter], dict[str, Workflow
         for name, each in callbacks.items()
     }
     return (
-        {name: adapters.build(name, *each["adapter"]) for name, each in receivers.items()},
+        {name: schema.build(name, *each["adapter"]) for name, each in receivers.items()},
         {
             name: workflows.build(name, document, workflows.WorkflowSchema().load(document))
             for name, document in documents.items()
         },
-        Watch(Alerting(**pacing) if alerts else None, wanted),
+        Subscriptions(Alerting(**pacing) if alerts else None, wanted),
     )

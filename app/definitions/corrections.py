@@ -5,9 +5,9 @@ from typing import Any
 
 from jinja2 import nodes
 
-from app.definitions.expressions import expressions_in
-from app.definitions.sandbox import SANDBOX
-from app.policy.plan import FieldPath
+from app.definitions.expressions.sandbox import SANDBOX
+from app.definitions.expressions.templates import expressions_in
+from app.policy.model.plan import FieldPath
 
 
 def passed_on(template: Any, revisable: Collection[str]) -> dict[str, FieldPath]:

@@ -8,8 +8,8 @@ from marshmallow import Schema, ValidationError, fields, validates_schema
 from marshmallow.constants import EXCLUDE
 
 from app.definitions.durations import seconds
-from app.definitions.expressions import BadExpression, Expression, Text, compile_value
-from app.definitions.mends import suggestion
+from app.definitions.expressions.templates import BadExpression, Expression, Text, compile_value
+from app.definitions.suggestions import suggestion
 
 SET_BY_US = "Counterfoil sets this header itself. Remove it."
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")

@@ -6,13 +6,14 @@ from typing import Any
 
 from marshmallow import ValidationError, fields
 
-from app.definitions import adapters, alerts, source, workflows
+from app.definitions import alerts, source, workflows
+from app.definitions.adapters.schema import AdapterSchema, build
 from app.definitions.alerts import AlertsSchema, CallbackSchema
 from app.definitions.fields import Choice, Duration, Named, Part, Test, Words
-from app.definitions.literal_credentials import literal_credentials
-from app.definitions.mends import suggestion
 from app.definitions.model import Adapter, Definitions, Rule, Workflow, version_of
+from app.definitions.privacy.literal_credentials import literal_credentials
 from app.definitions.source import DefinitionsError, FieldPath, Source
+from app.definitions.suggestions import suggestion
 
 
 class _RuleSchema(Part):
@@ -26,7 +27,7 @@ class _RetentionSchema(Part):
 
 
 class _FileSchema(Part):
-    adapters = Named(adapters.AdapterSchema, required=True)
+    adapters = Named(AdapterSchema, required=True)
     workflows = Named(workflows.WorkflowSchema, allow_none=True)
     policy = Named(_RuleSchema, allow_none=True)
     alerts = fields.Nested(AlertsSchema, allow_none=True)
@@ -47,7 +48,7 @@ def from_document(document: dict[str, Any]) -> Definitions:
 
 
 def adapter_from(name: str, document: dict[str, Any]) -> Adapter:
-    return adapters.build(name, document, adapters.AdapterSchema().load(document))
+    return build(name, document, AdapterSchema().load(document))
 
 
 def workflow_from(name: str, document: dict[str, Any]) -> Workflow:
@@ -71,14 +72,14 @@ def _build(document: dict[str, Any], given: dict[str, Any]) -> Definitions:
         for name, loaded in (given.get(section) or {}).items():
             yield name, document[section][name], loaded
 
-    own_adapters, own_workflows, watch = alerts.build(given)
+    own_adapters, own_workflows, subscriptions = alerts.build(given)
     return Definitions(
         document,
-        {part[0]: adapters.build(*part) for part in each("adapters")} | own_adapters,
+        {part[0]: build(*part) for part in each("adapters")} | own_adapters,
         {part[0]: workflows.build(*part) for part in each("workflows")},
         {part[0]: _rule(*part) for part in each("policy")},
         own_workflows,
-        watch,
+        subscriptions,
         (given.get("retention") or {}).get("after"),
     )
 

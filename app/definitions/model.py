@@ -8,12 +8,12 @@ from typing import Any
 from jsonschema.protocols import Validator
 
 from app import values
-from app.definitions.callback import Callback
-from app.definitions.external import External
-from app.policy.alerts import Watch
-from app.policy.contract import Contract
-from app.policy.exits import ExitCodes
-from app.policy.plan import Plan
+from app.definitions.adapters.callback import Callback
+from app.definitions.adapters.external import External
+from app.policy.alerts import Subscriptions
+from app.policy.classify.command import ExitCodes
+from app.policy.model.contract import Contract
+from app.policy.model.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Definitions:
     rules: Mapping[str, Rule]
     # Those of alerts and callbacks. They are apart, so that nobody else can start one.
     own_workflows: Mapping[str, Workflow] = field(default_factory=dict)
-    watch: Watch | None = None
+    subscriptions: Subscriptions | None = None
     retention: float | None = None  # For how long a closed run keeps its users' data.
 
     @cached_property

@@ -15,7 +15,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from app import values
 from app.errors import CounterfoilError
-from app.policy.redaction import visible
+from app.policy.privacy.redaction import visible
 
 MAX_BYTES = 1024 * 1024
 MAX_VALUES = 200_000

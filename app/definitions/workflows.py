@@ -5,13 +5,15 @@ from typing import Any
 
 from marshmallow import fields, pre_load, validates_schema
 
-from app.definitions import corrections, input_schema, sensitive
-from app.definitions.expressions import computes, expressions_in
+from app.definitions import corrections
+from app.definitions.expressions.templates import computes, expressions_in
 from app.definitions.fields import Duration, Named, Part, Value, Words, at
-from app.definitions.mends import suggestion
+from app.definitions.input_schema import validation
 from app.definitions.model import StepInputs, Workflow, version_of
-from app.policy import marks
-from app.policy.plan import Plan, StepPlan, Undo
+from app.definitions.privacy import sensitive
+from app.definitions.suggestions import suggestion
+from app.policy.model.plan import Plan, StepPlan, Undo
+from app.policy.privacy import sensitive_paths
 
 MAX_STEPS = 200
 _STEP = ("input", "steps", "run")
@@ -44,7 +46,7 @@ class _Step(Part):
 
 class WorkflowSchema(Part):
     outcome = Value(("input", "run"))
-    input = fields.Raw(validate=input_schema.check)
+    input = fields.Raw(validate=validation.check)
     sensitive = fields.List(Words(), error_messages=_NAMES)
     deadline = Duration()
     confirm_within = Duration()
@@ -122,8 +124,8 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
     }
     version = version_of(name, document)
     plan = Plan(name, version, plans, given.get("deadline"), given.get("confirm_within"))
-    validator = input_schema.validator(given["input"]) if "input" in given else None
-    marked = marks.parse(given.get("sensitive", ()))
+    validator = validation.validator(given["input"]) if "input" in given else None
+    marked = sensitive_paths.parse(given.get("sensitive", ()))
     return Workflow(plan, document, inputs, given.get("outcome"), validator, marked)
 
 

@@ -22,8 +22,8 @@ def create_app(database: Path) -> Flask:
     @application.get("/ledger.json")
     def holdings() -> dict[str, Any]:
         order = request.args.get("order", "").strip()
-        with ledger.transaction(database) as link:
-            effects = ledger.find(link, order=order) if order else ledger.find(link)
+        with ledger.transaction(database) as conn:
+            effects = ledger.find(conn, order=order) if order else ledger.find(conn)
             observed_at = time.time()
         orders: dict[str, list[dict[str, Any]]] = {}
         for effect in sorted(effects, key=lambda effect: effect.order):

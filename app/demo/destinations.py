@@ -23,17 +23,17 @@ def destinations(database: Path) -> Blueprint:
 
     def unkeyed(write: Write) -> Reply:
         """Every request that arrives takes effect."""
-        with ledger.transaction(database) as link:
-            return write(link)
+        with ledger.transaction(database) as conn:
+            return write(conn)
 
     def look_up(kind: str) -> Reply:
-        with ledger.transaction(database) as link:
-            found = ledger.find(link, kind=kind, key=request.args["key"])
+        with ledger.transaction(database) as conn:
+            found = ledger.find(conn, kind=kind, key=request.args["key"])
         return {"ids": [effect.reference for effect in found]}, 200
 
     def progress(reference: str) -> Reply:
-        with ledger.transaction(database) as link:
-            found = ledger.find(link, kind="message", reference=reference) or abort(404)
+        with ledger.transaction(database) as conn:
+            found = ledger.find(conn, kind="message", reference=reference) or abort(404)
         return {"state": found[0].state}, 200
 
     routes: dict[str, Callable[..., Response | Reply]] = {
@@ -63,34 +63,34 @@ def field(name: str) -> str:
     return str(body[name])
 
 
-def _hold(link: Connection) -> Reply:
-    return {"id": _add(link, "hold", field("item"))}, 201
+def _hold(conn: Connection) -> Reply:
+    return {"id": _add(conn, "hold", field("item"))}, 201
 
 
-def _charge(link: Connection) -> Reply:
+def _charge(conn: Connection) -> Reply:
     if field("card") == DECLINED_CARD:
         return {"error": "The card was declined. Use another card."}, 402
-    return {"id": _add(link, "charge", f"{field('cents')} cents from {field('card')}")}, 201
+    return {"id": _add(conn, "charge", f"{field('cents')} cents from {field('card')}")}, 201
 
 
-def _book(link: Connection) -> Reply:
+def _book(conn: Connection) -> Reply:
     if not _POSTCODE.search(field("address")):
         return {"error": "The address has no five-digit postcode."}, 422
-    return {"id": _add(link, "booking", field("address"))}, 201
+    return {"id": _add(conn, "booking", field("address"))}, 201
 
 
-def _queue_message(link: Connection) -> Reply:
-    return {"id": _add(link, "message", field("text"))}, 202
+def _queue_message(conn: Connection) -> Reply:
+    return {"id": _add(conn, "message", field("text"))}, 202
 
 
-def _undo(kind: str, target_kind: str, link: Connection) -> Reply:
+def _undo(kind: str, target_kind: str, conn: Connection) -> Reply:
     target = field(target_kind)
-    found = ledger.find(link, kind=target_kind, reference=target, order=field("order"))
+    found = ledger.find(conn, kind=target_kind, reference=target, order=field("order"))
     if not found or found[0].undone:
         return {"error": f"This order has no open {target_kind} {target}."}, 422
-    return {"id": _add(link, kind, f"of {target}", target)}, 201
+    return {"id": _add(conn, kind, f"of {target}", target)}, 201
 
 
-def _add(link: Connection, kind: str, detail: str, target: str | None = None) -> str:
+def _add(conn: Connection, kind: str, detail: str, target: str | None = None) -> str:
     key = request.headers.get("Idempotency-Key") or request.headers.get("Request-Key")
-    return ledger.add(link, kind, field("order"), detail, key, target)
+    return ledger.add(conn, kind, field("order"), detail, key, target)

@@ -29,16 +29,16 @@ def reply_once(database: Path, perform: Callable[[sqlite3.Connection], Reply]) -
         return _json(json.dumps({"error": "Send an Idempotency-Key header."}), 400)
     fingerprint = hashlib.sha256(f"{request.path}\n".encode() + request.get_data()).hexdigest()
 
-    with closing(sqlite3.connect(database, timeout=30)) as link, link:
+    with closing(sqlite3.connect(database, timeout=30)) as conn, conn:
         # The lock comes before the read, so a concurrent repeat waits and then finds the reply.
-        link.execute("BEGIN IMMEDIATE")
+        conn.execute("BEGIN IMMEDIATE")
         query = "SELECT fingerprint, status, body FROM replies WHERE key = ?"
-        stored = link.execute(query, (key,)).fetchone()
+        stored = conn.execute(query, (key,)).fetchone()
         if stored is None:
-            result, status = perform(link)
+            result, status = perform(conn)
             body = json.dumps(result)
             row = (key, fingerprint, status, body)
-            link.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row)
+            conn.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", row)
             return _json(body, status)  # Leaving the block commits, before any byte is sent.
 
     first_fingerprint, status, body = stored

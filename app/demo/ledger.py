@@ -53,23 +53,23 @@ class Effect:
 
 
 def create(database: Path) -> None:
-    with transaction(database) as link:
-        link.execute(_SCHEMA)
-        link.execute(keyed.SCHEMA)
+    with transaction(database) as conn:
+        conn.execute(_SCHEMA)
+        conn.execute(keyed.SCHEMA)
         for column in ("reference", "key", "target"):
-            link.execute(f"CREATE INDEX IF NOT EXISTS by_{column} ON effects ({column})")
+            conn.execute(f"CREATE INDEX IF NOT EXISTS by_{column} ON effects ({column})")
 
 
 @contextmanager
 def transaction(database: Path) -> Iterator[sqlite3.Connection]:
     # Reads take the write lock too, so a lookup never overtakes a write that has begun.
-    with closing(sqlite3.connect(database, timeout=30)) as link, link:
-        link.execute("BEGIN IMMEDIATE")
-        yield link
+    with closing(sqlite3.connect(database, timeout=30)) as conn, conn:
+        conn.execute("BEGIN IMMEDIATE")
+        yield conn
 
 
 def add(
-    link: sqlite3.Connection,
+    conn: sqlite3.Connection,
     kind: str,
     order: str,
     detail: str,
@@ -77,15 +77,15 @@ def add(
     target: str | None = None,
 ) -> str:
     """Returns the new effect's reference."""
-    number = link.execute(
+    number = conn.execute(
         'INSERT INTO effects (kind, "order", detail, key, target, made_at) VALUES (?,?,?,?,?,?)',
         (kind, order, detail, key, target, time.time()),
     ).lastrowid
-    return find(link, number=number)[0].reference
+    return find(conn, number=number)[0].reference
 
 
-def find(link: sqlite3.Connection, **columns: object) -> list[Effect]:
+def find(conn: sqlite3.Connection, **columns: object) -> list[Effect]:
     """Oldest first."""
     matches = " AND ".join(f'"{name}" = :{name}' for name in columns) or "TRUE"
-    rows = link.execute(f"{_EFFECTS} WHERE {matches} ORDER BY number", columns)
+    rows = conn.execute(f"{_EFFECTS} WHERE {matches} ORDER BY number", columns)
     return [Effect(*row) for row in rows]

@@ -8,10 +8,10 @@ from random import Random
 from typing import Any
 
 from app.demo.destinations import DECLINED_CARD
-from app.engine.engine import Engine
-from app.engine.starting import Intent, start_runs
+from app.engine.commands.start import Intent, start_runs
+from app.engine.core.engine import Engine
 from app.policy.access import Actor
-from app.policy.vocabulary import Role
+from app.policy.model.enums import Role
 
 _COUNT, _PAUSE = 24, 1.5
 _SHOP = Actor("shop", Role.INITIATOR)

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from app.policy import facts
-from app.policy.actions import asks_for_a_correction
-from app.policy.case import Case
-from app.policy.run import OWN
-from app.policy.vocabulary import Category, RunState, State
+from app.policy.actions.availability import asks_for_a_correction
+from app.policy.events import EventData, ProposalExpired, RunClosed, RunReopened, RunStarted
+from app.policy.model.context import StepContext
+from app.policy.model.enums import Category, RunState, State
+from app.policy.model.run import OWN
 
 INITIATOR = f"{OWN}system"
 LONGEST_QUIET = 3600.0
 _LEAST_OF_QUIET = 1 / 8
 _FOR_A_PERSON = (Category.NO_EVIDENCE_PATH, Category.REVIEW_REQUIRED)
-_TURNS = (facts.Closed, facts.Reopened, facts.Expired)
+_TURNS = (RunClosed, RunReopened, ProposalExpired)
 
 
 class Concern(StrEnum):
@@ -55,7 +55,7 @@ class Subscription:
 
 
 @dataclass(frozen=True)
-class Watch:
+class Subscriptions:
     """Who wants to be told."""
 
     alerting: Alerting | None = None
@@ -77,7 +77,7 @@ class Watch:
         ]
 
 
-class Signs(NamedTuple):
+class AlertState(NamedTuple):
     """What a step's row shows of it."""
 
     state: str
@@ -87,75 +87,80 @@ class Signs(NamedTuple):
     deadline_near: bool = False
 
 
-class Pace(NamedTuple):
+class Throttle(NamedTuple):
     """When a cause was last told, and how long it then keeps quiet."""
 
     told_at: float
     quiet: float
 
 
-def needs_person(signs: Signs) -> bool:
+def needs_person(alert_state: AlertState) -> bool:
     """Besides a dead letter: a very long wait, and an effect on which a decision is owed."""
-    is_owed = signs.state == State.RESOLVED and signs.category == Category.COMPENSATION_INCOMPLETE
-    return bool(signs.dead) or is_owed or signs.category in _FOR_A_PERSON
+    is_owed = (
+        alert_state.state == State.RESOLVED
+        and alert_state.category == Category.COMPENSATION_INCOMPLETE
+    )
+    return bool(alert_state.dead) or is_owed or alert_state.category in _FOR_A_PERSON
 
 
-def concerns(signs: Signs) -> dict[Concern, object]:
+def concerns(alert_state: AlertState) -> dict[Concern, object]:
     """Each with what makes it this one and not another."""
     found: dict[Concern, object] = {}
-    if needs_person(signs):
-        found[Concern.NEEDS_PERSON] = signs.category
-    if signs.deadline_near:
-        found[Concern.DEADLINE_NEAR] = signs.deadline
+    if needs_person(alert_state):
+        found[Concern.NEEDS_PERSON] = alert_state.category
+    if alert_state.deadline_near:
+        found[Concern.DEADLINE_NEAR] = alert_state.deadline
     return found
 
 
-def arisen(before: Signs | None, after: Signs) -> list[Concern]:
+def arisen(before: AlertState | None, after: AlertState) -> list[Concern]:
     known = concerns(before).items() if before else ()
     return [each for each, which in concerns(after).items() if (each, which) not in known]
 
 
-def cause(concern: Concern, adapter: str, signs: Signs) -> str:
+def cause(concern: Concern, adapter: str, alert_state: AlertState) -> str:
     """Each is paced by itself, so that an outage does not hold up word of something else."""
-    return f"{concern} {adapter} {signs.category if concern is Concern.NEEDS_PERSON else ''}"
+    return f"{concern} {adapter} {alert_state.category if concern is Concern.NEEDS_PERSON else ''}"
 
 
-def tell_by(concern: Concern, signs: Signs, now: float) -> float:
+def tell_by(concern: Concern, alert_state: AlertState, now: float) -> float:
     """A warning leaves at least half of the time that remained."""
-    if concern is Concern.DEADLINE_NEAR and signs.deadline is not None:
-        return (now + signs.deadline) / 2
+    if concern is Concern.DEADLINE_NEAR and alert_state.deadline is not None:
+        return (now + alert_state.deadline) / 2
     return now + LONGEST_QUIET
 
 
-def quiet_until(pace: Pace | None) -> float:
-    return pace.told_at + pace.quiet if pace else 0.0
+def quiet_until(throttle: Throttle | None) -> float:
+    return throttle.told_at + throttle.quiet if throttle else 0.0
 
 
-def due_at(alerting: Alerting, pace: Pace | None, arose_at: float, by: float) -> float:
+def due_at(alerting: Alerting, throttle: Throttle | None, arose_at: float, by: float) -> float:
     """For the most pressing of a cause's steps. The others go with it.
 
     A warning may cut the quiet short, but not to nothing, or short deadlines would make a flood.
     """
-    soonest = pace.told_at + pace.quiet * _LEAST_OF_QUIET if pace else 0.0
-    return min(max(arose_at + alerting.gather, quiet_until(pace)), max(by, soonest))
+    soonest = throttle.told_at + throttle.quiet * _LEAST_OF_QUIET if throttle else 0.0
+    return min(max(arose_at + alerting.gather, quiet_until(throttle)), max(by, soonest))
 
 
-def pace_after(alerting: Alerting, pace: Pace | None, arose_at: float, now: float) -> Pace:
+def throttle_after(
+    alerting: Alerting, throttle: Throttle | None, arose_at: float, now: float
+) -> Throttle:
     """A cause that goes on is told half as often each time. One that had stopped starts afresh."""
-    if pace is None or arose_at >= quiet_until(pace):
-        return Pace(now, alerting.quiet)
-    return Pace(now, min(2 * pace.quiet, LONGEST_QUIET))
+    if throttle is None or arose_at >= quiet_until(throttle):
+        return Throttle(now, alerting.quiet)
+    return Throttle(now, min(2 * throttle.quiet, LONGEST_QUIET))
 
 
-def news_of_run(state: RunState, added: Iterable[facts.Fact]) -> News | None:
-    for fact in added:
-        is_proposal = isinstance(fact, facts.Started) and state is RunState.PROPOSED
-        if is_proposal or isinstance(fact, _TURNS):
+def news_of_run(state: RunState, added: Iterable[EventData]) -> News | None:
+    for data in added:
+        is_proposal = isinstance(data, RunStarted) and state is RunState.PROPOSED
+        if is_proposal or isinstance(data, _TURNS):
             return _NEWS[state]
     return None
 
 
-def needs_correction(case: Case, before: Signs | None, after: Signs) -> bool:
+def needs_correction(ctx: StepContext, before: AlertState | None, after: AlertState) -> bool:
     if after.state != State.REJECTED or (before and before.state == State.REJECTED):
         return False
-    return asks_for_a_correction(case)
+    return asks_for_a_correction(ctx)

@@ -1,154 +1,248 @@
 """Where a step stands: the values that lists show and that workers and the scheduler search by."""
 
-from app.policy import authority, guarantees, order, restoring
-from app.policy.case import Case
-from app.policy.claims import shown
-from app.policy.frozen import frozen
-from app.policy.moves import (
-    Move,
-    against_query,
-    against_retry,
-    job_expected_by,
-    job_move,
-    next_move,
+from app.policy.actions.availability import Action, step_actions
+from app.policy.model.context import StepContext
+from app.policy.model.enums import (
+    ActionName,
+    Category,
+    Ending,
+    ErrorCode,
+    Kind,
+    ReasonFamily,
+    RunState,
+    State,
 )
-from app.policy.reasons import Why
-from app.policy.vocabulary import Category, Ending, Kind, RunState, State
+from app.policy.model.frozen import frozen, replace
+from app.policy.model.reasons import Reason
+from app.policy.rules import dependencies, restore, retry_safety, write_permission
+from app.policy.rules.compensation import owed_decisions
+from app.policy.rules.next_attempt import (
+    NextAttempt,
+    job_attempt,
+    job_expected_by,
+    next_attempt,
+    query_blocker,
+)
+from app.policy.rules.retry_safety import retry_blocker
+from app.policy.rules.step_state import shown_state
 
 NEAR = 3600.0
 NEAR_SHARE = 0.25
 _CAN_BE_LIFTED = (
     None,
-    Why.UNCONFIRMED,
-    Why.STORE_COPIED,
-    Why.RESTORED,
-    Why.ADAPTER_PAUSED,
-    Why.WORKFLOW_PAUSED,
-    Why.INITIATOR_DISABLED,
-    Why.UNSCREENED,
-    Why.RULE_FAILED,
-    Why.DENIED,
-    Why.NEEDS_APPROVAL,
-    Why.APPROVAL_STALE,
-    Why.SECRET_CHANGED,
+    Reason.UNCONFIRMED,
+    Reason.STORE_COPIED,
+    Reason.RESTORED,
+    Reason.ADAPTER_PAUSED,
+    Reason.WORKFLOW_PAUSED,
+    Reason.INITIATOR_DISABLED,
+    Reason.UNSCREENED,
+    Reason.RULE_FAILED,
+    Reason.DENIED,
+    Reason.NEEDS_APPROVAL,
+    Reason.APPROVAL_STALE,
+    Reason.SECRET_CHANGED,
 )
 
 
 @frozen
-class Standing:
+class WorklistStatus:
     state: State
     category: Category | None = None
     dead: bool = False
-    move: Move | None = None  # A worker's.
+    upcoming: NextAttempt | None = None  # A worker's.
     next_at: float | None = None
     deadline: float | None = None  # The nearer of the run's deadline and the key's expiry.
     deadline_near: bool = False
     review_at: float | None = None  # When time alone may change any of this.
-    job: Move | None = None  # The write that the user's own job may make.
+    job: NextAttempt | None = None  # The write that the user's own job may make.
 
 
-def standing(case: Case) -> Standing:
-    step, move = case.step, next_move(case)
-    state = shown(step)
-    next_at = step.flight.began_at if step.flight else move.at if move else None
+def worklist_status(ctx: StepContext) -> WorklistStatus:
+    step, upcoming = ctx.step, next_attempt(ctx)
+    state = shown_state(step)
+    next_at = step.in_flight.began_at if step.in_flight else upcoming.at if upcoming else None
     if step.ending:
-        return Standing(state, _ended(case), move=move, next_at=next_at, review_at=step.lease_until)
+        return WorklistStatus(
+            state, _ended(ctx), upcoming=upcoming, next_at=next_at, review_at=step.lease_until
+        )
 
-    job = job_move(case) if case.contract.job_within else None
-    job_by = job_expected_by(case, job) if job else None
-    category = _category(case, move)
-    if job_by and move and move.kind is Kind.WRITE:
-        move = None
-        if case.now >= job_by:
+    job = job_attempt(ctx) if ctx.contract.job_within else None
+    job_by = job_expected_by(ctx, job) if job else None
+    category = _category(ctx, upcoming)
+    if job_by and upcoming and upcoming.kind is Kind.WRITE:
+        upcoming = None
+        if ctx.now >= job_by:
             next_at = None
             category = Category.COMPENSATION_INCOMPLETE if step.parent else Category.REVIEW_REQUIRED
     # A step that waits for its withdrawal leaves the dead letter to that withdrawal.
     dead = next_at is None and category is not None and state is not State.COMPENSATION_INCOMPLETE
-    deadlines = _deadlines(case)
+    deadlines = _deadlines(ctx)
     warnings = [ends - min(NEAR, (ends - began) * NEAR_SHARE) for began, ends in deadlines]
     deadline = min((ends for _, ends in deadlines), default=None)
-    near = category is not None and any(at <= case.now for at in warnings)
+    near = category is not None and any(at <= ctx.now for at in warnings)
     changes = (
         *warnings,
         deadline,
         job_by,
-        case.run.confirm_by if case.run.state is RunState.PROPOSED else None,
-        authority.wait_until(case) - authority.LONG_WAIT,
+        ctx.run.confirm_by if ctx.run.state is RunState.PROPOSED else None,
+        write_permission.wait_until(ctx) - write_permission.LONG_WAIT,
     )
-    times = [at for at in changes if at is not None and at > case.now]
+    times = [at for at in changes if at is not None and at > ctx.now]
     if step.lease_until is not None:
         times.append(step.lease_until)
     review_at = min(times, default=None)
-    return Standing(state, category, dead, move, next_at, deadline, near, review_at, job)
+    return WorklistStatus(state, category, dead, upcoming, next_at, deadline, near, review_at, job)
 
 
-def _deadlines(case: Case) -> list[tuple[float, float]]:
+def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
     """Each span that is still running and whose end takes a choice away."""
-    step, run = case.step, case.run
+    step, run = ctx.step, ctx.run
     spans = []
     if run.deadline is not None and step.parent is None:
         spans.append((run.started_at, run.deadline))
-    if step.evidence.in_doubt and (last_at := guarantees.last_repeat_at(case)):
+    if step.evidence.in_doubt and (last_at := retry_safety.last_repeat_at(ctx)):
         spans.append((step.writes.first_sent_at or last_at, last_at))
-    return [span for span in spans if span[1] > case.now]
+    return [span for span in spans if span[1] > ctx.now]
 
 
-def _ended(case: Case) -> Category | None:
-    if order.owed(case):
+def _ended(ctx: StepContext) -> Category | None:
+    if owed_decisions(ctx):
         return Category.COMPENSATION_INCOMPLETE
-    risky = case.step.ending in (Ending.WAIVED, Ending.ACCEPTED_UNCERTAINTY)
-    return Category.ACCEPTED_RISK if risky or order.stands_in_part(case.step) else None
+    risky = ctx.step.ending in (Ending.WAIVED, Ending.ACCEPTED_UNCERTAINTY)
+    return Category.ACCEPTED_RISK if risky or dependencies.stands_in_part(ctx.step) else None
 
 
-def _category(case: Case, move: Move | None) -> Category | None:
-    step = case.step
-    kind = step.flight.kind if step.flight else move.kind if move else None
-    category = _own_category(case, kind)
+def _category(ctx: StepContext, upcoming: NextAttempt | None) -> Category | None:
+    step = ctx.step
+    kind = step.in_flight.kind if step.in_flight else upcoming.kind if upcoming else None
+    category = _own_category(ctx, kind)
     if step.parent is not None and category is not Category.NO_EVIDENCE_PATH:
         return Category.COMPENSATION_INCOMPLETE
     return category
 
 
-def _own_category(case: Case, kind: Kind | None) -> Category | None:
-    step = case.step
-    if step.claim in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
+def _own_category(ctx: StepContext, kind: Kind | None) -> Category | None:
+    step = ctx.step
+    if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return Category.COMPENSATION_INCOMPLETE
-    if kind is not None and step.flight is None and authority.waits_long(case):
+    if kind is not None and step.in_flight is None and write_permission.waits_long(ctx):
         return Category.REVIEW_REQUIRED
     if kind is Kind.WRITE:
-        return None if step.claim is State.READY else Category.RETRY_SCHEDULED
+        return None if step.state is State.READY else Category.RETRY_SCHEDULED
     if kind is not None:
         return Category.QUERY_AVAILABLE
-    if step.claim is State.UNKNOWN:
-        return None if _awaits_its_turn(case) else _stalled_doubt(case)
-    if step.claim is State.PENDING and not _is_stranded(case):
+    if step.state is State.UNKNOWN:
+        return None if _awaits_its_turn(ctx) else _stalled_doubt(ctx)
+    if step.state is State.PENDING and not _is_stranded(ctx):
         return None
     return Category.REVIEW_REQUIRED
 
 
-def _awaits_its_turn(case: Case) -> bool:
+def _awaits_its_turn(ctx: StepContext) -> bool:
     """A restore's doubt, which a lookup or the key can settle once the earlier steps have ended."""
-    earlier = order.waiting_for(case)
-    if earlier is None or earlier.ending or not restoring.lost_of(case.step):
+    earlier = dependencies.waiting_for(ctx)
+    if earlier is None or earlier.ending or not restore.possibly_sent_of(ctx.step):
         return False
-    can_clear = case.step.input is None and guarantees.absent_from(case) is not None
-    return can_clear or against_retry(case) is Why.NEEDS
+    can_clear = ctx.step.input is None and retry_safety.absent_from(ctx) is not None
+    return can_clear or retry_blocker(ctx) is Reason.NEEDS
 
 
-def _stalled_doubt(case: Case) -> Category:
-    step = case.step
-    can_look = against_query(case) in (None, Why.QUERY_WAITING)
-    can_clear = can_look and guarantees.absent_from(case) is not None
-    if can_clear and step.clearance.other_account is not None:
+def _stalled_doubt(ctx: StepContext) -> Category:
+    step = ctx.step
+    can_look = query_blocker(ctx) in (None, Reason.QUERY_WAITING)
+    can_clear = can_look and retry_safety.absent_from(ctx) is not None
+    if can_clear and step.approvals.other_account is not None:
         return Category.REVIEW_REQUIRED
     if can_clear or (can_look and not step.queries.count):
         return Category.QUERY_AVAILABLE
-    if against_retry(case) in _CAN_BE_LIFTED and not authority.halt(case):
+    if retry_blocker(ctx) in _CAN_BE_LIFTED and not write_permission.halt(ctx):
         return Category.REVIEW_REQUIRED
     return Category.NO_EVIDENCE_PATH
 
 
-def _is_stranded(case: Case) -> bool:
+def _is_stranded(ctx: StepContext) -> bool:
     """What it waits for has ended without giving it what it needs."""
-    earlier = order.waiting_for(case)
-    return case.step.unbuilt_with is not None if earlier is None else earlier.ending is not None
+    earlier = dependencies.waiting_for(ctx)
+    return ctx.step.unbuilt_with is not None if earlier is None else earlier.ending is not None
+
+
+_REASON_LENGTH = 200
+
+
+# More attempts would not mend these, so they outrank having run out of them.
+_LASTING: dict[ErrorCode | None, ReasonFamily] = {
+    ErrorCode.REJECTED: ReasonFamily.REJECTED,
+    ErrorCode.RATE_LIMITED: ReasonFamily.RATE_LIMITED,
+    ErrorCode.REQUEST_INVALID: ReasonFamily.REQUEST_INVALID,
+    ErrorCode.SETTING_MISSING: ReasonFamily.REQUEST_INVALID,
+}
+_PASSING: dict[ErrorCode | None, ReasonFamily] = {
+    ErrorCode.NO_REFERENCE: ReasonFamily.RECEIPT_INVALID,
+    ErrorCode.AMBIGUOUS_REPLY: ReasonFamily.RECEIPT_INVALID,
+    ErrorCode.REPLY_UNREADABLE: ReasonFamily.RECEIPT_INVALID,
+    ErrorCode.REPLY_TOO_LARGE: ReasonFamily.RECEIPT_INVALID,
+    ErrorCode.LEASE_EXPIRED: ReasonFamily.BACKGROUND_FAILED,
+    ErrorCode.INTERRUPTED: ReasonFamily.BACKGROUND_FAILED,
+    ErrorCode.EXECUTION_FAILED: ReasonFamily.BACKGROUND_FAILED,
+}
+
+
+def retry_apart_from_waits(ctx: StepContext) -> Action:
+    """A named time says when a retry may leave, not whether it is safe, and is in no row."""
+    step = replace(ctx.step, writes=replace(ctx.step.writes, wait_until=0.0))
+    unhurried = replace(ctx, step=step, global_state=replace(ctx.global_state, windows={}))
+    return step_actions(unhurried)[ActionName.RETRY]
+
+
+def is_retryable(ctx: StepContext) -> bool:
+    # The first two tests only spare most steps the derivation of every action.
+    if ctx.step.state is State.READY or retry_safety.retry_blocker(ctx):
+        return False
+    return retry_apart_from_waits(ctx).available
+
+
+def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
+    """A code, with the destination's own words if there are any. For a step on the worklist."""
+    step = ctx.step
+    if step.ending:
+        if owed_decisions(ctx):
+            return Reason.DECISION_OWED, ReasonFamily.COMPENSATION_OPEN
+        why_listed = ErrorCode.PARTLY_REFUSED if dependencies.stands_in_part(step) else step.ending
+        return why_listed, ReasonFamily.ACCEPTED_RISK
+    if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
+        return step.state, ReasonFamily.COMPENSATION_OPEN
+    if dead and job_attempt(ctx):
+        return Reason.NO_JOB, ReasonFamily.BACKGROUND_FAILED
+    if step.state in (State.PENDING, State.READY, State.ACCEPTED):
+        return step.state, ReasonFamily.WAITING
+    if step.evidence.unsettled and restore.possibly_sent_of(step):
+        return Reason.LOST_INTERVAL, ReasonFamily.OUTCOME_UNKNOWN
+    if why := _block(ctx):
+        return why, ReasonFamily.POLICY_BLOCKED
+    text = ": ".join(filter(None, (step.error or step.state, step.detail)))
+    # On one line, so that it can be typed into a filter.
+    return " ".join(text.split())[:_REASON_LENGTH], _family(ctx, dead)
+
+
+def _block(ctx: StepContext) -> Reason | None:
+    if ctx.step.state is State.REJECTED:
+        return None
+    why = retry_safety.retry_blocker(ctx)
+    return why if why in (Reason.SECRET_CHANGED, write_permission.block(ctx)) else None
+
+
+def _family(ctx: StepContext, dead: bool) -> ReasonFamily:
+    step = ctx.step
+    if step.state is State.REJECTED and step.evidence.refused_through >= step.writes.lease > 0:
+        return ReasonFamily.BACKGROUND_FAILED  # The destination had queued it.
+    if step.error in _LASTING and not step.evidence.unsettled:
+        return _LASTING[step.error]
+    is_spent = step.writes.attempts_used >= ctx.contract.retry.attempts
+    if dead and is_spent and not retry_safety.retry_blocker(ctx):
+        return ReasonFamily.RETRY_EXHAUSTED
+    if step.error in _PASSING:
+        return _PASSING[step.error]
+    if step.evidence.unsettled:
+        return ReasonFamily.OUTCOME_UNKNOWN
+    return ReasonFamily.UNKNOWN if dead else ReasonFamily.WAITING

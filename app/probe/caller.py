@@ -7,23 +7,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from app.adapters import call, settings
-from app.adapters.call import Call, Finding
-from app.adapters.sending import Sender
+from app.adapters.call import AttemptResult, Call
+from app.adapters.registry import Sender
 from app.adapters.transport import Gate
-from app.definitions.expressions import RenderError
+from app.definitions.expressions.templates import RenderError
 from app.definitions.model import Adapter
-from app.policy import probing
-from app.policy.attempt import Attempt
-from app.policy.frozen import replace
-from app.policy.probing import Record, Sent, Trial
-from app.policy.vocabulary import Kind, Mode
-from app.wording import probing as words
+from app.policy.model.attempt import Attempt
+from app.policy.model.enums import Kind, Mode
+from app.policy.model.frozen import replace
+from app.probe import wording as words
+from app.probe.record import Record, Sent, Trial, may_send
 
 _WORTH_SAYING = 2.0
 
 
 @dataclass(frozen=True)
-class Errand:
+class ProbeCall:
     """One key, and the request that is made under it."""
 
     trial: Trial
@@ -45,15 +44,17 @@ class WaitTooLong(Exception):
 
 
 def call_for(
-    errand: Errand, kind: Kind, environment: Mapping[str, str], now: float, **names: Any
+    probe_call: ProbeCall, kind: Kind, environment: Mapping[str, str], now: float, **names: Any
 ) -> Call:
-    adapter, contract = errand.adapter, errand.adapter.contract
+    adapter, contract = probe_call.adapter, probe_call.adapter.contract
     secrets = settings.secrets_of(adapter, environment)
     found = settings.Settings(settings.variables_of(adapter, environment), secrets)
-    scope = call.scope_for(adapter, found, errand.key, input=errand.input, run=errand.run, **names)
+    scope = call.scope_for(
+        adapter, found, probe_call.key, input=probe_call.input, run=probe_call.run, **names
+    )
     rendered = call.prepare(adapter, kind, scope)
     harmless = contract.mode is not Mode.WRITE
-    attempt = Attempt(1, kind, errand.key, now, contract.timeout, "", harmless=harmless)
+    attempt = Attempt(1, kind, probe_call.key, now, contract.timeout, "", harmless=harmless)
     return Call(attempt, adapter, scope, rendered, (*secrets.values(), *rendered.secrets))
 
 
@@ -67,7 +68,7 @@ class Caller:
         pace: Pace,
     ) -> None:
         self.record, self.say, self.clock = record, say, pace.clock
-        self.flights: set[asyncio.Task[Sent]] = set()
+        self.calls_in_flight: set[asyncio.Task[Sent]] = set()
         self.results: dict[str, Any] = {}  # By reference.
         self._sender, self._environment, self._sleep = sender, environment, pace.sleep
         self._not_before = 0.0
@@ -80,7 +81,7 @@ class Caller:
 
     async def send(
         self,
-        errand: Errand,
+        probe_call: ProbeCall,
         kind: Kind = Kind.WRITE,
         copies: int = 1,
         hang_up_after: float | None = None,
@@ -88,27 +89,29 @@ class Caller:
     ) -> Sent:
         """Again for as long as every copy is rate limited, which leaves no effect."""
         give_up_at = self.clock() + self.record.patience
-        pause = errand.adapter.contract.retry.backoff
+        pause = probe_call.adapter.contract.retry.backoff
         while True:
             if self._not_before > give_up_at:
                 raise WaitTooLong
             await self.wait_until(self._not_before)
-            self.flights = {
-                asyncio.create_task(self._call(errand, kind, hang_up_after, names))
+            self.calls_in_flight = {
+                asyncio.create_task(self._call(probe_call, kind, hang_up_after, names))
                 for _ in range(copies)
             }
             # Unlike gather, this leaves the calls to end by themselves when the probe is stopped.
-            await asyncio.wait(self.flights)
-            ended = [flight.result() for flight in self.flights]
+            await asyncio.wait(self.calls_in_flight)
+            ended = [in_flight.result() for in_flight in self.calls_in_flight]
             for each in ended:
-                until = each.seen.retry_at or (self.clock() + pause if each.was_limited else 0.0)
+                until = each.observation.retry_at or (
+                    self.clock() + pause if each.was_limited else 0.0
+                )
                 self._not_before = max(self._not_before, until)
             if not all(each.was_limited for each in ended):
                 return ended[0]
             pause *= 2
 
     async def _call(
-        self, errand: Errand, kind: Kind, hang_up_after: float | None, names: dict[str, Any]
+        self, probe_call: ProbeCall, kind: Kind, hang_up_after: float | None, names: dict[str, Any]
     ) -> Sent:
         began_at, task, key_uuid = self.clock(), asyncio.current_task(), None
         timers: list[asyncio.TimerHandle] = []
@@ -117,28 +120,35 @@ class Caller:
         def is_open() -> bool:
             if hang_up_after is not None:
                 timers.append(asyncio.get_running_loop().call_later(hang_up_after, task.cancel))
-            return probing.may_send(self.record, errand.trial, kind, self.clock())
+            return may_send(self.record, probe_call.trial, kind, self.clock())
 
         try:
-            made = call_for(errand, kind, self._environment, began_at, **names)
+            made = call_for(probe_call, kind, self._environment, began_at, **names)
         except RenderError as error:
-            finding = Finding(call.unsendable(error, began_at))
+            attempt_result = AttemptResult(call.unsendable(error, began_at))
         except Exception as error:  # The effects that were made must still be reported.
-            finding = Finding(call.crashed(error, may_have_sent=False, now=began_at))
+            attempt_result = AttemptResult(call.crashed(error, may_have_sent=False, now=began_at))
         else:
             key_uuid = made.scope.get("key_uuid")
-            finding = await self._sender.perform(made, Gate(is_open), self.clock)
+            attempt_result = await self._sender.perform(made, Gate(is_open), self.clock)
         for timer in timers:
             timer.cancel()
-        target = errand.target or names.get("reference")
+        target = probe_call.target or names.get("reference")
         hung_up = bool(timers and task.cancelling())
         sent = Sent(
-            errand.trial, kind, errand.key, began_at, finding.seen, key_uuid, target, hung_up
+            probe_call.trial,
+            kind,
+            probe_call.key,
+            began_at,
+            attempt_result.observation,
+            key_uuid,
+            target,
+            hung_up,
         )
         self.note(sent)
-        if finding.seen.result is not None:
-            named = names.get("reference") or next(iter(finding.seen.references), "")
-            self.results[named] = finding.result
+        if attempt_result.observation.result is not None:
+            named = names.get("reference") or next(iter(attempt_result.observation.references), "")
+            self.results[named] = attempt_result.result
         return sent
 
     def note(self, sent: Sent) -> None:

@@ -6,14 +6,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from app.adapters.settings import missing_from
-from app.definitions.expressions import RenderError, expressions_in, names_in, truth_of, value_of
-from app.definitions.mends import suggestion
+from app.definitions.expressions.templates import (
+    RenderError,
+    expressions_in,
+    names_in,
+    truth_of,
+    value_of,
+)
 from app.definitions.model import Adapter, Definitions, Workflow
+from app.definitions.suggestions import suggestion
 from app.errors import CounterfoilError
-from app.policy import keys
-from app.policy.probing import WRITTEN, Record, Trial, Undo
-from app.policy.vocabulary import Kind
-from app.probe.caller import Errand, call_for
+from app.policy.model import keys
+from app.policy.model.enums import Kind
+from app.probe.caller import ProbeCall, call_for
+from app.probe.record import WRITTEN, Record, Trial, Undo
 
 _KEYED = (*WRITTEN, Trial.UNUSED_KEY)
 
@@ -43,7 +49,7 @@ class Subject:
     withdrawal: Withdrawal | None
     name: str = field(default_factory=lambda: f"probe-{secrets.token_hex(6)}")
 
-    def errand(self, trial: Trial) -> Errand:
+    def probe_call(self, trial: Trial) -> ProbeCall:
         """As if each key belonged to a run of its own."""
         number, undo = _KEYED.index(trial), self.withdrawal
         run = {
@@ -53,30 +59,30 @@ class Subject:
             "test": True,
         }
         key = self._key(run, undo.step if undo else self.adapter.contract.adapter)
-        return Errand(trial, self.adapter, key, self.samples[number % len(self.samples)], run)
+        return ProbeCall(trial, self.adapter, key, self.samples[number % len(self.samples)], run)
 
     def _key(self, run: Mapping[str, Any], step: str) -> str:
         """Return a key of the form that real runs send, with the probe's name as its seed."""
         return keys.key_for(run["id"], step, 1, self.name)
 
-    def undoing(self, trial: Trial, reference: str, number: int, **result: Any) -> Errand:
+    def undoing(self, trial: Trial, reference: str, number: int, **result: Any) -> ProbeCall:
         """Raises RenderError if its input cannot be made, or a rule holds it back."""
-        made, undo = self.errand(trial), self.withdrawal
+        made, undo = self.probe_call(trial), self.withdrawal
         assert undo is not None
         effect = {"reference": reference, **result}
         steps = {undo.step: {"key": made.key, "input": made.input, **effect}}
         scope = {"input": made.input, "run": made.run, "steps": steps, **effect}
         value = made.input if undo.input is None else value_of(undo.input, scope)
         key = self._key(made.run, f"{undo.step}.withdraw-{number}")
-        errand = Errand(Trial.WITHDRAWAL, undo.adapter, key, value, made.run, reference)
-        self.screen(errand)
-        return errand
+        probe_call = ProbeCall(Trial.WITHDRAWAL, undo.adapter, key, value, made.run, reference)
+        self.screen(probe_call)
+        return probe_call
 
-    def screen(self, errand: Errand) -> None:
+    def screen(self, probe_call: ProbeCall) -> None:
         """A probe has nobody to approve it, so any rule that applies holds it back."""
         for rule in self.definitions.rules.values():
-            scope = {"input": errand.input, "run": errand.run}
-            if rule.adapter == errand.adapter.contract.adapter and truth_of(rule.when, scope):
+            scope = {"input": probe_call.input, "run": probe_call.run}
+            if rule.adapter == probe_call.adapter.contract.adapter and truth_of(rule.when, scope):
                 raise RenderError(f"the rule {rule.name} holds it back")
 
     def blank_record(self, patience: float) -> Record:
@@ -86,7 +92,7 @@ class Subject:
             undo = Undo.NEEDS_A_RUN if self.withdrawal.needs_a_run else undo
         lookup = adapter.lookup
         read = names_in(*vars(lookup.call).values(), lookup.references) if lookup else frozenset()
-        inputs = {repr(self.errand(trial).input) for trial in _KEYED}
+        inputs = {repr(self.probe_call(trial).input) for trial in _KEYED}
         differ = bool(read & {"key", "key_uuid", "run"}) or len(inputs) == len(_KEYED)
         return Record(adapter.contract, patience, undo, adapter.rejected is not None, differ)
 
@@ -97,13 +103,15 @@ class Subject:
         if unset := missing_from(environment, used):
             raise CannotProbe(f"These are not set: {', '.join(unset)}.")
         try:
-            for errand in map(self.errand, _KEYED):
-                self.screen(errand)
+            for probe_call in map(self.probe_call, _KEYED):
+                self.screen(probe_call)
                 for kind in (Kind.WRITE, *[Kind.LOOKUP] * bool(self.adapter.lookup)):
-                    call_for(errand, kind, environment, 0.0)
+                    call_for(probe_call, kind, environment, 0.0)
         except RenderError as error:
             raise CannotProbe(f"The sample cannot be sent: {error}.") from None
-        shown = call_for(self.errand(Trial.REPEAT), Kind.WRITE, environment, 0.0).rendered.recorded
+        shown = call_for(
+            self.probe_call(Trial.REPEAT), Kind.WRITE, environment, 0.0
+        ).rendered.recorded
         return f"{shown.method} {shown.url}"
 
     def withdrawal_fault(self, environment: Mapping[str, str]) -> str | None:

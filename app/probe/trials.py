@@ -10,16 +10,27 @@ from pathlib import Path
 from typing import Any
 
 from app.adapters.call import unsendable
-from app.adapters.sending import Sender
-from app.definitions.expressions import RenderError
+from app.adapters.registry import Sender
+from app.definitions.expressions.templates import RenderError
 from app.definitions.model import Http
-from app.policy import probing, verdicts
-from app.policy.frozen import replace
-from app.policy.probing import Halt, Record, Sent, Trial
-from app.policy.vocabulary import Kind, Outcome
-from app.probe.caller import Caller, Errand, Pace, WaitTooLong
+from app.policy.model.enums import Kind, Outcome
+from app.policy.model.frozen import replace
+from app.probe import judge
+from app.probe import wording as words
+from app.probe.caller import Caller, Pace, ProbeCall, WaitTooLong
+from app.probe.record import (
+    WRITTEN,
+    Halt,
+    Record,
+    Sent,
+    Trial,
+    may_go_on,
+    may_hang_up,
+    planned,
+    repeats_for,
+    to_withdraw,
+)
 from app.probe.subject import Subject
-from app.wording import probing as words
 
 _AT_ONCE = 4
 _TRIES = 4
@@ -42,8 +53,8 @@ async def probe(
 
     def interrupt() -> None:
         if caller.record.halt:
-            for flight in caller.flights:
-                flight.cancel()
+            for in_flight in caller.calls_in_flight:
+                in_flight.cancel()
         elif trials.cancel():
             caller.record = replace(caller.record, halt=Halt.INTERRUPTED)
             say(words.STOPPING)
@@ -56,7 +67,7 @@ async def probe(
     except WaitTooLong:
         caller.record = replace(caller.record, halt=Halt.RATE_LIMITED)
     finally:
-        await asyncio.gather(*caller.flights, return_exceptions=True)
+        await asyncio.gather(*caller.calls_in_flight, return_exceptions=True)
         await sender.close()
     return caller.record
 
@@ -65,7 +76,7 @@ class _Trials:
     def __init__(self, subject: Subject, caller: Caller) -> None:
         self.subject, self.caller = subject, caller
         self.contract = subject.adapter.contract
-        self.repeats_for = probing.repeats_for(self.contract)
+        self.repeats_for = repeats_for(self.contract)
 
     @property
     def record(self) -> Record:
@@ -78,104 +89,112 @@ class _Trials:
             Trial.DROPPED_REPLY: self._dropped_reply,
             Trial.KEY_LIFETIME: self._key_lifetime,
         }
-        for trial in probing.planned(self.record)[1:]:
-            if probing.may_go_on(self.record):
-                errand = self._begin(self.subject.errand(trial))
-                await later[trial](errand)
-                await self._count(errand)
-        for trial in probing.WRITTEN if self.subject.adapter.progress else ():
+        for trial in planned(self.record)[1:]:
+            if may_go_on(self.record):
+                probe_call = self._begin(self.subject.probe_call(trial))
+                await later[trial](probe_call)
+                await self._count(probe_call)
+        for trial in WRITTEN if self.subject.adapter.progress else ():
             for reference in self.record.made(trial):
-                await self._poll(self.subject.errand(trial), reference)
+                await self._poll(self.subject.probe_call(trial), reference)
         numbers = Counter[Trial]()
-        for trial, reference in probing.to_withdraw(self.record):
+        for trial, reference in to_withdraw(self.record):
             numbers[trial] += 1
             await self._withdraw(trial, reference, numbers[trial])
 
-    def _begin(self, errand: Errand) -> Errand:
+    def _begin(self, probe_call: ProbeCall) -> ProbeCall:
         """The key is shown before it is used, so that even a killed probe can be followed up."""
-        self.caller.say(words.doing(errand.trial, errand.key))
-        return errand
+        self.caller.say(words.doing(probe_call.trial, probe_call.key))
+        return probe_call
 
     async def _first(self) -> None:
-        errand = self._begin(self.subject.errand(Trial.REPEAT))
-        write = await self.caller.send(errand)
+        probe_call = self._begin(self.subject.probe_call(Trial.REPEAT))
+        write = await self.caller.send(probe_call)
         if self.contract.lookup and write.arrived:
-            due_at = verdicts.absent_from(self.record, write)
+            due_at = judge.absent_from(self.record, write)
             # Only an effect that exists is worth waiting for, or the time that would rule one out.
             in_reach = (
-                due_at if due_at and due_at <= write.seen.ended_at + self.record.patience else 0.0
+                due_at
+                if due_at and due_at <= write.observation.ended_at + self.record.patience
+                else 0.0
             )
             until = math.inf if write.succeeded else in_reach
             await self._ask(
-                errand,
+                probe_call,
                 Kind.LOOKUP,
-                lambda look: bool(look.seen.references) or look.began_at >= until,
+                lambda look: bool(look.observation.references) or look.began_at >= until,
                 due_at,
             )
-            unused = self._begin(self.subject.errand(Trial.UNUSED_KEY))
-            await self._ask(unused, Kind.LOOKUP, lambda look: look.seen.outcome is Outcome.ANSWERED)
-        if self.repeats_for and probing.may_go_on(self.record):
-            await self._repeat(errand)
-            await self._count(errand)
+            unused = self._begin(self.subject.probe_call(Trial.UNUSED_KEY))
+            await self._ask(
+                unused, Kind.LOOKUP, lambda look: look.observation.outcome is Outcome.ANSWERED
+            )
+        if self.repeats_for and may_go_on(self.record):
+            await self._repeat(probe_call)
+            await self._count(probe_call)
 
-    async def _concurrent(self, errand: Errand) -> None:
-        await self.caller.send(errand, copies=_AT_ONCE)
+    async def _concurrent(self, probe_call: ProbeCall) -> None:
+        await self.caller.send(probe_call, copies=_AT_ONCE)
 
-    async def _dropped_reply(self, errand: Errand) -> None:
+    async def _dropped_reply(self, probe_call: ProbeCall) -> None:
         # Hanging up on a command would kill it, and a mail is never repeated.
-        if probing.may_hang_up(self.record) and isinstance(errand.adapter.call, Http):
+        if may_hang_up(self.record) and isinstance(probe_call.adapter.call, Http):
             first = self.record.writes(Trial.REPEAT)[0]
-            took = first.seen.ended_at - first.began_at
-            write = await self.caller.send(errand, hang_up_after=took / 4)
+            took = first.observation.ended_at - first.began_at
+            write = await self.caller.send(probe_call, hang_up_after=took / 4)
         else:
-            write = await self.caller.send(errand)
-        if self.repeats_for and write.arrived and write.seen.outcome is not Outcome.REJECTED:
-            await self._repeat(errand)
+            write = await self.caller.send(probe_call)
+        if self.repeats_for and write.arrived and write.observation.outcome is not Outcome.REJECTED:
+            await self._repeat(probe_call)
 
-    async def _key_lifetime(self, errand: Errand) -> None:
-        write = await self.caller.send(errand)
+    async def _key_lifetime(self, probe_call: ProbeCall) -> None:
+        write = await self.caller.send(probe_call)
         if write.succeeded and self.repeats_for:
             await self.caller.wait_until(write.began_at + self.repeats_for * _LATE)
-            await self._repeat(errand)
+            await self._repeat(probe_call)
 
-    async def _repeat(self, errand: Errand) -> None:
+    async def _repeat(self, probe_call: ProbeCall) -> None:
         """More than once only while the answer is unclear, as when the first is still running."""
         for number in range(_TRIES):
             await self.caller.wait_until(self.caller.clock() + _FIRST_PAUSE * (3**number - 1))
-            if (await self.caller.send(errand)).seen.outcome is not Outcome.UNCLEAR:
+            if (await self.caller.send(probe_call)).observation.outcome is not Outcome.UNCLEAR:
                 return
 
-    async def _count(self, errand: Errand) -> None:
+    async def _count(self, probe_call: ProbeCall) -> None:
         """A lookup that never found the first effect is not waited for again."""
-        if self.record.listed(Trial.REPEAT) and self.record.writes(errand.trial):
-            made = {*self.record.made(errand.trial)}
+        if self.record.listed(Trial.REPEAT) and self.record.writes(probe_call.trial):
+            made = {*self.record.made(probe_call.trial)}
             works = self.record.made(Trial.REPEAT)[0] in self.record.listed(Trial.REPEAT)
             await self._ask(
-                errand, Kind.LOOKUP, lambda s: not works or made <= {*s.seen.references}
+                probe_call, Kind.LOOKUP, lambda s: not works or made <= {*s.observation.references}
             )
 
-    async def _poll(self, errand: Errand, reference: str) -> None:
+    async def _poll(self, probe_call: ProbeCall, reference: str) -> None:
         ends = (Outcome.SUCCEEDED, Outcome.REJECTED)
-        await self._ask(errand, Kind.POLL, lambda s: s.seen.outcome in ends, reference=reference)
+        await self._ask(
+            probe_call, Kind.POLL, lambda s: s.observation.outcome in ends, reference=reference
+        )
 
     async def _withdraw(self, trial: Trial, reference: str, number: int) -> None:
         """Never repeated, since the withdrawal's own key is not what has been tested."""
         results = self.caller.results
         known = {"result": results[reference]} if reference in results else {}
         try:
-            errand = self._begin(self.subject.undoing(trial, reference, number, **known))
+            probe_call = self._begin(self.subject.undoing(trial, reference, number, **known))
         except RenderError as error:
             now = self.caller.clock()
-            seen = unsendable(error, now)
-            self.caller.note(Sent(Trial.WITHDRAWAL, Kind.WRITE, "", now, seen, target=reference))
+            observation = unsendable(error, now)
+            self.caller.note(
+                Sent(Trial.WITHDRAWAL, Kind.WRITE, "", now, observation, target=reference)
+            )
             return
-        write = await self.caller.send(errand)
-        if write.succeeded and errand.adapter.progress:
-            await self._poll(errand, write.seen.references[0])
+        write = await self.caller.send(probe_call)
+        if write.succeeded and probe_call.adapter.progress:
+            await self._poll(probe_call, write.observation.references[0])
 
     async def _ask(
         self,
-        errand: Errand,
+        probe_call: ProbeCall,
         kind: Kind,
         is_enough: Callable[[Sent], bool],
         also_at: float | None = None,
@@ -185,8 +204,8 @@ class _Trials:
         clock, pause, failures = self.caller.clock, _FIRST_PAUSE, 0
         give_up_at = clock() + self.record.patience
         while True:
-            asked = await self.caller.send(errand, kind, **names)
-            failures = 0 if asked.seen.outcome is Outcome.ANSWERED else failures + 1
+            asked = await self.caller.send(probe_call, kind, **names)
+            failures = 0 if asked.observation.outcome is Outcome.ANSWERED else failures + 1
             if is_enough(asked) or failures == _TRIES or asked.began_at >= give_up_at:
                 return
             marks = [at for at in (also_at, give_up_at) if at and at > asked.began_at]

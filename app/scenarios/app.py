@@ -7,7 +7,7 @@ from pathlib import Path
 from flask import Blueprint, Flask, request
 
 from app.api.app import create_api
-from app.engine.engine import Engine
+from app.engine.core.engine import Engine
 from app.scenarios import index, practice_pages, toolbar, visits
 from app.scenarios.copies import Copies
 from app.storage.store import Store

@@ -46,8 +46,8 @@ class Copies:
         self._lock = threading.Lock()
         # Migrated once, since Alembic is slow and keeps global state.
         self.blank = folder / "blank.db"
-        with closing(Store(self.blank)) as store, store.write() as link:
-            locations.forget(link)  # Each copy then keeps the identity, and so shows the same keys.
+        with closing(Store(self.blank)) as store, store.write() as conn:
+            locations.forget(conn)  # Each copy then keeps the identity, and so shows the same keys.
 
     def open(self, scenario: Scenario, visitor: str) -> Copy:
         name = secrets.token_hex(6)

@@ -7,9 +7,9 @@ from enum import Enum, auto
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from app.adapters.request import Request
+from app.adapters.http.render import Request
 from app.adapters.transport import WITHHELD, Failure, Gate, Reply
-from app.policy.vocabulary import ErrorCode
+from app.policy.model.enums import ErrorCode
 from app.scenarios.ledger import Exchange, Ledger
 from app.wording.phrases import series
 

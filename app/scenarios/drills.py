@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from app.engine import controls
-from app.engine.commanding import Command, submit, visible_run
-from app.engine.refusals import Invalid
+from app.engine.commands import controls
+from app.engine.commands.submit import Command, submit, visible_run
+from app.engine.errors import Invalid
 from app.policy import access
 from app.policy.access import Actor
-from app.policy.actions import run_actions, step_actions
-from app.policy.vocabulary import ActionName
+from app.policy.actions.availability import run_actions, step_actions
+from app.policy.model.enums import ActionName
 from app.scenarios.stage import COLLEAGUE, RUN, Stage
-from app.storage import operations
-from app.storage.operations import Operation
+from app.storage.runtime import operations
+from app.storage.runtime.operations import Operation
 from app.wording.timeline import COMMANDS
 
 
@@ -45,17 +45,19 @@ Cue = Act | Advance | Resume
 def take(stage: Stage, actor: Actor, act: Act, revision: int | None = None) -> Operation:
     """Submits the action as the API would, by default against the current revision."""
     fields = dict(act.fields)
-    with stage.engine.reading() as desk:
-        run = visible_run(desk, actor, act.run, act.step).run
+    with stage.engine.read_only() as uow:
+        run = visible_run(uow, actor, act.run, act.step).run
         # Counted, not random, so that a scenario is the same every time.
         ids = (f"{actor.name}-{number}" for number in count(1))
-        operation_id = next(each for each in ids if not operations.find(desk.link, each))
+        operation_id = next(each for each in ids if not operations.find(uow.conn, each))
     subject = run.steps[act.step] if act.step else run
     if act.action is ActionName.ATTACH_RECEIPT:
         fields |= {"input_digest": subject.input, "observed_at": stage.time}
-    seen = subject.revision if revision is None else revision
+    observation = subject.revision if revision is None else revision
     return submit(
-        stage.engine, actor, Command(operation_id, seen, act.action, act.run, act.step, fields)
+        stage.engine,
+        actor,
+        Command(operation_id, observation, act.action, act.run, act.step, fields),
     )
 
 
@@ -80,8 +82,8 @@ def colleague_acts(stage: Stage, drill: Sequence[Cue]) -> str:
 
 def _follow(stage: Stage, cue: Cue) -> str | None:
     if isinstance(cue, Resume):
-        with stage.engine.reading() as desk:
-            if cue.workflow not in desk.world.paused_workflows:
+        with stage.engine.read_only() as uow:
+            if cue.workflow not in uow.global_state.paused_workflows:
                 return None
         controls.resume(stage.engine, "workflow", cue.workflow, COLLEAGUE.name)
         return f"resumed the workflow {cue.workflow}"
@@ -96,8 +98,12 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
 
 
 def _is_open(stage: Stage, act: Act) -> bool:
-    with stage.engine.reading() as desk:
-        journal = visible_run(desk, COLLEAGUE, act.run, act.step)
+    with stage.engine.read_only() as uow:
+        journal = visible_run(uow, COLLEAGUE, act.run, act.step)
         run = journal.run
-        offered = step_actions(journal.case(act.step)) if act.step else run_actions(run, desk.world)
+        offered = (
+            step_actions(journal.context(act.step))
+            if act.step
+            else run_actions(run, uow.global_state)
+        )
     return offered[act.action].available and access.may_take(COLLEAGUE, run, act.action)

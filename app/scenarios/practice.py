@@ -6,21 +6,21 @@ Nothing is decided here. Policy's own answers are only sorted into the choices t
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
-from app.engine.commanding import visible_run
-from app.policy import facts
-from app.policy.actions import step_actions, withdrawable
-from app.policy.attempt import Attempt
-from app.policy.case import Case
-from app.policy.gaps import Gap, gaps
-from app.policy.reasons import Why
-from app.policy.vocabulary import ActionName, Kind, State
+from app.engine.commands.submit import visible_run
+from app.policy.actions.availability import step_actions, withdrawable
+from app.policy.events import AttemptStarted
+from app.policy.model.attempt import Attempt
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ActionName, Kind, State
+from app.policy.model.reasons import Reason
+from app.policy.rules.step_state import Gap, gaps
 from app.scenarios.drills import Act, take
 from app.scenarios.ledger import Exchange
 from app.scenarios.stage import VISITOR, Stage
-from app.storage import runs
+from app.storage.runtime import runs
 from app.wording import actions as words
-from app.wording.claims import claim
-from app.wording.terms import say
+from app.wording.placeholders import say
+from app.wording.states import claim
 
 PRACTISED = (ActionName.CHECK, ActionName.RETRY, ActionName.STOP, ActionName.WITHDRAW)
 
@@ -42,14 +42,14 @@ class Doubt(StrEnum):
 
 
 _SENDS = {
-    Why.CAN_LOOK_UP: Sends.QUESTION,
-    Why.CAN_POLL: Sends.QUESTION,
-    Why.KEY_LIVE: Sends.REPEAT,
-    Why.NO_EFFECT: Sends.FRESH,
-    Why.HARMLESS: Sends.FRESH,
-    Why.WITHDRAWABLE: Sends.UNDOING,
-    Why.RELEASABLE: Sends.UNDOING,
-    Why.WORK_REMAINS: Sends.NOTHING,
+    Reason.CAN_LOOK_UP: Sends.QUESTION,
+    Reason.CAN_POLL: Sends.QUESTION,
+    Reason.KEY_LIVE: Sends.REPEAT,
+    Reason.NO_EFFECT: Sends.FRESH,
+    Reason.HARMLESS: Sends.FRESH,
+    Reason.WITHDRAWABLE: Sends.UNDOING,
+    Reason.RELEASABLE: Sends.UNDOING,
+    Reason.WORK_REMAINS: Sends.NOTHING,
 }
 # The first that applies is the one that counts.
 _BY_GAP = {
@@ -94,66 +94,66 @@ class Trial:
     exchanges: list[Exchange]  # The action's own, and whatever then followed by itself.
 
 
-def derive(case: Case, name: ActionName) -> Derivation:
-    action, revision = step_actions(case)[name], case.step.revision
-    reasons = [say(action.why, case)]
+def derive(ctx: StepContext, name: ActionName) -> Derivation:
+    action, revision = step_actions(ctx)[name], ctx.step.revision
+    reasons = [say(action.why, ctx)]
     if not action.available:
-        return Derivation(revision, Sends.REFUSED, (_doubt(case),), reasons, None)
-    possible = {_after(case, name, state) for state in action.outcomes}
-    if case.step.evidence.in_doubt and name is not ActionName.WITHDRAW:
-        possible.add(_doubt(case))  # An accepted doubt is `resolved`, and a doubt all the same.
-    if name is ActionName.STOP and case.planned.release and case.step.evidence.references:
+        return Derivation(revision, Sends.REFUSED, (_doubt(ctx),), reasons, None)
+    possible = {_after(ctx, name, state) for state in action.outcomes}
+    if ctx.step.evidence.in_doubt and name is not ActionName.WITHDRAW:
+        possible.add(_doubt(ctx))  # An accepted doubt is `resolved`, and a doubt all the same.
+    if name is ActionName.STOP and ctx.planned.release and ctx.step.evidence.references:
         possible.add(Doubt.UNDOING)  # Rule 11: its release may then fall due.
     return Derivation(
         revision,
         _SENDS[action.why],
         tuple(doubt for doubt in Doubt if doubt in possible),
-        [*reasons, *words.will(case, name)],
-        withdrawable(case)[-1] if name is ActionName.WITHDRAW else None,
+        [*reasons, *words.will(ctx, name)],
+        withdrawable(ctx)[-1] if name is ActionName.WITHDRAW else None,
     )
 
 
 def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | None:
     """None, with nothing done, if the step has changed since the prediction."""
     run, step = prediction.run, prediction.step
-    with stage.engine.reading() as desk:
-        derivation = derive(visible_run(desk, VISITOR, run, step).case(step), prediction.action)
+    with stage.engine.read_only() as uow:
+        derivation = derive(visible_run(uow, VISITOR, run, step).context(step), prediction.action)
     if derivation.revision != revision:
         return None
-    seen = len(stage.destination.ledger.exchanges)
+    observation = len(stage.destination.ledger.exchanges)
     fields = {"reason": "Practice.", "reference": derivation.reference}
     operation = take(stage, VISITOR, Act("", prediction.action, run, step, fields), revision)
     stage.work()
-    with stage.engine.reading() as desk:
-        journal = visible_run(desk, VISITOR, run, step)
-        case = journal.case(step)
+    with stage.engine.read_only() as uow:
+        journal = visible_run(uow, VISITOR, run, step)
+        ctx = journal.context(step)
         made = (
-            _kind_of(event.fact.attempt, event.step == operation.linked)
-            for event in runs.load_events(desk.link, journal.number)
-            if isinstance(event.fact, facts.Began)
-            and (event.fact.attempt.operation == operation.id or event.step == operation.linked)
+            _kind_of(event.data.attempt, event.step == operation.linked)
+            for event in runs.load_events(uow.conn, journal.number)
+            if isinstance(event.data, AttemptStarted)
+            and (event.data.attempt.operation == operation.id or event.step == operation.linked)
         )
         return Trial(
             prediction,
             derivation,
             Sends.REFUSED if operation.refusal else next(made, Sends.NOTHING),
-            _doubt(case),
-            claim(case),
-            [say(gap, case) for gap in gaps(case)],
-            stage.destination.ledger.exchanges[seen:],
+            _doubt(ctx),
+            claim(ctx),
+            [say(gap, ctx) for gap in gaps(ctx)],
+            stage.destination.ledger.exchanges[observation:],
         )
 
 
-def _doubt(case: Case) -> Doubt:
-    found = gaps(case)
+def _doubt(ctx: StepContext) -> Doubt:
+    found = gaps(ctx)
     return next((doubt for gap, doubt in _BY_GAP.items() if gap in found), Doubt.NONE)
 
 
-def _after(case: Case, name: ActionName, state: State) -> Doubt:
-    if name is ActionName.STOP and state is case.step.claim:
-        return _doubt(case)
+def _after(ctx: StepContext, name: ActionName, state: State) -> Doubt:
+    if name is ActionName.STOP and state is ctx.step.state:
+        return _doubt(ctx)
     learns_nothing = name in (ActionName.STOP, ActionName.WITHDRAW)
-    otherwise = Doubt.EFFECT if learns_nothing and case.step.evidence.in_doubt else Doubt.NONE
+    otherwise = Doubt.EFFECT if learns_nothing and ctx.step.evidence.in_doubt else Doubt.NONE
     return _BY_STATE.get(state, otherwise)
 
 

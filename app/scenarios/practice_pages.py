@@ -8,12 +8,12 @@ from flask.typing import ResponseReturnValue
 
 from app.api.context import actor, engine
 from app.api.projections.summaries import current_summary, outcome_of
-from app.engine.commanding import visible_run
-from app.policy.vocabulary import ActionName, Role
+from app.engine.commands.submit import visible_run
+from app.policy.model.enums import ActionName, Role
 from app.scenarios import practice
 from app.scenarios.practice import Doubt, Prediction, Sends
 from app.scenarios.visits import current_copy
-from app.wording import claims, contracts
+from app.wording import contracts, states
 
 blueprint = Blueprint("practice", __name__, url_prefix="/practice/<id:run>/<id:step>")
 ACTIONS = dict(zip(practice.PRACTISED, ("Check", "Retry", "Stop", "Withdraw"), strict=True))
@@ -48,9 +48,9 @@ def compare(run: str, step: str) -> ResponseReturnValue:
     if errors := _errors(request.args):
         return _form(run, step, errors)
     prediction = _prediction(run, step, request.args)
-    with engine().reading() as desk:
-        case = visible_run(desk, actor(Role.OPERATOR), run, step).case(step)
-        derivation = practice.derive(case, prediction.action)
+    with engine().read_only() as uow:
+        ctx = visible_run(uow, actor(Role.OPERATOR), run, step).context(step)
+        derivation = practice.derive(ctx, prediction.action)
     return _page("comparison", run, step, prediction=prediction, derivation=derivation, trial=None)
 
 
@@ -92,14 +92,14 @@ def _form(run: str, step: str, errors: Mapping[str, str]) -> str:
 
 
 def _page(name: str, run: str, step: str, **more: Any) -> str:
-    with engine().reading() as desk:
-        journal = visible_run(desk, actor(Role.OPERATOR), run, step)
-        case = journal.case(step)
+    with engine().read_only() as uow:
+        journal = visible_run(uow, actor(Role.OPERATOR), run, step)
+        ctx = journal.context(step)
         about = {
-            "outcome": outcome_of(desk, journal.number, journal.run),
+            "outcome": outcome_of(uow, journal.number, journal.run),
             "headline": current_summary(journal, step)["headline"],
-            "claim": claims.claim(case),
-            "guarantees": contracts.guarantees(case.contract),
+            "claim": states.claim(ctx),
+            "guarantees": contracts.guarantees(ctx.contract),
             "others": [other for other in journal.run.steps if other != step],
         }
     words = {"actions": ACTIONS, "sends": SENDS, "doubts": DOUBTS}

@@ -8,23 +8,23 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from app.adapters.http import perform
+from app.adapters.replies.perform import perform
 from app.adapters.transport import Gate
 from app.definitions.load import from_text
 from app.definitions.model import Definitions
-from app.engine.claiming import next_due
-from app.engine.controls import publish
-from app.engine.engine import Engine
-from app.engine.reviewing import review
-from app.engine.starting import Intent, start_runs
-from app.engine.tickets import Claim, Hand, Report
-from app.engine.turns import take_turn
+from app.engine.commands.controls import publish
+from app.engine.commands.start import Intent, start_runs
+from app.engine.core.engine import Engine
+from app.engine.maintenance.timers import run_timers
+from app.engine.worker.claim import next_due
+from app.engine.worker.commit import commit_batch
+from app.engine.worker.leases import Claim, Report, WorkerIdentity
 from app.policy.access import Actor
-from app.policy.attempt import may_send
-from app.policy.keys import key_for, seed_for
-from app.policy.vocabulary import Role
+from app.policy.model.attempt import may_send
+from app.policy.model.enums import Role
+from app.policy.model.keys import key_for, seed_for
 from app.scenarios.destination import Destination, Line
-from app.storage import queue, workers
+from app.storage.runtime import queue, workers
 from app.storage.store import Store
 
 MINUTE, HOUR, DAY = 60.0, 3600.0, 86400.0
@@ -34,7 +34,7 @@ VISITOR = Actor("day-operator", Role.ADMIN)
 COLLEAGUE = Actor("night-operator", Role.ADMIN)
 INITIATOR = Actor("order-desk", Role.INITIATOR)
 # Its environment is empty, so `env()` and `secret()` have nothing to read.
-_WORKER = Hand("scripted worker", lease=30.0, environment={})
+_WORKER = WorkerIdentity("scripted worker", lease_seconds=30.0, environment={})
 _MOST_TURNS = 400
 
 
@@ -52,8 +52,8 @@ class Stage:
         self._stalls: dict[str, float] = {}
         self._late: list[tuple[float, Report]] = []
         publish(self.engine, shop())
-        with self.engine.reading() as desk:
-            self._identity = desk.world.identity
+        with self.engine.read_only() as uow:
+            self._identity = uow.global_state.identity
 
     def start(self, workflow: str, *runs: str, **given: Any) -> None:
         start_runs(self.engine, INITIATOR, [Intent(run, workflow, given) for run in runs])
@@ -75,35 +75,35 @@ class Stage:
                 break
             self.time = max(due, self.time)
             self._turn()
-        with self.engine.store.write() as link:
-            workers.mark_seen(link, _WORKER.name, self.time)
+        with self.engine.store.write() as conn:
+            workers.mark_seen(conn, _WORKER.name, self.time)
 
     def next_due(self) -> float | None:
-        with self.engine.reading() as desk:
-            times = [next_due(desk, {}), queue.next_review(desk.link)]
+        with self.engine.read_only() as uow:
+            times = [next_due(uow, {}), queue.next_review(uow.conn)]
         return min(filter(None, [*times, *(at for at, _ in self._late)]), default=None)
 
     def _turn(self) -> None:
-        review(self.engine)
+        run_timers(self.engine)
         arrived = [report for at, report in self._late if at <= self.time]
         self._late = [(at, report) for at, report in self._late if at > self.time]
-        claims = take_turn(self.engine, _WORKER, arrived, busy={}).claims
+        claims = commit_batch(self.engine, _WORKER, arrived, busy={}).claims
         prompt = []
         for report in asyncio.run(self._send(claims)):
-            ended_at = report.finding.seen.ended_at
+            ended_at = report.attempt_result.observation.ended_at
             self.time = max(self.time, ended_at)
-            if silence := self._stalls.pop(report.ticket.attempt.key, None):
+            if silence := self._stalls.pop(report.lease.attempt.key, None):
                 self._late.append((ended_at + silence, report))
             else:
                 prompt.append(report)
         if prompt:
-            take_turn(self.engine, _WORKER, prompt)
+            commit_batch(self.engine, _WORKER, prompt)
 
     async def _send(self, claims: Sequence[Claim]) -> list[Report]:
         return [await self._call(claim) for claim in claims]
 
     async def _call(self, claim: Claim) -> Report:
-        ticket = claim.ticket
-        line = Line(self.destination, ticket.attempt.key, self.time)
-        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, line.time))
-        return Report(ticket, await perform(claim.call, line, gate, line.now))
+        lease = claim.lease
+        line = Line(self.destination, lease.attempt.key, self.time)
+        gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, line.time))
+        return Report(lease, await perform(claim.call, line, gate, line.now))

@@ -10,7 +10,7 @@ from app.scenarios.ledger import BOOKS, Effect
 from app.scenarios.scenario import Seat, Surprise
 from app.scenarios.stage import DAY, HOUR, MINUTE, RUN
 from app.scenarios.visits import INDEX, current_copy, root_of
-from app.storage import runs
+from app.storage.runtime import runs
 from app.values import timestamp
 from app.wording.phrases import moment
 
@@ -76,10 +76,10 @@ def colleague() -> dict[str, Any]:
 def truth() -> str:
     stage = current_copy().stage
     ledger = stage.destination.ledger
-    with stage.engine.reading() as desk:
-        numbers = runs.numbers_of(desk.link, {effect.run for effect in ledger.effects})
-        desk.fetch(numbers.values())
-        steps = (step for n in numbers.values() for step in desk.journal(n).run.steps.values())
+    with stage.engine.read_only() as uow:
+        numbers = runs.numbers_of(uow.conn, {effect.run for effect in ledger.effects})
+        uow.fetch(numbers.values())
+        steps = (step for n in numbers.values() for step in uow.journal(n).run.steps.values())
         known = {reference for step in steps for reference in step.evidence.references}
     return render_template(
         "scenarios/truth.html",

@@ -12,24 +12,24 @@ FORMATS = sorted(file.name[:4] for file in _FOLDER.glob("versions/[0-9]*.py"))
 TABLE = "counterfoil_format"
 
 
-def upgrade(link: Connection, to: str = "head") -> None:
+def upgrade(conn: Connection, to: str = "head") -> None:
     """Under the write lock, so that processes which start together migrate once between them."""
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": link})
+    config = Config(attributes={"connection": conn})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
     command.upgrade(config, to)
 
 
-def format_of(link: Connection) -> str | None:
+def format_of(conn: Connection) -> str | None:
     """None if it is empty. Refuses one that is not this release's to change."""
-    tables = inspect(link).get_table_names()
+    tables = inspect(conn).get_table_names()
     if not tables:
         return None
     if TABLE not in tables:
         raise CounterfoilError("That database belongs to another program. Name an empty one.")
-    found: str = link.execute(text("SELECT version_num FROM counterfoil_format")).scalar_one()
+    found: str = conn.execute(text("SELECT version_num FROM counterfoil_format")).scalar_one()
     if (marked := found[5:]).startswith("backup"):
         raise CounterfoilError(
             "This is a backup, and its unsent steps may have been sent since. Keep it apart from "
@@ -46,13 +46,13 @@ def format_of(link: Connection) -> str | None:
     return found
 
 
-def mark_of(link: Connection) -> str:
-    if not inspect(link).has_table(TABLE):
+def mark_of(conn: Connection) -> str:
+    if not inspect(conn).has_table(TABLE):
         return ""
-    return str(link.scalar(text("SELECT substr(version_num, 6) FROM counterfoil_format")))
+    return str(conn.scalar(text("SELECT substr(version_num, 6) FROM counterfoil_format")))
 
 
-def mark(link: Connection, words: str) -> None:
+def mark(conn: Connection, words: str) -> None:
     """In the format's name, because every release refuses a format that it does not know."""
     marking = "UPDATE counterfoil_format SET version_num = trim(substr(version_num, 1, 4) || :mark)"
-    link.execute(text(marking), {"mark": f" {words}"})
+    conn.execute(text(marking), {"mark": f" {words}"})

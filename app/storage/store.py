@@ -1,18 +1,19 @@
 """Opening the database, and its transactions."""
 
+import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from sqlalchemy import URL, Connection, exc, make_url
 
 from app.errors import CounterfoilError
-from app.policy.copies import Opened
+from app.policy.rules.copies import Opened
 from app.storage import locations, migrate
-from app.storage.backend import Backend, Company, StoreUnavailable
+from app.storage.backends.base import Backend, LockScope, StoreUnavailable
 
-__all__ = ["Company", "Store", "StoreUnavailable"]
+__all__ = ["LockScope", "Store", "StoreUnavailable"]
 T = TypeVar("T")
 
 
@@ -36,16 +37,16 @@ class Store:
         """One consistent snapshot. It holds up no writer."""
         return self._guarded(self.backend.read())
 
-    def glance(self, query: Callable[[Connection], T]) -> T:
+    def query_once(self, query: Callable[[Connection], T]) -> T:
         """For one reading statement, which needs no transaction around it."""
         with self._reporting():
-            return self.backend.glance(query)
+            return self.backend.query_once(query)
 
     def write(
-        self, company: Company = Company.WORKERS, ring: bool = False
+        self, lock_scope: LockScope = LockScope.COMMAND, notify: bool = False
     ) -> AbstractContextManager[Connection]:
         """On disk by the time that the block is left. With `ring`, the workers are then woken."""
-        return self._guarded(self.backend.write(company, ring))
+        return self._guarded(self.backend.write(lock_scope, notify))
 
     def mark_progress(self) -> None:
         with self._reporting():
@@ -59,27 +60,27 @@ class Store:
         self.backend.close()
 
     def _bring_up_to_date(self) -> None:
-        with self.read() as link:
-            is_current = migrate.format_of(link) == migrate.FORMATS[-1]
+        with self.read() as conn:
+            is_current = migrate.format_of(conn) == migrate.FORMATS[-1]
         self.backend.adopt()
         if not is_current:
-            with self._guarded(self.backend.migrating()) as link:
-                migrate.upgrade(link)
+            with self._guarded(self.backend.migrating()) as conn:
+                migrate.upgrade(conn)
 
     def _check_location(self) -> None:
-        with self.read() as link:
-            if locations.compare(link, self.backend.location(link)) is Opened.AT_HOME:
+        with self.read() as conn:
+            if locations.compare(conn, self.backend.location(conn)) is Opened.AT_HOME:
                 return
-        with self._guarded(self.backend.migrating()) as link:
-            here = self.backend.location(link)
-            locations.arrive(link, here, self.backend.now(link))
+        with self._guarded(self.backend.migrating()) as conn:
+            here = self.backend.location(conn)
+            locations.arrive(conn, here, self.backend.now(conn))
         if here.is_rolled_back:
             self.mark_progress()  # Or it would be held again at each opening.
 
     @contextmanager
     def _guarded(self, transaction: AbstractContextManager[Connection]) -> Iterator[Connection]:
-        with self._reporting(), transaction as link:
-            yield link
+        with self._reporting(), transaction as conn:
+            yield conn
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -101,11 +102,67 @@ def backend_for(url: str | Path) -> Backend:
     kind = parsed.get_backend_name()
     # Imported here, so that neither database's users wait for the other's driver to load.
     if kind == "sqlite":
-        from app.storage.sqlite import Sqlite
+        from app.storage.backends.sqlite import Sqlite
 
         return Sqlite(parsed)
     if kind in ("postgresql", "postgres"):
-        from app.storage.postgresql import Postgresql
+        from app.storage.backends.postgresql import Postgresql
 
         return Postgresql(parsed)
     raise CounterfoilError(f"Only SQLite and PostgreSQL are supported, not {kind}.")
+
+
+_MEND = "Name yours with --database, or start `counterfoil serve` to make a new one."
+
+
+def existing(database: str | Path) -> Store:
+    with as_it_is(database):
+        return Store(database)
+
+
+@contextmanager
+def as_it_is(database: str | Path) -> Iterator[Backend]:
+    """Neither migrated nor adopted."""
+    existing_file(database)
+    with closing(backend_for(database)) as backend:
+        with reporting(backend.name), backend.read() as conn:
+            found = migrate.format_of(conn)
+        if found is None:
+            raise CounterfoilError(f"There is no store in {backend.name}. {_MEND}")
+        yield backend
+
+
+def existing_file(database: str | Path) -> Path | None:
+    if (file := file_in(database)) and not file.is_file():
+        raise CounterfoilError(f"There is no store at {file}. {_MEND}")
+    return file
+
+
+def file_in(database: str | Path) -> Path | None:
+    """None unless it is SQLite's."""
+    if isinstance(database, Path):
+        return database.resolve()
+    url = parsed(database, "sqlite")
+    return None if url is None else Path(url.database or "").resolve()
+
+
+def parsed(url: str, *kinds: str) -> URL | None:
+    try:
+        found = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        return None
+    return found if found.get_backend_name() in kinds else None
+
+
+@contextmanager
+def reporting(database: str) -> Iterator[None]:
+    try:
+        yield
+    except exc.DBAPIError as error:
+        raise StoreUnavailable.of(database, error) from error
+    except Exception as error:  # Copied rows go straight through the driver.
+        import psycopg  # Not sooner, or every command would wait for it to load.
+
+        if not isinstance(error, psycopg.Error | sqlite3.Error):
+            raise
+        raise StoreUnavailable.of(database, exc.DBAPIError(None, None, error)) from error

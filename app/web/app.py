@@ -5,15 +5,16 @@ from contextlib import suppress
 
 from flask import Flask, Response, g, request
 
-from app.api import metrics
 from app.api.app import create_api
 from app.api.context import engine
-from app.engine.engine import Engine
-from app.policy import restoring
-from app.storage import sign_ins, workers
+from app.api.views import metrics
+from app.engine.core.engine import Engine
+from app.policy.rules import restore
+from app.storage.accounts import sign_ins
+from app.storage.runtime import workers
 from app.storage.store import StoreUnavailable
 from app.web import first_admin, pages, protection, proxy, sign_in
-from app.web.front import Network, Provider
+from app.web.server_settings import Network, Provider
 
 
 def create_app(
@@ -23,8 +24,8 @@ def create_app(
     provider: Provider | None = None,
 ) -> Flask:
     app = create_api(served, sign_in.identify)
-    with served.store.read() as link:
-        protection.register(app, sign_ins.signing_key(link), cookie="counterfoil")
+    with served.store.read() as conn:
+        protection.register(app, sign_ins.signing_key(conn), cookie="counterfoil")
     pages.register(app)
     sign_in.register(app)
     app.register_blueprint(first_admin.blueprint)
@@ -45,9 +46,9 @@ def _tell_of_halts(response: Response) -> Response:
     """For the console's polls. As headers, they need no request of their own and move no ETag."""
     is_poll = request.method == "GET" and "X-CSRF-Token" in request.headers and "actor" in g
     if is_poll and response.status_code < 400:
-        with suppress(StoreUnavailable), engine().reading() as desk:
-            alive = workers.alive(desk.link, desk.now)
+        with suppress(StoreUnavailable), engine().read_only() as uow:
+            alive = workers.alive(uow.conn, uow.now)
             response.headers["Counterfoil-Workers"] = str(alive.workers)
-            if g.actor.sees_evidence and restoring.is_held(desk.world):
+            if g.actor.sees_evidence and restore.pauses_all_writes(uow.global_state):
                 response.headers["Counterfoil-Restored"] = "writes paused"
     return response

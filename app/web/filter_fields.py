@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from app.policy import vocabulary as names
-from app.policy.families import ActorFamily, EventFamily, ReasonFamily
-from app.policy.trail import EVENT_KINDS
-from app.storage.listings import SORTS
+from app.policy.model import enums as names
+from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
+from app.step_stats import EVENT_KINDS
+from app.storage.queries.listings import SORTS
 
 _COUNTS = {"attempts": "writes", "manual_retries": "manual retries", "retries": "retries"}
 _YES_OR_NO = {"true": "Yes", "false": "No"}

@@ -19,12 +19,12 @@ from sqlalchemy import Connection
 
 from app.api.context import engine
 from app.api.problems import Problem
-from app.policy import access
-from app.policy.access import Barred, Claims
-from app.policy.redaction import visible
-from app.policy.vocabulary import Role
-from app.storage import accounts
-from app.web.front import Provider
+from app.policy import sign_in
+from app.policy.model.enums import Role
+from app.policy.privacy.redaction import visible
+from app.policy.sign_in import Barred, Claims
+from app.storage.accounts import accounts
+from app.web.server_settings import Provider
 from app.web.sign_in import admit, onward, refuse
 from app.wording import refusals as words
 
@@ -87,8 +87,8 @@ def callback() -> ResponseReturnValue:
     with _asking_the_provider():
         identity, claims = _identify(provider, client)
     wanted = session.pop("next", None)
-    with engine().store.write() as link:
-        barred = _enter(link, provider, identity, claims)
+    with engine().store.write() as conn:
+        barred = _enter(conn, provider, identity, claims)
     if barred:
         raise Problem(403, "sign_in_refused", words.BARRED[barred])
     return onward(wanted)
@@ -102,36 +102,36 @@ def _identify(provider: Provider, client: Any) -> tuple[str, Claims]:
     signed = token["userinfo"]
     identity = visible(f"{provider.issuer} {signed['sub']}")
     claims = Claims([signed], provider.name_claim, provider.groups_claim, provider.trusts_addresses)
-    with engine().store.read() as link:
-        is_newcomer = accounts.find_by_identity(link, identity) is None
+    with engine().store.read() as conn:
+        is_newcomer = accounts.find_by_identity(conn, identity) is None
     if claims.needs_userinfo(is_newcomer) and "userinfo_endpoint" in client.server_metadata:
         # Authlib refuses the userinfo of another subject.
         claims = replace(claims, sources=[signed, client.userinfo(token=token)])
     return identity, claims
 
 
-def _enter(link: Connection, provider: Provider, identity: str, claims: Claims) -> Barred | None:
+def _enter(conn: Connection, provider: Provider, identity: str, claims: Claims) -> Barred | None:
     """Sign the person in, creating or updating their account, or return why not."""
-    role, now = access.role_from(claims.groups, provider.groups), engine().clock()
+    role, now = sign_in.role_from(claims.groups, provider.groups), engine().clock()
     name: str | None
-    if account := accounts.find_by_identity(link, identity):
+    if account := accounts.find_by_identity(conn, identity):
         name, before = account.name, Role(account.role) if account.role else None
-        accounts.set_role(link, name, access.role_to_keep(claims, role, before), now, _BY)
-        barred = access.bars_member(claims, role, account.disabled_at is not None)
+        accounts.set_role(conn, name, sign_in.role_to_keep(claims, role, before), now, _BY)
+        barred = sign_in.bars_member(claims, role, account.disabled_at is not None)
     else:
         name = claims.name if accounts.is_name(claims.name or "") else None
-        barred = access.bars_newcomer(claims, role, name is not None)
+        barred = sign_in.bars_newcomer(claims, role, name is not None)
         if name and not barred:
             try:
-                accounts.create(link, name, role, now, _BY, identity)
+                accounts.create(conn, name, role, now, _BY, identity)
             except accounts.NameTaken:
                 barred = Barred.NAME_TAKEN
         if claims.has_unverified_name:
             name = None  # Or the audit list would say that the address's owner was refused.
     if barred:
-        refuse(link, name, _WAY, barred, identity=identity)
+        refuse(conn, name, _WAY, barred, identity=identity)
     elif name:
-        admit(link, name, _WAY)
+        admit(conn, name, _WAY)
     return barred
 
 

@@ -13,11 +13,12 @@ from werkzeug.exceptions import HTTPException
 from app.api import problems
 from app.api.context import actor, engine, is_api, refuse_viewer
 from app.api.projections.summaries import outcome_of
-from app.engine.bulk import stored
-from app.engine.commanding import visible_run
-from app.engine.refusals import NotFound
-from app.policy import access, bulk
-from app.policy.vocabulary import ActionName, Role, RunState
+from app.engine.commands.bulk import stored
+from app.engine.commands.submit import visible_run
+from app.engine.errors import NotFound
+from app.policy import access
+from app.policy.actions import bulk
+from app.policy.model.enums import ActionName, Role, RunState
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets
@@ -25,8 +26,8 @@ from app.web.filter_fields import further_filters
 from app.wording import refusals
 from app.wording.actions import LABELS
 from app.wording.audit import KINDS
-from app.wording.claims import CATEGORIES, STATES
-from app.wording.restoring import KINDS_OF_COPY
+from app.wording.states import CATEGORIES, STATES
+from app.wording.store import KINDS_OF_COPY
 
 blueprint = Blueprint("pages", __name__)
 _FOR_MONITORS = ("/healthz", "/readyz", "/metrics")
@@ -53,8 +54,8 @@ def home() -> ResponseReturnValue:
 @blueprint.get("/worklist")
 def worklist() -> str:
     actor(Role.VIEWER)
-    with engine().reading() as desk:
-        further = further_filters(desk.definitions.adapters)
+    with engine().read_only() as uow:
+        further = further_filters(uow.definitions.adapters)
     return render_template(
         "worklist.html",
         categories=CATEGORIES,
@@ -71,8 +72,8 @@ def bulk_action(action: str, bulk_id: str | None = None) -> str:
     """Without an id, the page asks for a preview of the steps that its filters match."""
     actor(bulk.ROLE if bulk_id is None else Role.VIEWER)
     if bulk_id is not None:
-        with engine().store.read() as link:
-            if stored(link, bulk_id).action != action:
+        with engine().store.read() as conn:
+            if stored(conn, bulk_id).action != action:
                 raise NotFound(f"There is no such bulk {action}.")
     return render_template("bulk.html", action=action)
 
@@ -149,22 +150,22 @@ def _for_banners() -> dict[str, Any]:
     """Give every page what is wrong with the store as a whole, once someone is signed in."""
     if g.get("actor"):
         # The page that reports an unavailable store must itself work without one.
-        with suppress(StoreUnavailable), engine().reading() as desk:
-            return {"store": desk.conditions, "kinds_of_copy": KINDS_OF_COPY}
+        with suppress(StoreUnavailable), engine().read_only() as uow:
+            return {"store": uow.stored_state, "kinds_of_copy": KINDS_OF_COPY}
     return {}
 
 
 def _about(run: str, step: str | None = None) -> dict[str, Any]:
     """The heading, which stays as it is whatever happens to the run."""
-    with engine().reading() as desk:
-        journal = visible_run(desk, actor(), run, step)
-        return {"run": run, "step": step, "outcome": outcome_of(desk, journal.number, journal.run)}
+    with engine().read_only() as uow:
+        journal = visible_run(uow, actor(), run, step)
+        return {"run": run, "step": step, "outcome": outcome_of(uow, journal.number, journal.run)}
 
 
 def _workflows(with_ours: bool = False) -> dict[str, str]:
-    with engine().reading() as desk:
-        ours = desk.definitions.own_workflows if with_ours else ()
-        return {name: name for name in (*desk.definitions.workflows, *ours)}
+    with engine().read_only() as uow:
+        ours = uow.definitions.own_workflows if with_ours else ()
+        return {name: name for name in (*uow.definitions.workflows, *ours)}
 
 
 def _refusal(error: Exception) -> ResponseReturnValue:

@@ -7,7 +7,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 
 from app import values
 from app.errors import CounterfoilError
-from app.policy.access import PASSWORD_LENGTHS
+from app.policy.sign_in import PASSWORD_LENGTHS
 
 # One hash takes 32 MB, so a burst of attempts takes turns.
 _turn = threading.Lock()

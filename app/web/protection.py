@@ -6,9 +6,9 @@ from flask import Flask, Response, request
 from flask.sessions import SecureCookieSessionInterface
 from flask_wtf.csrf import ValidationError, generate_csrf, validate_csrf
 
-from app.api import callbacks
 from app.api.context import SAFE_METHODS, is_api
 from app.api.problems import Problem
+from app.api.views import callbacks
 from app.wording.refusals import FORM_OUT_OF_DATE
 
 _HEADERS = {

@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
 
-from app.web.front import Network
+from app.web.server_settings import Network
 
 
 def place(app: Flask, public_url: str) -> None:

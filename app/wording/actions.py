@@ -1,16 +1,17 @@
 """Labels, and what each action will do: the sentences that a person confirms."""
 
-from app.policy import order
-from app.policy.actions import approvals_wanted, undo_direction
-from app.policy.case import Case, World, case_of
-from app.policy.claims import is_writing, surplus
-from app.policy.reasons import Why
-from app.policy.run import Run
-from app.policy.vocabulary import ActionName, Direction, Mode
+from app.policy.actions.availability import approvals_wanted, undo_direction
+from app.policy.model.context import GlobalState, StepContext, context_of
+from app.policy.model.enums import ActionName, Direction, Mode
+from app.policy.model.reasons import Reason
+from app.policy.model.run import Run
+from app.policy.rules import dependencies
+from app.policy.rules.compensation import owed_decisions
+from app.policy.rules.step_state import is_writing, undecided_duplicates
 from app.wording.corrections import consequences
 from app.wording.guards import by_the_job
 from app.wording.phrases import sentence, series
-from app.wording.terms import fill
+from app.wording.placeholders import fill
 
 # The label, and the words on the button that submits it.
 LABELS = {
@@ -52,74 +53,74 @@ _WILL = {
     ),
 }
 _APPROVALS = {
-    Why.SECRET_CHANGED: (
+    Reason.SECRET_CHANGED: (
         "States that the new secret belongs to the same account at the destination. "
         "If it does not, a repeat could duplicate {the_effect}."
     ),
-    Why.LONG_WAIT: "Lifts the wait until {wait_until}, for every step that uses {adapter}.",
+    Reason.LONG_WAIT: "Lifts the wait until {wait_until}, for every step that uses {adapter}.",
 }
 
 
-def labels(case: Case, name: ActionName) -> tuple[str, str]:
-    if name is ActionName.RETRY and case.contract.mode is Mode.COMPUTE:
+def labels(ctx: StepContext, name: ActionName) -> tuple[str, str]:
+    if name is ActionName.RETRY and ctx.contract.mode is Mode.COMPUTE:
         return "Recompute", "Recompute this step"
-    if name is ActionName.WITHDRAW and undo_direction(case) is Direction.RELEASE:
+    if name is ActionName.WITHDRAW and undo_direction(ctx) is Direction.RELEASE:
         return "Request release now", "Request release"
-    return fill(LABELS[name][0], case), LABELS[name][1]
+    return fill(LABELS[name][0], ctx), LABELS[name][1]
 
 
-def will(case: Case, name: ActionName) -> list[str]:
+def will(ctx: StepContext, name: ActionName) -> list[str]:
     if name is ActionName.STOP:
-        return stopping(case.run, case.world)
+        return stopping(ctx.run, ctx.global_state)
     if name is ActionName.WITHDRAW:
-        return _withdrawing(case)
+        return _withdrawing(ctx)
     if name is ActionName.APPROVE:
         by_rule = "Allows {the_effect} with this input ({rules}). A change to either ends that."
-        return [fill(_APPROVALS.get(why, by_rule), case) for why in approvals_wanted(case)]
+        return [fill(_APPROVALS.get(why, by_rule), ctx) for why in approvals_wanted(ctx)]
     special = {ActionName.RETRY: _retrying, ActionName.WAIVE: _waiving}.get(name)
-    said = [fill(special(case) if special else _WILL[name], case)]
-    said += consequences(case) if name is ActionName.REVISE else []
-    return [*said, *by_the_job(case, name)]
+    said = [fill(special(ctx) if special else _WILL[name], ctx)]
+    said += consequences(ctx) if name is ActionName.REVISE else []
+    return [*said, *by_the_job(ctx, name)]
 
 
-def run_will(run: Run, world: World, name: ActionName) -> list[str]:
+def run_will(run: Run, global_state: GlobalState, name: ActionName) -> list[str]:
     if name is ActionName.STOP:
-        return stopping(run, world)
+        return stopping(run, global_state)
     if name is ActionName.CONFIRM:
-        effects = (case_of(run, step.name, world).contract.effect for step in run.forward)
+        effects = (context_of(run, step.name, global_state).contract.effect for step in run.forward)
         return [f"Starts the work: {series(effects)}."]
     return ["Says that the team has dealt with this run. It changes no step and proves no effect."]
 
 
-def stopping(run: Run, world: World) -> list[str]:
+def stopping(run: Run, global_state: GlobalState) -> list[str]:
     said, unsent = [], []
     for step in run.forward:
-        case = case_of(run, step.name, world)
+        ctx = context_of(run, step.name, global_state)
         if step.evidence.references:
-            said.append(fill("{The_effect} has already been made, and is not undone.", case))
+            said.append(fill("{The_effect} has already been made, and is not undone.", ctx))
         elif step.evidence.in_doubt or is_writing(step):
-            said.append(fill("{The_effect} may already exist. That question stays open.", case))
+            said.append(fill("{The_effect} may already exist. That question stays open.", ctx))
         elif step.ending is None:
-            unsent.append(case.contract.effect)
+            unsent.append(ctx.contract.effect)
     lead = f"Will not be sent: {series(unsent)}." if unsent else "No step is sent again."
     return [lead, *(said or ["Nothing has taken effect so far."]), "A stop cannot be reversed."]
 
 
-def withdrawal_limits(case: Case) -> str:
-    undo = case.planned.withdraw or case.planned.release
+def withdrawal_limits(ctx: StepContext) -> str:
+    undo = ctx.planned.withdraw or ctx.planned.release
     if undo is None:
         return "The workflow declares no withdrawal, so it could not be undone from here."
     limits = f"Its limits: {sentence(undo.limits)}" if undo.limits else "No limits are declared."
     return (
-        f"{'A withdrawal' if case.planned.withdraw else 'A release'} calls {undo.adapter}. {limits}"
+        f"{'A withdrawal' if ctx.planned.withdraw else 'A release'} calls {undo.adapter}. {limits}"
     )
 
 
-def _retrying(case: Case) -> str:
-    if case.contract.mode is not Mode.WRITE:
-        verb = "Builds" if case.contract.mode is Mode.COMPUTE else "Reads"
+def _retrying(ctx: StepContext) -> str:
+    if ctx.contract.mode is not Mode.WRITE:
+        verb = "Builds" if ctx.contract.mode is Mode.COMPUTE else "Reads"
         return verb + " {the_effect} again from the same input. Nothing outside has been touched."
-    if case.step.evidence.in_doubt:
+    if ctx.step.evidence.in_doubt:
         return (
             "Sends the same request again for step {step}, under key {key}. Until {key_ends} the "
             "destination answers a repeat with the first result, so no second effect can result."
@@ -130,31 +131,33 @@ def _retrying(case: Case) -> str:
     )
 
 
-def _waiving(case: Case) -> str:
-    if surplus(case):
+def _waiving(ctx: StepContext) -> str:
+    if undecided_duplicates(ctx):
         return "Lets all of {references} stay. The duplicate remains at the destination."
-    if order.owed(case):
+    if owed_decisions(ctx):
         return "Lets {the_effect} stay although the run stopped short. It is not withdrawn."
-    if case.step.evidence.references:
+    if ctx.step.evidence.references:
         return (
             "Stops waiting for the result of {references}. The destination may still complete it."
         )
-    if case.step.target:
+    if ctx.step.target:
         return "Gives up on this step. {target} stays as it is at the destination."
     return (
         "Ends the step without {effect}. Nothing more is sent for it, and it is not shown as done."
     )
 
 
-def _withdrawing(case: Case) -> list[str]:
+def _withdrawing(ctx: StepContext) -> list[str]:
     said = [
         fill(
             "Starts a step of its own to undo {the_effect} ({withdrawable}). That is a new call, "
             "which can itself be refused or end in doubt.",
-            case,
+            ctx,
         ),
-        withdrawal_limits(case),
+        withdrawal_limits(ctx),
     ]
-    if len(order.kept(case.run, case.step)) == 1 and not order.forward_work_ended(case.run):
+    if len(
+        dependencies.kept_references(ctx.run, ctx.step)
+    ) == 1 and not dependencies.forward_work_ended(ctx.run):
         said.append("Later steps that need it and have not been sent are then held back.")
     return said

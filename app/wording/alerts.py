@@ -8,9 +8,9 @@ from html import escape
 from typing import Any, NamedTuple
 
 from app.policy.alerts import Alerting, Concern, Subscription
-from app.policy.vocabulary import Category, State
-from app.wording.claims import CATEGORIES, HEADLINES
+from app.policy.model.enums import Category, State
 from app.wording.phrases import moment, series, span
+from app.wording.states import CATEGORIES, HEADLINES
 
 Cause = tuple[str, str, str, str | None]
 

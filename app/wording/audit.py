@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from app.policy.audit import Audited
+from app.policy.model.enums import Audited
 from app.wording.phrases import series
 from app.wording.refusals import BARRED
 

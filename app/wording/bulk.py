@@ -1,9 +1,9 @@
 """What a bulk action would do, and how far it has got."""
 
-from app.policy.bulk import SAME_RUN
-from app.policy.vocabulary import ActionName, ErrorCode
-from app.wording.operating import RUN_UNREADABLE
+from app.policy.actions.bulk import SAME_RUN
+from app.policy.model.enums import ActionName, ErrorCode
 from app.wording.phrases import count
+from app.wording.store import RUN_UNREADABLE
 
 UNCHANGED = "Nothing has been changed. A step that changes after this preview is left alone."
 NO_SUCH = "There is no such bulk action. A preview that is not used is kept for a day."

@@ -1,9 +1,9 @@
 """What a mail or a command adds to a contract, in words."""
 
 from app.definitions.model import Adapter, Command, Smtp
-from app.policy.exits import may_be_a_crash
-from app.policy.redaction import visible
-from app.policy.vocabulary import Mode
+from app.policy.classify.command import may_be_a_crash
+from app.policy.model.enums import Mode
+from app.policy.privacy.redaction import visible
 from app.wording.contracts import guarantees
 from app.wording.phrases import series, span
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from app import values
-from app.policy.contract import Contract
-from app.policy.plan import Plan
-from app.policy.vocabulary import Mode
+from app.policy.model.contract import Contract
+from app.policy.model.enums import Mode
+from app.policy.model.plan import Plan
 from app.wording.phrases import count, series, span
 
 

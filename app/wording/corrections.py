@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from app import values
-from app.policy import corrections
-from app.policy.case import Case, case_of
-from app.policy.plan import FieldPath
-from app.policy.redaction import visible
+from app.policy.model.context import StepContext, context_of
+from app.policy.model.plan import FieldPath
+from app.policy.privacy.redaction import visible
+from app.policy.rules import corrections
 from app.wording.phrases import field_name, series
-from app.wording.terms import fill
+from app.wording.placeholders import fill
 
 NO_SUCH_PLACE = "The request has no place for this field."
 _LONGEST_VALUE = 80
@@ -35,18 +35,18 @@ def cannot_be_built(problem: str) -> str:
     return f"With this change the step's input cannot be built ({problem})."
 
 
-def consequences(case: Case) -> list[str]:
+def consequences(ctx: StepContext) -> list[str]:
     """Say what a correction does to the rest of the run."""
-    if not case.planned.corrects:
+    if not ctx.planned.corrects:
         return []
     said = []
-    if len(case.run.forward) > 1:
-        named = series(field_name([name]) for name in case.planned.corrects)
+    if len(ctx.run.forward) > 1:
+        named = series(field_name([name]) for name in ctx.planned.corrects)
         said.append(f"A change to {named} corrects the request. Steps not yet sent use it too.")
-    reused = corrections.reused_steps(case, {*case.planned.corrects.values()})
-    for step in corrections.sent_with_old_value(case):
+    reused = corrections.reused_steps(ctx, {*ctx.planned.corrects.values()})
+    for step in corrections.sent_with_old_value(ctx):
         template = _REUSED if step in reused else _SENT if step.evidence.references else _UNSETTLED
-        said.append(fill(template, case_of(case.run, step.name, case.world)))
+        said.append(fill(template, context_of(ctx.run, step.name, ctx.global_state)))
     return said
 
 

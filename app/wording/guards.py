@@ -1,11 +1,11 @@
 """A write that the user's own job makes, in words for people and for that job."""
 
-from app.policy import authority
-from app.policy.case import Case
-from app.policy.vocabulary import ActionName
-from app.policy.worklist import Standing
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ActionName
+from app.policy.rules import write_permission
+from app.policy.worklist import WorklistStatus
 from app.wording.phrases import moment, series, span
-from app.wording.terms import fill
+from app.wording.placeholders import fill
 
 FORBIDDEN = (
     "Nothing was begun. This needs the role operator. An initiator may guard a step of its own "
@@ -25,17 +25,17 @@ def not_one(external: list[str], asked: str | None) -> str:
     return f"{subject} an `external` adapter, so there is nothing to guard."
 
 
-def by_the_job(case: Case, action: ActionName) -> list[str]:
+def by_the_job(ctx: StepContext, action: ActionName) -> list[str]:
     """What an action that sends must add to its own words."""
-    within = case.contract.job_within
+    within = ctx.contract.job_within
     if within is None or action not in _SENDS:
         return []
     said = ["Counterfoil does not make this call. Deliver your own job again, and it will."]
     lapses = f"If no job comes within {span(within)}, this lapses."
-    return [*said, lapses] if case.step.evidence.in_doubt else said
+    return [*said, lapses] if ctx.step.evidence.in_doubt else said
 
 
-def awaited(case: Case, stands: Standing) -> str:
+def awaited(ctx: StepContext, stands: WorklistStatus) -> str:
     """For a step whose next move is its job's."""
     assert stands.job is not None
     if stands.next_at is None:
@@ -43,8 +43,8 @@ def awaited(case: Case, stands: Standing) -> str:
             "Your own job may send it under key {key}, and has not come back for it. "
             "Counterfoil cannot make this call: deliver that job again."
         )
-        return fill(said, case)
-    at = max(stands.job.at, authority.wait_until(case))
-    when = f"from {moment(at, case.now)}" if at > case.now else "now"
+        return fill(said, ctx)
+    at = max(stands.job.at, write_permission.wait_until(ctx))
+    when = f"from {moment(at, ctx.now)}" if at > ctx.now else "now"
     said = "Your own job may send it under key {key} {when}. Counterfoil does not make this call."
-    return fill(said, case, when=when)
+    return fill(said, ctx, when=when)

@@ -1,7 +1,7 @@
 """What a person is told of their own command."""
 
 from app.policy.access import role_for
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.wording.timeline import COMMANDS
 
 NOT_APPLIED = "Your action was not applied."

@@ -2,7 +2,7 @@
 
 import math
 
-from app.policy.access import Barred
+from app.policy.sign_in import Barred
 from app.wording.phrases import count
 
 WRONG_PASSWORD = "The name or the password is wrong, or the account is disabled."

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from app.policy.marks import MASK
+from app.policy.privacy.sensitive_paths import MASK
 from app.wording.phrases import series
 
 IS_THE_MASK = f"Holds {MASK}, which stands for a hidden value. Give the value itself, in full."

@@ -1,14 +1,54 @@
 """One sentence for each event."""
 
-from app.policy import facts
-from app.policy.attempt import Attempt
-from app.policy.case import Case
-from app.policy.facts import Event, ReceiptKind
-from app.policy.redaction import visible
-from app.policy.vocabulary import ActionName, Direction, ErrorCode, Kind, Outcome
-from app.wording.claims import error, headline
+from app.policy.events import (
+    AbsenceConfirmed,
+    ActionDropped,
+    ActionTaken,
+    Approved,
+    AttemptReported,
+    AttemptStarted,
+    CallbackReceived,
+    CompensationCreated,
+    DeadlinePassed,
+    Event,
+    InputBuilt,
+    InputCorrected,
+    InputFailed,
+    InputRechecked,
+    InputRevised,
+    JobOverran,
+    LeaseExpired,
+    ManualReceipt,
+    MayHaveSent,
+    NoteAdded,
+    ProposalExpired,
+    ReceiptDisputed,
+    ReceiptKind,
+    RequestChanged,
+    RiskAccepted,
+    RulesEvaluated,
+    RunClosed,
+    RunConfirmed,
+    RunInputCorrected,
+    RunPurged,
+    RunQuarantined,
+    RunReopened,
+    RunStarted,
+    SecretChanged,
+    StateChanged,
+    Stopped,
+    UncertaintyAccepted,
+    ValueRevealed,
+    WaitRequested,
+    Waived,
+)
+from app.policy.model.attempt import Attempt
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ActionName, Direction, ErrorCode, Kind, Outcome
+from app.policy.privacy.redaction import visible
 from app.wording.phrases import count, field_name, moment, sentence, series, span
-from app.wording.terms import say
+from app.wording.placeholders import say
+from app.wording.states import error, headline
 
 COMMANDS = {
     ActionName.CHECK: "asked for a check of the destination",
@@ -25,19 +65,19 @@ COMMANDS = {
     ActionName.MARK_HANDLED: "marked the run as handled",
 }
 _FIXED: dict[type, str] = {
-    facts.Confirmed: "The proposal was confirmed, so its steps may be sent.",
-    facts.Expired: "The proposal expired unconfirmed.",
-    facts.Overdue: "The run's deadline passed. No further step is sent.",
-    facts.Stopped: "No further write begins. Nothing that was sent is undone.",
-    facts.Closed: "The run closed: every step has a receipt or a waiver.",
-    facts.Reopened: "The run was opened again.",
-    facts.InputBuilt: "The step's input was built.",
-    facts.RequestChanged: (
+    RunConfirmed: "The proposal was confirmed, so its steps may be sent.",
+    ProposalExpired: "The proposal expired unconfirmed.",
+    DeadlinePassed: "The run's deadline passed. No further step is sent.",
+    Stopped: "No further write begins. Nothing that was sent is undone.",
+    RunClosed: "The run closed: every step has a receipt or a waiver.",
+    RunReopened: "The run was opened again.",
+    InputBuilt: "The step's input was built.",
+    RequestChanged: (
         "The request no longer renders as it was sent, so it is not repeated, and an empty lookup "
         "proves nothing."
     ),
-    facts.Rechecked: "The input was checked again, because an earlier release had prepared it.",
-    facts.Purged: (
+    InputRechecked: "The input was checked again, because an earlier release had prepared it.",
+    RunPurged: (
         "Retention removed the run's inputs, requests, results, excerpts and notes. "
         "Keys, references, digests and decisions stay."
     ),
@@ -62,70 +102,75 @@ _RECEIPTS = {
 }
 
 
-def text_of(event: Event, case: Case) -> str:
-    return visible(_FIXED.get(type(event.fact)) or _machine(event, case) or _person(event))
+def text_of(event: Event, ctx: StepContext) -> str:
+    return visible(_FIXED.get(type(event.data)) or _machine(event, ctx) or _person(event))
 
 
-def _machine(event: Event, case: Case) -> str | None:
-    match fact := event.fact:
-        case facts.Began() if case.contract.records:
+def _machine(event: Event, ctx: StepContext) -> str | None:
+    match data := event.data:
+        case AttemptStarted() if ctx.contract.records:
             return "Recording the request began."
-        case facts.Observed(seen=seen) if case.contract.records and seen.references:
-            return f"The request was recorded as coming from {case.run.initiator}."
-        case facts.Began(attempt):
+        case AttemptReported(observation=observation) if (
+            ctx.contract.records and observation.references
+        ):
+            return f"The request was recorded as coming from {ctx.run.initiator}."
+        case AttemptStarted(attempt):
             return _began(attempt)
-        case facts.Observed():
-            late = _LATE[bool(fact.attempt.guard)] if fact.late else ""
-            return late + _observed(fact)
-        case facts.CalledBack():
-            return _called_back(fact)
-        case facts.MayHaveSent(lost, key):
-            since = moment(int(lost.since), case.now)
+        case AttemptReported():
+            late = _LATE[bool(data.attempt.guard)] if data.late else ""
+            return late + _observed(data)
+        case CallbackReceived():
+            return _called_back(data)
+        case MayHaveSent(possibly_sent, key):
+            since = moment(int(possibly_sent.since), ctx.now)
             return (
                 f"The store was restored, and knows nothing from {since} "
-                f"to {moment(lost.until, case.now)}. The step may have been sent in that time, "
-                f"under key {key}{' or another' if lost.other_key else ''}."
+                f"to {moment(possibly_sent.until, ctx.now)}. "
+                "The step may have been sent in that time, "
+                f"under key {key}{' or another' if possibly_sent.other_key else ''}."
             )
-        case facts.Overran(attempt, until):
+        case JobOverran(attempt, until):
             return (
                 f"The job is still making the call of attempt {attempt.lease}, past its timeout. "
-                f"It counts as able to land until {moment(until, case.now)}."
+                f"It counts as able to land until {moment(until, ctx.now)}."
             )
-        case facts.LeaseExpired(attempt) if attempt.guard:
+        case LeaseExpired(attempt) if attempt.guard:
             return f"The job did not report attempt {attempt.lease} within its timeout."
-        case facts.LeaseExpired(attempt):
+        case LeaseExpired(attempt):
             return f"The worker's lease ran out with no report of attempt {attempt.lease}."
-        case facts.Crashed(_, seen):
+        case RunQuarantined(_, observation):
             named = (
-                f" A report named {series(seen.references)}." if seen and seen.references else ""
+                f" A report named {series(observation.references)}."
+                if observation and observation.references
+                else ""
             )
             return f"Counterfoil's own code raised an error, and the run was set aside.{named}"
-        case facts.Cleared(by_replay=True):
+        case AbsenceConfirmed(by_replay=True):
             return "The rejection is the stored result of the first write, so it had no effect."
-        case facts.Cleared():
+        case AbsenceConfirmed():
             return "The lookup was complete and late enough to rule out any effect it did not list."
-        case facts.Disputed(references):
+        case ReceiptDisputed(references):
             return f"The lookup rules out {series(references)}, so that receipt no longer counts."
-        case facts.Concluded(state, ending):
-            named = headline(case.contract, state, ending, case.step.error)
+        case StateChanged(state, ending):
+            named = headline(ctx.contract, state, ending, ctx.step.error)
             return f"{'Ended' if ending else 'State'}: {named}."
-        case facts.Deferred(until, holds_adapter):
+        case WaitRequested(until, holds_adapter):
             scope = "through this adapter" if holds_adapter else "for this step"
-            return f"Nothing is sent {scope} before {moment(until, case.now)}."
-        case facts.InputCorrected():
-            key = ", so it has a new key" if fact.new_key else ""
+            return f"Nothing is sent {scope} before {moment(until, ctx.now)}."
+        case InputCorrected():
+            key = ", so it has a new key" if data.new_key else ""
             return f"The step's input was built again from the corrected request{key}."
-        case facts.InputFailed(_, detail):
+        case InputFailed(_, detail):
             return f"The step's input could not be built ({detail})."
-        case facts.Screened(_, demands):
-            applying = series(demand.rule for demand in demands)
+        case RulesEvaluated(_, matches):
+            applying = series(rule_match.rule for rule_match in matches)
             return f"The input was checked against the policy. Rules that apply: {applying}."
-        case facts.SecretChanged(account):
+        case SecretChanged(account):
             verb = "differs from" if account else "is once more"
             return f"The adapter's secret {verb} the one under which the doubt arose."
-        case facts.ErrandDropped(_, why):
-            return f"Nothing was sent for the request. {say(why, case)}"
-        case facts.Linked(direction, _, _, target):
+        case ActionDropped(_, why):
+            return f"Nothing was sent for the request. {say(why, ctx)}"
+        case CompensationCreated(direction, _, _, target):
             noun = "A withdrawal" if direction is Direction.WITHDRAWAL else "A release"
             return f"{noun} of {target} fell due, as step {event.step}."
     return None
@@ -133,37 +178,37 @@ def _machine(event: Event, case: Case) -> str | None:
 
 def _person(event: Event) -> str:
     who = event.source
-    match fact := event.fact:
-        case facts.Started():
-            return f"{who} {'proposed' if fact.confirm_by else 'started'} the run."
-        case facts.Commanded(action, _, reason):
+    match data := event.data:
+        case RunStarted():
+            return f"{who} {'proposed' if data.confirm_by else 'started'} the run."
+        case ActionTaken(action, _, reason):
             return sentence(f"{who} {COMMANDS[action]}" + (f": {reason}" if reason else ""))
-        case facts.Revised(_, fields):
+        case InputRevised(_, fields):
             return f"The input's {series(fields)} changed, so the step has a new key."
-        case facts.Corrected(_, paths):
+        case RunInputCorrected(_, paths):
             return f"{who} corrected {series(map(field_name, paths))} in the request."
-        case facts.Approved(rules, account, lifts_wait):
-            granted = [f"this input under {demand.rule}" for demand in rules]
+        case Approved(rules, account, lifts_wait):
+            granted = [f"this input under {rule_match.rule}" for rule_match in rules]
             granted += ["the new secret as the same account"] * bool(account)
             granted += ["lifting the wait"] * lifts_wait
             return f"{who} approved {series(granted)}."
-        case facts.Vouched():
-            found = ("{} was refused" if fact.refused else _RECEIPTS[fact.kind]).format(
-                fact.reference
+        case ManualReceipt():
+            found = ("{} was refused" if data.refused else _RECEIPTS[data.kind]).format(
+                data.reference
             )
-            return sentence(f"{who} found that {found}. Source: {fact.source}")
-        case facts.RiskAccepted():
+            return sentence(f"{who} found that {found}. Source: {data.source}")
+        case RiskAccepted():
             return f"{who} accepted the risk of a duplicate, for one more send."
-        case facts.UncertaintyAccepted(_, proceed):
+        case UncertaintyAccepted(_, proceed):
             return f"{who} accepted not knowing the outcome. {_later(proceed)}"
-        case facts.Waived(_, proceed, references):
+        case Waived(_, proceed, references):
             what = f"let {series(references)} stay" if references else "set the step aside"
             return f"{who} {what}. {_later(proceed)}"
-        case facts.Revealed(field, step):
+        case ValueRevealed(field, step):
             return f"{who} revealed {field} of {f'step {step}' if step else 'the run'}."
-        case facts.Noted(text):
+        case NoteAdded(text):
             return f"{who} noted: {text}"
-    raise TypeError(type(fact).__name__)
+    raise TypeError(type(data).__name__)
 
 
 def _later(proceed: bool) -> str:
@@ -185,50 +230,60 @@ def _began(attempt: Attempt) -> str:
     return f"{lead} a {'call' if attempt.harmless else 'write'} under key {attempt.key}."
 
 
-def _called_back(fact: facts.CalledBack) -> str:
-    lead = f"The destination's signed callback {fact.message} reported key {fact.key} as"
-    detail = f" {sentence(fact.detail)}" if fact.detail else ""
-    if not fact.rejected:
-        return f"{lead} done, with the reference {fact.reference}.{detail}"
+def _called_back(data: CallbackReceived) -> str:
+    lead = f"The destination's signed callback {data.message} reported key {data.key} as"
+    detail = f" {sentence(data.detail)}" if data.detail else ""
+    if not data.rejected:
+        return f"{lead} done, with the reference {data.reference}.{detail}"
     said = f"{lead} rejected." + (f" Its reason:{detail}" if detail else "")
     unsure = " Other evidence stands, or it may speak of another attempt, so it settles nothing."
-    return said if fact.binds else said + unsure
+    return said if data.binds else said + unsure
 
 
-def _observed(fact: facts.Observed) -> str:
-    attempt, seen = fact.attempt, fact.seen
-    status = f" (HTTP {seen.status})" if seen.status else ""
-    detail = f" {sentence(seen.detail)}" if seen.detail else ""
-    cause = f"{error(seen.code, bool(attempt.guard))}{status}.{detail}" if seen.code else ""
-    if seen.code in _TOLD_BY_THE_WIRE and seen.detail:
-        cause = f"{seen.detail[0].lower()}{seen.detail[1:].removesuffix('.')}{status}."
-    found = series(seen.references)
-    match attempt.kind, seen.outcome:
+def _observed(data: AttemptReported) -> str:
+    attempt, observation = data.attempt, data.observation
+    status = f" (HTTP {observation.status})" if observation.status else ""
+    detail = f" {sentence(observation.detail)}" if observation.detail else ""
+    cause = (
+        f"{error(observation.code, bool(attempt.guard))}{status}.{detail}"
+        if observation.code
+        else ""
+    )
+    if observation.code in _TOLD_BY_THE_WIRE and observation.detail:
+        cause = (
+            f"{observation.detail[0].lower()}{observation.detail[1:].removesuffix('.')}{status}."
+        )
+    found = series(observation.references)
+    match attempt.kind, observation.outcome:
         case Kind.WRITE, Outcome.SUCCEEDED if attempt.guard:
-            verb = "was queued" if fact.queues else "succeeded"
+            verb = "was queued" if data.queues else "succeeded"
             return f"The job reported that attempt {attempt.lease} {verb} as {found}.{detail}"
-        case Kind.WRITE, Outcome.SUCCEEDED if seen.artifact_bytes:
-            size = count(seen.artifact_bytes, "byte")
+        case Kind.WRITE, Outcome.SUCCEEDED if observation.artifact_bytes:
+            size = count(observation.artifact_bytes, "byte")
             return f"Attempt {attempt.lease} gave an output of {size}{status}.{detail}"
         case Kind.WRITE, Outcome.SUCCEEDED:
-            verb = "queued it as" if fact.queues else "gave the reference"
+            verb = "queued it as" if data.queues else "gave the reference"
             return f"The reply to attempt {attempt.lease} {verb} {found}{status}.{detail}"
         case Kind.POLL, Outcome.SUCCEEDED:
             return f"The destination said that {attempt.reference} is done.{detail}"
         case Kind.POLL, Outcome.ANSWERED:
             return f"The destination said that {attempt.reference} is still open."
-        case Kind.LOOKUP, _ if seen.references:
+        case Kind.LOOKUP, _ if observation.references:
             return f"The lookup found {found}."
         case Kind.LOOKUP, Outcome.ANSWERED:
-            cached = f" The answer may be {span(int(seen.age))} old." if seen.age >= 1 else ""
-            where = "" if seen.complete else " in a partial list"
+            cached = (
+                f" The answer may be {span(int(observation.age))} old."
+                if observation.age >= 1
+                else ""
+            )
+            where = "" if observation.complete else " in a partial list"
             return f"The lookup found nothing{where}.{detail}{cached}"
         case Kind.LOOKUP | Kind.POLL, Outcome.RATE_LIMITED:
             return f"Attempt {attempt.lease} got no answer: {cause}"
-        case _, Outcome.NOT_SENT if seen.code is not ErrorCode.REFUSED_FOR_NOW:
+        case _, Outcome.NOT_SENT if observation.code is not ErrorCode.REFUSED_FOR_NOW:
             return f"Attempt {attempt.lease} sent nothing: {cause}"
         case _, Outcome.REJECTED:
-            reason = f" Its reason: {sentence(seen.detail)}" if seen.detail else ""
+            reason = f" Its reason: {sentence(observation.detail)}" if observation.detail else ""
             if attempt.guard:
                 return f"The job reported that the destination rejected the request.{reason}"
             return f"The destination rejected {attempt.reference or 'the request'}{status}.{reason}"

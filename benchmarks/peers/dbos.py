@@ -42,8 +42,8 @@ def succeeded(handle):
 
 
 if ON_SQLITE:
-    with closing(sqlite3.connect(runner.STORE.removeprefix("sqlite:///"))) as link:
-        link.execute("PRAGMA journal_mode=WAL")
+    with closing(sqlite3.connect(runner.STORE.removeprefix("sqlite:///"))) as conn:
+        conn.execute("PRAGMA journal_mode=WAL")
 DBOS(
     config={
         "name": "benchmark",

@@ -48,14 +48,14 @@ def reference_in(status: int, body: bytes) -> str:
 
 def place(order: Order) -> str:
     """On a connection that the thread keeps open."""
-    link = vars(_of_thread).get("link") or http.client.HTTPConnection("127.0.0.1", PORT, TIMEOUT)
-    _of_thread.link = link
+    conn = vars(_of_thread).get("link") or http.client.HTTPConnection("127.0.0.1", PORT, TIMEOUT)
+    _of_thread.link = conn
     try:
-        link.request("POST", f"/{order['kind']}", json.dumps(order).encode(), headers_for(order))
-        reply = link.getresponse()
+        conn.request("POST", f"/{order['kind']}", json.dumps(order).encode(), headers_for(order))
+        reply = conn.getresponse()
         return reference_in(reply.status, reply.read())
     except (OSError, http.client.HTTPException) as error:
-        link.close()
+        conn.close()
         raise Failed(type(error).__name__) from None
 
 

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from app.engine.engine import Engine
-from app.policy.vocabulary import Role
+from app.engine.core.engine import Engine
+from app.policy.model.enums import Role
 from app.storage.store import Store
 from app.web.sign_in import single_use_link
 from tests.e2e.shop import DEFINITIONS, Shop

@@ -6,7 +6,7 @@ from jinja2 import ChoiceLoader, DictLoader
 from app.api.app import create_api
 from app.api.projections.input_fields import input_fields
 from app.policy.access import Actor
-from app.policy.vocabulary import Role
+from app.policy.model.enums import Role
 from app.web import pages, protection
 from tests.support.calls import epoch
 from tests.support.definitions import one_step

@@ -8,7 +8,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
-from app.policy.vocabulary import Role
+from app.policy.model.enums import Role
 from app.web.app import create_app
 from app.web.sign_in import single_use_link
 from tests.e2e.tab import Tab

@@ -13,10 +13,10 @@ import trustme
 from click.testing import CliRunner
 
 from app.cli.main import counterfoil
-from app.engine import controls
-from app.policy.vocabulary import Role
+from app.engine.commands import controls
+from app.policy.model.enums import Role
 from app.web.app import create_app
-from app.web.front import Provider
+from app.web.server_settings import Provider
 from tests.outside.environment import free_port
 from tests.outside.provider import mock_provider, private_provider
 from tests.support.people import Person

@@ -1,7 +1,7 @@
 """Destinations' callbacks: in any order, more than once, to the wrong adapter, or forged."""
 
-from app.adapters.callbacks import Unsigned
-from app.engine.hearing import hear
+from app.adapters.inbound_callbacks import Unsigned
+from app.engine.inbound.callbacks import receive_callback
 from tests.simulation.destinations import step_of
 from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
@@ -29,7 +29,7 @@ class Callbacks:
         story.say(f"Callback {number} to {adapter} {fate}", body)
         request = signed(body, f"msg-{number}", _FORGED if fate == "forged" else SECRET)
         try:
-            heard = hear(story.engine, adapter, *request, {"HOOK": SECRET})
+            heard = receive_callback(story.engine, adapter, *request, {"HOOK": SECRET})
         except Unsigned:
             heard = "unsigned"
         usual = "repeated" if number in self._heard else "recorded"

@@ -1,6 +1,6 @@
 """What changes under the runs' feet: definitions, settings, pauses and initiators' standing."""
 
-from app.engine import controls
+from app.engine.commands import controls
 from tests.simulation.destinations import ACCOUNTS
 from tests.simulation.editions import EDITIONS, adapters_of, definitions_of, workflows_of
 from tests.simulation.workers import SETTINGS
@@ -24,9 +24,9 @@ def change_setting(story):
     name = chance.choice([*_VALUES])
     value = chance.choice(_VALUES[name])
     for worker in workers if chance.random() < 0.7 else [chance.choice(workers)]:
-        story.say(f"{name} becomes {value} for {worker.hand.name}")
-        worker.hand.environment.pop(name, None)
-        worker.hand.environment.update({name: value} if value else {})
+        story.say(f"{name} becomes {value} for {worker.worker_identity.name}")
+        worker.worker_identity.environment.pop(name, None)
+        worker.worker_identity.environment.update({name: value} if value else {})
 
 
 def pause_or_resume(story):
@@ -60,7 +60,7 @@ def restore(story):
     if story.truth.disabled:
         disable_or_enable(story)
     for worker in story.workers.all:
-        worker.hand.environment.update(SETTINGS)
+        worker.worker_identity.environment.update(SETTINGS)
 
 
 def _resume(story):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
 from app.adapters.transport import Failure, Reply
-from app.policy.bodies import Integrity
-from app.policy.vocabulary import ErrorCode
+from app.policy.classify.bodies import Integrity
+from app.policy.model.enums import ErrorCode
 from tests.simulation.editions import KEY_LIFE, LAG, REFUSAL, SERVICES, TIMEOUT
 from tests.support.keys import step_of
 

@@ -1,6 +1,6 @@
 """The end of a seed: nothing fails any more, so the engine comes to rest and runs can close."""
 
-from app.policy.vocabulary import ActionName, RunState
+from app.policy.model.enums import ActionName, RunState
 from tests.simulation import changes
 from tests.simulation.checks import pages, standing
 from tests.simulation.destinations import ACCOUNTS

@@ -6,15 +6,15 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from app.adapters.external import Told
-from app.adapters.request import Request
+from app.adapters.external import JobReport
+from app.adapters.http.render import Request
 from app.adapters.transport import Reply
 from app.api.projections.guards import answer
-from app.engine import guarding
-from app.engine.tickets import Ticket
-from app.policy import facts
+from app.engine.inbound import external_jobs
+from app.engine.worker.leases import Lease
 from app.policy.access import Actor
-from app.policy.vocabulary import Outcome, Role
+from app.policy.events import AttemptStarted
+from app.policy.model.enums import Outcome, Role
 from tests.simulation.checks import guards, sends
 from tests.simulation.destinations import Exchange, step_of
 from tests.simulation.editions import SERVICES
@@ -28,7 +28,7 @@ _MOST_NOTICES = 3
 class Block:
     """One guarded call. The checks read it as they read a worker's flight."""
 
-    guard: guarding.Guard
+    guard: external_jobs.Guard
     claim: Any
     request: Request
     send_by: float
@@ -41,7 +41,7 @@ class Block:
 
     @property
     def attempt(self):
-        return self.claim.ticket.attempt
+        return self.claim.lease.attempt
 
     @property
     def step(self):
@@ -73,13 +73,13 @@ class Jobs:
     def deliver(self):
         """Returns whether there was a job to deliver."""
         story, chance = self.story, self.story.chance
-        environment = dict(chance.choice(story.workers.all).hand.environment)
+        environment = dict(chance.choice(story.workers.all).worker_identity.environment)
         steps = self.steps()
         if not steps or len(environment) < len(SETTINGS):
             return False
         run_id, step = chance.choice([each for each in steps if not each[1].ending] or steps)
         self._count += 1
-        guard = guarding.Guard(f"guard-{self._count}", run_id, _JOBS, environment)
+        guard = external_jobs.Guard(f"guard-{self._count}", run_id, _JOBS, environment)
         told = self._ask(guard, step.name)
         if told["verdict"] == "wait" and told["wait"] < 100 and chance.random() < 0.5:
             story.stage.now += told["wait"]
@@ -90,7 +90,7 @@ class Jobs:
                 story.say("The guard's answer is lost")
                 story.stage.now += chance.choice((1, 20))
                 if self._ask(guard, step.name)["verdict"] != "send":
-                    self._report(block, Told(Outcome.NOT_SENT, withheld=True))
+                    self._report(block, JobReport(Outcome.NOT_SENT, withheld=True))
                     return True
             self._go_on(block)
         return True
@@ -101,7 +101,7 @@ class Jobs:
 
     def _ask(self, guard, name):
         story = self.story
-        told = guarding.begin(story.engine, guard, name, None, partial(answer, guard))
+        told = external_jobs.begin(story.engine, guard, name, None, partial(answer, guard))
         story.say(f"{guard.id} asks for {guard.run}/{name}", told["verdict"])
         story.check()
         guards.check_answer(story, told)
@@ -112,20 +112,20 @@ class Jobs:
         event = next(
             event
             for event in reversed(story.record.events[guard.run])
-            if isinstance(event.fact, facts.Began) and event.fact.attempt.guard == guard.id
+            if isinstance(event.data, AttemptStarted) and event.data.attempt.guard == guard.id
         )
-        began = event.fact
-        ticket = Ticket(0, event.step, "", event.id, began.attempt, began.lease_until)
+        began = event.data
+        lease = Lease(0, event.step, "", event.id, began.attempt, began.lease_until)
         times = (story.now + call["send_within"], story.now + call["notice_in"])
         request = self._request(guard, began.attempt, call["input"])
-        block = Block(guard, SimpleNamespace(ticket=ticket), request, *times)
+        block = Block(guard, SimpleNamespace(lease=lease), request, *times)
         story.truth.steps[block.step].flights[began.attempt.lease] = block
         return block
 
     def _request(self, guard, attempt, given):
         """A job writes where its adapter's queries look, and otherwise always to one place."""
-        with self.story.engine.reading() as desk:
-            binding = desk.catalog.binding(attempt.binding)
+        with self.story.engine.read_only() as uow:
+            binding = uow.catalog.binding(attempt.binding)
         adapter, document = binding.adapter, binding.adapter.document
         query = document.get("lookup") or document.get("progress")
         route = query["http"]["url"].split("/")[1] if query else "v1"
@@ -155,7 +155,7 @@ class Jobs:
             # One that has given its notices in time may send however late it has become.
             is_slow = block.notices and story.now <= block.notice_at and not block.attempt.send_by
             if story.now >= block.send_by and not is_slow:
-                self._report(block, Told(Outcome.NOT_SENT, withheld=True))
+                self._report(block, JobReport(Outcome.NOT_SENT, withheld=True))
                 return
             block.exchanged = story.destinations.serve(block.request, story.now)
             story.say(f"{block} is sent", block.exchanged)
@@ -169,7 +169,7 @@ class Jobs:
             return
         is_timely = story.now <= block.notice_at
         story.stage.now = max(story.now, block.notice_at)
-        seconds = guarding.overrun(story.engine, block.guard)
+        seconds = external_jobs.overrun(story.engine, block.guard)
         if is_timely:
             block.notices, block.notice_at = block.notices + 1, story.now + seconds
         story.check()
@@ -183,7 +183,9 @@ class Jobs:
         story = self.story
         story.say(f"{block} is reported", told)
         for is_first in (True, False)[: story.chance.choice((1, 1, 2))]:
-            said = guarding.report(story.engine, block.guard, told, partial(answer, block.guard))
+            said = external_jobs.report(
+                story.engine, block.guard, told, partial(answer, block.guard)
+            )
             if is_first:
                 guards.learn(story, block, told)
             story.check()
@@ -194,11 +196,13 @@ class Jobs:
 def _reading(reply):
     """What a job makes of its own reply."""
     if not isinstance(reply, Reply) or not reply.text.startswith("{"):
-        return Told(Outcome.UNCLEAR)
+        return JobReport(Outcome.UNCLEAR)
     if reply.status == 201:
-        return Told(Outcome.SUCCEEDED, reply.json["id"], {"amount": reply.json["amount"]})
+        return JobReport(Outcome.SUCCEEDED, reply.json["id"], {"amount": reply.json["amount"]})
     if reply.status == 429:
-        return Told(Outcome.RATE_LIMITED, retry_after=reply.headers.get("Retry-After"))
+        return JobReport(Outcome.RATE_LIMITED, retry_after=reply.headers.get("Retry-After"))
     return (
-        Told(Outcome.REJECTED, reason="Refused.") if reply.status == 422 else Told(Outcome.UNCLEAR)
+        JobReport(Outcome.REJECTED, reason="Refused.")
+        if reply.status == 422
+        else JobReport(Outcome.UNCLEAR)
     )

@@ -13,26 +13,26 @@ from contextlib import closing, suppress
 from pathlib import Path
 from random import Random
 
-from app.adapters.http import perform
+from app.adapters.replies.perform import perform
 from app.adapters.transport import WITHHELD, Gate
 from app.api.projections import runs, steps
 from app.definitions.load import from_document
-from app.engine import restoring
-from app.engine.commanding import Command, submit
-from app.engine.controls import publish
-from app.engine.hearing import NotYet, hear
-from app.engine.purging import Purger
-from app.engine.refusals import Invalid
-from app.engine.reviewing import review
-from app.engine.starting import Intent, start_runs
-from app.engine.tickets import Hand, Report
-from app.engine.turns import take_turn
-from app.engine.verifying import verify
-from app.policy import receipts
+from app.engine.commands.controls import publish
+from app.engine.commands.start import Intent, start_runs
+from app.engine.commands.submit import Command, submit
+from app.engine.errors import Invalid
+from app.engine.inbound.callbacks import NotYet, receive_callback
+from app.engine.maintenance import restore
+from app.engine.maintenance.retention import Purger
+from app.engine.maintenance.timers import run_timers
+from app.engine.maintenance.verify import verify
+from app.engine.worker.commit import commit_batch
+from app.engine.worker.leases import Report, WorkerIdentity
 from app.policy.access import Actor
-from app.policy.actions import run_actions, step_actions, withdrawable
-from app.policy.attempt import may_send
-from app.policy.vocabulary import ActionName, Role
+from app.policy.actions import receipts
+from app.policy.actions.availability import run_actions, step_actions, withdrawable
+from app.policy.model.attempt import may_send
+from app.policy.model.enums import ActionName, Role
 from tests.simulation.destinations import Destinations
 from tests.simulation.editions import EDITIONS, LAG, SERVICES, TIMEOUT, adapters_of, definitions_of
 from tests.simulation.stage import Stage
@@ -41,7 +41,7 @@ from tests.simulation.workers import LEASE, SETTINGS
 from tests.support.guards import SECRET, signed
 from tests.support.keys import step_of
 
-ADMIN, HAND = Actor("admin", Role.ADMIN), Hand("worker", LEASE, SETTINGS)
+ADMIN, HAND = Actor("admin", Role.ADMIN), WorkerIdentity("worker", LEASE, SETTINGS)
 _JUMPS = (1, 5, TIMEOUT, LEASE + 1, LAG + TIMEOUT, 200, 590)
 _NEVER = (ActionName.RISK_DUPLICATE, ActionName.WAIT)
 _RARELY = (
@@ -85,13 +85,13 @@ class Loss:
                 self.stage.database.backup(backup)
                 self._moves(3, 20)
                 backup.backup(self.stage.database)
-            restoring.declare(self.engine, "admin", since, True, file=Path("backup"))
+            restore.declare(self.engine, "admin", since, True, file=Path("backup"))
             self._publish(self.edition)  # As `serve` does.
             writes = self.tally["writes"]
             start_runs(self.engine, ADMIN, self.intents)
             self._moves(0, 6)
             require(self.tally["writes"] == writes, "no write during the pause")
-            restoring.lift(self.engine, "admin")
+            restore.lift(self.engine, "admin")
             self._moves(5, 25)
         self._look()
 
@@ -121,7 +121,7 @@ class Loss:
     def _wait(self):
         self.stage.now += self.chance.choice(_JUMPS)
         if self.chance.random() < 0.8:
-            review(self.engine)
+            run_timers(self.engine)
 
     def _call_back(self):
         """Any that is due, however old: a destination does not know what the store has lost."""
@@ -130,21 +130,21 @@ class Loss:
             number, adapter, body = self.chance.choice(due)
             with suppress(NotYet):
                 request = signed(body, f"msg-{number}")
-                self.tally[hear(self.engine, adapter, *request, {"HOOK": SECRET})] += 1
+                self.tally[receive_callback(self.engine, adapter, *request, {"HOOK": SECRET})] += 1
 
     def _work(self):
-        for claim in take_turn(self.engine, HAND, busy={}).claims:
-            ticket, self.ends_at = claim.ticket, self.stage.now
-            gate = Gate(lambda t=ticket: may_send(t.attempt, t.lease_until, self.stage.now))
-            self.is_write = ticket.attempt.kind == "write" and not ticket.attempt.harmless
+        for claim in commit_batch(self.engine, HAND, busy={}).claims:
+            lease, self.ends_at = claim.lease, self.stage.now
+            gate = Gate(lambda t=lease: may_send(t.attempt, t.lease_until, self.stage.now))
+            self.is_write = lease.attempt.kind == "write" and not lease.attempt.harmless
             try:
                 perform(claim.call, self, gate, lambda: self.ends_at).send(None)
             except StopIteration as returned:
                 if self.chance.random() < 0.85:  # Or the worker dies with its call under way.
                     self.stage.now = self.ends_at
-                    take_turn(self.engine, HAND, [Report(ticket, returned.value)])
+                    commit_batch(self.engine, HAND, [Report(lease, returned.value)])
             if self.is_write:
-                self._judge(step_of(ticket.attempt.key))
+                self._judge(step_of(lease.attempt.key))
 
     async def exchange(self, request, timeout, gate):
         if not gate.enter():
@@ -168,44 +168,44 @@ class Loss:
 
     def _act(self):
         chance, run_id, offers = self.chance, self.chance.choice(self.intents).id, []
-        with self.engine.reading_unmasked() as desk:
-            journal = desk.find(run_id)
+        with self.engine.read_only_unmasked() as uow:
+            journal = uow.find(run_id)
             run = journal.run
-            for case in (None, *map(journal.case, run.steps)):
-                found = step_actions(case) if case else run_actions(run, desk.world)
+            for ctx in (None, *map(journal.context, run.steps)):
+                found = step_actions(ctx) if ctx else run_actions(run, uow.global_state)
                 offers += [
-                    (name, case, self._fields(name, case))
+                    (name, ctx, self._fields(name, ctx))
                     for name, action in found.items()
                     if action.available and name not in _NEVER
                     if name not in _RARELY or chance.random() < 0.04
                 ]
         if offers:
-            name, case, fields = chance.choice(offers)
+            name, ctx, fields = chance.choice(offers)
             self.operations += 1
-            revision, step = (case.step.revision, case.step.name) if case else (run.revision, None)
+            revision, step = (ctx.step.revision, ctx.step.name) if ctx else (run.revision, None)
             with suppress(Invalid):
                 command = Command(f"op-{self.operations}", revision, name, run_id, step, fields)
                 self.tally[name] += submit(self.engine, ADMIN, command).refusal is None
 
-    def _fields(self, name, case):
+    def _fields(self, name, ctx):
         if name is ActionName.REVISE:
             return {"input": {"amount": self.chance.randrange(100)}}
         if name is ActionName.WITHDRAW:
-            return {"reference": withdrawable(case)[0]}
+            return {"reference": withdrawable(ctx)[0]}
         if name is not ActionName.ATTACH_RECEIPT:
             return {"reason": "Decided.", "proceed": self.chance.random() < 0.5}
-        made = self._effects(f"{case.run.id}/{case.step.name}", case.step.target)
-        said = {"input_digest": receipts.compared_input(case), "observed_at": self.stage.now}
+        made = self._effects(f"{ctx.run.id}/{ctx.step.name}", ctx.step.target)
+        said = {"input_digest": receipts.compared_input(ctx), "observed_at": self.stage.now}
         said |= {"source": "the ledger", "reason": "Looked.", "finding": "absent"}
         if made:
             said |= {"finding": "exists", "reference": made[0].reference}
-            said |= {"target": case.step.target, "resulting_state": "undone"}
+            said |= {"target": ctx.step.target, "resulting_state": "undone"}
         return said
 
     def _look(self):
         require(not (found := verify(self.engine).differences), "verify finds nothing", found)
-        with self.engine.reading() as desk:
-            for journal in (desk.find(intent.id) for intent in self.intents):
+        with self.engine.read_only() as uow:
+            for journal in (uow.find(intent.id) for intent in self.intents):
                 runs.run_view(journal, ADMIN)
                 self.tally["purged"] += journal.run.purged
                 for name, step in journal.run.steps.items():
@@ -213,7 +213,7 @@ class Loss:
                     self.tally[step.ending] += 1
                     made = self._effects(f"{journal.run.id}/{name}", step.target)
                     is_unmade = step.ending in ("skipped", "verified_absence")
-                    is_unmade |= step.claim == "rejected" and not step.flight
+                    is_unmade |= step.state == "rejected" and not step.in_flight
                     is_a_write = SERVICES[step.adapter].mode == "write"
                     require(not (is_unmade and is_a_write and made), "no false absence", made)
         crashes = self.stage.database.execute("SELECT fact FROM events WHERE kind = 'Crashed'")

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from app.engine.commanding import Command, submit
-from app.engine.refusals import IdInUse, Invalid, NotFound
+from app.engine.commands.submit import Command, submit
+from app.engine.errors import IdInUse, Invalid, NotFound
 from app.policy.access import Actor
-from app.policy.actions import Action, run_actions, step_actions
-from app.policy.step import Step
-from app.policy.vocabulary import ActionName, Role, State
+from app.policy.actions.availability import Action, run_actions, step_actions
+from app.policy.model.enums import ActionName, Role, State
+from app.policy.model.step import Step
 from tests.simulation import testimony
 from tests.simulation.checks import commands, standing
 from tests.simulation.stage import INITIATORS
@@ -42,15 +42,15 @@ class Choice:
 
 
 def _attention(run, name):
-    return 1 if name is None else _ATTENTION.get(run.steps[name].claim, 1)
+    return 1 if name is None else _ATTENTION.get(run.steps[name].state, 1)
 
 
 def _follow_up_of(step):
-    if step.claim is State.DUPLICATED:
+    if step.state is State.DUPLICATED:
         return ActionName.WITHDRAW
     if step.evidence.in_doubt and step.evidence.references:
         return ActionName.ATTACH_RECEIPT
-    return ActionName.CHECK if step.evidence.vouched else None
+    return ActionName.CHECK if step.evidence.manual_references else None
 
 
 class People:
@@ -114,13 +114,13 @@ class People:
 
     def offers(self):
         story, found = self.story, []
-        with story.engine.reading() as desk:
+        with story.engine.read_only() as uow:
             for run_id, number in story.record.numbers.items():
-                journal = desk.journal(number)
+                journal = uow.journal(number)
                 run = journal.run
-                found += [(run, None, each) for each in run_actions(run, desk.world).values()]
+                found += [(run, None, each) for each in run_actions(run, uow.global_state).values()]
                 for name in run.steps:
-                    actions = step_actions(journal.case(name))
+                    actions = step_actions(journal.context(name))
                     standing.check_offer(story, f"{run_id}/{name}", actions)
                     found += [(run, name, each) for each in actions.values()]
         return [offer for offer in found if offer[2].name is not ActionName.WAIT]
@@ -143,7 +143,7 @@ class People:
         if command.action is ActionName.ATTACH_RECEIPT:
             fields, is_false = testimony.receipt(story, run, step)
             choice = replace(choice, command=replace(command, fields=fields))
-        elif command.action is ActionName.APPROVE and step.clearance.other_account is not None:
+        elif command.action is ActionName.APPROVE and step.approvals.other_account is not None:
             is_false = not testimony.is_same_account(step)
             if is_false and story.chance.random() >= story.mistakes:
                 return

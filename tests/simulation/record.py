@@ -2,10 +2,11 @@
 
 import json
 
-from app.policy import facts, fold
-from app.policy.frozen import replace
-from app.storage import codec
-from app.storage.runs import StoredRun
+from app.policy.events import Event
+from app.policy.model.frozen import replace
+from app.policy.reducer import apply
+from app.storage.runtime import codec
+from app.storage.runtime.runs import StoredRun
 from tests.simulation.truth import require
 
 _RUNS = f"SELECT number, id, last_event, facts, {', '.join(codec.OF_RUN)} FROM runs"
@@ -61,15 +62,15 @@ class Record:
     def _events(self, number, known):
         rows = self._database.execute(_EVENTS, (number, len(known)))
         for id_, step, kind, text, source, cause, *times in rows:
-            earlier = (known[each - 1].fact if each and known else None for each in (cause, 1))
-            fact = codec.load_fact(kind, text, *earlier)
-            yield facts.Event(id_, step, fact, source, cause, *times)
+            earlier = (known[each - 1].data if each and known else None for each in (cause, 1))
+            data = codec.load_event(kind, text, *earlier)
+            yield Event(id_, step, data, source, cause, *times)
 
     def _folded(self, run_id, before, event):
         if before is not None:
-            return fold.apply(before, event)
-        with self._stage.engine.reading() as desk:
-            return fold.replay(run_id, [event], desk.world.plan(event.fact.version))
+            return apply.apply(before, event)
+        with self._stage.engine.read_only() as uow:
+            return apply.replay(run_id, [event], uow.global_state.plan(event.data.version))
 
     def _stored(self, number, last_event, own):
         query = "SELECT facts FROM steps WHERE run = ? ORDER BY position"

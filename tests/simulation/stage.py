@@ -4,10 +4,10 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from app.engine.controls import publish
-from app.engine.engine import Engine
-from app.policy.vocabulary import Role
-from app.storage import accounts
+from app.engine.commands.controls import publish
+from app.engine.core.engine import Engine
+from app.policy.model.enums import Role
+from app.storage.accounts import accounts
 from app.storage.store import Store
 from tests.simulation.editions import EDITIONS, definitions_of
 
@@ -28,9 +28,9 @@ class Stage:
         self.database = sqlite3.connect(file, isolation_level=None)
         self.database.execute("UPDATE store SET salt = ?, identity = ?", [SALT, SALT])
         publish(self.engine, definitions_of(EDITIONS[0]))
-        with self.engine.changing() as desk:
+        with self.engine.transaction() as uow:
             for name in INITIATORS:
-                accounts.create_token(desk.link, name, Role.INITIATOR, START)
+                accounts.create_token(uow.conn, name, Role.INITIATOR, START)
         self._empty = sqlite3.connect(":memory:")
         self.database.backup(self._empty)
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from random import Random
 
-from app.engine.reviewing import review
-from app.engine.starting import Intent, start_runs
+from app.engine.commands.start import Intent, start_runs
+from app.engine.maintenance.timers import run_timers
 from app.policy.access import Actor
-from app.policy.vocabulary import Role, RunState, State
+from app.policy.model.enums import Role, RunState, State
 from tests.simulation import changes, editions, ending
 from tests.simulation.callbacks import Callbacks
 from tests.simulation.checks import claims, events, outcomes, pages, standing
@@ -63,7 +63,7 @@ class Story:
         news = self.record.catch_up()
         for before, event, after in news:
             if self._trace:
-                self.say(f"    {after.id} #{event.id} {event.step or ''}", events.brief(event.fact))
+                self.say(f"    {after.id} #{event.id} {event.step or ''}", events.brief(event.data))
             events.check_event(self, before, event, after)
         for run in {after.id: after for *_, after in news}.values():
             claims.check_run(self, run)
@@ -74,7 +74,7 @@ class Story:
         """The scheduler, which does only what the rows say is due."""
         review_at = self.record.times()[1]
         if review_at is not None and review_at <= self.now:
-            review(self.engine)
+            run_timers(self.engine)
             self.check()
 
     def _moves(self):
@@ -144,7 +144,7 @@ class Story:
 
     def _wait(self):
         steps = (step for run in self.record.runs.values() for step in run.steps.values())
-        sent_at = [step.writes.first_sent_at for step in steps if step.claim is State.UNKNOWN]
+        sent_at = [step.writes.first_sent_at for step in steps if step.state is State.UNKNOWN]
         # The last seconds of a doubt's key, and the first after it.
         edges = [at + editions.KEY_LIFE + by - self.now for at in sent_at if at for by in (-4, 1)]
         jumps = [edge for edge in edges if edge > 0] if self.chance.random() < 0.3 else ()

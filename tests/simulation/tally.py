@@ -2,15 +2,24 @@
 
 from typing import get_args
 
-from app.engine.hearing import Heard
-from app.policy import facts
-from app.policy.guards import Verdict
-from app.policy.vocabulary import ActionName, Category, Ending, RunState, State
+from app.engine.inbound.callbacks import CallbackStatus
+from app.policy.events import (
+    EventData,
+    InputRechecked,
+    MayHaveSent,
+    NoteAdded,
+    RequestChanged,
+    RunPurged,
+    RunQuarantined,
+    ValueRevealed,
+)
+from app.policy.model.enums import ActionName, Category, Ending, RunState, State
+from app.policy.rules.external_jobs import GuardVerdict
 
 _POINTS = ("before its send", "before its reply", "before its report")
 _ELSEWHERE = (
-    *(facts.Crashed, facts.Noted, facts.Revealed),
-    *(facts.MayHaveSent, facts.Purged, facts.RequestChanged, facts.Rechecked),
+    *(RunQuarantined, NoteAdded, ValueRevealed),
+    *(MayHaveSent, RunPurged, RequestChanged, InputRechecked),
 )
 REQUIRED = {
     "state": [*State],
@@ -18,14 +27,14 @@ REQUIRED = {
     "action": [*ActionName],
     "category": [*Category],
     "run": [*RunState],
-    "event": [k.__name__ for k in get_args(facts.Fact) if k not in _ELSEWHERE],
+    "event": [k.__name__ for k in get_args(EventData) if k not in _ELSEWHERE],
     "command": [
         *("accepted", "repeated", "stale_revision", "action_unavailable"),
         *("forbidden", "invalid", "not_found"),
     ],
     "mishap": [f"{mishap} {point}" for mishap in ("crash", "freeze") for point in _POINTS],
-    "verdict": [*Verdict],
-    "callback": [*Heard, "unsigned"],
+    "verdict": [*GuardVerdict],
+    "callback": [*CallbackStatus, "unsigned"],
 }
 
 

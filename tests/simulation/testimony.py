@@ -34,7 +34,7 @@ def receipt(story, run, step):
             verdict = "rejected" if effect.refused else "done"
             fields["business_result"] = chance.choice((verdict, verdict, None))
         return fields, False
-    if step.target and not step.evidence.doubts and step.flight is None and not effects:
+    if step.target and not step.evidence.doubts and step.in_flight is None and not effects:
         return {**fields, **_undone_by_hand(name, step)}, False
     return {**fields, "finding": "absent"}, False
 
@@ -48,7 +48,7 @@ def by_hand(story, name, fields):
 def is_same_account(step):
     """Whether the secret that awaits approval opens the same account as the earlier ones."""
     accounts = {fingerprint({"TOKEN": key}, SALT): it for key, it in ACCOUNTS.items()}
-    prints = (step.clearance.other_account, *step.writes.accounts)
+    prints = (step.approvals.other_account, *step.writes.accounts)
     return len({accounts.get(each) for each in prints}) == 1
 
 

@@ -4,13 +4,13 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.adapters.http import perform
-from app.adapters.request import Request
+from app.adapters.http.render import Request
+from app.adapters.replies.perform import perform
 from app.adapters.transport import WITHHELD, Failure, Gate
-from app.engine.tickets import Claim, Hand, Report
-from app.engine.turns import take_turn
-from app.policy.attempt import may_send
-from app.policy.vocabulary import ErrorCode, Kind
+from app.engine.worker.commit import commit_batch
+from app.engine.worker.leases import Claim, Report, WorkerIdentity
+from app.policy.model.attempt import may_send
+from app.policy.model.enums import ErrorCode, Kind
 from tests.simulation.checks import reports, sends
 from tests.simulation.destinations import ACCOUNTS, Exchange, step_of
 
@@ -21,7 +21,7 @@ CLAIMED, SENT, ANSWERED, REPORTED = range(4)
 
 @dataclass(eq=False)
 class Worker:
-    hand: Hand
+    worker_identity: WorkerIdentity
     reports: list = field(default_factory=list)
 
 
@@ -41,7 +41,7 @@ class Flight:
 
     @property
     def attempt(self):
-        return self.claim.ticket.attempt
+        return self.claim.lease.attempt
 
     @property
     def step(self):
@@ -71,7 +71,7 @@ def _pause():
 class Workers:
     def __init__(self, story):
         self.story, chance = story, story.chance
-        self.all = [Worker(Hand(f"worker {n}", LEASE, dict(SETTINGS))) for n in range(3)]
+        self.all = [Worker(WorkerIdentity(f"worker {n}", LEASE, dict(SETTINGS))) for n in range(3)]
         self.stalled = []
         self.stalls = chance.choice((0.1, 0.4, 0.7))
         self.crashes = chance.choice((0, 0.1, 0.25))
@@ -103,12 +103,12 @@ class Workers:
     def heartbeat(self):
         if self.stalled:
             worker = self.story.chance.choice(self.stalled).worker
-            tickets = [each.claim.ticket for each in self.stalled if each.worker is worker]
-            self.story.say(f"{worker.hand.name} renews its leases")
-            turn = take_turn(self.story.engine, worker.hand, renewing=tickets)
-            for ticket, lease_until in turn.leases.items():
-                sends.check_renewal(self.story, ticket)
-                ticket.lease_until = lease_until
+            leases = [each.claim.lease for each in self.stalled if each.worker is worker]
+            self.story.say(f"{worker.worker_identity.name} renews its leases")
+            turn = commit_batch(self.story.engine, worker.worker_identity, renewing=leases)
+            for lease, lease_until in turn.leases.items():
+                sends.check_renewal(self.story, lease)
+                lease.lease_until = lease_until
 
     def close(self):
         for flight in self.stalled:
@@ -116,9 +116,9 @@ class Workers:
 
     def _turn(self, worker, claims):
         story, reported, worker.reports = self.story, worker.reports, []
-        turn = take_turn(
+        turn = commit_batch(
             story.engine,
-            worker.hand,
+            worker.worker_identity,
             [each.report for each in reported],
             (),
             {} if claims else None,
@@ -131,11 +131,11 @@ class Workers:
         return [self._flight(worker, claim) for claim in turn.claims]
 
     def _flight(self, worker, claim):
-        story, ticket = self.story, claim.ticket
+        story, lease = self.story, claim.lease
         flight = Flight(story, worker, claim)
-        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, story.now))
+        gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, story.now))
         flight.call = perform(claim.call, flight, gate, lambda: story.now)
-        story.truth.steps[flight.step].flights[ticket.attempt.lease] = flight
+        story.truth.steps[flight.step].flights[lease.attempt.lease] = flight
         return flight
 
     def _carry_all(self, worker, flights):
@@ -175,7 +175,7 @@ class Workers:
         try:
             flight.call.send(None)
         except StopIteration as returned:
-            flight.point, flight.report = ANSWERED, Report(flight.claim.ticket, returned.value)
+            flight.point, flight.report = ANSWERED, Report(flight.claim.lease, returned.value)
             return
         # Out here, since the adapter would turn a failed check into an observation.
         sends.check_send(story, flight)

@@ -17,13 +17,14 @@ from pathlib import Path
 
 import pytest
 
-from app.engine.purging import Purger
-from app.engine.restoring import declare, lift
-from app.engine.telling import tell
-from app.engine.verifying import verify
+from app.engine.alerts.dispatcher import dispatch
+from app.engine.maintenance.restore import declare, lift
+from app.engine.maintenance.retention import Purger
+from app.engine.maintenance.verify import verify
 from app.policy.alerts import INITIATOR as OURS
-from app.storage import conditions, migrate
-from app.storage.moving import move
+from app.storage import migrate
+from app.storage.maintenance.move import move
+from app.storage.runtime import global_state
 from tests.support.bench import Bench
 from tests.support.calls import available
 from tests.support.databases import old_store
@@ -34,8 +35,8 @@ KEPT = sorted(file.name[:4] for file in Path(__file__).parent.glob("*.sql.xz"))
 each_format = pytest.mark.parametrize("said", KEPT, indirect=True)
 
 
-def rows(link, table, columns):
-    return sorted(link.execute(f"SELECT {', '.join(columns)} FROM {table}"), key=repr)
+def rows(conn, table, columns):
+    return sorted(conn.execute(f"SELECT {', '.join(columns)} FROM {table}"), key=repr)
 
 
 @pytest.fixture
@@ -96,7 +97,7 @@ def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
         assert Delivery(opened, run=run, step="main").verdict == verdict
     alerts = opened.get("/runs?workflow=counterfoil:alert")["total"]
     opened.wait(3600)
-    tell(opened.engine)
+    dispatch(opened.engine)
     assert opened.get("/runs?workflow=counterfoil:alert")["total"] == alerts + 1
 
 
@@ -105,7 +106,7 @@ def test_its_work_goes_on_under_the_same_keys(opened, said):
     opened.wait(620)
     assert opened.step("slow/main")["error"] == "lease_expired"
     opened.wait(60)
-    claims = {claim.ticket.attempt.key: claim.ticket.attempt for claim in opened.claim()}
+    claims = {claim.lease.attempt.key: claim.lease.attempt for claim in opened.claim()}
     writes = {key for key, attempt in claims.items() if attempt.kind not in ("lookup", "poll")}
     assert opened.step("new/main")["key"] in writes
     due = ("ready", "limited", "slow", "again")
@@ -118,8 +119,8 @@ def test_its_work_goes_on_under_the_same_keys(opened, said):
 
 
 def test_it_takes_marks_alerts_a_restore_and_retention_at_once(opened, said):
-    with opened.engine.reading() as desk:
-        _, made = conditions.version(desk.link, desk.conditions.definitions)
+    with opened.engine.read_only() as uow:
+        _, made = global_state.version(uow.conn, uow.stored_state.definitions)
     for workflow in made["workflows"].values():
         workflow |= {"input": {"properties": {"amount": {}}}, "sensitive": ["amount"]}
     made["alerts"] = {"to": {"chat": {"webhook": {"url": "{{ secret('CHAT') }}"}}}}
@@ -128,7 +129,7 @@ def test_it_takes_marks_alerts_a_restore_and_retention_at_once(opened, said):
     lift(opened.engine, "keeper")
     for _ in range(2):
         opened.wait(7200)
-        tell(opened.engine)
+        dispatch(opened.engine)
     purger = Purger(opened.engine)
     while purger.advance() < opened.time + 1:
         pass
@@ -143,13 +144,13 @@ def test_it_takes_marks_alerts_a_restore_and_retention_at_once(opened, said):
 @each_format
 @pytest.mark.sqlite_only
 def test_migration_changes_no_evidence(tmp_path, said):
-    with closing(sqlite3.connect(tmp_path / "counterfoil.db")) as link:
+    with closing(sqlite3.connect(tmp_path / "counterfoil.db")) as conn:
         columns = {
-            table: [column[1] for column in link.execute(f"PRAGMA table_info({table})")]
+            table: [column[1] for column in conn.execute(f"PRAGMA table_info({table})")]
             for table in ("events", "payloads", "effects", "operations", "versions", "tokens")
         }
-        before = {table: rows(link, table, names) for table, names in columns.items()}
+        before = {table: rows(conn, table, names) for table, names in columns.items()}
         Bench(tmp_path).engine.store.close()
-        assert rows(link, "counterfoil_format", ["version_num"]) == [(migrate.FORMATS[-1],)]
-        assert {table: rows(link, table, names) for table, names in columns.items()} == before
+        assert rows(conn, "counterfoil_format", ["version_num"]) == [(migrate.FORMATS[-1],)]
+        assert {table: rows(conn, table, names) for table, names in columns.items()} == before
     assert all(before.values())

@@ -4,9 +4,9 @@ import base64
 
 from standardwebhooks import Webhook
 
-from app.engine.claiming import next_due
-from app.engine.telling import next_telling, tell
-from app.storage import queue
+from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
+from app.engine.worker.claim import next_due
+from app.storage.runtime import queue
 from tests.support.destination import reply
 
 SECRET = "whsec_" + base64.b64encode(b"what the receiver knows").decode()
@@ -62,9 +62,9 @@ def passing(bench, seconds=0.0):
     end = bench.time + seconds
     while True:
         bench.work()
-        tell(bench.engine)
-        with bench.engine.reading() as desk:
-            times = (next_due(desk, {}), queue.next_review(desk.link), next_telling(desk))
+        dispatch(bench.engine)
+        with bench.engine.read_only() as uow:
+            times = (next_due(uow, {}), queue.next_review(uow.conn), next_dispatch_at(uow))
         at = min(filter(None, times), default=None)
         if at is None or at > end:
             bench.time = end

@@ -70,7 +70,7 @@ def generate(bench, destination, seed=1):
         who = chance.choice(("shop:initiator", "till:initiator"))
         bench.start(workflow, f"Run-{n}", given, who=who, test=chance.random() < 0.2)
         if n % 12 == 11:
-            bench.hand = type(bench.hand)(
+            bench.worker_identity = type(bench.worker_identity)(
                 f"{chance.choice(('job', 'cron'))} {n}", 30.0, bench.environment
             )
             bench.work(5400)

@@ -5,21 +5,23 @@ import copy
 import json
 from functools import cache
 
-from app.adapters.sending import Sender
+from app.adapters.registry import Sender
 from app.adapters.transport import Gate
 from app.api.app import create_api
 from app.definitions.load import from_text
-from app.engine.claiming import next_due
-from app.engine.controls import publish
-from app.engine.engine import Engine
-from app.engine.reviewing import review
-from app.engine.tickets import Hand, Report
-from app.engine.turns import take_turn
-from app.policy import fold
-from app.policy.attempt import may_send
-from app.policy.frozen import replace
-from app.policy.vocabulary import Role
-from app.storage import accounts, listings, queue, runs
+from app.engine.commands.controls import publish
+from app.engine.core.engine import Engine
+from app.engine.maintenance.timers import run_timers
+from app.engine.worker.claim import next_due
+from app.engine.worker.commit import commit_batch
+from app.engine.worker.leases import Report, WorkerIdentity
+from app.policy.model.attempt import may_send
+from app.policy.model.enums import Role
+from app.policy.model.frozen import replace
+from app.policy.reducer import apply
+from app.storage.accounts import accounts
+from app.storage.queries import listings
+from app.storage.runtime import queue, runs
 from app.storage.store import Store
 from tests.support.calls import Answer, Calls
 from tests.support.databases import blank_file, contents
@@ -35,7 +37,7 @@ class Bench(Calls):
         self.time = 1_900_000_000.0
         self.database = database or f"sqlite:///{blank_file(folder / 'counterfoil.db')}"
         self.engine = Engine(Store(self.database), self.now)
-        self.hand = Hand("worker one", LEASE, environment)
+        self.worker_identity = WorkerIdentity("worker one", LEASE, environment)
         api = copy.copy(_api(None))
         api.config = copy.copy(api.config)
         api.extensions = {**api.extensions, "counterfoil": self.engine}
@@ -47,14 +49,14 @@ class Bench(Calls):
 
     def define(self, definitions):
         publish(self.engine, _definitions(definitions))
-        review(self.engine)
+        run_timers(self.engine)
         return self
 
     def token(self, who):
         if who not in self._tokens:
             name, _, role = who.partition(":")
-            with self.engine.store.write() as link:
-                self._tokens[who] = accounts.create_token(link, name, Role(role or name), self.time)
+            with self.engine.store.write() as conn:
+                self._tokens[who] = accounts.create_token(conn, name, Role(role or name), self.time)
         return self._tokens[who]
 
     def api(self, method, path, body=None, who="admin", **headers):
@@ -69,7 +71,7 @@ class Bench(Calls):
         )
 
     def claim(self):
-        return take_turn(self.engine, self.hand, busy={}).claims
+        return commit_batch(self.engine, self.worker_identity, busy={}).claims
 
     def send(self, claims):
         async def sending():
@@ -82,21 +84,21 @@ class Bench(Calls):
         return asyncio.run(sending())
 
     async def _send(self, claim, sender):
-        ticket = claim.ticket
-        gate = Gate(lambda: may_send(ticket.attempt, ticket.lease_until, self.time))
-        return Report(ticket, await sender.perform(claim.call, gate, self.now))
+        lease = claim.lease
+        gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, self.time))
+        return Report(lease, await sender.perform(claim.call, gate, self.now))
 
     def record(self, reports):
-        take_turn(self.engine, self.hand, reports)
+        commit_batch(self.engine, self.worker_identity, reports)
 
     def work(self, seconds=0.0):
         """Does all that falls due, now and over the next seconds."""
         end = self.time + seconds
         for _ in range(2000):
-            review(self.engine)
+            run_timers(self.engine)
             self.record(self.send(self.claim()))
-            with self.engine.reading() as desk:
-                times = [at for at in (next_due(desk, {}), queue.next_review(desk.link)) if at]
+            with self.engine.read_only() as uow:
+                times = [at for at in (next_due(uow, {}), queue.next_review(uow.conn)) if at]
             if not times or min(times) > end:
                 self.time = end
                 return
@@ -106,7 +108,7 @@ class Bench(Calls):
     def wait(self, seconds):
         """Time passes with the scheduler running and no worker."""
         self.time += seconds
-        review(self.engine)
+        run_timers(self.engine)
 
     def stored(self):
         """All that the store holds, as bytes. In SQLite's files that takes in what was deleted."""
@@ -117,11 +119,11 @@ class Bench(Calls):
         return b"".join(file.read_bytes() for file in files)
 
     def check_projections(self, most=50):
-        with self.engine.reading_unmasked() as desk:
-            for number in listings.list_runs(desk.link, listings.RunFilter(), 0, most)[0]:
-                journal = desk.journal(number)
-                events = runs.load_events(desk.link, number)
-                replayed = fold.replay(journal.run.id, events, journal.workflow.plan)
+        with self.engine.read_only_unmasked() as uow:
+            for number in listings.list_runs(uow.conn, listings.RunFilter(), 0, most)[0]:
+                journal = uow.journal(number)
+                events = runs.load_events(uow.conn, number)
+                replayed = apply.replay(journal.run.id, events, journal.workflow.plan)
                 assert _without_leases(replayed) == _without_leases(journal.run)
 
 

@@ -43,27 +43,27 @@ def refusing(store, table):
     if store.file is None:
         begin = f"ALTER TABLE {table} ADD CONSTRAINT refuse CHECK (false) NOT VALID"
         end = f"ALTER TABLE {table} DROP CONSTRAINT refuse"
-    with store.write() as link:
-        link.exec_driver_sql(begin)
+    with store.write() as conn:
+        conn.exec_driver_sql(begin)
     yield
-    with store.write() as link:
-        link.exec_driver_sql(end)
+    with store.write() as conn:
+        conn.exec_driver_sql(end)
 
 
 def old_store(format_, file):
     """Writes a store as an earlier release left it. Returns what that release said of it."""
     kept = Path(__file__).parents[1] / "stores"
-    with closing(sqlite3.connect(file)) as link:
-        link.executescript(lzma.decompress((kept / f"{format_}.sql.xz").read_bytes()).decode())
-        link.execute("PRAGMA journal_mode=WAL")
+    with closing(sqlite3.connect(file)) as conn:
+        conn.executescript(lzma.decompress((kept / f"{format_}.sql.xz").read_bytes()).decode())
+        conn.execute("PRAGMA journal_mode=WAL")
     return json.loads(lzma.decompress((kept / f"{format_}.json.xz").read_bytes()))
 
 
 def contents(store):
     """Every row, by table, in an order that is the same on both databases."""
-    with store.read() as link:
+    with store.read() as conn:
         return {
-            table.name: sorted(map(tuple, link.execute(select(table))), key=repr)
+            table.name: sorted(map(tuple, conn.execute(select(table))), key=repr)
             for table in tables.Model.metadata.sorted_tables
         }
 
@@ -77,9 +77,9 @@ def _blank_bytes():
 
 @cache
 def _template(server):
-    with server.connect() as link:
-        has_icu = link.execute("SELECT 1 FROM pg_collation WHERE collprovider = 'i'").fetchone()
-        can_choose = has_icu and link.info.server_version >= 150_000
+    with server.connect() as conn:
+        has_icu = conn.execute("SELECT 1 FROM pg_collation WHERE collprovider = 'i'").fetchone()
+        can_choose = has_icu and conn.info.server_version >= 150_000
     url = server.database(options=_IN_ENGLISH if can_choose else "")
     _make(url)
     return url
@@ -87,5 +87,5 @@ def _template(server):
 
 def _make(database):
     """Without a location, each copy records its own when it is opened, and keeps this identity."""
-    with closing(Store(database)) as store, store.write() as link:
-        link.execute(update(tables.store).values(identity=IDENTITY, location=None))
+    with closing(Store(database)) as store, store.write() as conn:
+        conn.execute(update(tables.store).values(identity=IDENTITY, location=None))

@@ -6,9 +6,9 @@ from collections import Counter
 from click.testing import CliRunner
 
 from app.cli.main import counterfoil
-from app.engine.engine import Engine
-from app.engine.purging import Purger
-from app.engine.restoring import back_up, lift, restore
+from app.engine.core.engine import Engine
+from app.engine.maintenance.restore import back_up, lift, restore
+from app.engine.maintenance.retention import Purger
 from app.storage.store import Store
 from tests.support.destination import created, reply
 

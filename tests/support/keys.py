@@ -1,6 +1,6 @@
 """The keys of a test's store. Every blank one has the same identity, so they can be foretold."""
 
-from app.policy import keys
+from app.policy.model import keys
 
 IDENTITY = "the same in every test"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from app.policy.vocabulary import Role
+from app.policy.model.enums import Role
 from app.web.sign_in import single_use_link
 
 

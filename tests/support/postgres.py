@@ -162,8 +162,8 @@ class Postgres:
             )
 
     def _administer(self, statement):
-        with self.connect() as link:
-            link.execute(statement)
+        with self.connect() as conn:
+            conn.execute(statement)
 
     def _url(self, role, name):
         return f"postgresql://{role}:{self.password}@127.0.0.1:{self.port}/{name}"

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from app.policy.vocabulary import Role
-from app.storage import accounts
-from app.storage.store import Company, Store
+from app.policy.model.enums import Role
+from app.storage.accounts import accounts
+from app.storage.store import LockScope, Store
 from tests.support.calls import Answer, Calls
 from tests.support.databases import blank_file
 
@@ -103,7 +103,7 @@ class Stack(Calls):
 
     def freeze(self, process):
         """Between two of its transactions: inside one, it would lock everyone else out."""
-        with contextlib.closing(Store(self.database)) as store, store.write(Company.NONE):
+        with contextlib.closing(Store(self.database)) as store, store.write(LockScope.GLOBAL):
             process.send_signal(signal.SIGSTOP)
             until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
 
@@ -134,19 +134,19 @@ class Stack(Calls):
         if who not in self._tokens:
             name, _, role = who.partition(":")
             store = Store(self.database)
-            with store.write() as link:
+            with store.write() as conn:
                 self._tokens[who] = accounts.create_token(
-                    link, name, Role(role or name), self.now()
+                    conn, name, Role(role or name), self.now()
                 )
             store.close()
         return self._tokens[who]
 
     def request(self, method, path, body=None, headers=None):
         content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
-        link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
-        with contextlib.closing(link):
-            link.request(method, path, content, headers or {})
-            reply = link.getresponse()
+        conn = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        with contextlib.closing(conn):
+            conn.request(method, path, content, headers or {})
+            reply = conn.getresponse()
             text = reply.read().decode()
         is_json = "json" in reply.getheader("Content-Type", "")
         return Answer(reply.status, json.loads(text) if is_json else None, reply.headers, text)

@@ -5,7 +5,12 @@ from decimal import Decimal
 
 import pytest
 
-from app.definitions.expressions import BadExpression, RenderError, compile_value, value_of
+from app.definitions.expressions.templates import (
+    BadExpression,
+    RenderError,
+    compile_value,
+    value_of,
+)
 
 INPUT = {"n": 10**9, "text": "a\n" * 20_000, "amount": "19", "list": ["a"] * 20_000}
 INPUT["huge"] = Decimal("1e999999999")

@@ -7,16 +7,16 @@ from typing import get_args
 
 import pytest
 
-from app.policy import facts
-from app.policy.attempt import Attempt
-from app.policy.frozen import frozen
-from app.policy.run import Run
-from app.policy.step import Clearance, Demand, Evidence, Step, Writes
-from app.policy.stored import stored, stored_fields
-from app.policy.vocabulary import Kind, Outcome, State
-from app.storage import codec
-from app.storage.bulks import Bulk
-from app.storage.operations import Operation
+from app.policy.events import EventData
+from app.policy.model.attempt import Attempt
+from app.policy.model.enums import Kind, Outcome, State
+from app.policy.model.frozen import frozen
+from app.policy.model.run import Run
+from app.policy.model.step import Approvals, Evidence, RuleMatch, Step, Writes
+from app.policy.model.stored import stored, stored_fields
+from app.storage.runtime import codec
+from app.storage.runtime.bulks import Bulk
+from app.storage.runtime.operations import Operation
 
 DIGEST, OTHER = (f"sha256:{digit * 64}" for digit in "ab")
 # Each looks like something that the stored text gives a meaning to.
@@ -28,14 +28,14 @@ def any_step(chance):
         return chance.choice(TEXTS)
 
     fields = {
-        "claim": chance.choice([*State]),
+        "state": chance.choice([*State]),
         "input": chance.choice((DIGEST, OTHER, None)),
         "detail": text(),
         "unbuilt_with": 0,
-        "flight": Attempt(1, Kind.WRITE, text(), 1.5, 10.0, text(), request=DIGEST),
+        "in_flight": Attempt(1, Kind.WRITE, text(), 1.5, 10.0, text(), request=DIGEST),
         "writes": Writes(count=1, outcome=chance.choice([*Outcome]), request=DIGEST),
         "evidence": Evidence(references=(text(), text())),
-        "clearance": Clearance((text(), DIGEST), (Demand("input", text(), False, text()),)),
+        "approvals": Approvals((text(), DIGEST), (RuleMatch("input", text(), False, text()),)),
     }
     some = chance.sample([*fields], chance.randint(0, len(fields)))
     return Step(chance.choice(("input", "pay")), "input", **{name: fields[name] for name in some})
@@ -71,11 +71,11 @@ def stored_kinds(hint):
 
 
 def test_every_stored_field_and_event_has_a_name_of_its_own():
-    kinds = {*stored_kinds(facts.Fact | Run | Operation | Bulk)}
-    assert {Step, Attempt, Demand} < kinds
+    kinds = {*stored_kinds(EventData | Run | Operation | Bulk)}
+    assert {Step, Attempt, RuleMatch} < kinds
     for kind in kinds:
         assert len({field.stored_name for field in stored_fields(kind)}) == len(stored_fields(kind))
-    events = get_args(facts.Fact)
+    events = get_args(EventData)
     assert len({kind.TYPE.stored_name for kind in events}) == len(events)
 
 

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from app.policy.frozen import frozen, replace
+from app.policy.model.frozen import frozen, replace
 
 
 @frozen

@@ -3,7 +3,7 @@
 from random import Random
 from urllib.parse import quote
 
-from app.policy import keys
+from app.policy.model import keys
 
 STEPS = ("pay", "p", "pay-v1", "pay.release", "pay.withdraw-1", "7")
 

@@ -8,12 +8,12 @@ from email.header import decode_header, make_header
 import pytest
 
 from app.adapters import call
-from app.adapters.mime import message_of
 from app.adapters.settings import Settings
-from app.definitions.expressions import RenderError
+from app.adapters.smtp.mime import message_of
+from app.definitions.expressions.templates import RenderError
 from app.definitions.load import adapter_from, from_text
 from app.definitions.source import DefinitionsError
-from app.policy.vocabulary import Kind
+from app.policy.model.enums import Kind
 from tests.support.definitions import document
 
 SMTP = {

@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from app.adapters.request import render_request
-from app.definitions.expressions import RenderError
+from app.adapters.http.render import render_request
+from app.definitions.expressions.templates import RenderError
 from app.definitions.load import from_text
 from tests.support.definitions import one_step
 

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from app.storage.clock import ServerClock
+from app.storage.backends.postgresql import ServerClock
 
 
 class Machine:

@@ -2,8 +2,8 @@
 
 import random
 
-from app.definitions import expressions
-from app.definitions.expressions import RenderError, compile_value, value_of
+from app.definitions.expressions import templates
+from app.definitions.expressions.templates import RenderError, compile_value, value_of
 
 FIELDS = {"n": 422, "f": 1.5, "s": "ab", "none": None, "no": False, "list": [1, "ab"], "o": {}}
 ATOMS = [
@@ -31,8 +31,8 @@ def test_shortcut_agrees_with_jinja(monkeypatch):
     chance = random.Random(1)
     sources = [written(chance, 2) for _ in range(400)]
     with monkeypatch.context() as patch:
-        patch.delattr(expressions, "function_of")
+        patch.delattr(templates, "function_of")
         quick = {source: outcome(source) for source in sources}
-    monkeypatch.setattr(expressions, "shortcut", lambda _: None)
+    monkeypatch.setattr(templates, "shortcut", lambda _: None)
     assert quick == {source: outcome(source) for source in sources}
     assert {"True", "False", "error: there is no field 'missing'"} <= {*quick.values()}

@@ -4,12 +4,11 @@ import random
 
 import pytest
 
-from app.cli.probing import view_of
-from app.policy import probing
-from app.policy.attempt import Observation
-from app.policy.contract import Contract, Lookup
-from app.policy.probing import WRITTEN, Halt, Record, Sent, Trial, Undo
-from app.policy.vocabulary import ErrorCode, Kind, Outcome
+from app.cli.commands.probe import view_of
+from app.policy.model.attempt import Observation
+from app.policy.model.contract import Contract, Lookup
+from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.probe.record import WRITTEN, Halt, Record, Sent, Trial, Undo, to_withdraw
 
 CHECKS = dict(
     zip(WRITTEN, ("repeat", "concurrent_repeats", "dropped_reply", "key_lifetime"), strict=True)
@@ -64,7 +63,9 @@ def test_verdicts_follow_from_what_was_seen(seed):
         met |= {verdicts["repeat"]}
         replied = set()
         for trial, check in CHECKS.items():
-            writes = [s.seen for s in record.sent if (s.trial, s.kind) == (trial, Kind.WRITE)]
+            writes = [
+                s.observation for s in record.sent if (s.trial, s.kind) == (trial, Kind.WRITE)
+            ]
             named = {reference for seen in writes for reference in seen.references}
             left = {each["reference"] for each in view["effects"] if each["key"] == f"key:{trial}"}
             replied |= named
@@ -73,6 +74,6 @@ def test_verdicts_follow_from_what_was_seen(seed):
             if record.contract.holds_for == 60.0:
                 assert len(named) < 2 or view["result"] == verdicts[check] == "broke"
                 assert verdicts[check] != "held" or (len(writes) > 1 and len(named) == 1)
-        assert {reference for _, reference in probing.to_withdraw(record)} <= replied
+        assert {reference for _, reference in to_withdraw(record)} <= replied
         assert not (record.halt and view["result"] == "held")
     assert met == {"held", "broke", "untested", "not_declared"}

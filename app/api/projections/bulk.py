@@ -1,23 +1,23 @@
 """A bulk action: its preview, and how far it has got."""
 
-from app.engine.masked_desk import MaskedDesk
+from app.engine.masking.reader import MaskedReader
 from app.policy.access import Actor
-from app.policy.bulk import may_carry_out
-from app.storage import bulks
-from app.storage.bulks import Bulk, Group
+from app.policy.actions.bulk import may_carry_out
+from app.storage.runtime import bulks
+from app.storage.runtime.bulks import Bulk, Group
 from app.values import Json
 from app.wording import bulk as words
-from app.wording.claims import STATES
+from app.wording.states import STATES
 
 
-def bulk_view(desk: MaskedDesk, bulk: Bulk, actor: Actor) -> Json:
-    counts, since = bulks.count_outcomes(desk.link, bulk.id), bulks.count_since(desk.link, bulk.id)
-    confirmed_at = bulks.confirmed_at(desk.link, bulk.id)
+def bulk_view(uow: MaskedReader, bulk: Bulk, actor: Actor) -> Json:
+    counts, since = bulks.count_outcomes(uow.conn, bulk.id), bulks.count_since(uow.conn, bulk.id)
+    confirmed_at = bulks.confirmed_at(uow.conn, bulk.id)
     included, previewed = sum(counts.values()), sum(group.count for group in bulk.groups)
     pending, accepted = counts.pop(bulks.PENDING, 0), counts.pop(bulks.ACCEPTED, 0)
     return {
         **vars(bulk),
-        "groups": [_group(desk, group) for group in bulk.groups],
+        "groups": [_group(uow, group) for group in bulk.groups],
         "confirmed_at": confirmed_at,
         "permitted": may_carry_out(actor, bulk.actor),
         "included": included,
@@ -39,10 +39,10 @@ def bulk_view(desk: MaskedDesk, bulk: Bulk, actor: Actor) -> Json:
     }
 
 
-def _group(desk: MaskedDesk, group: Group) -> Json:
+def _group(uow: MaskedReader, group: Group) -> Json:
     """Its sentences are stored, and a field may have been marked sensitive since."""
     shown = {**vars(group), "headline": STATES[group.state]}
-    first = desk.find(group.examples[0].partition("/")[0]) if desk.marked else None
-    if first and (mask := desk.mask(first.number)):
+    first = uow.find(group.examples[0].partition("/")[0]) if uow.marked else None
+    if first and (mask := uow.mask(first.number)):
         shown |= {"why": mask.retold(group.why), "will": [*map(mask.retold, group.will)]}
     return shown

@@ -5,8 +5,8 @@ from typing import Any
 
 from app.definitions.alerts import ALERT, callback_name
 from app.definitions.model import Definitions
-from app.policy.alerts import Watch
-from app.storage.conditions import Pause
+from app.policy.alerts import Subscriptions
+from app.storage.runtime.global_state import Pause
 from app.values import Json
 from app.wording import alerts, calls, contracts
 
@@ -47,14 +47,17 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
 
 def told_view(definitions: Definitions) -> Json:
     """Who is told of what. Their adapters are listed with the others."""
-    watch, told = definitions.watch or Watch(), dict[str, Any](alerts=[], callbacks=[])
+    subscriptions, told = (
+        definitions.subscriptions or Subscriptions(),
+        dict[str, Any](alerts=[], callbacks=[]),
+    )
 
     def receivers(workflow: str) -> Iterator[str]:
         for name, step in definitions.own_workflows[workflow].plan.steps.items():
             yield alerts.of_receiver(name, definitions.adapters[step.adapter].document)
 
-    if watch.alerting:
-        told["alerts"] = [*alerts.of_alerting(watch.alerting), *receivers(ALERT)]
-    for name, wanted in watch.callbacks.items():
+    if subscriptions.alerting:
+        told["alerts"] = [*alerts.of_alerting(subscriptions.alerting), *receivers(ALERT)]
+    for name, wanted in subscriptions.callbacks.items():
         told["callbacks"] += [alerts.of_subscription(wanted), *receivers(callback_name(name))]
     return told

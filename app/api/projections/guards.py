@@ -6,67 +6,74 @@ from typing import Any
 
 from app import values
 from app.adapters.call import key_uuid
-from app.engine.guarding import Guard
-from app.engine.journal import Journal
-from app.engine.mask import mask_of
-from app.policy import guards
+from app.engine.core.journal import Journal
+from app.engine.inbound.external_jobs import Guard
+from app.engine.masking.mask import mask_of
 from app.policy.access import Actor
-from app.policy.attempt import Attempt
-from app.policy.case import Case
-from app.policy.claims import is_writing, shown
-from app.policy.guards import Ruling, Verdict
-from app.policy.worklist import standing
+from app.policy.model.attempt import Attempt
+from app.policy.model.context import StepContext
+from app.policy.rules import external_jobs
+from app.policy.rules.external_jobs import GuardDecision, GuardVerdict
+from app.policy.rules.step_state import is_writing, shown_state
+from app.policy.worklist import worklist_status
 from app.values import Json
-from app.wording import claims, plain
+from app.wording import initiator, states
 from app.wording.guards import SPENT
 
 
 def answer(
-    guard: Guard, journal: Journal, name: str, ruling: Ruling, attempt: Attempt | None
+    guard: Guard, journal: Journal, name: str, decision: GuardDecision, attempt: Attempt | None
 ) -> Json:
-    case, mask = journal.case(name), mask_of(journal.desk, journal.number, journal.run)
-    step, now = case.step, case.now
-    seen = mask.case(case) if mask else case
+    ctx, mask = journal.context(name), mask_of(journal.uow, journal.number, journal.run)
+    step, now = ctx.step, ctx.now
+    observation = mask.context(ctx) if mask else ctx
     view: Json = {
-        "verdict": ruling.verdict,
-        "run": case.run.id,
+        "verdict": decision.verdict,
+        "run": ctx.run.id,
         "step": name,
-        "key": case.key,
-        "state": shown(step),
+        "key": ctx.key,
+        "state": shown_state(step),
         "ending": step.ending,
         "in_doubt": step.evidence.in_doubt or is_writing(step),
-        "reason": ruling.why,
-        "message": SPENT if ruling.verdict is Verdict.SPENT else _message(seen, guard.actor),
+        "reason": decision.why,
+        "message": SPENT
+        if decision.verdict is GuardVerdict.SPENT
+        else _message(observation, guard.actor),
     }
-    match ruling.verdict:
-        case Verdict.SEND if attempt:
+    match decision.verdict:
+        case GuardVerdict.SEND if attempt:
             # Spans, not times, so that the job's clock need not agree with ours.
             view["call"] = {
                 "key_uuid": key_uuid(attempt.key),
                 "attempt": attempt.lease,
                 "input": values.with_decimals(journal.payload(step.input or "")),
                 "timeout": attempt.timeout,
-                "send_within": guards.send_by(attempt) - now,
-                "notice_in": guards.first_notice_at(attempt) - now,
+                "send_within": external_jobs.send_by(attempt) - now,
+                "notice_in": external_jobs.first_notice_at(attempt) - now,
             }
-        case Verdict.DONE:
-            if mask and not guards.sees_its_report(guard.hand.name, name, mask.events):
-                view |= _done(seen, partial(mask.payload, read=journal.payload))
+        case GuardVerdict.DONE:
+            if mask and not external_jobs.sees_its_report(
+                guard.worker_identity.name, name, mask.events
+            ):
+                view |= _done(observation, partial(mask.payload, read=journal.payload))
             else:
-                view |= _done(case, journal.payload)
-        case Verdict.WAIT if ruling.until is not None:
-            view |= {"until": ruling.until, "wait": max(ruling.until - now, 0.0)}
-        case Verdict.REJECTED:
-            view["rejection"] = seen.step.detail
+                view |= _done(ctx, journal.payload)
+        case GuardVerdict.WAIT if decision.until is not None:
+            view |= {"until": decision.until, "wait": max(decision.until - now, 0.0)}
+        case GuardVerdict.REJECTED:
+            view["rejection"] = observation.step.detail
     return view
 
 
-def _done(case: Case, payload: Callable[[str], Any]) -> Json:
-    references, digest = guards.standing_references(case), guards.standing_result(case)
+def _done(ctx: StepContext, payload: Callable[[str], Any]) -> Json:
+    references, digest = (
+        external_jobs.standing_references(ctx),
+        external_jobs.standing_result(ctx),
+    )
     return {"references": references, "result": payload(digest) if digest else None}
 
 
-def _message(case: Case, actor: Actor) -> str:
+def _message(ctx: StepContext, actor: Actor) -> str:
     if not actor.sees_evidence:
-        return plain.of_step(case)
-    return " ".join(filter(None, (claims.claim(case), claims.outlook(case, standing(case)))))
+        return initiator.of_step(ctx)
+    return " ".join(filter(None, (states.claim(ctx), states.outlook(ctx, worklist_status(ctx)))))

@@ -1,24 +1,31 @@
 """What became of a command. Being accepted and being carried out are different things."""
 
-from app.engine.commanding import FORBIDDEN, STALE
-from app.engine.journal import Journal
-from app.policy import facts, fold
+from app.engine.commands.submit import FORBIDDEN, STALE
+from app.engine.core.journal import Journal
 from app.policy.access import Actor
-from app.policy.actions import run_actions, step_actions
-from app.policy.decisions import ERRANDS
-from app.policy.facts import Event
-from app.storage.operations import Operation
+from app.policy.actions.availability import run_actions, step_actions
+from app.policy.events import (
+    ActionDropped,
+    ActionTaken,
+    AttemptReported,
+    Event,
+    LeaseExpired,
+    StateChanged,
+)
+from app.policy.reducer import apply
+from app.policy.reducer.operator import REQUESTABLE
+from app.storage.runtime.operations import Operation
 from app.values import Json
-from app.wording import claims, plain
+from app.wording import initiator, states
 from app.wording import operations as words
+from app.wording.placeholders import say
 from app.wording.reasons import REASONS
-from app.wording.terms import say
 from app.wording.timeline import text_of
 
 
 def as_received(operation: Operation, actor: Actor) -> Json:
     """From the stored record alone, so that a repeat gets the very same answer."""
-    waits = operation.action in ERRANDS or operation.linked is not None
+    waits = operation.action in REQUESTABLE or operation.linked is not None
     if operation.refusal:
         completion, message = None, words.NOT_APPLIED
     elif waits:
@@ -40,16 +47,16 @@ def as_it_stands(journal: Journal, operation: Operation, actor: Actor) -> Json:
     view = as_received(operation, actor)
     if view["completion"] != "pending" or operation.step is None:
         return view
-    events = journal.desk.events(journal.number)
+    events = journal.uow.events(journal.number)
     ending = next((event for event in events if _completes(event, operation)), None)
     if ending is None:
         return view
-    case = journal.case(operation.linked or operation.step)
+    ctx = journal.context(operation.linked or operation.step)
     return {
         **view,
-        "completion": "dropped" if isinstance(ending.fact, facts.ErrandDropped) else "completed",
+        "completion": "dropped" if isinstance(ending.data, ActionDropped) else "completed",
         "completed_at": ending.learned_at,
-        "message": claims.claim(case) if operation.linked else text_of(ending, case),
+        "message": states.claim(ctx) if operation.linked else text_of(ending, ctx),
     }
 
 
@@ -60,23 +67,23 @@ def why_refused(journal: Journal, operation: Operation, actor: Actor) -> str:
     if operation.refusal == STALE:
         return _overtaken(journal, operation, actor)
     if operation.step is None:
-        found = run_actions(run, journal.desk.world)[action]
+        found = run_actions(run, journal.uow.global_state)[action]
         reason = REASONS[found.why]
     else:
-        case = journal.case(operation.step)
-        found = step_actions(case)[action]
-        reason = say(found.why, case) if actor.sees_evidence else plain.of_step(case)
+        ctx = journal.context(operation.step)
+        found = step_actions(ctx)[action]
+        reason = say(found.why, ctx) if actor.sees_evidence else initiator.of_step(ctx)
     # A stored refusal can be read again after its cause has passed.
     return words.unavailable(None if found.available else reason)
 
 
 def _completes(event: Event, operation: Operation) -> bool:
-    match event.fact:
-        case facts.Observed(attempt) | facts.LeaseExpired(attempt):
+    match event.data:
+        case AttemptReported(attempt) | LeaseExpired(attempt):
             return attempt.operation == operation.id
-        case facts.ErrandDropped(dropped):
+        case ActionDropped(dropped):
             return dropped == operation.id
-        case facts.Concluded(_, ending):
+        case StateChanged(_, ending):
             return ending is not None and event.step == operation.linked
     return False
 
@@ -84,22 +91,22 @@ def _completes(event: Event, operation: Operation) -> bool:
 def _overtaken(journal: Journal, operation: Operation, actor: Actor) -> str:
     run = journal.run
     if operation.step is None:
-        state = plain.of_run(run, [journal.case(step.name) for step in run.forward])[1]
+        state = initiator.of_run(run, [journal.context(step.name) for step in run.forward])[1]
     else:
-        case = journal.case(operation.step)
-        state = claims.claim(case) if actor.sees_evidence else plain.of_step(case)
+        ctx = journal.context(operation.step)
+        state = states.claim(ctx) if actor.sees_evidence else initiator.of_step(ctx)
     command = _latest_unseen_command(journal, operation) if actor.sees_evidence else None
-    if command and isinstance(command.fact, facts.Commanded):
-        return words.overtaken(state, (command.source, command.fact.action))
+    if command and isinstance(command.data, ActionTaken):
+        return words.overtaken(state, (command.source, command.data.action))
     return words.overtaken(state, None)
 
 
 def _latest_unseen_command(journal: Journal, operation: Operation) -> Event | None:
-    first, *rest = journal.desk.events(journal.number)
-    run, found = fold.start(journal.run.id, first, journal.workflow.plan), None
+    first, *rest = journal.uow.events(journal.number)
+    run, found = apply.start(journal.run.id, first, journal.workflow.plan), None
     for event in rest:
-        run = fold.apply(run, event)
-        if isinstance(event.fact, facts.Commanded) and operation.step in (None, event.step):
+        run = apply.apply(run, event)
+        if isinstance(event.data, ActionTaken) and operation.step in (None, event.step):
             revision = run.steps[operation.step].revision if operation.step else run.revision
             found = event if revision > operation.revision else found
     return found

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 
 from app.adapters.call import trace_of
 from app.api.projections.summaries import outcome_of, summary
-from app.engine.desk import Desk
-from app.engine.masked_desk import MaskedDesk
-from app.policy import authority
-from app.policy.backlog import retry_apart_from_waits
-from app.policy.case import Case
-from app.policy.reasons import Why
-from app.policy.trail import dispatch_family, tally
-from app.policy.vocabulary import ErrorCode
-from app.storage import listings
-from app.storage.listings import History, ListedStep, Place
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.masking.reader import MaskedReader
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ErrorCode
+from app.policy.model.reasons import Reason
+from app.policy.rules import write_permission
+from app.policy.worklist import retry_apart_from_waits
+from app.step_stats import dispatch_family, totals
+from app.storage.queries import listings
+from app.storage.queries.listings import History, ListedStep, Place
 from app.values import Json
-from app.wording.operating import RUN_UNREADABLE
-from app.wording.terms import say
+from app.wording.placeholders import say
+from app.wording.store import RUN_UNREADABLE
 
 _UNREADABLE = {
     "retryable": False,
@@ -28,18 +28,18 @@ _UNREADABLE = {
 log = logging.getLogger("counterfoil")
 
 
-def rows(desk: MaskedDesk, places: Sequence[Place]) -> list[Json]:
-    listed = listings.load_steps(desk.link, places)
-    desk.fetch({each.number for each in listed})
-    listed = [desk.listed(each) for each in listed]
+def rows(uow: MaskedReader, places: Sequence[Place]) -> list[Json]:
+    listed = listings.load_steps(uow.conn, places)
+    uow.fetch({each.number for each in listed})
+    listed = [uow.listed(each) for each in listed]
     runs = {each.number: each.run for each in listed}
-    outcomes = {number: outcome_of(desk, number, run) for number, run in runs.items()}
-    histories = listings.histories(desk.link, runs)
+    outcomes = {number: outcome_of(uow, number, run) for number, run in runs.items()}
+    histories = listings.histories(uow.conn, runs)
     return [
         {
-            **summary(desk, each),
+            **summary(uow, each),
             **history_of(histories[each.number], each.step.name),
-            **_guarded_retry(desk, each),
+            **_guarded_retry(uow, each),
             "outcome": outcomes[each.number],
         }
         for each in listed
@@ -47,35 +47,35 @@ def rows(desk: MaskedDesk, places: Sequence[Place]) -> list[Json]:
 
 
 def history_of(history: History, name: str) -> Json:
-    trail, dead = history.trails[name]
+    stats, dead = history.stats_by_step[name]
     return {
-        **trail._asdict(),
-        **tally([(trail, dead)])._asdict(),
-        "dead_since": trail.moved_at if dead else None,
-        "dispatch_family": dispatch_family(trail.dispatch),
+        **stats._asdict(),
+        **totals([(stats, dead)])._asdict(),
+        "dead_since": stats.moved_at if dead else None,
+        "dispatch_family": dispatch_family(stats.dispatch),
         "whole_run": {
-            **tally(history.trails.values())._asdict(),
+            **totals(history.stats_by_step.values())._asdict(),
             "latest_event": history.latest_event,
         },
     }
 
 
-def retry_of(case: Case) -> Json:
-    retry, until = retry_apart_from_waits(case), authority.wait_until(case)
-    waits = retry.available and until > case.now
-    reasons = (retry.why, Why.WAITING) if waits else (retry.why,)
+def retry_of(ctx: StepContext) -> Json:
+    retry, until = retry_apart_from_waits(ctx), write_permission.wait_until(ctx)
+    waits = retry.available and until > ctx.now
+    reasons = (retry.why, Reason.WAITING) if waits else (retry.why,)
     return {
         "retryable": retry.available,
         "retry_reason": retry.why,
-        "retry_why": " ".join(say(why, case) for why in reasons),
+        "retry_why": " ".join(say(why, ctx) for why in reasons),
         "retry_at": until if waits else None,
     }
 
 
-def _guarded_retry(desk: Desk, listed: ListedStep) -> Json:
+def _guarded_retry(uow: UnitOfWork, listed: ListedStep) -> Json:
     """A run that our own code cannot handle must still be listed, and so must the others."""
     try:
-        return retry_of(desk.journal(listed.number).case(listed.step.name))
+        return retry_of(uow.journal(listed.number).context(listed.step.name))
     except Exception as error:
         log.error("Run number %d cannot be read:\n%s", listed.number, trace_of(error))
         return _UNREADABLE

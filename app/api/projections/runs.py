@@ -10,57 +10,60 @@ from app.api.projections.summaries import (
     result_of,
     text_of_payload,
 )
-from app.engine.journal import Journal
-from app.engine.masked_desk import mask_in
-from app.engine.revealing import hidden_fields
-from app.policy import order
+from app.engine.core.journal import Journal
+from app.engine.masking.reader import mask_in
+from app.engine.masking.reveal import hidden_fields
 from app.policy.access import Actor
-from app.policy.actions import asks_for_a_correction
-from app.policy.case import Case
-from app.policy.consequences import keeping_open
-from app.policy.corrections import initiators_fields
-from app.policy.gaps import gaps
-from app.policy.vocabulary import ActionName, RunState
-from app.policy.worklist import standing
+from app.policy.actions.availability import asks_for_a_correction
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ActionName, RunState
+from app.policy.rules import dependencies
+from app.policy.rules.compensation import outlasts_a_stop, unreleased_references
+from app.policy.rules.corrections import initiators_fields
+from app.policy.rules.step_state import gaps
+from app.policy.rules.transitions import keeping_open
+from app.policy.worklist import worklist_status
 from app.values import Json
-from app.wording import claims, plain
+from app.wording import initiator, states
 from app.wording.corrections import consequences
-from app.wording.terms import fill, say
+from app.wording.placeholders import fill, say
 
 
 def run_view(journal: Journal, actor: Actor) -> Json:
-    run, desk = journal.run, journal.desk
-    cases = [journal.case(step.name) for step in run.forward]
+    run, uow = journal.run, journal.uow
+    contexts = [journal.context(step.name) for step in run.forward]
     given = journal.payload(run.current_input)
     view = {
         **vars(run),
         "revision": run.revision,
-        "outcome": outcome_of(desk, journal.number, run),
+        "outcome": outcome_of(uow, journal.number, run),
         "input": given,
         "input_text": text_of_payload(given, run),
         "input_digest": run.current_input,
         "corrections": corrections_of(journal),
         "sensitive": [*hidden_fields(mask_in(journal), None)],
-        "moving": any(standing(journal.case(name)).next_at is not None for name in run.steps),
-        "fulfilled": order.is_fulfilled(run),
+        "moving": any(
+            worklist_status(journal.context(name)).next_at is not None for name in run.steps
+        ),
+        "fulfilled": dependencies.is_fulfilled(run),
         "handled": run.handled_by is not None,
-        "plain": _plain(journal, cases),
+        "plain": _plain(journal, contexts),
         "actions": actions.of_run(journal, actor),
     }
     if not actor.sees_evidence:
-        steps = [{"name": case.step.name, "text": plain.of_step(case)} for case in cases]
+        steps = [{"name": ctx.step.name, "text": initiator.of_step(ctx)} for ctx in contexts]
         return {**view, "steps": steps, "handled_by": None}
     return {
         **view,
         "steps": [_step(journal, name) for name in _in_order(journal)],
         "held": [
-            {"step": case.step.name, "effect": case.contract.effect, "references": references}
-            for case in cases
-            if (references := order.held(case))
+            {"step": ctx.step.name, "effect": ctx.contract.effect, "references": references}
+            for ctx in contexts
+            if (references := unreleased_references(ctx))
         ],
         "keeps_open": [
-            {"step": step.name, "text": _lack(journal.case(step.name))}
-            for step in keeping_open(run, desk.world)
+            {"step": step.name, "text": _lack(journal.context(step.name))}
+            for step in keeping_open(run, uow.global_state)
         ],
         "recovery_plan": actions.recovery_plan(journal),
     }
@@ -68,44 +71,42 @@ def run_view(journal: Journal, actor: Actor) -> Json:
 
 def _in_order(journal: Journal) -> list[str]:
     run = journal.run
-    return [each.name for step in run.forward for each in (step, *run.links(step))]
+    return [each.name for step in run.forward for each in (step, *run.compensations(step))]
 
 
 def _step(journal: Journal, name: str) -> Json:
-    case = journal.case(name)
+    ctx = journal.context(name)
     return {
         **current_summary(journal, name),
-        "text": claims.claim(case),
-        "milestone": case.planned.milestone,
+        "text": states.claim(ctx),
+        "milestone": ctx.planned.milestone,
         **result_of(journal, name),
     }
 
 
-def _lack(case: Case) -> str:
-    return " ".join(say(gap, case) for gap in gaps(case)) or claims.claim(case)
+def _lack(ctx: StepContext) -> str:
+    return " ".join(say(gap, ctx) for gap in gaps(ctx)) or states.claim(ctx)
 
 
-def _plain(journal: Journal, cases: Sequence[Case]) -> Json:
+def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     run = journal.run
-    heading, text = plain.of_run(run, cases)
-    done = [case for case in cases if order.did_its_work(case.step)]
-    question = _question(journal, cases)
-    in_doubt = any(case.step.evidence.in_doubt for case in cases)
+    heading, text = initiator.of_run(run, contexts)
+    done = [ctx for ctx in contexts if dependencies.did_its_work(ctx.step)]
+    question = _question(journal, contexts)
+    in_doubt = any(ctx.step.evidence.in_doubt for ctx in contexts)
     return {
-        "heading": plain.NEEDS_A_CORRECTION if question and question["step"] else heading,
+        "heading": initiator.NEEDS_A_CORRECTION if question and question["step"] else heading,
         "text": text,
-        "milestones": [case.planned.milestone for case in done if case.planned.milestone],
-        "steps": [plain.of_step(case) for case in cases],
+        "milestones": [ctx.planned.milestone for ctx in done if ctx.planned.milestone],
+        "steps": [initiator.of_step(ctx) for ctx in contexts],
         "must_act": question is not None,
         "question": question,
-        "warning": plain.DO_NOT_RESUBMIT if in_doubt else None,
-        "cannot_cancel": [
-            fill("{The_effect}", case) for case in cases if order.outlasts_a_stop(case)
-        ],
+        "warning": initiator.DO_NOT_RESUBMIT if in_doubt else None,
+        "cannot_cancel": [fill("{The_effect}", ctx) for ctx in contexts if outlasts_a_stop(ctx)],
     }
 
 
-def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
+def _question(journal: Journal, contexts: Sequence[StepContext]) -> Json | None:
     """The one thing that the initiator is asked."""
     run = journal.run
     if run.state is RunState.PROPOSED:
@@ -113,16 +114,16 @@ def _question(journal: Journal, cases: Sequence[Case]) -> Json | None:
             "action": ActionName.CONFIRM,
             "step": None,
             "revision": run.revision,
-            "text": plain.CONFIRM,
+            "text": initiator.CONFIRM,
         }
-    for case in cases:
-        if asks_for_a_correction(case):
+    for ctx in contexts:
+        if asks_for_a_correction(ctx):
             return {
                 "action": ActionName.REVISE,
-                "step": case.step.name,
-                "revision": case.step.revision,
-                "text": plain.correction(case),
-                "will": consequences(case),
-                "form": actions.revision_form(journal, case, initiators_fields(case)),
+                "step": ctx.step.name,
+                "revision": ctx.step.revision,
+                "text": initiator.correction(ctx),
+                "will": consequences(ctx),
+                "form": actions.revision_form(journal, ctx, initiators_fields(ctx)),
             }
     return None

@@ -3,47 +3,49 @@
 from typing import Any
 
 from app import values
-from app.definitions.expressions import Expression, RenderError, as_text, render
-from app.engine.desk import Desk
-from app.engine.inputs import run_scope
-from app.engine.journal import Journal, listing_of
-from app.engine.mask import marks_for
-from app.policy.case import bound_to
-from app.policy.contract import Contract
-from app.policy.marks import MASK, NONE, under, within
-from app.policy.redaction import visible
-from app.policy.run import Run
-from app.storage.listings import ListedStep
+from app.definitions.expressions.templates import Expression, RenderError, as_text, render
+from app.engine.core.inputs import run_scope
+from app.engine.core.journal import Journal, columns_of
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.masking.mask import marks_for
+from app.policy.model.context import bound_to
+from app.policy.model.contract import Contract
+from app.policy.model.run import Run
+from app.policy.privacy.redaction import visible
+from app.policy.privacy.sensitive_paths import MASK, NONE, under, within
+from app.storage.queries.listings import ListedStep
 from app.values import Json
-from app.wording.claims import headline
 from app.wording.corrections import of_change
-from app.wording.plain import unnamed
-from app.wording.restoring import REMOVED
+from app.wording.initiator import unnamed
+from app.wording.states import headline
+from app.wording.store import REMOVED
 
 _OUTCOME_LENGTH = 200
 _LATEST_CORRECTIONS = 10
 
 
-def summary(desk: Desk, listed: ListedStep) -> Json:
-    run, step, listing = listed.run, listed.step, listed.listing
+def summary(uow: UnitOfWork, listed: ListedStep) -> Json:
+    run, step, columns = listed.run, listed.step, listed.columns
     binding = bound_to(step)
-    contract = desk.world.bound(binding) if binding else desk.world.contracts.get(step.adapter)
+    contract = (
+        uow.global_state.bound(binding) if binding else uow.global_state.contracts.get(step.adapter)
+    )
     contract = contract or Contract(step.adapter)
-    next_at = listing.next_at
-    if next_at is not None and listing.lane is not None:
-        next_at = max(next_at, desk.world.windows.get(step.adapter, 0.0))
+    next_at = columns.next_at
+    if next_at is not None and columns.lane is not None:
+        next_at = max(next_at, uow.global_state.windows.get(step.adapter, 0.0))
     return {
-        **listing._asdict(),
+        **columns._asdict(),
         # SQLite gives 0 and 1 for these.
-        **{name: bool(getattr(listing, name)) for name in ("dead", "deadline_near", "retryable")},
+        **{name: bool(getattr(columns, name)) for name in ("dead", "deadline_near", "retryable")},
         "run": run.id,
         "name": step.name,
         "revision": step.revision,
         "key": run.key(step),
         "references": step.evidence.references,
         "next_at": next_at,
-        "awaits_job": next_at is not None and listing.lane is None and step.flight is None,
-        "headline": headline(contract, listing.state, listing.ending, listing.error),
+        "awaits_job": next_at is not None and columns.lane is None and step.in_flight is None,
+        "headline": headline(contract, columns.state, columns.ending, columns.error),
         "workflow": run.workflow,
         "test": run.test,
         "adapter": step.adapter,
@@ -61,8 +63,8 @@ def summary(desk: Desk, listed: ListedStep) -> Json:
 def current_summary(journal: Journal, name: str) -> Json:
     """Derived as of now, where a list shows what was last written."""
     step, stored, changed_at = journal.saved[name]
-    listing = stored if stored.is_set_aside else listing_of(journal.case(name))
-    return summary(journal.desk, ListedStep(journal.number, journal.run, step, listing, changed_at))
+    columns = stored if stored.is_quarantined else columns_of(journal.context(name))
+    return summary(journal.uow, ListedStep(journal.number, journal.run, step, columns, changed_at))
 
 
 def result_of(journal: Journal, name: str) -> Json:
@@ -91,12 +93,12 @@ def text_of_payload(value: Any, run: Run) -> str:
     return REMOVED if value is None and run.purged else values.pretty(value)
 
 
-def outcome_of(desk: Desk, number: int, run: Run) -> str:
+def outcome_of(uow: UnitOfWork, number: int, run: Run) -> str:
     """What the initiator asked for. Input that does not fit the sentence still gets a name."""
     if run.purged:
         return unnamed(run)
-    template = desk.catalog.workflow(run.version).outcome
-    marked = within(marks_for(desk, run.workflow, run.version) or NONE, "input")
+    template = uow.catalog.workflow(run.version).outcome
+    marked = within(marks_for(uow, run.workflow, run.version) or NONE, "input")
 
     def evaluate(expression: Expression) -> Any:
         is_hidden = any(under(marked, *path) for path in expression.reads)
@@ -104,7 +106,7 @@ def outcome_of(desk: Desk, number: int, run: Run) -> str:
 
     try:
         scope = (
-            {"input": desk.payload(number, run.current_input), "run": run_scope(run)}
+            {"input": uow.payload(number, run.current_input), "run": run_scope(run)}
             if template
             else {}
         )

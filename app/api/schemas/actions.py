@@ -14,8 +14,8 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
-from app.policy.facts import ReceiptKind
-from app.policy.vocabulary import ActionName, Friction, Role, State
+from app.policy.events import ReceiptKind
+from app.policy.model.enums import ActionName, Friction, Role, State
 
 
 class RevisableField(Schema):

@@ -4,7 +4,7 @@ from marshmallow import Schema, fields
 
 from app.api.schemas.fields import Moment, Page, PageQuery, Words, many, one_of, optional
 from app.api.schemas.filters import When
-from app.policy.audit import Audited
+from app.policy.model.enums import Audited
 
 
 class AuditQuery(PageQuery):

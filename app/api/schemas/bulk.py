@@ -13,9 +13,9 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
-from app.policy.bulk import ACTIONS
-from app.policy.vocabulary import State
-from app.storage.bulks import ACCEPTED, PENDING
+from app.policy.actions.bulk import ACTIONS
+from app.policy.model.enums import State
+from app.storage.runtime.bulks import ACCEPTED, PENDING
 from app.wording.bulk import REFUSALS
 
 _OUTCOMES = (PENDING, ACCEPTED, *REFUSALS)

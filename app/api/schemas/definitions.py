@@ -3,7 +3,7 @@
 from marshmallow import Schema, fields
 
 from app.api.schemas.fields import Moment, Words, many, one_of, optional, strings
-from app.policy.vocabulary import Consequence, Mode
+from app.policy.model.enums import Consequence, Mode
 
 
 class Pause(Schema):

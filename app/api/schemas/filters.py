@@ -10,10 +10,10 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from app.api.context import engine
 from app.api.schemas.fields import PageQuery, Words, one_of
 from app.definitions.durations import seconds
-from app.policy import vocabulary as names
-from app.policy.families import ActorFamily, EventFamily, ReasonFamily
-from app.policy.trail import EVENT_KINDS
-from app.storage.listings import SORTS
+from app.policy.model import enums as names
+from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
+from app.step_stats import EVENT_KINDS
+from app.storage.queries.listings import SORTS
 
 _WHEN = "Write a date (2030-01-31), a time (2030-01-31T14:05+01:00) or how long ago (2h)."
 _YES_OR_NO: dict[str, Any] = {"invalid": "Must be one of: true, false."}

@@ -15,9 +15,9 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
-from app.engine.hearing import Heard
-from app.policy.guards import Verdict
-from app.policy.vocabulary import Ending, Outcome, State
+from app.engine.inbound.callbacks import CallbackStatus
+from app.policy.model.enums import Ending, Outcome, State
+from app.policy.rules.external_jobs import GuardVerdict
 
 
 class OfRun(Schema):
@@ -63,7 +63,7 @@ class Call(Schema):
 
 
 class Answer(Schema):
-    verdict = one_of(Verdict)
+    verdict = one_of(GuardVerdict)
     run = fields.String()
     step = fields.String()
     key = fields.String()
@@ -85,4 +85,4 @@ class NextNotice(Schema):
 
 
 class Acknowledgement(Schema):
-    status = one_of(Heard)
+    status = one_of(CallbackStatus)

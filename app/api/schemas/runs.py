@@ -19,8 +19,8 @@ from app.api.schemas.fields import (
     strings,
 )
 from app.api.schemas.steps import Correction, StepSummary
-from app.policy.rows import MAX_ROWS, LostAs, Row
-from app.policy.vocabulary import ActionName, RunState
+from app.policy.model.enums import ActionName, RunState
+from app.policy.rules.file_rows import MAX_ROWS, LostAs, Row
 
 MAX_BATCH = 1000
 _ROW = re.compile("[0-9a-f]{24} [0-9a-f]{24}")

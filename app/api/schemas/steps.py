@@ -4,9 +4,9 @@ from marshmallow import Schema, fields, validate
 
 from app.api.schemas.actions import Action, RecoveryPlan
 from app.api.schemas.fields import Moment, Page, Words, identifier, many, one_of, optional, strings
-from app.policy import vocabulary as names
-from app.policy.families import ActorFamily, EventFamily, ReasonFamily
-from app.policy.trail import EVENT_KINDS
+from app.policy.model import enums as names
+from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
+from app.step_stats import EVENT_KINDS
 
 
 class StepSummary(Schema):

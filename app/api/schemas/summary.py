@@ -6,7 +6,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 
 from app.api.schemas.fields import Moment, many, one_of
 from app.api.schemas.filters import Duration, StepFilter
-from app.policy.vocabulary import Category
+from app.policy.model.enums import Category
 
 _MOST_BUCKETS = 500
 

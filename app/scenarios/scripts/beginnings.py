@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.scenarios.destination import Mishap
 from app.scenarios.drills import Act, take
 from app.scenarios.stage import COLLEAGUE, RUN, Stage

@@ -1,6 +1,6 @@
 """Scenarios in which an effect may or may not exist."""
 
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.scenarios.destination import Mishap
 from app.scenarios.drills import Act, Advance
 from app.scenarios.scenario import Scenario

@@ -1,6 +1,6 @@
 """Scenarios about the console itself: colleagues, a poor connection and a long list."""
 
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.scenarios.destination import BAD_ADDRESS, Mishap
 from app.scenarios.drills import Act, Advance
 from app.scenarios.scenario import Scenario, Surprise

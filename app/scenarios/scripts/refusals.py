@@ -1,7 +1,7 @@
 """Scenarios in which the evidence shows that there is no effect."""
 
-from app.engine import controls
-from app.policy.vocabulary import ActionName
+from app.engine.commands import controls
+from app.policy.model.enums import ActionName
 from app.scenarios.destination import BAD_ADDRESS, Mishap
 from app.scenarios.drills import Act, Advance, Resume
 from app.scenarios.scenario import Scenario, Seat

@@ -1,15 +1,10 @@
 """Scenarios in which an effect exists that should not stay."""
 
-from app.policy.vocabulary import ActionName
+from app.policy.model.enums import ActionName
 from app.scenarios.destination import BAD_ADDRESS, BAD_CARD, Mishap
 from app.scenarios.drills import Act
 from app.scenarios.scenario import Scenario
-from app.scenarios.scripts.beginnings import (
-    FOUND_THE_PURCHASE,
-    colleague,
-    lose_the_purchase,
-    order,
-)
+from app.scenarios.scripts.beginnings import FOUND_THE_PURCHASE, colleague, lose_the_purchase, order
 from app.scenarios.stage import DAY, HOUR, MINUTE, RUN, Stage
 
 _REFUND = {"reference": "ch-204", "reason": "The order cannot be delivered."}

@@ -1,6 +1,6 @@
 """Rules 2, 3, 5, 6 and 12: no state or ending says what the ledger denies."""
 
-from app.policy.vocabulary import Direction, Ending, RunState, State
+from app.policy.model.enums import Direction, Ending, RunState, State
 from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
 
@@ -26,7 +26,7 @@ def check_run(story, run):
 
 
 def _family(story, run, step):
-    return [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *run.links(step))]
+    return [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *run.compensations(step))]
 
 
 def check_grounds(story, run, step):
@@ -40,7 +40,7 @@ def check_grounds(story, run, step):
         Ending.SKIPPED: not family[0].sends,
     }
     require(grounds.get(step.ending, True), "an ending has its grounds", (name, step.ending))
-    require((step.claim is State.RESOLVED) == bool(step.ending), "resolved means ended", name)
+    require((step.state is State.RESOLVED) == bool(step.ending), "resolved means ended", name)
 
 
 def _check_heeded(name, step, own):
@@ -59,14 +59,14 @@ def _check_output(story, run, step):
 
 def _check_against_ledger(story, run, step):
     name, now, evidence = f"{run.id}/{step.name}", story.now, step.evidence
-    claim, effects = step.ending or step.claim, story.destinations.ledger[name]
+    claim, effects = step.ending or step.state, story.destinations.ledger[name]
     detail = (name, claim, evidence.references, effects)
     live = {effect.reference for effect in effects if effect.is_live(now)}
     done = {effect.reference for effect in effects if effect.is_done(now)}
     known = {*evidence.references}
     require(known <= {each.reference for each in effects}, "every reference is real", detail)
     require(known - {*evidence.queued} <= done, "queued is not done", detail)
-    if step.flight and step.flight.kind == "write" and not step.flight.repeats:
+    if step.in_flight and step.in_flight.kind == "write" and not step.in_flight.repeats:
         return
     if claim in _NO_EFFECT:
         require(not live, "no claim of absence that the ledger denies", detail)
@@ -86,9 +86,9 @@ def _check_against_ledger(story, run, step):
 def _undone(story, run, step, direction):
     return {
         effect.target
-        for link in run.links(step)
-        for effect in story.destinations.ledger[f"{run.id}/{link.name}"]
-        if link.direction is direction and effect.is_done(story.now)
+        for compensation in run.compensations(step)
+        for effect in story.destinations.ledger[f"{run.id}/{compensation.name}"]
+        if compensation.direction is direction and effect.is_done(story.now)
     }
 
 
@@ -102,11 +102,15 @@ def _check_closed(story, run):
     )
     for step in run.forward:
         planned = story.truth.runs[run.id].shape["steps"][step.name]
-        left = {*step.evidence.references} - {link.target for link in run.links(step)}
+        left = {*step.evidence.references} - {
+            compensation.target for compensation in run.compensations(step)
+        }
         require(not (left and "release" in planned), "a closed run holds nothing", step.name)
         is_owed = is_short and "withdraw" in planned and left - truths[step.name].excused
         require(not is_owed, "a run that stops short decides on its effects", step.name)
-        for link in run.links(step):
-            truth = truths[link.name]
-            is_met = link.evidence.references or truth.waived or link.evidence.in_doubt
-            require(is_met, "a withdrawal has a receipt or a waiver", link.name)
+        for compensation in run.compensations(step):
+            truth = truths[compensation.name]
+            is_met = (
+                compensation.evidence.references or truth.waived or compensation.evidence.in_doubt
+            )
+            require(is_met, "a withdrawal has a receipt or a waiver", compensation.name)

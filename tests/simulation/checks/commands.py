@@ -1,7 +1,7 @@
 """Rule 13: who may command, on which revision, and what an accepted command has decided."""
 
-from app.policy import facts
-from app.policy.vocabulary import ActionName, Role
+from app.policy.events import ActionTaken
+from app.policy.model.enums import ActionName, Role
 from tests.simulation import testimony
 from tests.simulation.checks import doubts, outcomes
 from tests.simulation.editions import DEADLINE
@@ -14,9 +14,11 @@ _OF_INITIATORS = ("revise", "stop")
 
 def check_operation(story, choice, operation, news):
     command = choice.command
-    commanded = [new for new in news if isinstance(new[1].fact, facts.Commanded)]
+    commanded = [new for new in news if isinstance(new[1].data, ActionTaken)]
     is_permitted = _is_permitted(choice.actor, story.truth.runs[command.run], command.action)
-    require(is_permitted == (operation.refusal != "forbidden"), "roles are kept", operation)
+    is_forbidden = operation.refusal == "forbidden"
+    if not (is_forbidden and _may_need_an_operator(story, choice)):
+        require(is_permitted != is_forbidden, "roles are kept", operation)
     require(len(commanded) == (not operation.refusal), "a command applies once or not", operation)
     if operation.refusal:
         return
@@ -80,9 +82,16 @@ def _learn_approval(story, run, step, own):
 
 def _check_seen(choice, run):
     """An admin approves the rules and the secret that their page showed, and no others."""
-    step, seen = run.steps[choice.command.step].clearance, choice.seen_step.clearance
-    is_seen = {*step.demands} <= {*seen.demands} and step.other_account == seen.other_account
+    step, seen = run.steps[choice.command.step].approvals, choice.seen_step.approvals
+    is_seen = {*step.matches} <= {*seen.matches} and step.other_account == seen.other_account
     require(is_seen, "nothing is approved unseen", choice.command)
+
+
+def _may_need_an_operator(story, choice):
+    """An initiator cannot correct a value that a finished step has already worked with."""
+    steps = story.record.runs[choice.command.run].steps.values()
+    is_correction = choice.actor.role is Role.INITIATOR and choice.command.action == "revise"
+    return is_correction and any(step.evidence.references for step in steps)
 
 
 def _is_permitted(actor, run, action):

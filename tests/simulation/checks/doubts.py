@@ -1,6 +1,6 @@
 """Rules 3 to 5 and 7: a doubt is cleared or repeated on good grounds, not just with good luck."""
 
-from app.policy.vocabulary import Outcome
+from app.policy.model.enums import Outcome
 from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
 from tests.simulation.truth import require
 
@@ -14,8 +14,10 @@ def check_cleared(story, run, step, cleared):
         require(exchange.is_replay, "only a replayed rejection clears a doubt", witness)
     else:
         require(exchange.is_listing, "only a complete list shows absence", witness)
-        quiet_at = max(_quiet_at(flight) for flight in doubted)
-        is_late_enough = min(witness.attempt.began_at, exchange.listed_at) >= quiet_at + LAG - 0.001
+        may_send_until = max(_quiet_at(flight) for flight in doubted)
+        is_late_enough = (
+            min(witness.attempt.began_at, exchange.listed_at) >= may_send_until + LAG - 0.001
+        )
         require(SERVICES[step.adapter].clears and is_late_enough, "absence waits", witness)
     is_there = all(each.exchanged.place == exchange.place for each in doubted if each.exchanged)
     require(is_there or own.mistakes, "absence is shown where the write went", witness)
@@ -37,8 +39,8 @@ def check_repeat(story, flight):
 
 
 def check_vouched_absence(own, step, observed_at):
-    quiet_at = max(map(_quiet_at, _doubted(own, step)), default=0.0)
-    require(observed_at >= quiet_at, "no absence while a write could still land", step.name)
+    may_send_until = max(map(_quiet_at, _doubted(own, step)), default=0.0)
+    require(observed_at >= may_send_until, "no absence while a write could still land", step.name)
 
 
 def _doubted(own, step):
@@ -48,6 +50,6 @@ def _doubted(own, step):
 def _quiet_at(flight):
     if not flight.is_recorded:
         notice_at = flight.notice_at if flight.attempt.guard else 0.0
-        return max(flight.claim.ticket.lease_until, notice_at) + TIMEOUT
-    seen = flight.report.finding.seen
+        return max(flight.claim.lease.lease_until, notice_at) + TIMEOUT
+    seen = flight.report.attempt_result.observation
     return seen.ended_at if seen.outcome is Outcome.UNCLEAR else 0.0

@@ -2,8 +2,8 @@
 
 from types import SimpleNamespace
 
-from app.policy import facts
-from app.policy.attempt import Observation
+from app.policy.events import AttemptReported
+from app.policy.model.attempt import Observation
 from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
 
@@ -26,7 +26,7 @@ def learn(story, block, told):
     own, adapter = story.truth.steps[block.step], story.record.step(block.step).adapter
     block.is_recorded = True
     block.report = SimpleNamespace(
-        finding=SimpleNamespace(seen=Observation(told.outcome, story.now))
+        attempt_result=SimpleNamespace(observation=Observation(told.outcome, story.now))
     )
     own.told.update(filter(None, [told.reference]))
     if told.retry_after:
@@ -38,8 +38,8 @@ def learn(story, block, told):
 
 def check_kept(story, block, told):
     kept = [
-        event.fact.seen.outcome
+        event.data.observation.outcome
         for event in story.record.events[block.guard.run]
-        if isinstance(event.fact, facts.Observed) and event.fact.attempt == block.attempt
+        if isinstance(event.data, AttemptReported) and event.data.attempt == block.attempt
     ]
     require(kept == [told.outcome], "every report is kept once", block)

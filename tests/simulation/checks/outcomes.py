@@ -1,8 +1,8 @@
 """An action's declared outcomes hold what follows, as long as nothing else comes between."""
 
-from app.policy import facts
-from app.policy.claims import shown
-from app.policy.vocabulary import ActionName, Kind
+from app.policy.events import AttemptReported, DeadlinePassed, role_of
+from app.policy.model.enums import ActionName, Kind
+from app.policy.rules.step_state import shown_state
 from tests.simulation.truth import require
 
 _BY_A_WORKER = (ActionName.CHECK, ActionName.RETRY, ActionName.RISK_DUPLICATE)
@@ -21,23 +21,23 @@ def promise(story, choice, operation):
 
 def check_promises(story, news):
     for operation, choice in [*story.promises.items()]:
-        own = [event.fact for _, event, run in news if run.id == choice.command.run]
-        causes = [fact for fact in own if facts.role_of(fact) in ("observation", "manual")]
-        if not causes and not any(isinstance(fact, facts.Overdue) for fact in own):
+        own = [event.data for _, event, run in news if run.id == choice.command.run]
+        causes = [data for data in own if role_of(data) in ("observation", "manual")]
+        if not causes and not any(isinstance(data, DeadlinePassed) for data in own):
             continue
         del story.promises[operation]
         first = causes[0] if len(causes) == 1 else None
-        is_its_report = isinstance(first, facts.Observed) and first.attempt.operation == operation
-        if is_its_report and not any(isinstance(fact, facts.Overdue) for fact in own):
+        is_its_report = isinstance(first, AttemptReported) and first.attempt.operation == operation
+        if is_its_report and not any(isinstance(data, DeadlinePassed) for data in own):
             _check(story, choice)
 
 
 def _check(story, choice):
     command = choice.command
     step = story.record.step(f"{command.run}/{command.step}")
-    if step.flight and step.flight.kind is Kind.WRITE and command.action not in _BY_A_WORKER:
+    if step.in_flight and step.in_flight.kind is Kind.WRITE and command.action not in _BY_A_WORKER:
         return  # What follows is for that write's report to say.
     declared = choice.offered.outcomes
-    is_declared = shown(step) in declared or step.claim in declared
-    require(is_declared, "outcomes are declared", (command.action, shown(step), declared))
+    is_declared = shown_state(step) in declared or step.state in declared
+    require(is_declared, "outcomes are declared", (command.action, shown_state(step), declared))
     story.tally["outcome checked", command.action] += 1

@@ -4,15 +4,15 @@ from app.api.projections import operations as operation_views
 from app.api.projections.runs import run_view
 from app.api.projections.steps import detail
 from app.policy.access import Actor
-from app.policy.vocabulary import Role
+from app.policy.model.enums import Role
 
 _ADMIN = Actor("admin", Role.ADMIN)
 
 
 def render(story):
     run_id = story.chance.choice([*story.record.numbers])
-    with story.engine.reading() as desk:
-        journal = desk.journal(story.record.numbers[run_id])
+    with story.engine.read_only() as uow:
+        journal = uow.journal(story.record.numbers[run_id])
         run_view(journal, _ADMIN)
         run_view(journal, Actor(journal.run.initiator, Role.INITIATOR))
         for name in journal.run.steps:

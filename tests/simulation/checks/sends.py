@@ -2,8 +2,8 @@
 
 import json
 
-from app.policy import facts
-from app.policy.vocabulary import Kind, Mode
+from app.policy.events import AttemptStarted
+from app.policy.model.enums import Kind, Mode
 from tests.simulation.checks import doubts
 from tests.simulation.editions import SERVICES
 from tests.simulation.truth import require
@@ -44,23 +44,30 @@ def check_write_began(story, run, step, attempt):
     for earlier in of_run.ancestors(step.name):
         require(_stands(story, run, earlier), "no write before what it needs", (name, earlier))
     if not step.writes.count and step.input_version == 1 and "after" in given:
-        links = [link for link in run.steps.values() if link.target == given["after"]]
-        is_gone = any(link.evidence.references and not link.evidence.queued for link in links)
+        links = [
+            compensation
+            for compensation in run.steps.values()
+            if compensation.target == given["after"]
+        ]
+        is_gone = any(
+            compensation.evidence.references and not compensation.evidence.queued
+            for compensation in links
+        )
         require(not is_gone, "no first write names a withdrawn effect", name)
 
 
 def check_send(story, flight):
-    attempt, ticket, request = flight.attempt, flight.claim.ticket, flight.request
+    attempt, lease, request = flight.attempt, flight.claim.lease, flight.request
     run_id = flight.step.partition("/")[0]
     require(flight.point == 0, "one attempt is one request", flight)
-    began = story.record.events[run_id][ticket.event - 1].fact
-    is_committed = isinstance(began, facts.Began) and began.attempt == attempt
+    began = story.record.events[run_id][lease.event - 1].data
+    is_committed = isinstance(began, AttemptStarted) and began.attempt == attempt
     kept = story.record.payload(run_id, attempt.request)
     if attempt.guard:
         is_same = kept and json.loads(kept["body"]) == json.loads(request.body)["input"]
     else:
         is_same = kept and (kept["url"], kept["body"]) == (request.url, request.body)
-        require(story.now < ticket.lease_until, "no send without a lease", flight)
+        require(story.now < lease.lease_until, "no send without a lease", flight)
     require(is_committed and is_same, "identity is committed before the send", flight)
     if attempt.kind is not Kind.WRITE:
         return
@@ -76,8 +83,8 @@ def check_send(story, flight):
         require(len(live) <= 1 + own.risks + own.mistakes, "no duplicate by accident", live)
 
 
-def check_renewal(story, ticket):
-    require(story.now < ticket.lease_until, "a lease that ran out is not renewed", ticket)
+def check_renewal(story, lease):
+    require(story.now < lease.lease_until, "a lease that ran out is not renewed", lease)
 
 
 def _is_allowed(edition, amount, own):
@@ -90,12 +97,12 @@ def _is_allowed(edition, amount, own):
 
 def _stands(story, run, name):
     """An effect that nobody has asked to undo, or a person's word that later steps go on."""
-    step, links = run.steps[name], run.links(run.steps[name])
+    step, links = run.steps[name], run.compensations(run.steps[name])
     truths = [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *links)]
     if any(truth.proceed or truth.mistakes for truth in truths):
         return True
     if SERVICES[step.adapter].mode != Mode.WRITE:
         return bool(step.evidence.references)
-    targets = {link.target for link in links}
+    targets = {compensation.target for compensation in links}
     effects = story.destinations.ledger[f"{run.id}/{name}"]
     return any(each.is_done(story.now) and each.reference not in targets for each in effects)

@@ -1,8 +1,8 @@
 """The stored rows say what policy derives, and no open step is left without a way forward."""
 
-from app.engine.journal import listing_of
-from app.policy.actions import step_actions
-from app.policy.vocabulary import ActionName, Friction, RunState, State
+from app.engine.core.journal import columns_of
+from app.policy.actions.availability import step_actions
+from app.policy.model.enums import ActionName, Friction, RunState, State
 from tests.simulation.editions import JOB_WITHIN
 from tests.simulation.truth import require
 
@@ -17,17 +17,17 @@ def check_offer(story, name, actions):
 
 def check_rows(story):
     """Only once the scheduler has caught up."""
-    with story.engine.reading() as desk:
+    with story.engine.read_only() as uow:
         for run_id, number in story.record.numbers.items():
-            journal = desk.journal(number)
+            journal = uow.journal(number)
             for name, (step, row, _) in journal.saved.items():
-                case = journal.case(name)
-                derived = listing_of(case)
-                _check_row(story, case, row, derived)
+                ctx = journal.context(name)
+                derived = columns_of(ctx)
+                _check_row(story, ctx, row, derived)
                 story.tally["category", row.category] += row.category is not None
                 story.tally["category", "deadline_near"] += row.deadline_near
                 if step.ending is None:
-                    _check_not_stranded(case, derived)
+                    _check_not_stranded(ctx, derived)
             rows = [row for _, row, _ in journal.saved.values()]
             is_listed = any(
                 row.next_at or row.category not in (None, "accepted_risk") for row in rows
@@ -36,10 +36,10 @@ def check_rows(story):
             require(is_listed or not is_open, "an open run moves or is on the worklist", run_id)
 
 
-def _check_row(story, case, row, derived):
-    step = case.step
+def _check_row(story, ctx, row, derived):
+    step = ctx.step
     # An adapter's window is not copied into rows, though it can outlast a doubt's key.
-    window = case.world.windows.get(step.adapter, 0.0)
+    window = ctx.global_state.windows.get(step.adapter, 0.0)
     if step.evidence.in_doubt and story.now < window:
         return
     if row.reason == "no_job" and story.now < window + JOB_WITHIN:
@@ -50,19 +50,19 @@ def _check_row(story, case, row, derived):
     require(is_same and is_in_time, "rows say what policy derives", (step.name, row, derived))
 
 
-def _check_not_stranded(case, row):
-    step, run = case.step, case.run
+def _check_not_stranded(ctx, row):
+    step, run = ctx.step, ctx.run
     if row.next_at is not None:
         return
-    is_due = step.claim is not State.READY or row.reason == "no_job"
+    is_due = step.state is not State.READY or row.reason == "no_job"
     require(is_due, "a ready step is due, or is listed for its missing job", step.name)
-    waits_for = [*(run.steps[name] for name in case.planned.ancestors), *run.links(step)]
-    is_waiting = step.claim in (State.PENDING, State.COMPENSATION_INCOMPLETE) and (
+    waits_for = [*(run.steps[name] for name in ctx.planned.ancestors), *run.compensations(step)]
+    is_waiting = step.state in (State.PENDING, State.COMPENSATION_INCOMPLETE) and (
         run.state is RunState.PROPOSED or any(other.ending is None for other in waits_for)
     )
     has_action = any(
         action.available and action.name not in (ActionName.WAIT, ActionName.STOP)
-        for action in step_actions(case).values()
+        for action in step_actions(ctx).values()
     )
     is_listed = row.dead and row.category and has_action
     require(is_waiting or is_listed, "no step is stranded", (step.name, row))

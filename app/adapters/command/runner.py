@@ -1,0 +1,158 @@
+"""The transport of a command: one process group, which ends when its attempt does."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from app.adapters.command.render import Exit, Invocation
+from app.adapters.http.render import Request
+from app.adapters.transport import (
+    MAX_REPLY_BYTES,
+    TOO_LARGE,
+    WITHHELD,
+    Failure,
+    Gate,
+    Reply,
+    drop_frames,
+    ending_at,
+)
+from app.policy.model.enums import ErrorCode
+
+_WATCHDOG = (sys.executable, "-IS", str(Path(__file__).with_name("watchdog.py")))
+_KEPT_OF_ERRORS = 64 * 1024
+_PATIENCE = 2.0
+
+
+class _Child(asyncio.SubprocessProtocol):
+    def __init__(self) -> None:
+        self.output, self.errors = bytearray(), bytearray()
+        self.exited, self.is_over = asyncio.Event(), asyncio.Event()
+        self.has_spoken = asyncio.Event()
+        self._is_in_a_cut_line = False
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self.has_spoken.set()
+        if fd == 2:
+            self.errors += data
+            if len(self.errors) > _KEPT_OF_ERRORS:
+                del self.errors[: -_KEPT_OF_ERRORS // 2]
+                self._is_in_a_cut_line = True
+            if self._is_in_a_cut_line:
+                # What is left of a line may be half of a secret, even if it comes later.
+                _, line_end, self.errors = self.errors.partition(b"\n")
+                self._is_in_a_cut_line = not line_end
+        elif len(self.output) <= MAX_REPLY_BYTES:
+            self.output += data
+        if len(self.output) > MAX_REPLY_BYTES:
+            self.is_over.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, _: Exception | None) -> None:
+        """It has exited, and all of its output has been read."""
+        self.is_over.set()
+
+
+_Started = tuple[asyncio.SubprocessTransport, _Child]
+
+
+class CommandRunner:
+    def __init__(self, folder: Path) -> None:
+        """Commands run in `folder`, unless they name a directory."""
+        self._folder = folder
+
+    async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
+        assert isinstance(request, Invocation)
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + timeout
+        started: list[_Started] = []
+        spawning: asyncio.Task[None] | None = None
+
+        async def spawn(group: int) -> None:
+            if loop.time() < deadline and gate.enter():
+                started.append(await self._start(request, group))
+
+        try:
+            async with ending_at(deadline):
+                ends_at = repr(time.time() + timeout)
+                started.append(
+                    await loop.subprocess_exec(_Child, *_WATCHDOG, ends_at, process_group=0)
+                )
+                keeper, watch = started[0]
+                await watch.has_spoken.wait()
+                # If asyncio is cancelled during a spawn, it waits until the command's pipes close,
+                # and a child of the command can hold them open. So the group must be ended first.
+                spawning = asyncio.create_task(spawn(keeper.get_pid()))
+                await asyncio.shield(spawning)
+                if len(started) == 1:
+                    return WITHHELD
+                process, child = started[1]
+                await child.is_over.wait()
+            if process.get_returncode() == -signal.SIGKILL and time.time() >= float(ends_at):
+                raise TimeoutError  # The keeper was the quicker.
+            return _ending(request, process, child)
+        except TimeoutError:
+            what = "or a process of its own still ran" if gate.passed else "had not started"
+            return Failure(ErrorCode.TIMED_OUT, f"The command {what} after {timeout:g} s.")
+        except OSError as error:
+            # A failure to enter the directory or to run the file names it. Others may come later.
+            if gate.passed and error.filename is None:
+                raise
+            gate.passed = False
+            drop_frames(error)
+            return Failure(
+                ErrorCode.NOT_STARTED,
+                f"{error.filename or request.arguments[0]}: {error.strerror}.",
+            )
+        finally:
+            if spawning and not gate.passed:
+                spawning.cancel()
+            await _end(started, spawning)
+
+    async def _start(self, request: Invocation, group: int) -> _Started:
+        basics = {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"}
+        process, child = await asyncio.get_running_loop().subprocess_exec(
+            _Child,
+            *request.arguments,
+            stdin=DEVNULL if request.body is None else PIPE,
+            cwd=self._folder / request.directory,
+            env={**basics, **request.headers},
+            process_group=group,
+        )
+        if isinstance(stdin := process.get_pipe_transport(0), asyncio.WriteTransport):
+            stdin.write(f"{request.body}\n".encode())
+            stdin.close()
+        return process, child
+
+
+def _ending(
+    request: Invocation, process: asyncio.SubprocessTransport, child: _Child
+) -> Exit | Failure:
+    if len(child.output) > MAX_REPLY_BYTES:
+        return TOO_LARGE
+    status, errors = process.get_returncode(), child.errors.decode(errors="replace")
+    assert status is not None
+    return Exit(status, {}, bytes(child.output), errors, request.declared)
+
+
+async def _end(started: list[_Started], spawning: asyncio.Task[None] | None) -> None:
+    for keeper, _ in started[:1]:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(keeper.get_pid(), signal.SIGKILL)
+    try:
+        # A shutdown that comes just now must not take away an outcome that is already known.
+        with contextlib.suppress(TimeoutError, asyncio.CancelledError):
+            async with asyncio.timeout(_PATIENCE):
+                if spawning and not spawning.done():
+                    await asyncio.wait([spawning])
+                for _, child in started:
+                    await child.exited.wait()
+    finally:
+        for process, _ in started:
+            process.close()

@@ -1,0 +1,104 @@
+"""The real transport: one request on the wire, under one deadline for the whole exchange."""
+
+import asyncio
+from pathlib import Path
+
+from app.adapters.http.pool import Connection, Pool, route_to
+from app.adapters.http.protocol import Incoming, written
+from app.adapters.http.render import Request, origin_of
+from app.adapters.transport import STALL, WITHHELD, Failed, Failure, Gate, Reply, drop_frames
+from app.policy.model.enums import ErrorCode
+
+_SENDING_CHECK = 0.005
+
+
+class HttpClient:
+    """Nothing here sends again or follows a redirect, and the one `send` stands behind the gate."""
+
+    def __init__(self, folder: Path) -> None:
+        """A relative `ca_file` is found in `folder`."""
+        self._pool = Pool(folder)
+
+    async def close(self) -> None:
+        self._pool.close()
+        await asyncio.sleep(0)  # A transport closes its socket on the loop's next round.
+
+    async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
+        incoming = Incoming(request.method)
+        try:
+            return await self._exchange(request, timeout, gate, incoming)
+        except Failed as failure:
+            drop_frames(failure)
+            code, detail = failure.code, failure.detail
+        except TimeoutError as error:
+            drop_frames(error)
+            missing = "No whole reply came" if gate.passed else "No connection was made"
+            code, detail = ErrorCode.TIMED_OUT, f"{missing} within {timeout:g} s."
+        finally:
+            incoming.close()
+        return Failure(code, detail, incoming.status, incoming.headers if incoming.status else None)
+
+    async def _exchange(
+        self, request: Request, timeout: float, gate: Gate, incoming: Incoming
+    ) -> Reply:
+        loop = asyncio.get_running_loop()
+        began = loop.time()
+        deadline = began + timeout
+        origin = origin_of(request.url)
+        route = route_to(origin, request.proxy or None, request.ca_file or None)
+        path = request.url.removeprefix(origin)
+        path = path if path.startswith("/") else f"/{path}"
+        target = origin + path if route.is_relayed else path
+        message = written(request.method, target, route.headers, request.headers, request.body)
+
+        connection = self._pool.take(route, began)
+        if connection is None:
+            async with asyncio.timeout_at(deadline):
+                connection = await self._pool.open(route)
+        try:
+            await _send(connection, message, incoming, deadline, gate)
+            # A server may answer before it has read all of a request. After a refusal, HTTP asks
+            # us to stop. After a 2xx it may still be reading, and the rest must not be cut off.
+            if incoming.status is not None and incoming.status < 300:
+                await _finish_sending(connection, deadline)
+        finally:
+            has_sent_all = connection.has_sent_all()
+            if not (incoming.is_whole and has_sent_all):
+                connection.abort()
+            elif incoming.leaves_connection_fit and not connection.has_ended:
+                self._pool.give_back(route, connection)
+            else:
+                connection.close()
+        return incoming.reply(has_sent_all)
+
+
+async def _finish_sending(connection: Connection, deadline: float) -> None:
+    """This polls, because no event tells when the kernel has delivered the last byte."""
+    loop = asyncio.get_running_loop()
+    while not (connection.has_sent_all() or connection.is_closing or loop.time() >= deadline):
+        await asyncio.sleep(_SENDING_CHECK)
+
+
+async def _send(
+    connection: Connection, message: bytes, incoming: Incoming, deadline: float, gate: Gate
+) -> None:
+    loop = asyncio.get_running_loop()
+    if connection.is_closing:
+        raise Failed(ErrorCode.CONNECTION_FAILED, "The connection closed before the send.")
+    if loop.time() >= deadline or not gate.enter():
+        raise Failed(WITHHELD.code, WITHHELD.detail)
+    done = connection.send(message, incoming)
+    timer = loop.call_at(deadline, _expire, done, deadline)
+    try:
+        await done
+    finally:
+        timer.cancel()
+
+
+def _expire(done: asyncio.Future[None], deadline: float) -> None:
+    """As `deadline.ending_at`, at a fraction of its cost."""
+    loop = done.get_loop()
+    if loop.time() - deadline > STALL:
+        loop.call_later(STALL, _expire, done, float("inf"))
+    elif not done.done():
+        done.set_exception(TimeoutError())

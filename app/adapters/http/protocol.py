@@ -1,0 +1,194 @@
+"""HTTP/1.1 as bytes: a request written out, and its reply gathered from llhttp."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Mapping
+
+import httptools
+from multidict import CIMultiDict
+
+from app.adapters.transport import MAX_REPLY_BYTES, TOO_LARGE, Failed, Reply
+from app.policy.classify.bodies import Integrity, integrity_at_close
+from app.policy.model.enums import ErrorCode
+
+_UNLESS_GIVEN = {"User-Agent": "counterfoil", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
+_WITH_A_BODY = ("POST", "PUT", "PATCH")
+_MOST_FRAMING = 256 * 1024
+_TOO_LARGE = (TOO_LARGE.code, TOO_LARGE.detail)
+_NOT_HTTP = (ErrorCode.REPLY_UNREADABLE, "The reply was not HTTP.")
+_CUT_SHORT = (ErrorCode.CONNECTION_LOST, "The reply was cut short or could not be unpacked.")
+_NO_REPLY = (ErrorCode.CONNECTION_LOST, "The connection closed before a reply came.")
+_END_OF_HEAD = re.compile(rb"\n\r?\n")
+_FOLD = re.compile(rb"\r?\n[ \t]+")
+_CONTENT_LENGTH = re.compile(rb"^content-length:([^\r\n]*)\r?\n", re.IGNORECASE | re.MULTILINE)
+_KNOWN_CODINGS = {"gzip", "x-gzip", "deflate"}
+_MOST_CODINGS = 4
+
+
+def written(
+    method: str, target: str, route: Mapping[str, str], given: Mapping[str, str], body: str | None
+) -> bytes:
+    """Rendering has refused any line break in `target` and `given`."""
+    headers = CIMultiDict(route, **_UNLESS_GIVEN)
+    headers.update(given)
+    content = body.encode() if body else b""
+    if content or method in _WITH_A_BODY:
+        headers["Content-Length"] = str(len(content))
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    return f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + content
+
+
+class Incoming:
+    """One reply. The `on_…` methods are the parser's to call."""
+
+    def __init__(self, method: str) -> None:
+        self.status: int | None = None
+        self.headers: CIMultiDict[str] = CIMultiDict()
+        self.is_whole = self.leaves_connection_fit = False
+        self._ends_with_head = method in ("HEAD", "CONNECT")
+        self._head = bytearray()
+        self._body = bytearray()
+        self._integrity = Integrity.WHOLE
+        self._framing = 0
+        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
+        # Servers do write these, and a reply that is refused leaves its write in doubt.
+        self._parser.set_dangerous_leniencies(
+            lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+        )
+
+    def feed(self, data: bytes) -> None:
+        assert self._parser is not None
+        self._framing += len(data)
+        try:
+            if self.status is None:
+                data = self._feed_heads(data)
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self.leaves_connection_fit = False
+            if not self.is_whole:
+                raise Failed(*(_NOT_HTTP if self.status is None else _CUT_SHORT)) from None
+        if len(self._body) > MAX_REPLY_BYTES:
+            raise Failed(*_TOO_LARGE)
+        if self._framing > _MOST_FRAMING and not self.is_whole:
+            raise Failed(ErrorCode.REPLY_UNREADABLE, "The reply's headers are over 256 KiB.")
+
+    def _feed_heads(self, data: bytes) -> bytes:
+        """Give the parser each head once it is whole and tidied. Return what follows the last."""
+        assert self._parser is not None
+        searched = max(len(self._head) - 2, 0)
+        self._head += data
+        while self.status is None and (end := _END_OF_HEAD.search(self._head, searched)):
+            size, searched = end.end(), 0
+            self._parser.feed_data(_tidied(bytes(self._head[:size])))
+            del self._head[:size]
+        if self.status is not None:
+            return bytes(self._head)
+        if not b"HTTP/".startswith(self._head[:64].lstrip()[:5]):
+            raise Failed(*_NOT_HTTP)
+        return b""
+
+    def hang_up(
+        self, is_orderly: bool, is_tls: bool = False, had_close_notify: bool = False
+    ) -> None:
+        """That is how a body ends whose length was not given."""
+        if self.status is None:
+            raise Failed(*_NO_REPLY)
+        is_chunked = "chunked" in self.headers.get("Transfer-Encoding", "").lower()
+        if is_chunked or "Content-Length" in self.headers or not is_orderly:
+            raise Failed(*_CUT_SHORT)
+        self.is_whole = True
+        self._integrity = integrity_at_close(is_tls, had_close_notify, not self._body)
+
+    def close(self) -> None:
+        # The parser points back here, as does a failure's trace, and the collector runs seldom.
+        self._parser = None
+        self._head.clear()
+        self._body.clear()
+
+    def reply(self, whole_request_sent: bool = True) -> Reply:
+        assert self.status is not None
+        body, integrity = bytes(self._body), self._integrity
+        if body and (codings := _codings(self.headers)):
+            if len(codings) > _MOST_CODINGS or not _KNOWN_CODINGS.issuperset(codings):
+                body, integrity = b"", Integrity.UNREADABLE
+            else:
+                for coding in reversed(codings):
+                    body = _unpacked(body, coding)
+                integrity = Integrity.WHOLE  # Each of these formats marks its own end.
+        return Reply(
+            self.status,
+            self.headers,
+            body,
+            integrity=integrity,
+            whole_request_sent=whole_request_sent,
+        )
+
+    def on_message_begin(self) -> None:
+        self.leaves_connection_fit = False
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if self.status is not None:  # It is a trailer.
+            return
+        key, text = name.decode("latin-1"), value.decode(errors="replace").strip()
+        earlier = self.headers.get(key)
+        # Proxies repeat lines such as Date. Only a coding means something else when said twice.
+        if earlier is None or (earlier == text and key.lower() != "content-encoding"):
+            self.headers[key] = text
+        else:
+            self.headers[key] = f"{earlier}, {text}"
+
+    def on_headers_complete(self) -> None:
+        assert self._parser is not None
+        if self.status is not None:
+            return
+        status = self._parser.get_status_code()
+        if 100 <= status < 200:
+            self.headers.clear()  # The real reply follows.
+        else:
+            self.status, self.is_whole = status, self._ends_with_head
+
+    def on_body(self, part: bytes) -> None:
+        if not self.is_whole:
+            self._body += part
+            self._framing = 0
+
+    def on_message_complete(self) -> None:
+        assert self._parser is not None
+        if self.status is not None and not self.is_whole:
+            self.is_whole, self.leaves_connection_fit = True, self._parser.should_keep_alive()
+
+
+def _tidied(head: bytes) -> bytes:
+    """Unfold headers and merge equal lengths. HTTP allows both, and llhttp refuses them."""
+    head = _FOLD.sub(b" ", head)
+    lengths = [part.strip() for line in _CONTENT_LENGTH.findall(head) for part in line.split(b",")]
+    if len(lengths) < 2 or len(set(lengths)) > 1:
+        return head
+    status_line, _, rest = _CONTENT_LENGTH.sub(b"", head).partition(b"\n")
+    return b"%s\nContent-Length: %s\r\n%s" % (status_line, lengths[0], rest)
+
+
+def _codings(headers: Mapping[str, str]) -> list[str]:
+    """Return the codings that the body still has, in the order in which they were applied."""
+    named = f"{headers.get('Content-Encoding', '')},{headers.get('Transfer-Encoding', '')}"
+    found = (name.strip() for name in named.lower().split(","))
+    return [name for name in found if name not in ("", "identity", "chunked")]
+
+
+def _unpacked(body: bytes, coding: str) -> bytes:
+    try:
+        if coding != "deflate":
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(MAX_REPLY_BYTES + 1)
+        else:
+            # Some servers leave out the zlib wrapper that the standard asks for.
+            stream = zlib.decompressobj(15 if body and body[0] & 0x0F == 8 else -15)
+            body = stream.decompress(body, MAX_REPLY_BYTES + 1)
+            if not stream.eof and len(body) <= MAX_REPLY_BYTES:
+                raise EOFError
+    except (OSError, EOFError, zlib.error):
+        raise Failed(*_CUT_SHORT) from None
+    if len(body) > MAX_REPLY_BYTES:
+        raise Failed(*_TOO_LARGE)
+    return body

@@ -1,0 +1,56 @@
+"""Signing a request as Standard Webhooks has it.
+
+A receiver refuses an old timestamp, so each attempt is signed anew. The id and the body, by which
+it knows a repeat, stay the same. Like any credential, the signature is no part of the record.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from app.adapters.http.render import Rendered, Request
+from app.definitions.expressions.templates import RenderError, Scope, expressions_in
+from app.definitions.model import Http
+from app.policy.model.frozen import replace
+
+if TYPE_CHECKING:
+    from standardwebhooks import Webhook
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToSign(Request):
+    signers: "tuple[Webhook, ...]" = field(repr=False)
+
+    def signed(self, now: float) -> Request:
+        at = datetime.fromtimestamp(int(now), UTC)
+        message, body = self.headers["webhook-id"], self.body or ""
+        headers = {
+            **self.headers,
+            "webhook-timestamp": str(int(now)),
+            "webhook-signature": " ".join(each.sign(message, at, body) for each in self.signers),
+        }
+        return Request(self.method, self.url, headers, self.body, self.ca_file, self.proxy)
+
+
+def with_signature(rendered: Rendered, http: Http, scope: Scope) -> Rendered:
+    if http.sign is None:
+        return rendered
+    from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
+
+    names = [name for each in expressions_in(http.sign) for name in each.secrets]
+    secrets, signers = [scope["secret"](name) for name in names], []
+    for name, secret in zip(names, secrets, strict=True):
+        try:
+            signers.append(Webhook(secret))
+        except (ValueError, EmptyWebhookSecretError):
+            raise RenderError(f"{name} must hold whsec_ and base64", "sign", True) from None
+    shown = {
+        **rendered.recorded.headers,
+        "webhook-timestamp": "[the time of each attempt]",
+        "webhook-signature": f"[secret {', '.join(names)}]",
+    }
+    return Rendered(
+        ToSign(**vars(rendered.request), signers=tuple(signers)),
+        replace(rendered.recorded, headers=shown),
+        (*rendered.secrets, *secrets),
+    )

@@ -1,0 +1,49 @@
+"""Rendering the fields of a call, as they are sent and as they are recorded, without secrets."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from app.definitions.expressions.templates import Expression, RenderError, Scope, as_text, render
+
+T = TypeVar("T")
+
+
+class Parts:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.secrets: list[str] = []  # Whatever was made from one.
+
+    def made(self, field: str, tree: Any, make: Callable[[Any], T]) -> T:
+        try:
+            return make(render(tree, self.as_sent))
+        except RenderError as error:
+            raise error.within(field) from None
+
+    def text(self, field: str, tree: Any) -> str | None:
+        return None if tree is None else self.made(field, tree, scalar)
+
+    def masked(self, tree: Any) -> str:
+        """For the record, once `made` has shown that it renders."""
+        return scalar(render(tree, self.as_recorded))
+
+    def as_sent(self, expression: Expression) -> Any:
+        if not expression.secrets:
+            return expression.evaluate(self.scope)
+        try:
+            value = expression.evaluate(self.scope)
+        except RenderError as error:
+            # Its message could quote any part of the secret.
+            raise error if error.is_setting else RenderError("it fails on its secret") from None
+        self.secrets.append(as_text(value))
+        return value
+
+    def as_recorded(self, expression: Expression) -> Any:
+        if expression.secrets:
+            return f"[secret {', '.join(expression.secrets)}]"
+        return expression.evaluate(self.scope)
+
+
+def scalar(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise RenderError("the value is a list or an object, where text or a number is needed")
+    return as_text(value)

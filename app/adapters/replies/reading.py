@@ -1,0 +1,198 @@
+"""One exchange, and the contract's expressions evaluated on its reply."""
+
+from collections.abc import Callable
+from typing import Any
+
+from app import values
+from app.adapters.call import AttemptResult, Call
+from app.adapters.command.render import Exit, Invocation
+from app.adapters.http.render import Request
+from app.adapters.http.signing import ToSign
+from app.adapters.replies.evaluation import evaluate
+from app.adapters.transport import Failure, Gate, Reply, Transport
+from app.definitions.expressions.templates import RenderError, Scope, as_text, truth_of, value_of
+from app.policy.classify import named_times
+from app.policy.classify.bodies import Integrity
+from app.policy.classify.command import classify_exit, classify_write_exit, why_exit_is_no_answer
+from app.policy.classify.http import (
+    STAND_IN_BODIES,
+    Classification,
+    Test,
+    Tests,
+    classify_reply,
+    counts_when_cut,
+    outcome_without_reply,
+    stand_in_status,
+    why_no_answer,
+)
+from app.policy.model.attempt import Observation
+from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.policy.model.frozen import frozen, replace
+from app.policy.privacy import redaction
+
+Clock = Callable[[], float]
+_NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
+
+
+@frozen
+class Reading:
+    call: Call
+    reply: Reply
+    now: float
+
+    @property
+    def status(self) -> int | None:
+        """The HTTP status, for the record."""
+        return self.reply.status
+
+    def classify_write(self) -> Classification:
+        adapter = self.call.adapter
+        tests = Tests(
+            self.test("succeeded", adapter.succeeded),
+            self.test("rejected", adapter.rejected),
+            self.test("rate_limit.when", adapter.rate_limited),
+            self.test("retryable", adapter.retryable),
+        )
+        return classify_reply(self.reply.status, tests, self.reply.whole_request_sent)
+
+    def why_no_answer(self, succeeded: Any) -> Classification | None:
+        reply = self.reply
+        tests = Tests(
+            self.test("succeeded", succeeded),
+            rate_limited=self.test("rate_limit.when", self.call.adapter.rate_limited),
+        )
+        return why_no_answer(reply.status, tests, reply.whole_request_sent, reply.is_web_page)
+
+    def value(self, tree: Any) -> Any:
+        return value_of(tree, self._scope(self.reply))
+
+    def truth(self, tree: Any) -> bool:
+        return truth_of(tree, self._scope(self.reply))
+
+    def test(self, name: str, tree: Any) -> Test | None:
+        """Evaluate a test. If it matches, also find out whether it matches policy's stand-ins."""
+        if tree is None:
+            return None
+
+        def on(reply: Reply) -> Test:
+            return evaluate(name, tree, self._scope(reply))
+
+        reply = self.reply
+        if not (found := on(reply)).matched:
+            return found
+        return Test(
+            matched=True,
+            any_body=any(on(reply.with_text(text)).matched for text in STAND_IN_BODIES),
+            any_status=on(reply.with_status(stand_in_status(reply.status))).matched,
+        )
+
+    def words(self, tree: Any) -> str | None:
+        try:
+            return None if tree is None else as_text(self.value(tree))
+        except RenderError:
+            return None
+
+    def safe(self, text: str) -> str:
+        return str(redaction.scrub_value(text, self.call.secrets))
+
+    def failure(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
+        secrets = self.call.secrets
+        retry_at = named_times.retry_after(self.reply.headers, self.now)
+        if outcome is Outcome.RATE_LIMITED:
+            try:
+                retry_at = max(filter(None, (retry_at, self._limited_until())), default=None)
+            except RenderError as error:
+                detail = _joined(str(error.within("rate_limit.until")), detail)
+        return Observation(
+            outcome,
+            self.now,
+            code,
+            self.status,
+            retry_at=retry_at,
+            detail=detail and redaction.excerpt(detail, secrets),
+            excerpt=redaction.excerpt(self.reply.rough_text, secrets) or None,
+        )
+
+    def success(self, references: tuple[str, ...], mapping: Any) -> AttemptResult:
+        """A result that cannot be mapped takes nothing away from the proof of the effect."""
+        observation = Observation(Outcome.SUCCEEDED, self.now, None, self.status, references)
+        if mapping is None:
+            return AttemptResult(observation)
+        try:
+            result = redaction.scrub_value(self.value(mapping), self.call.secrets)
+            for path, flaw in values.flaws(result):
+                raise RenderError(flaw, path.lstrip("."))
+        except RenderError as error:
+            detail = redaction.excerpt(str(error.within("result")), self.call.secrets)
+            return AttemptResult(replace(observation, detail=detail))
+        return AttemptResult(replace(observation, result=values.digest(result)), result)
+
+    def _limited_until(self) -> float | None:
+        if (value := self.value(self.call.adapter.limited_until)) is None:
+            return None
+        text = as_text(value)
+        if named_times.time_in(text, self.now) is None:
+            raise RenderError(f"this gave neither a number of seconds nor a time: {text}")
+        return named_times.named_time(text, self.now)
+
+    def _scope(self, reply: Reply) -> Scope:
+        return {**self.call.scope, "reply": reply}
+
+
+@frozen
+class ExitReading(Reading):
+    reply: Exit
+
+    @property
+    def status(self) -> None:
+        return None
+
+    def classify_write(self) -> Classification:
+        status, declared = self.reply.status, self.reply.declared
+        if self.call.attempt.harmless:
+            return Classification(*classify_exit(status, declared))
+        return classify_write_exit(status, declared)
+
+    def why_no_answer(self, succeeded: Any) -> Classification | None:
+        return why_exit_is_no_answer(self.reply.status, self.reply.declared, self.reply.is_web_page)
+
+    def failure(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
+        if not (detail and outcome is Outcome.REJECTED):
+            detail = _joined(detail, self.reply.account(self.call.secrets))
+        return super().failure(outcome, code, detail)
+
+
+async def exchange(
+    call: Call, request: Request, transport: Transport, gate: Gate, clock: Clock
+) -> Reading | Observation:
+    if type(request) is ToSign:
+        request = request.signed(clock())
+    if call.attempt.kind is not Kind.WRITE and not isinstance(request, Invocation):
+        request = _uncached(request)
+    answer = await transport.exchange(request, call.attempt.timeout, gate)
+    now = clock()
+    if not isinstance(answer, Failure):
+        return (
+            ExitReading(call, answer, now) if type(answer) is Exit else Reading(call, answer, now)
+        )
+    if answer.status is not None and counts_when_cut(answer.status):
+        head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
+        return Reading(call, head, now)
+    return Observation(
+        outcome_without_reply(gate.passed),
+        now,
+        answer.code,
+        answer.status,
+        retry_at=named_times.retry_after(answer.headers or {}, now),
+        detail=redaction.excerpt(answer.detail, call.secrets),
+    )
+
+
+def _uncached(request: Request) -> Request:
+    given = {name.lower() for name in request.headers}
+    added = {name: value for name, value in _NO_CACHE.items() if name.lower() not in given}
+    return replace(request, headers={**request.headers, **added})
+
+
+def _joined(first: str | None, second: str | None) -> str:
+    return " ".join(filter(None, (first and f"{first.rstrip('.')}.", second)))

@@ -1,0 +1,1 @@
+"""The `smtp` adapter type."""

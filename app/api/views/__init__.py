@@ -1,0 +1,1 @@
+"""The API's endpoints, with one blueprint for each resource."""

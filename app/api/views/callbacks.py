@@ -1,0 +1,52 @@
+"""Where destinations report. The signature stands in for a token."""
+
+import logging
+import os
+
+from flask import request
+
+from app import values
+from app.adapters.inbound_callbacks import NoSecret, Unreadable, Unsigned
+from app.api import bodies
+from app.api.context import Blueprint, engine
+from app.api.problems import Problem
+from app.api.schemas.guards import Acknowledgement
+from app.definitions.adapters.http import SIGNATURE_HEADERS
+from app.engine.inbound.callbacks import NotYet, receive_callback
+from app.values import Json
+
+blueprint = Blueprint("callbacks", __name__, description="Evidence that destinations send.")
+log = logging.getLogger("counterfoil")
+
+
+@blueprint.post("/callbacks/<id:adapter>")
+@blueprint.response(200, Acknowledgement)
+@blueprint.doc(
+    security=[],
+    parameters=[
+        {"name": name, "in": "header", "required": True, "schema": {"type": "string"}}
+        for name in SIGNATURE_HEADERS
+    ],
+)
+def receive(adapter: str) -> Json:
+    """Report a key's result, signed as Standard Webhooks says."""
+    body = bodies.content(values.MAX_BYTES, "A callback")
+    headers = {name: request.headers.get(name, "") for name in SIGNATURE_HEADERS}
+    try:
+        return {"status": receive_callback(engine(), adapter, body, headers, os.environ)}
+    except Unsigned as error:
+        raise Problem(403, error.code, str(error)) from None
+    except Unreadable as error:
+        log.warning("A callback for %s was refused. %s", adapter, error)
+        raise Problem(422, error.code, str(error)) from None
+    except NotYet as error:
+        raise Problem(503, error.code, str(error)) from None
+    except NoSecret as error:
+        # The sender has proved nothing yet, so only the log names the setting.
+        log.warning("A callback for %s cannot be checked. %s", adapter, error)
+        raise Problem(503, error.code, "The signature cannot be checked. See the log.") from None
+
+
+def is_one() -> bool:
+    """Such a request is judged by its signature alone: no token or cookie gives it anything."""
+    return request.blueprint == "callbacks"

@@ -1,0 +1,50 @@
+"""Guarding a call that the caller makes itself."""
+
+import os
+from functools import partial
+
+from app.adapters.external import JobReport
+from app.api.context import Blueprint, actor, engine
+from app.api.projections.guards import answer
+from app.api.schemas import guards as schemas
+from app.engine.commands.start import Intent
+from app.engine.inbound import external_jobs
+from app.policy.model.enums import Outcome
+from app.values import Json
+
+blueprint = Blueprint("guards", __name__, description="Writes that your own job makes.")
+
+
+@blueprint.put("/guards/<id:guard_id>")
+@blueprint.arguments(schemas.Asking)
+@blueprint.response(200, schemas.Answer)
+def begin(body: Json, guard_id: str) -> Json:
+    """Ask to make a step's call. Use a new id for each delivery, and the same one to ask again."""
+    intent = None
+    if "workflow" in body:
+        given, test = body.get("input", {}), body.get("test", False)
+        intent = Intent(body["run"], body["workflow"], given, test)
+    guard = _guard(guard_id, body)
+    return external_jobs.begin(engine(), guard, body["step"], intent, partial(answer, guard))
+
+
+@blueprint.put("/guards/<id:guard_id>/report")
+@blueprint.arguments(schemas.Report)
+@blueprint.response(200, schemas.Answer)
+def report(body: Json, guard_id: str) -> Json:
+    """Say what became of the call. The first report counts, however late it comes."""
+    guard = _guard(guard_id, body)
+    told = JobReport(**{**body, "outcome": Outcome(body["outcome"])})
+    return external_jobs.report(engine(), guard, told, partial(answer, guard))
+
+
+@blueprint.post("/guards/<id:guard_id>/overruns")
+@blueprint.arguments(schemas.OfRun)
+@blueprint.response(200, schemas.NextNotice)
+def overrun(body: Json, guard_id: str) -> Json:
+    """Say that the call has outlasted its timeout and is still running."""
+    return {"notice_in": external_jobs.overrun(engine(), _guard(guard_id, body))}
+
+
+def _guard(guard_id: str, body: Json) -> external_jobs.Guard:
+    return external_jobs.Guard(guard_id, body.pop("run"), actor(), os.environ)

@@ -1,0 +1,50 @@
+"""A page of runs. Each holds its whole input, so a large page is streamed a part at a time."""
+
+from collections.abc import Iterator
+
+from flask import Response
+
+from app import values
+from app.api.context import actor, engine
+from app.api.projections.runs import run_view
+from app.api.schemas.runs import Run
+from app.engine.core.engine import Engine
+from app.engine.masking.reader import MaskedReader
+from app.policy.access import Actor
+from app.values import Json
+
+PART_BYTES = 4 * 1024 * 1024
+_FETCHED_AT_ONCE = 100
+
+
+def page_of_runs(uow: MaskedReader, page: Json) -> Response:
+    """`page` has the runs' numbers for items. One that fits a part keeps its ETag."""
+    left, who = page.pop("items")[::-1], actor()
+    first, end = b'{"items":[' + _part(uow, left, who), b"]," + values.encode(page)[1:]
+    body = _streamed(engine(), first, left, who, end) if left else first + end
+    return Response(body, mimetype="application/json")
+
+
+def _streamed(
+    served: Engine, first: bytes, left: list[int], who: Actor, end: bytes
+) -> Iterator[bytes]:
+    """No transaction is open while a slow reader is waited for."""
+    yield first
+    while left:
+        with served.read_only() as uow:
+            part = _part(uow, left, who)
+        yield b"," + part
+    yield end
+
+
+def _part(uow: MaskedReader, left: list[int], who: Actor) -> bytes:
+    """Takes runs off the end of `left`."""
+    schema, items, size = Run(), list[bytes](), 0
+    while left and size < PART_BYTES:
+        if len(items) % _FETCHED_AT_ONCE == 0:
+            uow.fetch(left[-_FETCHED_AT_ONCE:])
+        number = left.pop()
+        items.append(values.encode(schema.dump(run_view(uow.journal(number), who))))
+        size += len(items[-1])
+        uow.forget(number)
+    return b",".join(items)

@@ -1,0 +1,62 @@
+"""`pause` and `resume`."""
+
+from typing import Any
+
+import click
+
+from app.cli.client import Client, segment
+from app.cli.commands import store
+from app.cli.options import Place, Span, anywhere, output
+from app.cli.output import printing
+from app.cli.waiting import Wait
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["adapter", "workflow"]))
+@click.argument("name")
+@click.option("--reason")
+@anywhere
+def pause(place: Place, kind: str, name: str, reason: str | None) -> None:
+    """Begin no write for an adapter or a workflow. Lookups go on."""
+    Client(place).call("PUT", f"/pauses/{kind}/{segment(name)}", {"reason": reason})
+    printing.line(f"The {kind} {name} is paused. A call already in flight may still take effect.")
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["adapter", "workflow", "store"]))
+@click.argument("name", required=False)
+@click.option("--yes", "-y", is_flag=True, help="Skip the question that `store` asks.")
+@anywhere
+def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
+    """Lift the pause of an adapter, a workflow or the store."""
+    if (kind == "store") != (name is None):
+        raise click.UsageError("An adapter or a workflow needs its NAME, and `store` takes none.")
+    if name is None:
+        store.resume_store(place, yes)
+        return
+    Client(place).call("DELETE", f"/pauses/{kind}/{segment(name)}")
+    printing.line(f"The {kind} {name} is not paused.")
+
+
+@click.command("trial-alert")
+@click.option("--timeout", type=Span(0), default="30s", help="How long to wait for the answers.")
+@output
+@anywhere
+def trial_alert(place: Place, timeout: float, output: str) -> None:
+    """Send a trial alert to every receiver. Exits with 1 unless each one took it."""
+    client = Client(place)
+    run, wait = client.call("POST", "/trial-alerts"), Wait(client, timeout)
+    while any(map(_is_untried, run["steps"])) and wait.goes_on():
+        run = client.call("GET", f"/runs/{run['id']}")
+    if output == "json":
+        printing.as_json(run)
+    else:
+        for each in run["steps"]:
+            printing.section(f"{run['id']}/{each['name']}", [each["text"]])
+    if not run["fulfilled"]:
+        raise SystemExit(1)
+
+
+def _is_untried(step: dict[str, Any]) -> bool:
+    """The first answer is the one of interest. Retries could go on for hours."""
+    return step["state"] in ("ready", "running")

@@ -1,0 +1,69 @@
+"""`export`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from app.cli.client import Client
+from app.cli.filters import query_of, step_filters
+from app.cli.options import Place, anywhere
+from app.cli.targets import Named, Target
+from app.errors import CounterfoilError
+
+
+@click.command()
+@click.argument("target", metavar="[RUN]", type=Named(runs=True, steps=False), required=False)
+@click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl")
+@click.option(
+    "--file", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output."
+)
+@step_filters
+@anywhere
+def export(place: Place, target: Target | None, file: Path | None, **wanted: Any) -> None:
+    """Write out the whole evidence of a run, or of many steps.
+
+    Without RUN, the filters choose the steps. As CSV, it is one row for each step.
+    """
+    if target and wanted["run"] not in (None, target.run):
+        raise click.UsageError("RUN and --run name different runs.")
+    if file and file.resolve() in _own_files(place):
+        raise CounterfoilError(f"{file} holds the store or its definitions. Name another --file.")
+    query = query_of(wanted | ({"run": target.run} if target else {}))
+    parts = Client(place).stream("GET", f"/export?{query}")
+    if file is None:
+        sys.stdout.buffer.writelines(parts)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        _save(parts, file)
+    except OSError as error:
+        raise CounterfoilError(f"{file} cannot be written: {error.strerror}.") from None
+
+
+def _own_files(place: Place) -> list[Path]:
+    from app.storage.backends.sqlite import files_of
+    from app.storage.store import file_in
+
+    store = file_in(place.store)
+    return [place.config.resolve(), *(files_of(store) if store else ())]
+
+
+def _save(parts: Iterable[bytes], file: Path) -> None:
+    """Whole or not at all, and readable by its owner only, as the store is."""
+    if file.exists() and not file.is_file():
+        with file.open("wb") as device:  # A pipe or a device must not be replaced.
+            device.writelines(parts)
+        return
+    file = file.resolve()
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".export-")
+    try:
+        with os.fdopen(descriptor, "wb") as written:
+            written.writelines(parts)
+        Path(name).replace(file)
+    finally:
+        Path(name).unlink(missing_ok=True)

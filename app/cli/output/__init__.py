@@ -1,0 +1,1 @@
+"""Prints to a terminal."""

@@ -1,0 +1,206 @@
+"""`serve` and `worker`."""
+
+import gc
+import logging
+import os
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import click
+
+from app.cli.local import local_name
+from app.cli.options import Place, Span, located
+from app.cli.server import logs, supervisor
+from app.cli.server.listener import address_of, listen
+from app.cli.server.settings import with_server_settings
+from app.policy.model.enums import Role
+from app.web.server_settings import ServerSettings
+
+if TYPE_CHECKING:
+    from flask import Flask
+
+    from app.engine.core.engine import Engine
+
+_lease = click.option(
+    "--lease", type=Span(1), default="30s", help="How long a silent worker keeps its steps."
+)
+_grace = click.option(
+    "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."
+)
+_TIME_TO_RECORD = 15.0
+_PLAIN = ServerSettings()
+_NO_ADMIN = "There is no admin yet. Create one with `counterfoil user create NAME --role admin`."
+log = logging.getLogger("counterfoil")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1")
+@click.option("--port", type=click.IntRange(0, 65535), default=8420, help="0 picks a free one.")
+@_lease
+@_grace
+@click.option("--no-worker", is_flag=True, help="Send nothing from this process.")
+@logs.logged
+@with_server_settings
+@located("config", "database")
+def serve(
+    place: Place,
+    host: str,
+    port: int,
+    lease: float,
+    grace: float,
+    no_worker: bool,
+    log_format: str,
+    log_level: str | None,
+    server_settings: ServerSettings,
+) -> None:
+    """Run the API, the console, a worker and the scheduler."""
+    logs.begin(log_format, log_level)
+    listener, server_settings = (
+        listen(host, port),
+        replace(server_settings, hosts=(*server_settings.hosts, host)),
+    )
+    _load_once()
+    supervisor.once(partial(_prepare, place, address_of(listener), server_settings, log_format))
+    run_all(place, listener, lease, grace, claims=not no_worker, server_settings=server_settings)
+    supervisor.once(partial(_leave_one_file, place))
+
+
+@click.command()
+@_lease
+@_grace
+@logs.logged
+@located("config", "database")
+def worker(
+    place: Place, lease: float, grace: float, log_format: str, log_level: str | None
+) -> None:
+    """Run one more worker, with its scheduler."""
+    logs.begin(log_format, log_level)
+    publish(place)
+    _work(place, lease, grace, claims=True)
+
+
+def publish(place: Place) -> None:
+    """Publish the file's definitions, or log why the store's own stay in use."""
+    from app.adapters.settings import missing_from
+    from app.definitions.load import load
+    from app.engine.commands.publish import at_start
+    from app.policy.rules.publishing import AtStart
+    from app.wording import store as words
+
+    definitions, file = load(place.config), click.format_filename(place.config.absolute())
+    engine = place.engine(create=True)
+    if at_start(engine, definitions, file, local_name()) is AtStart.REPLACED:
+        with engine.read_only() as uow:
+            versions = {"given": definitions.version, "current": uow.stored_state.definitions}
+            log.warning("%s", words.REPLACED_FILE.format(file=file, **versions))
+            if missing := missing_from(os.environ, uow.definitions.adapters.values()):
+                log.warning("%s", words.LACKS_SETTINGS.format(names=", ".join(missing)))
+    engine.store.close()
+
+
+def run_all(
+    place: Place,
+    listener: socket.socket,
+    lease: float,
+    grace: float,
+    claims: bool = True,
+    beside: Mapping[str, Callable[[], None]] | None = None,
+    server_settings: ServerSettings = _PLAIN,
+) -> None:
+    def web() -> None:
+        from app.web.server import Server
+
+        settings = {"proxies": server_settings.proxies, "provider": server_settings.provider}
+        making = partial(_application, place, server_settings.public_url, **settings)
+        Server(making, listener, server_settings.hosts).run()
+
+    def work() -> None:
+        listener.close()
+        _work(place, lease, grace, claims)
+
+    logs.begin()
+    jobs = {"web server": web, "worker": work, **(beside or {})}
+    supervisor.supervise(jobs, grace + _TIME_TO_RECORD)
+
+
+def _load_once() -> None:
+    """Before the forks, so that the three processes share this and do not each import it."""
+    import app.definitions.load
+    import app.engine.commands.publish  # noqa: F401
+
+    gc.freeze()
+
+
+def _prepare(place: Place, address: str, server_settings: ServerSettings, log_format: str) -> None:
+    from app.engine.alerts.dispatcher import set_console
+    from app.storage.accounts import accounts
+    from app.web.first_admin import first_admin_link
+
+    publish(place)
+    engine = place.engine()
+    is_anywhere = urlsplit(address).hostname in ("0.0.0.0", "::")  # No link could lead there.
+    set_console(engine, server_settings.public_url or (None if is_anywhere else address))
+    _warn_of_unknown_initiators(engine)
+    with engine.store.read() as conn:
+        by_group = server_settings.provider and server_settings.provider.groups.get(Role.ADMIN)
+        needs_admin = not (by_group or accounts.has_admin(conn))
+    if log_format == "json":
+        log.info("Counterfoil is at %s", address)
+        if needs_admin:
+            log.warning(_NO_ADMIN)  # With no link: such a log is collected, and many can read it.
+    else:
+        opening = needs_admin and first_admin_link(engine, server_settings.public_url or address)
+        click.echo(f"Counterfoil is at {address}", err=True)
+        if opening:
+            click.echo(f"There is no admin yet. This link creates one, once: {opening}", err=True)
+    engine.store.close()
+
+
+def _leave_one_file(place: Place) -> None:
+    """The last to close a SQLite store folds its log in. A copy of the file alone is then whole."""
+    from app.storage.store import file_in
+
+    if (file := file_in(place.store)) and file.exists():
+        place.engine().store.close()
+
+
+def _warn_of_unknown_initiators(engine: "Engine") -> None:
+    """A mistyped name would never be called back, and nothing else would show it."""
+    from app.storage.accounts import accounts
+
+    with engine.read_only() as uow:
+        subscriptions = uow.definitions.subscriptions
+        for name, wanted in subscriptions.callbacks.items() if subscriptions else ():
+            if accounts.is_name(wanted.initiator) and not accounts.find(uow.conn, wanted.initiator):
+                log.warning(
+                    "The callback %s is for %s, who has no account.", name, wanted.initiator
+                )
+
+
+def _application(place: Place, public_url: str | None, **settings: Any) -> "Flask":
+    from app.web.app import create_app
+
+    application = create_app(place.engine(), public_url, **settings)
+    _calm_the_collector()
+    return application
+
+
+def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
+    import asyncio
+
+    from scheduler.process import work
+
+    engine = place.engine()
+    _calm_the_collector()
+    asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims))
+    engine.store.close()
+
+
+def _calm_the_collector() -> None:
+    """A batch makes thousands of short-lived objects, and next to no cycles."""
+    gc.freeze()
+    gc.set_threshold(20_000)

@@ -1,0 +1,24 @@
+"""What `demo` and `scenarios` share: a folder that goes when they end."""
+
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from app.cli.server.supervisor import STOPS
+
+
+@contextmanager
+def folder(command: str) -> Iterator[Path]:
+    # Until the supervisor takes these over, they must still leave through this block.
+    for number in STOPS:
+        signal.signal(number, lambda *_: sys.exit(0))
+    # Not a TemporaryDirectory, whose finalizer every forked process would inherit.
+    made = Path(tempfile.mkdtemp(prefix=f"counterfoil-{command}-"))
+    try:
+        yield made
+    finally:
+        shutil.rmtree(made, ignore_errors=True)

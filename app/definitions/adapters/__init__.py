@@ -1,0 +1,1 @@
+"""The `adapters` section of the definitions file."""

@@ -1,0 +1,108 @@
+"""The `http` part of an adapter or of one of its queries."""
+
+import re
+from typing import Any
+
+from marshmallow import ValidationError, fields, pre_load, validates_schema
+
+from app.definitions.expressions.templates import Expression, Text
+from app.definitions.fields import SET_BY_US, Choice, Value, at, check_texts, mapping_in
+from app.definitions.model import Http
+from app.definitions.privacy.settings import SETTING_NAMES, CallPart, only_secrets
+
+_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_FRAMING = ("content-length", "transfer-encoding")
+SIGNATURE_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
+_ORIGIN = re.compile(r"https?://[^/?#]+[/?]", re.IGNORECASE)
+
+
+def is_trusted(part: str | Expression, position: int) -> bool:
+    """Whether a part of a URL goes in as it is. A secret may be the whole start of one."""
+    if isinstance(part, str):
+        return True
+    return part.names == {"env"} or (position == 0 and {*part.names} <= {*SETTING_NAMES})
+
+
+def has_origin(start: str) -> bool:
+    """Whether what follows `start` can no longer change the scheme, the host or the port."""
+    return _ORIGIN.match(start) is not None
+
+
+def http_field(names: tuple[str, ...]) -> fields.Nested:
+    names = (*names, *SETTING_NAMES)
+
+    class HttpSchema(_Checks):
+        method = Choice(_METHODS, any_case=True)
+        url = Value(names, required=True)
+        headers = Value(names)
+        query = Value(names)
+        json = Value(names)
+        form = Value(names)
+        body = Value(names)
+        ca_file = Value(SETTING_NAMES)
+        proxy = Value(SETTING_NAMES)
+        sign = Value(("secret",), allow_none=False)  # A list, while one replaces another.
+
+    return fields.Nested(HttpSchema)
+
+
+def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Http:
+    route = {"ca_file": inherit.ca_file, "proxy": inherit.proxy} if inherit else {}
+    return Http(**{"method": method, **route, **given, "headers": given.get("headers") or {}})
+
+
+class _Checks(CallPart):
+    @pre_load
+    def _signed_under_its_key(self, http: Any, **_: Any) -> Any:
+        if not (isinstance(http, dict) and "sign" in http):
+            return http
+        if not isinstance(headers := http.get("headers") or {}, dict):
+            return http
+        for name in headers:
+            if name.lower() in SIGNATURE_HEADERS:
+                raise at(("headers", name), SET_BY_US)
+        return {**http, "headers": {**headers, "webhook-id": "{{ key_uuid }}"}}
+
+    @validates_schema
+    def _signs_with_secrets(self, http: dict[str, Any], **_: Any) -> None:
+        if "sign" in http:
+            only_secrets(http["sign"], "sign")
+
+    @validates_schema
+    def _one_body(self, http: dict[str, Any], **_: Any) -> None:
+        bodies = [name for name in ("json", "form", "body") if http.get(name) is not None]
+        if len(bodies) > 1:
+            raise at((bodies[1],), f"A request has one body, and this one has `{bodies[0]}` too.")
+
+    @validates_schema
+    def _shapes(self, http: dict[str, Any], **_: Any) -> None:
+        check_texts(http, "url", "body", "ca_file", "proxy")
+        for name in ("query", "form"):
+            if not isinstance(http.get(name), dict | Text | None):
+                raise at((name,), "Write this as a mapping from field names to values.")
+
+    @validates_schema
+    def _headers(self, http: dict[str, Any], **_: Any) -> None:
+        for name in mapping_in(http, "headers", "header"):
+            if not _HEADER_NAME.fullmatch(name):
+                raise at(("headers", name), "A header's name has no spaces or colons.")
+            if name.lower() in _FRAMING:
+                raise at(("headers", name), SET_BY_US)
+
+    @validates_schema
+    def _host_is_ours(self, http: dict[str, Any], **_: Any) -> None:
+        url = http["url"]
+        parts = url.parts if isinstance(url, Text) else (url,)
+        if not isinstance(parts[0], str | Expression):
+            return
+        start = ""
+        for position, part in enumerate(parts):
+            if not is_trusted(part, position):
+                if (isinstance(parts[0], str) and not has_origin(start)) or not start:
+                    message = "The scheme and the host cannot come from data. Start with"
+                    raise ValidationError(f"{message} https://HOST/ or {{{{ env('…') }}}}/.", "url")
+                break
+            start += part if isinstance(part, str) else "x"
+        if isinstance(parts[0], str) and not start.lower().startswith(("http://", "https://")):
+            raise ValidationError("Start the URL with https:// or http://.", "url")

@@ -1,0 +1,96 @@
+"""The `smtp` part of an adapter."""
+
+import re
+from typing import Any
+
+from marshmallow import validates_schema
+
+from app.definitions.adapters.addresses import mailboxes
+from app.definitions.expressions.templates import RenderError, Text, names_in
+from app.definitions.fields import SET_BY_US, Choice, Value, at, check_texts, mapping_in
+from app.definitions.model import Smtp
+from app.definitions.privacy.settings import SETTING_NAMES, CallPart
+
+PORTS = {"starttls": 587, "implicit": 465, "none": 25}
+_NAMES = ("input", "key", "key_uuid", "run", *SETTING_NAMES)
+_ADDRESSES = ("from", "to", "cc", "bcc", "reply_to")
+_TEXTS = ("host", "ca_file", "username", "password", "subject", "text", "html")
+_HEADER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,69}")
+_OUR_HEADERS = re.compile(
+    r"from|to|cc|bcc|reply-to|subject|date|message-id|mime-version|content-t.*|resent-.*", re.I
+)
+
+
+class _Checks(CallPart):
+    @validates_schema
+    def _shapes(self, smtp: dict[str, Any], **_: Any) -> None:
+        check_texts(smtp, *_TEXTS)
+        port = smtp.get("port")
+        if not (isinstance(port, Text | None) or (type(port) is int and 0 < port < 65536)):
+            raise at(("port",), "Write a whole number from 1 to 65,535.")
+
+    @validates_schema
+    def _is_a_whole_message(self, smtp: dict[str, Any], **_: Any) -> None:
+        if not any(smtp.get(name) for name in ("to", "cc", "bcc")):
+            raise at(("to",), "A mail needs `to`, `cc` or `bcc`.")
+        if smtp.get("text") is None and smtp.get("html") is None:
+            raise at(("text",), "A mail needs `text`, `html` or both.")
+
+    @validates_schema(pass_original=True)
+    def _fixed_addresses(self, smtp: dict[str, Any], original: Any, **_: Any) -> None:
+        for name in _ADDRESSES:
+            try:
+                if "{{" not in str(original.get(name)):
+                    mailboxes(smtp.get(name))
+            except RenderError as error:
+                raise at((name,), f"{error.problem[0].upper()}{error.problem[1:]}.") from None
+
+    @validates_schema
+    def _sign_in(self, smtp: dict[str, Any], **_: Any) -> None:
+        for name, other in (("username", "password"), ("password", "username")):
+            if smtp.get(name) is not None and smtp.get(other) is None:
+                raise at((name,), f"Signing in takes `{other}` too.")
+        if smtp.get("password") is not None and "secret" not in names_in(smtp["password"]):
+            raise at(("password",), "This file is stored. Write \"{{ secret('SMTP_PASSWORD') }}\".")
+        for name in ("password", "ca_file"):
+            if smtp.get("tls") == "none" and smtp.get(name) is not None:
+                raise at((name,), "This needs TLS. Remove it, or remove `tls: none`.")
+
+    @validates_schema
+    def _secrets_only_sign_in(self, smtp: dict[str, Any], **_: Any) -> None:
+        for name, value in smtp.items():
+            if name not in ("username", "password") and "secret" in names_in(value):
+                raise at((name,), "A credential can only be the `username` or the `password`.")
+
+    @validates_schema
+    def _headers(self, smtp: dict[str, Any], **_: Any) -> None:
+        for name in mapping_in(smtp, "headers", "header"):
+            if not _HEADER_NAME.fullmatch(name):
+                raise at(("headers", name), "A header's name is letters, digits, `_` and `-`.")
+            if _OUR_HEADERS.fullmatch(name):
+                raise at(("headers", name), SET_BY_US)
+
+
+# From a mapping, since `from` cannot be the name of an attribute.
+SmtpSchema = _Checks.from_dict(
+    {
+        "host": Value(SETTING_NAMES, required=True),
+        "port": Value(SETTING_NAMES),
+        "tls": Choice(PORTS),
+        "ca_file": Value(SETTING_NAMES),
+        "username": Value(SETTING_NAMES),
+        "password": Value(SETTING_NAMES),
+        "from": Value(_NAMES, required=True),
+        "subject": Value(_NAMES, required=True),
+        **{name: Value(_NAMES) for name in (*_ADDRESSES[1:], "text", "html", "headers")},
+        "if_some_refused": Choice(("send", "hold")),
+    }
+)
+
+
+def build(given: dict[str, Any]) -> Smtp:
+    fields = {name: value for name, value in given.items() if value is not None}
+    fields["sender"] = fields.pop("from")
+    fields["all_or_none"] = fields.pop("if_some_refused", None) == "hold"
+    tls = fields.setdefault("tls", "starttls")
+    return Smtp(**{"port": PORTS[tls], "headers": {}, **fields})

@@ -1,0 +1,1 @@
+"""Checks a run's input against its workflow's JSON Schema."""

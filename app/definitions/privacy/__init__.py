@@ -1,0 +1,1 @@
+"""Secrets and sensitive fields in the definitions file."""

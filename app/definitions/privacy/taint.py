@@ -1,0 +1,92 @@
+"""Where a run's sensitive values have gone: which inputs hold them, and who was told them."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+from typing import Any
+
+from app.definitions.model import Workflow
+from app.definitions.privacy.sensitive import marks_of
+from app.policy.model.run import Run
+from app.policy.model.step import Step
+from app.policy.privacy.leak_filter import LeakFilter
+from app.policy.privacy.sensitive_paths import NONE, WHOLE, SensitivePaths, hidden, within
+
+
+class Taint:
+    def __init__(
+        self, run: Run, workflow: Workflow, marks: SensitivePaths, payload: Callable[[str], Any]
+    ) -> None:
+        """`payload` raises KeyError for one that is no longer kept."""
+        self.run, self.marks, self.payload = run, marks, payload
+        self._workflow = workflow
+
+    def of_step(self, name: str) -> SensitivePaths:
+        return self._of_steps[name]
+
+    def was_told(self, step: Step) -> bool:
+        """Whether its destination may know a value, from this step or from an earlier one."""
+        return self._was_told(step, self._of_steps)
+
+    def hides(self, reference: str) -> bool:
+        return bool(self.marks) and not self._is_a_key(reference) and self._given.is_in(reference)
+
+    def inputs(self) -> Iterator[tuple[str, SensitivePaths]]:
+        """The current ones, by digest."""
+        return self._inputs(self._of_steps)
+
+    def echoes(
+        self, payloads: Iterator[tuple[str, SensitivePaths]], more: Collection[Any] = ()
+    ) -> LeakFilter:
+        try:
+            found = [
+                value
+                for digest, marks in {*payloads}
+                for _, value in hidden(self.payload(digest), marks)
+            ]
+        except KeyError:
+            return LeakFilter(None)
+        return LeakFilter([*found, *more])
+
+    @cached_property
+    def _given(self) -> LeakFilter:
+        """Less what came from replies: a later step that is sent a reference does not hide it."""
+        return self.echoes(self._inputs(self._follow(replies=False)))
+
+    @cached_property
+    def _of_steps(self) -> dict[str, SensitivePaths]:
+        return self._follow(replies=True)
+
+    def _is_a_key(self, reference: str) -> bool:
+        return reference in map(self.run.key, self.run.steps.values())
+
+    def _inputs(self, by_step: dict[str, SensitivePaths]) -> Iterator[tuple[str, SensitivePaths]]:
+        yield self.run.input, self.marks
+        yield from ((correction.input, self.marks) for correction in self.run.corrections)
+        yield from ((s.input, by_step[s.name]) for s in self.run.steps.values() if s.input)
+
+    def _was_told(self, step: Step, by_step: dict[str, SensitivePaths]) -> bool:
+        origin = step.parent or step.name
+        earlier = self._workflow.plan.steps[origin].ancestors
+        return any(by_step[name] for name in (step.name, origin, *earlier))
+
+    def _follow(self, replies: bool) -> dict[str, SensitivePaths]:
+        """Steps come after those that they may read."""
+        found: dict[str, SensitivePaths] = {}
+        gives: dict[str, SensitivePaths] = {}
+        scope = within(self.marks, "input")
+        for step in self.run.steps.values():
+            template = getattr(self._workflow.inputs[step.parent or step.name], step.direction)
+            if template is None:
+                found[step.name] = found[step.parent] if step.parent else self.marks
+            else:
+                found[step.name] = marks_of(template, scope | gives.get(step.parent or "", NONE))
+            gives[step.name] = self._of_reply(step, found) if replies else NONE
+            own = within(found[step.name], "input") | gives[step.name]
+            scope |= within(own, "steps", step.name)
+        return found
+
+    def _of_reply(self, step: Step, by_step: dict[str, SensitivePaths]) -> SensitivePaths:
+        targets = (compensation.target or "" for compensation in self.run.compensations(step))
+        named = (*step.evidence.references, *step.evidence.refused, *targets)
+        reference = within(WHOLE, "reference") if any(map(self.hides, named)) else NONE
+        return reference | (within(WHOLE, "result") if self._was_told(step, by_step) else NONE)

@@ -1,0 +1,50 @@
+"""Changes to what holds for all runs. The scheduler then derives the open steps again."""
+
+from app.definitions.model import Definitions
+from app.definitions.suggestions import suggestion
+from app.engine.commands.publish import make_current
+from app.engine.core.engine import Engine
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.errors import NotFound
+from app.policy.model.enums import Audited
+from app.step_stats import SYSTEM
+from app.storage.accounts import accounts, audit
+from app.storage.runtime import global_state, queue
+from app.storage.store import LockScope
+
+
+def publish(engine: Engine, definitions: Definitions, by: str = SYSTEM) -> None:
+    """Makes these the current definitions, for every process that shares the store."""
+    with engine.transaction(LockScope.GLOBAL) as uow:
+        make_current(uow, definitions, by)
+
+
+def pause(engine: Engine, kind: str, name: str, by: str, reason: str | None = None) -> None:
+    with engine.transaction(LockScope.GLOBAL) as uow:
+        _review(uow, kind, name)
+        if global_state.add_pause(uow.conn, global_state.Pause(kind, name, by, uow.now, reason)):
+            audit.add(uow.conn, uow.now, Audited.PAUSED, by, name, of=kind, reason=reason)
+
+
+def resume(engine: Engine, kind: str, name: str, by: str = SYSTEM) -> None:
+    with engine.transaction(LockScope.GLOBAL) as uow:
+        _review(uow, kind, name)
+        if global_state.remove_pause(uow.conn, kind, name):
+            audit.add(uow.conn, uow.now, Audited.RESUMED, by, name, of=kind)
+
+
+def set_disabled(engine: Engine, account: str, disabled: bool, by: str = SYSTEM) -> None:
+    with engine.transaction(LockScope.GLOBAL) as uow:
+        if not accounts.set_disabled(uow.conn, account, uow.now if disabled else None):
+            raise NotFound(f"There is no account {account}.")
+        kind = Audited.ACCOUNT_DISABLED if disabled else Audited.ACCOUNT_ENABLED
+        audit.add(uow.conn, uow.now, kind, by, account)
+        queue.review_soon(uow.conn, uow.now, initiator=account)
+
+
+def _review(uow: UnitOfWork, kind: str, name: str) -> None:
+    defined = uow.definitions.adapters if kind == "adapter" else uow.definitions.workflows
+    known = [*defined, *(each.name for each in uow.stored_state.pauses if each.kind == kind)]
+    if name not in known:
+        raise NotFound(f"There is no {kind} `{name}`. {suggestion(name, known)}")
+    queue.review_soon(uow.conn, uow.now, **{kind: name})

@@ -1,0 +1,89 @@
+"""Starting the rows of a file: first they are matched with earlier runs, then the new ones start.
+
+The id of a row that has not run is never given out, or guesses could be tested against ids.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from app import values
+from app.engine.commands.start import Intent, start_runs
+from app.engine.core.engine import Engine
+from app.engine.core.unit_of_work import UnitOfWork
+from app.policy.access import Actor
+from app.policy.model.run import Run
+from app.policy.rules import file_rows
+from app.policy.rules.file_rows import Answers, Earlier, File, New, Row
+from app.storage.backends import locks
+from app.storage.queries import named_runs
+from app.storage.runtime import runs
+
+_INPUTS_AT_ONCE = 50
+
+
+class StaleMatch(Exception):
+    """A run has started under the file's name since its rows were matched."""
+
+
+@dataclass(frozen=True)
+class Matched:
+    rows: list[Earlier | New]
+    revision: str
+
+
+def content_of(value: Any) -> str:
+    return file_rows.shortened(values.digest(file_rows.plain(value)))
+
+
+def file_for(engine: Engine, actor: Actor, name: str, workflow: str, test: bool) -> File:
+    with engine.read_only() as uow:
+        return File(uow.stored_state.identity, name, workflow, actor.name, test)
+
+
+def match_rows(engine: Engine, file: File, given: Sequence[Row], answers: Answers) -> Matched:
+    """Raises the refusals of `app.policy.rows`."""
+    with engine.read_only_unmasked() as uow:
+        history = file_rows.history_of(file, named_runs.find(uow.conn, file))
+        contents = _contents(uow, history.to_read(given))
+        matched = file_rows.match(history, given, contents, uow.global_state.restore_gaps, answers)
+        return Matched(matched, file.revision(named_runs.count(uow.conn, file)))
+
+
+def start_rows(
+    engine: Engine, actor: Actor, file: File, revision: str, intents: Sequence[Intent]
+) -> tuple[list[tuple[Run, bool]], str]:
+    """As `start_runs`, and also return the next revision. Raises `StaleMatch`."""
+
+    def check(uow: UnitOfWork) -> None:
+        locks.reserve(uow.conn, [file.name, *(intent.id for intent in intents)])
+        _count_at(uow, file, revision)
+
+    before = check_revision(engine, file, revision)
+    started = start_runs(engine, actor, intents, first=check)
+    new = [run.id for run, is_new in started if is_new]
+    return started, file.revision(before + sum(i == file.name or file.names_a_row(i) for i in new))
+
+
+def check_revision(engine: Engine, file: File, revision: str) -> int:
+    """Return how many runs the file has. Raises `StaleMatch`."""
+    with engine.read_only() as uow:
+        return _count_at(uow, file, revision)
+
+
+def _count_at(uow: UnitOfWork, file: File, revision: str) -> int:
+    count = named_runs.count(uow.conn, file)
+    if file.revision(count) != revision:
+        raise StaleMatch
+    return count
+
+
+def _contents(uow: UnitOfWork, earlier: Sequence[Earlier]) -> dict[str, str]:
+    contents, left = {}, iter(earlier)
+    while some := [*itertools.islice(left, _INPUTS_AT_ONCE)]:
+        inputs = runs.load_payloads(uow.conn, [(run.number, run.input) for run in some])
+        for run in some:
+            if text := inputs.get((run.number, run.input)):
+                contents[run.id] = content_of(values.decode(text))
+    return contents

@@ -1,0 +1,182 @@
+"""Starting runs: all of a batch, or none."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from app import values
+from app.definitions.input_schema import validation
+from app.definitions.model import Definitions
+from app.definitions.suggestions import suggestion
+from app.engine.core.advance import advance
+from app.engine.core.engine import Engine
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.errors import IdInUse, Invalid
+from app.policy.access import Actor
+from app.policy.events import RunStarted
+from app.policy.model import keys
+from app.policy.model.frozen import frozen, replace
+from app.policy.model.plan import Plan
+from app.policy.model.run import Run
+from app.policy.privacy.sensitive_paths import holds_the_mask
+from app.storage.backends import locks
+from app.storage.runtime import runs
+from app.storage.runtime.batch import Batch
+from app.storage.store import LockScope
+from app.wording.sensitive import IS_THE_MASK
+
+Errors = dict[str, list[str]]
+_IN_BATCH = "runs.{}."
+_MOST_LOOSE_ROWS, _RUNS_AT_ONCE = 10_000, 50
+
+
+@frozen
+class Intent:
+    id: str
+    workflow: str
+    input: Any
+    test: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        return values.digest(self.input)
+
+
+@dataclass
+class _Draft:
+    """New runs as rows, numbered -1, -2 and so on until they are stored."""
+
+    stamp: str
+    started: list[tuple[Run, bool]]
+    rows: Batch
+    packed: list[bytes]  # The earlier rows, where they are many.
+
+    def add(self, rows: Batch) -> None:
+        if self.rows.size > _MOST_LOOSE_ROWS:
+            self.packed.append(self.rows.packed())
+            self.rows = Batch()
+        self.rows.extend(rows)
+
+    @property
+    def new_ids(self) -> list[str]:
+        return [run.id for run, is_new in self.started if is_new]
+
+
+def start_runs(
+    engine: Engine,
+    actor: Actor,
+    intents: Sequence[Intent],
+    field: str = _IN_BATCH,
+    first: Callable[[UnitOfWork], None] | None = None,
+) -> list[tuple[Run, bool]]:
+    """Return each run less its steps, and whether it is new.
+
+    `field` leads a name in an error. `first` is called in the transaction that writes the runs,
+    and may raise to refuse them.
+    """
+    draft, ids = None, [intent.id for intent in intents]
+    if engine.store.backend.has_one_writer or len(intents) > 1:
+        # Drafted before any lock is taken, so that other writers wait only for the writing.
+        with engine.read_only_unmasked() as uow:
+            draft = _draft(uow, actor, intents, field)
+        if not (ids := draft.new_ids):
+            return draft.started
+    with engine.transaction(LockScope.RUN) as uow:
+        if first:
+            first(uow)
+        locks.reserve(uow.conn, ids)
+        if not draft or uow.stored_state.stamp != draft.stamp or runs.numbers_of(uow.conn, ids):
+            draft = _draft(uow, actor, intents, field)
+        numbers = runs.new_numbers(uow.conn, len(draft.new_ids))
+        for rows in itertools.chain(map(Batch.unpacked, draft.packed), [draft.rows]):
+            rows.renumber(numbers)
+            rows.write(uow.conn)
+    return draft.started
+
+
+def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> None:
+    """Raises as `start_runs` would against what is stored now."""
+    with engine.read_only_unmasked() as uow:
+        known = _admit(uow, intents, _IN_BATCH)
+    for intent in intents:
+        if intent.id in known:
+            _same(known[intent.id], actor, intent)
+
+
+def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
+    known, draft = _admit(uow, intents, field), _Draft(uow.stored_state.stamp, [], Batch(), [])
+    numbers = itertools.count(-1, -1)
+    for intent in intents:
+        if intent.id in known:
+            draft.started.append((_same(known[intent.id], actor, intent), False))
+        else:
+            plan = uow.definitions.workflows[intent.workflow].plan
+            journal = begin_run(uow, next(numbers), plan, intent, actor.name)
+            known[intent.id] = run = replace(journal.run, steps={})
+            draft.started.append((run, True))
+            draft.add(journal.rows())
+    return draft
+
+
+def _admit(uow: UnitOfWork, intents: Sequence[Intent], field: str) -> dict[str, Run]:
+    """Those that exist. They are repeats even if their workflow has changed."""
+    numbers = runs.numbers_of(uow.conn, {intent.id for intent in intents})
+    refused = {
+        field.format(index) + name: said
+        for index, intent in enumerate(intents)
+        if intent.id not in numbers or any(values.flaws(intent.input))
+        for name, said in errors_in(uow.definitions, intent).items()
+    }
+    if refused:
+        raise Invalid(refused)
+    known, left = {}, iter(numbers.values())
+    while some := [*itertools.islice(left, _RUNS_AT_ONCE)]:
+        for stored in runs.load(uow.conn, some).values():
+            run = stored.run()
+            known[run.id] = replace(run, steps={})
+    return known
+
+
+def errors_in(definitions: Definitions, intent: Intent) -> Errors:
+    for path, flaw in values.flaws(intent.input):
+        return {f"input{path}": [flaw]}
+    workflow = definitions.workflows.get(intent.workflow)
+    if workflow is None:
+        mend = suggestion(intent.workflow, definitions.workflows)
+        return {"workflow": [f"There is no such workflow. {mend}"]}
+    if workflow.sensitive and holds_the_mask(intent.input):
+        return {"input": [IS_THE_MASK]}
+    validator = workflow.validator
+    return validation.errors(validator, intent.input, workflow.sensitive) if validator else {}
+
+
+def _same(run: Run, actor: Actor, intent: Intent) -> Run:
+    differences = {
+        "initiator": run.initiator != actor.name,
+        "workflow": run.workflow != intent.workflow,
+        "input": run.input != intent.digest,
+        "test label": run.test != intent.test,
+    }
+    if other := next((name for name, differs in differences.items() if differs), None):
+        raise IdInUse(
+            f"The id {run.id} belongs to a run with another {other}. Nothing was started."
+        )
+    return run
+
+
+def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiator: str) -> Journal:
+    """Settled, and not yet stored."""
+    confirm_by = uow.now + plan.confirm_within if plan.confirm_within else None
+    # A proposal's deadline is counted from its confirmation.
+    deadline = uow.now + plan.deadline if plan.deadline and not confirm_by else None
+    seed = keys.seed_for(uow.global_state.identity, intent.id)
+    data = RunStarted(
+        plan.workflow, plan.version, intent.digest, intent.test, confirm_by, deadline, seed
+    )
+    journal = Journal.begun(uow, number, intent.id, data, initiator)
+    journal.keep(intent.input, intent.digest)
+    advance(journal, cause=1)
+    return journal

@@ -1,0 +1,1 @@
+"""Transactions, and the steps by which a run is changed inside one."""

@@ -1,0 +1,91 @@
+"""Adding to a run whatever policy says follows, until nothing does."""
+
+from functools import partial
+
+from app.engine.core import inputs
+from app.engine.core.journal import Journal
+from app.engine.worker import metrics
+from app.policy.events import AttemptStarted, EventData, LeaseExpired
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.rules import corrections, reports, transitions, upgrades
+
+
+def advance(journal: Journal, cause: int | None = None) -> None:
+    uow = journal.uow
+    if journal.may_hold_reports:
+        _add_kept_reports(journal)
+    if data := transitions.time_up(journal.run, uow.now):
+        cause = journal.add(None, data)
+    _advance_steps(journal, cause)
+    while _release(journal, cause):
+        _advance_steps(journal, cause)
+    if data := transitions.next_run_event(journal.run, uow.global_state):
+        journal.add(None, data, caused_by=journal.last_event)
+    journal.is_settled = True
+
+
+def add_report(
+    journal: Journal, name: str, attempt: Attempt, observation: Observation, source: str, began: int
+) -> None:
+    """Add what an attempt saw and all that follows. `began` is the event that began it."""
+    ctx = journal.context(name)
+    if reports.expired_lease(ctx):
+        advance(journal)
+        ctx = journal.context(name)
+    data = reports.report_event(ctx, attempt, observation)
+    cause = reported = journal.add(name, data, source, began, observation.ended_at)
+    ctx = journal.context(name)
+    if deferred := reports.requested_wait(ctx, data):
+        journal.add(name, deferred, caused_by=reported)
+        uow, adapter = journal.uow, ctx.step.adapter
+        if deferred.holds_adapter and deferred.until > uow.global_state.windows.get(adapter, 0.0):
+            uow.set_window(adapter, deferred.until)
+    if disputed := reports.dispute(ctx, data):
+        cause = journal.add(name, disputed, caused_by=reported)
+        ctx = journal.context(name)
+    if cleared := reports.confirmed_absence(ctx, data):
+        cause = journal.add(name, cleared, caused_by=reported)
+    advance(journal, cause)
+
+
+def _add_kept_reports(journal: Journal) -> None:
+    journal.may_hold_reports = False
+    for began, observation in reports.kept_reports(journal.uow.events(journal.number)):
+        assert isinstance(began.data, AttemptStarted)
+        add_report(
+            journal, began.step or "", began.data.attempt, observation, began.source, began.id
+        )
+
+
+def _advance_steps(journal: Journal, cause: int | None) -> None:
+    """Each after those that its claim rests on: the links first, then the steps in their order."""
+    steps = journal.run.steps
+    for name in sorted(steps, key=lambda name: steps[name].parent is None):
+        latest = cause
+        while data := _next_event(journal, name):
+            if isinstance(data, LeaseExpired):
+                latest = journal.add(name, data, happened_at=data.lease_until)
+                logging = partial(metrics.log_lapse, name, steps[name].adapter, data.attempt)
+                journal.uow.once_committed.append(logging)
+            else:
+                latest = journal.add(name, data, caused_by=latest)
+
+
+def _next_event(journal: Journal, name: str) -> EventData | None:
+    ctx = journal.context(name)
+    if transitions.needs_input(ctx):
+        return inputs.build(journal, ctx.step)
+    if ctx.run.corrections and corrections.is_behind(ctx):
+        return inputs.follow_correction(journal, ctx.step)
+    if upgrades.needs_recheck(ctx):
+        return inputs.recheck(journal, ctx)
+    if transitions.needs_rule_evaluation(ctx):
+        return inputs.evaluate_rules(journal, ctx.step)
+    return transitions.next_step_event(ctx)
+
+
+def _release(journal: Journal, cause: int | None) -> bool:
+    for name, data in transitions.due_releases(journal.run, journal.uow.global_state):
+        journal.add(name, data, caused_by=cause)
+        return True
+    return False

@@ -1,0 +1,213 @@
+"""One run inside a transaction. Adding an event is the only way to change it."""
+
+import math
+import weakref
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from app import step_stats, values
+from app.definitions.model import Workflow
+from app.engine.alerts import outbox
+from app.policy import worklist
+from app.policy.events import Event, EventData, RunReopened, RunStarted
+from app.policy.model.context import StepContext, context_of
+from app.policy.model.enums import Consequence, ErrorCode, Kind, Mode, State
+from app.policy.model.frozen import replace
+from app.policy.model.run import Run
+from app.policy.model.step import Step
+from app.policy.reducer import apply
+from app.policy.rules import transitions
+from app.policy.worklist import worklist_status
+from app.step_stats import StepStats
+from app.storage.runtime import queue
+from app.storage.runtime.batch import Batch, StepColumns
+from app.storage.runtime.runs import StoredRun
+
+if TYPE_CHECKING:
+    from app.engine.core.unit_of_work import UnitOfWork
+
+SYSTEM = step_stats.SYSTEM
+_URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
+_MODES = {mode: mode.value for mode in Mode}  # A driver binds a plain string much faster.
+
+
+class Snapshot(NamedTuple):
+    """A run as one commit left it."""
+
+    run: Run
+    last_event: int
+    saved: dict[str, tuple[Step, StepColumns, float]]
+    stats_by_step: dict[str, StepStats]
+    stamp: str
+    good_until: float
+
+
+class Journal:
+    def __init__(self, uow: "UnitOfWork", number: int, run: Run, last_event: int) -> None:
+        # The desk holds its journals. A cycle would leave every batch to the garbage collector.
+        self.uow: UnitOfWork = weakref.proxy(uow)
+        self.number, self.run, self.last_event = number, run, last_event
+        self.saved: dict[str, tuple[Step, StepColumns, float]] = {}
+        self._stats_by_step: dict[str, StepStats] = {}
+        self.is_settled = self.may_hold_reports = False
+        self._context: StepContext | None = None
+        self._events: list[Event] = []
+        self._known: dict[str, Any] = {}
+        self._new_payloads: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, uow: "UnitOfWork", stored: StoredRun) -> "Journal":
+        journal = cls(uow, stored.number, stored.run(), stored.last_event)
+        for step, row in zip(journal.run.steps.values(), stored.steps, strict=True):
+            _, columns, at, journal._stats_by_step[step.name] = row
+            journal.saved[step.name] = (step, columns, at)
+            journal.may_hold_reports |= columns.is_quarantined
+        return journal
+
+    @classmethod
+    def resumed(cls, uow: "UnitOfWork", number: int, left: Snapshot) -> "Journal":
+        journal = cls(uow, number, left.run, left.last_event)
+        journal.saved, journal._stats_by_step = left.saved.copy(), left.stats_by_step.copy()
+        return journal
+
+    def snapshot(self) -> Snapshot | None:
+        """Without an event, rows change only by a renewed lease, or by a review.
+
+        A review falls due at a row's `review_at`, or comes with a new stamp on the conditions.
+        """
+        good_until, calls_in_flight = math.inf, 0
+        for step, columns, _ in self.saved.values():
+            calls_in_flight += step.in_flight is not None
+            good_until = min(good_until, columns.review_at or math.inf)
+        if calls_in_flight > 1 or self.may_hold_reports:
+            return None
+        stamp = self.uow.stored_state.stamp
+        return Snapshot(
+            self.run, self.last_event, self.saved, self._stats_by_step, stamp, good_until
+        )
+
+    @classmethod
+    def begun(
+        cls, uow: "UnitOfWork", number: int, run_id: str, data: RunStarted, by: str
+    ) -> "Journal":
+        event = Event(1, None, data, by, None, uow.now, uow.now)
+        journal = cls(
+            uow, number, apply.start(run_id, event, uow.global_state.plan(data.version)), 1
+        )
+        journal._events.append(event)
+        return journal
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.uow.catalog.workflow(self.run.version)
+
+    def context(self, name: str) -> StepContext:
+        last, global_state = self._context, self.uow.global_state
+        if last is None or not (
+            last.run is self.run and last.global_state is global_state and last.step.name == name
+        ):
+            last = self._context = context_of(self.run, name, global_state)
+        return last
+
+    def add(
+        self,
+        step: str | None,
+        data: EventData,
+        source: str = SYSTEM,
+        caused_by: int | None = None,
+        happened_at: float | None = None,
+    ) -> int:
+        now = self.uow.now
+        if transitions.reopens(self.run, data):
+            self.add(None, RunReopened(), caused_by=caused_by)
+        event = Event(self.last_event + 1, step, data, source, caused_by, happened_at or now, now)
+        if step is not None:
+            self._stats_by_step[step] = step_stats.after(
+                self._stats_of(step), event, self.run, self.uow.global_state
+            )
+        self.run = apply.apply(self.run, event)
+        self._events.append(event)
+        self.last_event = event.id
+        return event.id
+
+    def _stats_of(self, name: str) -> StepStats:
+        return self._stats_by_step.get(name) or step_stats.begin(self.run)
+
+    def renew(self, name: str, lease_until: float) -> None:
+        """A heartbeat is the one change that is no event."""
+        step = replace(self.run.steps[name], lease_until=lease_until)
+        self.run = replace(self.run, steps={**self.run.steps, name: step})
+
+    def keep(self, value: Any, digest: str | None = None) -> str:
+        digest = digest or values.digest(value)
+        if self._known.get(digest) is None:
+            self._known[digest] = self._new_payloads[digest] = value
+        return digest
+
+    def payload(self, digest: str) -> Any:
+        if digest not in self._known:
+            self._known[digest] = self.uow.payload(self.number, digest)
+        return self._known[digest]
+
+    def rows(self) -> Batch:
+        """What has changed since the last call."""
+        batch = Batch()
+        if self._events:
+            batch.add_run(self.number, self.run, self._events)
+        batch.add_payloads(self.number, self._new_payloads)
+        before = self.saved.copy() if self.uow.definitions.subscriptions else None
+        touched = {event.step for event in self._events}
+        for position, (name, step) in enumerate(self.run.steps.items()):
+            columns = columns_of(self.context(name))
+            old, old_columns, changed_at = self.saved.get(name, (None, None, 0.0))
+            review_at = old_columns.review_at if old_columns and not self.is_settled else None
+            if old_columns and old_columns.is_quarantined and not self.is_settled:
+                columns = old_columns  # A note must not hide that a report is still to be applied.
+            elif review_at is not None and review_at <= self.uow.now:
+                columns = columns._replace(review_at=review_at)  # That review is still owed.
+            if step is old and columns == old_columns and name not in touched:
+                continue
+            if old is None or step.revision != old.revision:
+                changed_at = self.uow.now
+            derived = (columns, changed_at, self._stats_of(name))
+            batch.add_step((self.number, position), step, self.run, derived, is_new=old is None)
+            if step.evidence.references != (old.evidence.references if old else ()):
+                batch.add_effects(self.number, step, step.evidence.references)
+            self.saved[name] = (step, columns, changed_at)
+        if before is not None:
+            batch.add_notices(self.number, outbox.of_change(self, before, self._events))
+        self._events, self._new_payloads = [], {}
+        return batch
+
+
+def columns_of(ctx: StepContext) -> StepColumns:
+    stands, step = worklist_status(ctx), ctx.step
+    lane = None
+    if stands.upcoming is not None:
+        query = queue.CHECKS if stands.upcoming.requested_action else queue.QUERIES
+        lane = queue.WRITES if stands.upcoming.kind is Kind.WRITE else query
+    reason, family = worklist.reason_for(ctx, stands.dead) if stands.category else (None, None)
+    is_made = step.evidence.references and not step.evidence.in_doubt
+    return StepColumns(
+        stands.state,
+        step.ending,
+        stands.category,
+        stands.dead,
+        None if is_made and step.error is not ErrorCode.PARTLY_REFUSED else step.error,
+        _URGENCY[ctx.contract.consequence],
+        lane,
+        stands.next_at,
+        stands.review_at,
+        stands.deadline,
+        stands.deadline_near,
+        _MODES[ctx.contract.mode],
+        stands.category is not None and worklist.is_retryable(ctx),
+        reason,
+        family,
+        _doubted_at(step) if stands.state is State.UNKNOWN else None,
+    )
+
+
+def _doubted_at(step: Step) -> float | None:
+    """Since when an effect may have existed. No repeat, lookup or command moves it."""
+    quiet = (doubt.may_send_until for doubt in step.evidence.doubts)
+    return step.writes.first_sent_at or min(quiet, default=None)

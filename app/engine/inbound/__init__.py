@@ -1,0 +1,1 @@
+"""Records what guarded jobs and destinations report."""

@@ -1,0 +1,1 @@
+"""Timers, retention, restores and verification."""

@@ -1,0 +1,87 @@
+"""Retention: passes over the runs, a small batch at a time. Any number may run at once."""
+
+from collections.abc import Sequence
+
+from app.engine.core.engine import Engine
+from app.engine.core.unit_of_work import UnitOfWork
+from app.policy.events import RunPurged
+from app.policy.model.enums import Audited
+from app.policy.privacy.retention import may_purge, scrubbed
+from app.policy.rules import copies, restore
+from app.step_stats import SYSTEM
+from app.storage.accounts import audit
+from app.storage.maintenance import retention
+from app.storage.runtime import runs
+from app.storage.store import LockScope
+from app.wording.phrases import span
+
+_MOST_AT_ONCE = 25
+_BETWEEN_BATCHES = 0.1
+_LONGEST_REST = 3600.0
+
+
+class Purger:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._after = self._removed = 0
+        self._rested_at = 0.0
+
+    def due_at(self, uow: UnitOfWork) -> float | None:
+        """None while retention is off, or waits for an admin after a restore or a copy."""
+        age = uow.definitions.retention
+        if (
+            age is None
+            or restore.pauses_all_writes(uow.global_state)
+            or copies.keeps_runs_as_they_are(uow.global_state)
+        ):
+            return None
+        return self._rested_at + (_BETWEEN_BATCHES if self._after else min(age / 10, _LONGEST_REST))
+
+    def advance(self) -> float | None:
+        """One batch. Returns when the next is due."""
+        self._rested_at = self._engine.clock()
+        with self._engine.read_only() as uow:
+            age = uow.definitions.retention
+            if age is None or copies.keeps_runs_as_they_are(uow.global_state):
+                return None
+            numbers, after = retention.candidates(
+                uow.conn, self._after, uow.now - age, _MOST_AT_ONCE
+            )
+        self._after = after or 0
+        if numbers:
+            with self._engine.transaction(LockScope.RUN, notify=False) as writing:
+                removed = _purge(writing, numbers)
+            self._removed += removed
+        if after is None:
+            self._end_pass(age)
+        self._rested_at = self._engine.clock()
+        return self.due_at(uow)
+
+    def _end_pass(self, age: float) -> None:
+        store = self._engine.store
+        if self._removed:
+            with store.write(LockScope.RUN) as conn:
+                detail = {"runs": self._removed, "after": span(age)}
+                audit.add(conn, self._engine.clock(), Audited.PURGED, SYSTEM, None, **detail)
+            self._removed = 0
+        store.empty_log()
+
+
+def _purge(uow: UnitOfWork, numbers: Sequence[int]) -> int:
+    """Policy is asked under each run's lock, and under the setting as it then stands."""
+    age, rewritten = uow.definitions.retention, {}
+    uow.fetch(numbers)
+    for number in numbers:
+        try:
+            events, journal = runs.load_events(uow.conn, number), uow.journal(number)
+        except (ValueError, KeyError):
+            continue  # It cannot be read, which `verify` reports. The others must not wait on it.
+        if age is not None and may_purge(journal.run, events[-1], uow.global_state, age):
+            journal.add(None, RunPurged())
+            bare = ((event, scrubbed(event.data)) for event in events)
+            rewritten[number] = {event.id: data for event, data in bare if data != event.data}
+    uow.save()
+    for number, changed in rewritten.items():
+        retention.rewrite(uow.conn, number, changed)
+    retention.remove_payloads(uow.conn, rewritten)
+    return len(rewritten)

@@ -1,0 +1,1 @@
+"""Shows runs without their sensitive values."""

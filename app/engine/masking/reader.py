@@ -1,0 +1,71 @@
+"""The desk of every reader. A run with sensitive fields leaves it masked, whatever the view."""
+
+from functools import cached_property, partial
+from typing import Any
+
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.masking.mask import Mask, mask_of
+from app.policy.events import Event
+from app.policy.privacy.masking import bare_reason
+from app.storage.queries import sensitive_workflows
+from app.storage.queries.listings import ListedStep
+
+
+def mask_in(journal: Journal) -> Mask | None:
+    """For a view that needs more than the masked run. It fails on a run that is not masked."""
+    assert isinstance(journal.uow, MaskedReader)
+    return journal.uow.mask(journal.number)
+
+
+class MaskedReader(UnitOfWork):
+    @cached_property
+    def marked(self) -> sensitive_workflows.SensitiveWorkflows:
+        return sensitive_workflows.load(self.conn, self.stored_state.stamp)
+
+    @cached_property
+    def _masks(self) -> dict[int, Mask | None]:
+        return {}
+
+    def mask(self, number: int) -> Mask | None:
+        if not self.marked:
+            return None
+        self._open(number)
+        return self._masks[number]
+
+    def _open(self, number: int) -> Journal:
+        if number in self._journals or not self.marked:
+            return super()._open(number)
+        journal = super()._open(number)
+        del self._journals[number]  # If masking raises, the run must not stay here unmasked.
+        mask = self._masks[number] = mask_of(self, number, journal.run)
+        if mask:
+            journal.run = mask.over(journal.run)
+            journal.saved = {
+                name: (journal.run.steps[name], row._replace(reason=bare_reason(row.reason)), at)
+                for name, (_, row, at) in journal.saved.items()
+            }
+        self._journals[number] = journal
+        return journal
+
+    def forget(self, number: int) -> None:
+        """Lets go of a run's payloads. A masked one can be far larger than its view."""
+        for held in (self._stored, self._journals, self._unsaved, self._masks):
+            held.pop(number, None)
+
+    def payload(self, number: int, digest: str) -> Any:
+        read = partial(super().payload, number)
+        return mask.payload(digest, read) if (mask := self.mask(number)) else read(digest)
+
+    def events(self, number: int) -> list[Event]:
+        mask = self.mask(number)
+        return [*map(mask.over_event, mask.events)] if mask else super().events(number)
+
+    def listed(self, row: ListedStep) -> ListedStep:
+        if row.run.workflow not in self.marked:
+            return row
+        journal = self.journal(row.number)
+        # A journal's own listing comes straight from the driver, where SQLite has no booleans.
+        columns = row.columns._replace(reason=bare_reason(row.columns.reason))
+        step = journal.run.steps[row.step.name]
+        return ListedStep(row.number, journal.run, step, columns, row.changed_at)

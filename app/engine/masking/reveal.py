@@ -1,0 +1,77 @@
+"""Showing an admin one hidden value. It is returned only once the record of that is committed."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from app.engine.commands.submit import visible_run
+from app.engine.core.engine import Engine
+from app.engine.errors import Invalid
+from app.engine.masking.mask import Mask, mask_of
+from app.policy.access import Actor
+from app.policy.events import AttemptReported, ValueRevealed
+from app.policy.model.enums import Audited
+from app.policy.privacy.sensitive_paths import Path, SensitivePaths, hidden
+from app.policy.rules import reports
+from app.storage.accounts import audit
+from app.wording.sensitive import not_hidden
+
+Fields = dict[str, Callable[[], Any]]
+
+
+def reveal(engine: Engine, actor: Actor, run_id: str, step: str | None, field: str) -> Any:
+    with engine.transaction(notify=False) as uow:
+        journal = visible_run(uow, actor, run_id, step)
+        fields = hidden_fields(mask_of(uow, journal.number, journal.run), step)
+        if field not in fields:
+            raise Invalid({"field": [not_hidden(fields)]})
+        journal.add(None, ValueRevealed(field, step), actor.name)
+        subject = f"{run_id}/{step}" if step else run_id
+        audit.add(uow.conn, uow.now, Audited.REVEALED, actor.name, subject, field=field)
+        return fields[field]()
+
+
+def hidden_fields(mask: Mask | None, step: str | None) -> Fields:
+    """Of the run's input, or of a step. What is no longer kept is left out."""
+    if mask is None or not mask.taint.marks:
+        return {}
+    if step is not None:
+        return _of_step(mask, step)
+    return _of_input(mask, mask.taint.run.current_input, mask.taint.marks)
+
+
+def _of_input(mask: Mask, digest: str | None, marks: SensitivePaths) -> Fields:
+    """A field that lies in a list gives the list of its values."""
+    try:
+        value = mask.taint.payload(digest or "")
+    except KeyError:
+        return {}
+    found: dict[Path, list[Any]] = {}
+    for path, each in hidden(value, marks):
+        found.setdefault(path, []).append(each)
+    return {
+        ".".join(("input", *path)): _as_it_is(several if len(several) > 1 else several[0])
+        for path, several in found.items()
+    }
+
+
+def _of_step(mask: Mask, name: str) -> Fields:
+    taint = mask.taint
+    step = taint.run.steps[name]
+    own = [event for event in mask.events if event.step == name]
+    fields = _of_input(mask, step.input, taint.of_step(name))
+    replies = (e.data.observation for e in reversed(own) if isinstance(e.data, AttemptReported))
+    said = {"reason": step.detail, "reply": next(filter(None, (r.excerpt for r in replies)), None)}
+    fields |= {field: _as_it_is(text) for field, text in said.items() if text}
+    for field, named in (("references", step.evidence.references), ("target", (step.target,))):
+        if telling := [each for each in named if each and taint.hides(each)]:
+            fields[field] = _as_it_is(telling if len(telling) > 1 else telling[0])
+    if taint.was_told(step) and not step.purged:
+        output = reports.kept_for(step, own)
+        kept = {"result": step.evidence.result, "output": output and output.artifact}
+        fields |= {f: partial(taint.payload, digest) for f, digest in kept.items() if digest}
+    return fields
+
+
+def _as_it_is(value: Any) -> Callable[[], Any]:
+    return lambda: value

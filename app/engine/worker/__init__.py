@@ -1,0 +1,1 @@
+"""Claims due steps, sends them, and records what came of them."""

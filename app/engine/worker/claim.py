@@ -1,0 +1,183 @@
+"""Rule 1: taking due steps, and writing down each one's key and request before it is sent."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from app import values
+from app.adapters import call, settings
+from app.adapters.call import AttemptResult, Call
+from app.adapters.record import keep
+from app.adapters.settings import Settings
+from app.definitions.expressions.templates import RenderError
+from app.definitions.model import Adapter, Record
+from app.engine.core.advance import advance
+from app.engine.core.catalog import Binding
+from app.engine.core.inputs import run_scope
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
+from app.policy.events import AttemptStarted, RequestChanged
+from app.policy.model.context import StepContext, bound_to
+from app.policy.model.contract import Contract
+from app.policy.model.enums import Kind
+from app.policy.model.frozen import replace
+from app.policy.rules import retry_safety, upgrades
+from app.policy.rules.next_attempt import (
+    NextAttempt,
+    account_change,
+    attempt_for,
+    due_attempt,
+    polled_reference,
+    request_to_compare,
+)
+from app.storage.runtime import queue
+
+# Bounds how long one transaction holds the write lock.
+MOST_AT_ONCE = 256
+
+
+def due_steps(uow: UnitOfWork, busy: Mapping[str, int]) -> list[tuple[int, str]]:
+    """No more than can be sent at once, since a crash puts every claimed write in doubt."""
+    chosen: list[tuple[int, str]] = []
+    taken = Counter(busy)
+    for head in queue.heads(uow.conn):
+        if head.at <= uow.now and (room := min(_room(uow, head, taken), MOST_AT_ONCE)) > 0:
+            found = queue.due(uow.conn, head.adapter, head.lane, uow.now, room)
+            chosen += found
+            taken[head.adapter] += len(found)
+    return chosen
+
+
+def next_due(uow: UnitOfWork, busy: Mapping[str, int]) -> float | None:
+    """Leaves out an adapter without room: the end of one of its calls wakes the worker."""
+    times = (head.at for head in queue.heads(uow.conn) if _room(uow, head, busy) > 0)
+    return min(times, default=None)
+
+
+def _room(uow: UnitOfWork, head: queue.Head, busy: Mapping[str, int]) -> int:
+    """A person's check has one place more, so that slow calls cannot keep it waiting."""
+    return _places(uow, head.adapter) + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
+
+
+def _places(uow: UnitOfWork, adapter: str) -> int:
+    return (uow.global_state.contracts.get(adapter) or Contract(adapter)).concurrency
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    binding: str
+    adapter: Adapter
+    settings: Settings
+    account: str
+    to_redact: tuple[str, ...]
+
+
+@dataclass
+class Claimer:
+    """Lives for one transaction, so secrets are read afresh for each."""
+
+    uow: UnitOfWork
+    worker_identity: WorkerIdentity
+    _endpoints: dict[tuple[str, str | None], Endpoint] = field(default_factory=dict)
+
+    def claim(self, journal: Journal, name: str) -> Claim | None:
+        if upgrades.needs_recheck(journal.context(name)):
+            advance(journal)
+        ctx = journal.context(name)
+        if upcoming := due_attempt(ctx):
+            endpoint = self.endpoint(ctx)
+            change = account_change(ctx, endpoint.account)
+            if data := change or _request_change(journal, ctx, endpoint):
+                advance(journal, journal.add(name, data, self.worker_identity.name))
+                return self.claim(journal, name)
+            return self._begin(journal, ctx, upcoming, endpoint)
+        advance(journal)  # Something has changed since its row was written.
+        return None
+
+    def _begin(
+        self, journal: Journal, ctx: StepContext, upcoming: NextAttempt, endpoint: Endpoint
+    ) -> Claim | None:
+        name, now = ctx.step.name, self.uow.now
+        names = _names(journal, ctx)
+        if upcoming.kind is Kind.POLL:
+            names["reference"] = polled_reference(ctx)
+        rendered = request = attempt_result = second = None
+        try:
+            scope = call.scope_for(endpoint.adapter, endpoint.settings, ctx.key, **names)
+            if isinstance(endpoint.adapter.call, Record):
+                recorded, attempt_result = keep(endpoint.adapter.call, scope, now)
+            else:
+                rendered = call.prepare(endpoint.adapter, upcoming.kind, scope)
+                recorded = rendered.recorded
+            request = journal.keep(vars(recorded))
+            if upcoming.kind is Kind.LOOKUP and (old_key := retry_safety.old_key(ctx)):
+                old_scope = call.scope_for(endpoint.adapter, endpoint.settings, old_key, **names)
+                second = old_scope, call.prepare(endpoint.adapter, upcoming.kind, old_scope)
+        except RenderError as error:
+            attempt_result = AttemptResult(call.unsendable(error, now))
+        except Exception as error:
+            attempt_result = AttemptResult(call.crashed(error, may_have_sent=False, now=now))
+
+        attempt = attempt_for(ctx, upcoming, endpoint.binding, endpoint.account, request)
+        began = AttemptStarted(attempt, now + self.worker_identity.lease_seconds)
+        event = journal.add(
+            name,
+            began,
+            self.worker_identity.name,
+            upcoming.requested_action.event if upcoming.requested_action else None,
+        )
+        lease = Lease(journal.number, name, ctx.step.adapter, event, attempt, began.lease_until)
+        if attempt_result is not None:
+            record(journal, self.worker_identity, Report(lease, attempt_result))
+            return None
+        assert rendered is not None
+        secrets = (*endpoint.to_redact, *rendered.secrets)
+        sent_at = ctx.step.writes.first_sent_at
+        made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at)
+        if second is not None:
+            made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
+        return Claim(lease, made)
+
+    def endpoint(self, ctx: StepContext) -> Endpoint:
+        name, version = key = ctx.step.adapter, bound_to(ctx.step)
+        if key not in self._endpoints:
+            environment, catalog = self.worker_identity.environment, self.uow.catalog
+            if version is None:
+                adapter = self.uow.definitions.adapters[name]
+                binding = Binding(adapter, settings.variables_of(adapter, environment))
+                version = catalog.keep_binding(binding, self.uow.once_committed)
+            else:
+                binding = catalog.binding(version)
+            secrets = settings.secrets_of(binding.adapter, environment)
+            # A variable that was not set at the send had no part in it, so today's value serves.
+            variables = {**settings.variables_of(binding.adapter, environment), **binding.variables}
+            account = settings.fingerprint(secrets, self.uow.stored_state.salt)
+            to_redact = (*secrets.values(), *self.worker_identity.replaced.before(secrets))
+            self._endpoints[key] = Endpoint(
+                version, binding.adapter, Settings(variables, secrets), account, to_redact
+            )
+        return self._endpoints[key]
+
+
+def _names(journal: Journal, ctx: StepContext) -> dict[str, Any]:
+    names: dict[str, Any] = {"run": run_scope(ctx.run)}
+    if ctx.step.input and not ctx.step.purged:  # A lookup may have to do without.
+        names["input"] = journal.payload(ctx.step.input)
+    return names
+
+
+def _request_change(
+    journal: Journal, ctx: StepContext, endpoint: Endpoint
+) -> RequestChanged | None:
+    """Render a write in doubt again, and compare it with what was sent."""
+    if (sent := request_to_compare(ctx)) is None:
+        return None
+    scope = call.scope_for(endpoint.adapter, endpoint.settings, ctx.key, **_names(journal, ctx))
+    try:
+        recorded = call.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
+    except RenderError as error:
+        # A missing setting stops this attempt by itself, and may be there for the next.
+        return None if error.is_setting else RequestChanged()
+    return None if values.digest(vars(recorded)) == sent else RequestChanged()

@@ -1,0 +1,101 @@
+"""A worker's whole business with the store in one durable commit: record, renew, claim."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from app.engine.core.engine import Engine
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.worker.claim import Claimer, due_steps, next_due
+from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record, renew
+from app.policy.events import AttemptReported, AttemptStarted
+from app.storage.runtime import queue, runs
+from app.storage.store import LockScope, StoreUnavailable
+
+
+@dataclass
+class WorkerCommit:
+    claims: list[Claim] = field(default_factory=list)
+    leases: dict[Lease, float] = field(default_factory=dict)
+    next_at: float | None = None
+
+
+class CommitLost(StoreUnavailable):
+    """The commit may have gone through all the same, and with it these claims."""
+
+    def __init__(self, cause: StoreUnavailable, claims: list[Claim]) -> None:
+        super().__init__(str(cause))
+        self.claims = claims
+
+
+def commit_batch(
+    engine: Engine,
+    worker_identity: WorkerIdentity,
+    reports: Sequence[Report] = (),
+    renewing: Sequence[Lease] = (),
+    busy: Mapping[str, int] | None = None,
+) -> WorkerCommit:
+    """`busy` counts the worker's calls in flight by adapter. Without it, nothing is claimed."""
+    with _committing(engine) as (uow, commit):
+        leases = (*(report.lease for report in reports), *renewing)
+        uow.resume({lease.run: lease.left for lease in leases})
+        for report in reports:
+            lease = report.lease
+            recording = partial(_record_once, worker_identity, report)
+            uow.isolated(lease.run, recording, lease.step, lease.attempt.lease, report)
+        for lease in renewing:
+            renewal = partial(renew, worker_identity=worker_identity, lease=lease)
+            if until := uow.isolated(lease.run, renewal, lease.step, lease.attempt.lease):
+                commit.leases[lease], lease.left = until, None
+        if busy is not None:
+            uow.save()  # So that a step which was just released is claimed in this commit.
+            _claim(uow, worker_identity, busy, commit)
+    return commit
+
+
+@contextmanager
+def _committing(engine: Engine) -> Iterator[tuple[UnitOfWork, WorkerCommit]]:
+    commit = WorkerCommit()
+    try:
+        with engine.transaction(LockScope.RUN, notify=False) as uow:
+            yield uow, commit
+    except StoreUnavailable as error:
+        for claim in commit.claims:
+            claim.lease.left = None  # Another commit may have given its run the same event ids.
+        raise CommitLost(error, commit.claims) from error
+
+
+def _record_once(worker_identity: WorkerIdentity, report: Report, journal: Journal) -> None:
+    if not report.is_unsure or _is_awaited(journal, worker_identity, report.lease):
+        record(journal, worker_identity, report)
+
+
+def _is_awaited(journal: Journal, worker_identity: WorkerIdentity, lease: Lease) -> bool:
+    """Whether the store holds the attempt's beginning, and no report of it."""
+    about = [
+        event.data
+        for event in runs.load_events(journal.uow.conn, journal.number)
+        if isinstance(event.data, AttemptStarted | AttemptReported)
+        and (event.source, event.data.attempt) == (worker_identity.name, lease.attempt)
+    ]
+    return [type(data) for data in about] == [AttemptStarted]
+
+
+def _claim(
+    uow: UnitOfWork, worker_identity: WorkerIdentity, busy: Mapping[str, int], commit: WorkerCommit
+) -> None:
+    due = due_steps(uow, busy)
+    uow.fetch([number for number, _ in due], are_locked=True)
+    uow.fetch_inputs(due)
+    claimer = Claimer(uow, worker_identity)
+    for number, name in due:
+        if claim := uow.isolated(number, partial(claimer.claim, name=name), step=name):
+            commit.claims.append(claim)
+    uow.save()
+    for claim in commit.claims:
+        claim.lease.left = uow.snapshot(claim.lease.run)
+    taken = Counter(claim.lease.adapter for claim in commit.claims)
+    commit.next_at = queue.not_at_once(next_due(uow, taken + Counter(busy)), uow.now, not due)

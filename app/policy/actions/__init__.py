@@ -1,0 +1,1 @@
+"""What a person may do to a step or a run."""

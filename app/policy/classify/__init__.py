@@ -1,0 +1,1 @@
+"""Decides what a reply, or the lack of one, shows."""

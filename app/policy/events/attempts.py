@@ -1,0 +1,111 @@
+"""What was sent, and what was seen of it."""
+
+from typing import ClassVar
+
+from app.policy.events.types import EventType
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.enums import EventRole
+from app.policy.model.frozen import frozen
+from app.policy.model.step import PossiblySent
+from app.policy.model.stored import Holds, stored
+
+
+@frozen
+class AttemptStarted:
+    TYPE: ClassVar = EventType("Began", EventRole.ATTEMPT)
+    attempt: Attempt = stored("attempt")
+    lease_until: float = stored("lease_until")
+
+
+@frozen
+class AttemptReported:
+    TYPE: ClassVar = EventType("Observed", EventRole.OBSERVATION)
+    attempt: Attempt = stored("attempt")
+    observation: Observation = stored("seen")
+    late: bool = stored("late", default=False)
+    queues: bool = stored("queues", default=False)
+
+
+@frozen
+class LeaseExpired:
+    TYPE: ClassVar = EventType("LeaseExpired", EventRole.OBSERVATION)
+    attempt: Attempt = stored("attempt")
+    lease_until: float = stored("lease_until")
+
+
+@frozen
+class JobOverran:
+    """A guarded call has outlasted its timeout, and counts as sending until `until`."""
+
+    TYPE: ClassVar = EventType("Overran", EventRole.OBSERVATION)
+
+    attempt: Attempt = stored("attempt")
+    until: float = stored("until")
+
+
+@frozen
+class CallbackReceived:
+    """The destination reported a key's result unasked."""
+
+    TYPE: ClassVar = EventType("CalledBack", EventRole.OBSERVATION)
+
+    message: str = stored("message", Holds.OURS)  # Its own id for the callback.
+    key: str = stored("key", Holds.OURS)
+    reference: str | None = stored("reference", Holds.REFERENCE)
+    rejected: bool = stored("rejected", default=False)
+    result: str | None = stored("result", Holds.DIGEST, default=None)
+    detail: str | None = stored("detail", Holds.REPLY, default=None)
+    queues: bool = stored("queues", default=False)
+    # Whether a rejection is known to speak for the step as it stands.
+    binds: bool = stored("binds", default=False)
+
+
+@frozen
+class AbsenceConfirmed:
+    """The destination showed that there is no further effect of anything sent until `through`."""
+
+    TYPE: ClassVar = EventType("Cleared", EventRole.RECEIPT)
+
+    through: float = stored("through")
+    by_replay: bool = stored("by_replay", default=False)
+
+
+@frozen
+class ReceiptDisputed:
+    """A lookup that can show absence did not list what a person had vouched for."""
+
+    TYPE: ClassVar = EventType("Disputed", EventRole.DECISION)
+
+    references: tuple[str, ...] = stored("references", Holds.REFERENCE)
+
+
+@frozen
+class WaitRequested:
+    TYPE: ClassVar = EventType("Deferred", EventRole.DECISION)
+    until: float = stored("until")
+    holds_adapter: bool = stored("holds_adapter")
+
+
+@frozen
+class SecretChanged:
+    TYPE: ClassVar = EventType("SecretChanged", EventRole.OBSERVATION)
+    # None once the secret is one of those that the step knows again.
+    account: str | None = stored("account", Holds.OURS)
+
+
+@frozen
+class RequestChanged:
+    """The write in doubt no longer renders as it was sent, as can happen after an upgrade."""
+
+    TYPE: ClassVar = EventType("RequestChanged", EventRole.DECISION)
+
+
+@frozen
+class MayHaveSent:
+    """The store was restored, and the step could have been sent in the interval that was lost."""
+
+    TYPE: ClassVar = EventType("MayHaveSent", EventRole.OBSERVATION)
+
+    possibly_sent: PossiblySent = stored("lost")
+    key: str = stored("key", Holds.OURS)
+    may_send_until: float = stored("quiet_at")

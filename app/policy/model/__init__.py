@@ -1,0 +1,1 @@
+"""The values that policy reasons about: runs, steps, attempts, contracts and plans."""

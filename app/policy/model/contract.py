@@ -1,0 +1,72 @@
+"""What an adapter's destination promises."""
+
+from dataclasses import dataclass
+
+from app.policy.model.enums import Consequence, Mode
+from app.policy.model.frozen import replace
+
+
+@dataclass(frozen=True)
+class Lookup:
+    absent_after: float | None = None
+    attempts: int = 20
+    by_input: bool = False  # It asks or judges by the step's input, and not by its key alone.
+
+
+@dataclass(frozen=True)
+class Retry:
+    attempts: int = 5
+    backoff: float = 1.0
+    max_backoff: float = 300.0
+
+
+@dataclass(frozen=True)
+class Contract:
+    adapter: str
+    version: str = ""
+    effect: str = "an effect"
+    if_duplicated: str | None = None
+    consequence: Consequence = Consequence.NORMAL
+    mode: Mode = Mode.WRITE
+    timeout: float = 30.0
+    holds_for: float | None = None
+    marks_replays: bool = False
+    lookup: Lookup | None = None
+    queues: bool = False
+    poll_every: float | None = None
+    limit_holds_adapter: bool = True
+    retry: Retry = Retry()
+    concurrency: int = 32
+    records: bool = False  # The effect is a request kept here for the team, and nothing more.
+    # Set if the user's own job makes the write: how long a due one may wait for that job.
+    job_within: float | None = None
+    calls_back: bool = False
+    computes: bool = False  # Its write does more with the input than pass fields on.
+
+
+def weaker(old: Contract, current: Contract | None) -> Contract:
+    """Rule 7: only what both versions promise. A deleted adapter promises nothing."""
+    if current is None:
+        return replace(old, holds_for=None, marks_replays=False, lookup=None)
+    if current.version == old.version:
+        return old
+    holds_for = None
+    if old.holds_for is not None and current.holds_for is not None:
+        holds_for = min(old.holds_for, current.holds_for)
+    return replace(
+        old,
+        holds_for=holds_for,
+        marks_replays=old.marks_replays and current.marks_replays,
+        lookup=_weaker_lookup(old.lookup, current.lookup),
+        queues=old.queues or current.queues,
+        retry=replace(old.retry, attempts=min(old.retry.attempts, current.retry.attempts)),
+    )
+
+
+def _weaker_lookup(old: Lookup | None, current: Lookup | None) -> Lookup | None:
+    if old is None or current is None:
+        return None
+    attempts = min(old.attempts, current.attempts)
+    if old.absent_after is None or current.absent_after is None:
+        return replace(old, absent_after=None, attempts=attempts)
+    return replace(old, absent_after=max(old.absent_after, current.absent_after), attempts=attempts)

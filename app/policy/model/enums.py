@@ -1,0 +1,218 @@
+"""The fixed lists of names that the database, the API and the pages share."""
+
+from enum import StrEnum, auto
+
+
+class Mode(StrEnum):
+    WRITE = auto()
+    READ = auto()
+    COMPUTE = auto()
+
+
+class Consequence(StrEnum):
+    HIGH = auto()
+    NORMAL = auto()
+    LOW = auto()
+
+
+class Direction(StrEnum):
+    FORWARD = auto()
+    WITHDRAWAL = auto()
+    RELEASE = auto()
+
+
+class State(StrEnum):
+    PENDING = auto()
+    READY = auto()
+    RUNNING = auto()
+    ACCEPTED = auto()
+    REJECTED = auto()
+    RETRYABLE = auto()
+    UNKNOWN = auto()
+    RATE_LIMITED = auto()
+    POLICY_BLOCKED = auto()
+    DUPLICATED = auto()
+    COMPENSATION_INCOMPLETE = auto()
+    RESOLVED = auto()
+
+
+class Ending(StrEnum):
+    VERIFIED_SUCCESS = auto()
+    IDEMPOTENT_RETRY = auto()
+    MANUAL_RECEIPT = auto()
+    VERIFIED_ABSENCE = auto()
+    COUNTERACTED = auto()
+    DUPLICATE_REPAIRED = auto()
+    ACCEPTED_UNCERTAINTY = auto()
+    WAIVED = auto()
+    SKIPPED = auto()
+
+
+STANDING_ENDINGS = frozenset(
+    {
+        Ending.VERIFIED_SUCCESS,
+        Ending.IDEMPOTENT_RETRY,
+        Ending.MANUAL_RECEIPT,
+        Ending.DUPLICATE_REPAIRED,
+    }
+)
+
+
+class RunState(StrEnum):
+    PROPOSED = auto()
+    EXPIRED = auto()
+    OPEN = auto()
+    CLOSED = auto()
+
+
+class Category(StrEnum):
+    """In the order of the worklist."""
+
+    NO_EVIDENCE_PATH = auto()
+    COMPENSATION_INCOMPLETE = auto()
+    DEADLINE_NEAR = auto()
+    REVIEW_REQUIRED = auto()
+    QUERY_AVAILABLE = auto()
+    RETRY_SCHEDULED = auto()
+    ACCEPTED_RISK = auto()
+
+
+class EventRole(StrEnum):
+    ATTEMPT = auto()
+    OBSERVATION = auto()
+    DECISION = auto()
+    RECEIPT = auto()
+    MANUAL = auto()
+
+
+class Kind(StrEnum):
+    """What an attempt does. `WRITE` is the adapter's own call, whatever its mode."""
+
+    WRITE = auto()
+    LOOKUP = auto()
+    POLL = auto()
+
+
+class Outcome(StrEnum):
+    """What one attempt showed about itself."""
+
+    SUCCEEDED = auto()
+    REJECTED = auto()
+    RATE_LIMITED = auto()
+    NOT_SENT = auto()
+    UNCLEAR = auto()
+    ANSWERED = auto()  # A well-formed list from a lookup, or "still queued" from a poll.
+
+
+class ErrorCode(StrEnum):
+    CONNECTION_FAILED = auto()
+    TLS_FAILED = auto()
+    TIMED_OUT = auto()
+    CONNECTION_LOST = auto()
+    REPLY_TOO_LARGE = auto()
+    REPLY_UNREADABLE = auto()
+    REDIRECTED = auto()
+    UNDECLARED_STATUS = auto()
+    AMBIGUOUS_REPLY = auto()
+    NO_REFERENCE = auto()
+    REJECTED = auto()
+    RATE_LIMITED = auto()
+    REFUSED_FOR_NOW = auto()
+    PARTLY_REFUSED = auto()  # Beside a success: some recipients of a mail did not get it.
+    SIGN_IN_FAILED = auto()
+    NOT_STARTED = auto()
+    KILLED = auto()
+    JOB_SENT_NOTHING = auto()
+    JOB_UNSURE = auto()
+    REQUEST_INVALID = auto()
+    SETTING_MISSING = auto()
+    LEASE_EXPIRED = auto()
+    WITHHELD = auto()
+    INTERRUPTED = auto()
+    EXECUTION_FAILED = auto()
+
+
+class ActionName(StrEnum):
+    CHECK = auto()
+    RETRY = auto()
+    WAIT = auto()
+    REVISE = auto()
+    APPROVE = auto()
+    ATTACH_RECEIPT = auto()
+    WITHDRAW = auto()
+    RISK_DUPLICATE = auto()
+    ACCEPT_UNCERTAINTY = auto()
+    WAIVE = auto()
+    STOP = auto()
+    CONFIRM = auto()
+    MARK_HANDLED = auto()
+
+
+class Friction(StrEnum):
+    NONE = auto()
+    CONFIRM = auto()
+    FORM = auto()
+    REVIEW = auto()
+
+
+class Role(StrEnum):
+    """From least to most."""
+
+    INITIATOR = auto()
+    VIEWER = auto()  # Sees more than an initiator, and changes nothing.
+    OPERATOR = auto()
+    ADMIN = auto()
+
+
+class Audited(StrEnum):
+    SIGNED_IN = auto()
+    SIGN_IN_REFUSED = auto()
+    SIGNED_OUT = auto()
+    SIGN_IN_LINK_MADE = auto()
+    ACCOUNT_CREATED = auto()
+    ROLE_CHANGED = auto()
+    PASSWORD_SET = auto()
+    ACCOUNT_DISABLED = auto()
+    ACCOUNT_ENABLED = auto()
+    TOKEN_CREATED = auto()
+    TOKEN_REVOKED = auto()
+    REVEALED = auto()
+    PAUSED = auto()
+    RESUMED = auto()
+    DEFINITIONS_CHANGED = auto()
+    BACKED_UP = auto()
+    RESTORED = auto()
+    RESTORE_LIFTED = auto()
+    STORE_MOVED = auto()
+    STORE_SEPARATED = auto()
+    PURGED = auto()
+
+
+class ReasonFamily(StrEnum):
+    RETRY_EXHAUSTED = "retry-exhausted"
+    POLICY_BLOCKED = "policy-blocked"
+    RECEIPT_INVALID = "receipt-invalid"
+    BACKGROUND_FAILED = "background-failed"
+    OUTCOME_UNKNOWN = "outcome-unknown"
+    REJECTED = "rejected"
+    REQUEST_INVALID = "request-invalid"
+    RATE_LIMITED = "rate-limited"
+    WAITING = "waiting"
+    COMPENSATION_OPEN = "compensation-open"
+    ACCEPTED_RISK = "accepted-risk"
+    UNKNOWN = "unknown"
+
+
+class EventFamily(StrEnum):
+    """The earlier wins a tie for dominance."""
+
+    DEAD_LETTER = "dead-letter"
+    MANUAL_RETRY = "manual-retry"
+    RETRY = "retry"
+
+
+class ActorFamily(StrEnum):
+    OPERATOR = "operator"
+    SYSTEM = "system"
+    SERVICE = "service"
+    UNKNOWN = "unknown"

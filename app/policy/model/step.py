@@ -1,0 +1,183 @@
+"""What a step's events add up to."""
+
+from app.policy.model.attempt import Attempt
+from app.policy.model.enums import ActionName, Direction, Ending, ErrorCode, Outcome, State
+from app.policy.model.frozen import frozen
+from app.policy.model.stored import Holds, stored
+
+
+@frozen
+class PossiblySent:
+    """A write that may have been sent in the interval that a restore lost."""
+
+    number: int = stored("number")  # The restore's.
+    since: float = stored("since")
+    until: float = stored("until")
+    contract: str = stored("contract", Holds.OURS)  # The adapter's version when the interval began.
+    # It may have gone under a key that this store never saw.
+    other_key: bool = stored("other_key", default=False)
+    # The key of the old form, if it may have gone under that.
+    old_key: str | None = stored("old_key", Holds.OURS, default=None)
+
+
+@frozen
+class Doubt:
+    """One effect that may exist, and the writes that may have made it."""
+
+    first_lease: int = stored("chain")
+    leases: tuple[int, ...] = stored("leases")
+    may_send_until: float = stored(
+        "quiet_at"
+    )  # Until when one of them could still have been sending.
+    key: str = stored("key", Holds.OURS)
+    binding: str = stored("binding", Holds.OURS)
+    account: str = stored("account", Holds.OURS)
+    risked: bool = stored("risked", default=False)
+    closed: bool = stored("closed", default=False)
+    possibly_sent: PossiblySent | None = stored("lost", default=None)
+
+
+@frozen
+class Evidence:
+    references: tuple[str, ...] = stored("references", Holds.REFERENCE, default=())
+    doubts: tuple[Doubt, ...] = stored("doubts", default=())
+    # Chains whose effect is known: named by a reply, or refused.
+    answered: tuple[int, ...] = stored("answered", default=())
+    # References, even refused, that answer one doubt or another.
+    unmatched_references: tuple[str, ...] = stored("loose", Holds.REFERENCE, default=())
+    # References that rest on a person's word alone.
+    manual_references: tuple[str, ...] = stored("vouched", Holds.REFERENCE, default=())
+    # References whose business result is open.
+    queued: tuple[str, ...] = stored("queued", Holds.REFERENCE, default=())
+    # References that were queued and came to nothing.
+    refused: tuple[str, ...] = stored("refused", Holds.REFERENCE, default=())
+    # Attempts up to this lease began before the latest refusal.
+    refused_through: int = stored("refused_through", default=0)
+    # Absence is shown for whatever was sent until then.
+    cleared_through: float = stored("cleared_through", default=0.0)
+    proof: Ending | None = stored("proof", default=None)
+    result: str | None = stored("result", Holds.DIGEST, default=None)
+
+    @property
+    def in_doubt(self) -> bool:
+        return len(self.doubts) > len(self.unmatched_references)
+
+    @property
+    def unsettled(self) -> bool:
+        """In doubt, and no person has accepted that."""
+        return self.in_doubt and not all(
+            doubt.closed or (doubt.risked and self.references) for doubt in self.doubts
+        )
+
+
+@frozen
+class Writes:
+    count: int = stored("count", default=0)
+    lease: int = stored("lease", default=0)  # That of the latest under this key.
+    # Those under this key that count against `retry.attempts`.
+    attempts_used: int = stored("spent", default=0)
+    attempts_allowed: int = stored(
+        "granted", default=0
+    )  # A person's retry can raise the limit to this.
+    limited: int = stored("limited", default=0)  # Rate limits in a row.
+    first_sent_at: float | None = stored("first_sent_at", default=None)
+    ended_at: float = stored("ended_at", default=0.0)
+    wait_until: float = stored("wait_until", default=0.0)
+    outcome: Outcome | None = stored("outcome", default=None)
+    binding: str | None = stored("binding", Holds.OURS, default=None)
+    request: str | None = stored("request", Holds.DIGEST, default=None)
+    # The secrets that were used, or approved as the same.
+    accounts: tuple[str, ...] = stored("accounts", Holds.OURS, default=())
+    needs_manual_retry: bool = stored(
+        "held", default=False
+    )  # The next one is for a person to ask for.
+    # Why a mail that missed some recipients is in doubt.
+    partial: ErrorCode | None = stored("partial", default=None)
+    # The request no longer renders as it was sent.
+    changed: bool = stored("changed", default=False)
+
+
+@frozen
+class Queries:
+    """Lookups and polls since the last write."""
+
+    count: int = stored("count", default=0)
+    began_at: float = stored("began_at", default=0.0)
+    ended_at: float = stored("ended_at", default=0.0)
+    wait_until: float = stored("wait_until", default=0.0)
+    age: float = stored("age", default=0.0)  # How old the latest answer could be.
+    limited: int = stored("limited", default=0)  # Rate limits in a row. They are not counted above.
+
+
+@frozen
+class RuleMatch:
+    """A policy rule that applies to the step's input, or that could not be evaluated."""
+
+    rule: str = stored("rule", Holds.OURS)
+    version: str = stored("version", Holds.OURS)
+    deny: bool = stored("deny")
+    fault: str | None = stored("fault", Holds.RULE_ERROR, default=None)
+
+
+@frozen
+class Approvals:
+    # The rules' version, and the input's digest.
+    evaluated: tuple[str, str] | None = stored("screened", Holds.DIGEST, default=None)
+    matches: tuple[RuleMatch, ...] = stored("demands", default=())
+    # A rule's version, and the input's digest.
+    granted: tuple[tuple[str, str], ...] = stored("approvals", Holds.DIGEST, default=())
+    other_account: str | None = stored("other_account", Holds.OURS, default=None)
+
+
+@frozen
+class OperatorDecisions:
+    """What people have decided."""
+
+    stopped: bool = stored("stopped", default=False)
+    waived: bool = stored("waived", default=False)
+    # References that may stay.
+    excused: tuple[str, ...] = stored("excused", Holds.REFERENCE, default=())
+    proceed: bool | None = stored("proceed", default=None)
+
+
+@frozen
+class RequestedAction:
+    """A check or a send that a person asked for and no worker has begun."""
+
+    action: ActionName = stored("action")
+    operation: str = stored("operation", Holds.OURS)
+    asked_at: float = stored("asked_at")
+    event: int = stored("event")
+    overtaken: bool = stored("overtaken", default=False)  # A receipt came after it.
+
+
+@frozen
+class Step:
+    name: str = stored("name", Holds.OURS)
+    adapter: str = stored("adapter", Holds.OURS)
+    direction: Direction = stored("direction", default=Direction.FORWARD)
+    parent: str | None = stored("parent", Holds.OURS, default=None)
+    target: str | None = stored("target", Holds.REFERENCE, default=None)
+    # Never `running`: a write in flight claims nothing new.
+    state: State = stored("claim", default=State.PENDING)
+    ending: Ending | None = stored("ending", default=None)
+    revision: int = stored("revision", default=1)
+    input: str | None = stored("input", Holds.DIGEST, default=None)  # Its digest.
+    input_version: int = stored("input_version", default=1)
+    # How much the run knew when the input failed to render.
+    unbuilt_with: int | None = stored("unbuilt_with", default=None)
+    error: ErrorCode | None = stored("error", default=None)
+    detail: str | None = stored("detail", Holds.REPLY, default=None)
+    leases: int = stored("leases", default=0)
+    in_flight: Attempt | None = stored("flight", default=None)
+    lease_until: float | None = stored("lease_until", default=None)
+    requested_action: RequestedAction | None = stored("errand", default=None)
+    writes: Writes = stored("writes", default=Writes())
+    queries: Queries = stored("queries", default=Queries())
+    evidence: Evidence = stored("evidence", default=Evidence())
+    approvals: Approvals = stored("clearance", default=Approvals())
+    decisions: OperatorDecisions = stored("rulings", default=OperatorDecisions())
+    purged: bool = stored("purged", default=False)  # Retention has removed its input.
+    # How many of its run's corrections its input takes in.
+    corrections: int = stored("corrections", default=0)
+    rechecked: bool = stored("rechecked", default=False)  # Only in a run of release 0.3.0.

@@ -1,0 +1,1 @@
+"""Keeps secrets and sensitive values out of what is stored and shown."""

@@ -1,0 +1,187 @@
+"""The projection: a run and its steps are their events, applied in order."""
+
+from collections.abc import Iterable
+
+from app.policy.events import (
+    AbsenceConfirmed,
+    ActionDropped,
+    ActionTaken,
+    AttemptReported,
+    AttemptStarted,
+    CallbackReceived,
+    CompensationCreated,
+    DeadlinePassed,
+    Event,
+    InputBuilt,
+    InputCorrected,
+    InputFailed,
+    InputRechecked,
+    InputRevised,
+    JobOverran,
+    LeaseExpired,
+    MayHaveSent,
+    ProposalExpired,
+    ReceiptDisputed,
+    RequestChanged,
+    RulesEvaluated,
+    RunClosed,
+    RunConfirmed,
+    RunInputCorrected,
+    RunPurged,
+    RunQuarantined,
+    RunReopened,
+    RunStarted,
+    SecretChanged,
+    StateChanged,
+    Stopped,
+    ValueRevealed,
+    WaitRequested,
+)
+from app.policy.model.enums import ActionName, RunState, State
+from app.policy.model.frozen import replace
+from app.policy.model.plan import Plan
+from app.policy.model.run import Correction, Run
+from app.policy.model.step import Approvals, Queries, Step
+from app.policy.privacy import retention
+from app.policy.reducer import attempts, inputs, restore
+from app.policy.reducer.callbacks import called_back
+from app.policy.reducer.evidence import cleared, with_doubt
+from app.policy.reducer.operator import decided
+
+_SETS_THE_INPUT = (InputBuilt, InputCorrected, InputRevised)
+
+
+def start(run_id: str, event: Event, plan: Plan) -> Run:
+    data = event.data
+    assert isinstance(data, RunStarted)
+    return Run(
+        run_id,
+        data.workflow,
+        data.version,
+        data.input,
+        event.source,
+        data.test,
+        event.happened_at,
+        {name: Step(name, step.adapter) for name, step in plan.steps.items()},
+        RunState.OPEN if data.confirm_by is None else RunState.PROPOSED,
+        data.confirm_by,
+        data.deadline,
+        key_seed=data.key_seed,
+    )
+
+
+def replay(run_id: str, events: Iterable[Event], plan: Plan) -> Run:
+    first, *rest = events
+    run = start(run_id, first, plan)
+    for event in rest:
+        run = apply(run, event)
+    return run
+
+
+def apply(run: Run, event: Event) -> Run:
+    name, data = event.step, event.data
+    if name is None:
+        return _to_run(run, event)
+    if isinstance(data, CompensationCreated):
+        step = Step(name, data.adapter, data.direction, data.parent, data.target)
+    else:
+        step = _to_step(run.steps[name], event)
+        if step.writes.partial:
+            step = attempts.in_part(step)
+        if run.corrections and isinstance(data, _SETS_THE_INPUT):
+            step = replace(step, corrections=len(run.corrections))
+    return replace(run, steps={**run.steps, name: step})
+
+
+def _to_run(run: Run, event: Event) -> Run:
+    changed = replace(run, changes=run.changes + 1)
+    match event.data:
+        case RunQuarantined():
+            return run  # It is written without reading the run, which may be what raised.
+        case ValueRevealed():
+            return run
+        case RunPurged():
+            return retention.purged(changed)
+        case RunInputCorrected(digest, paths):
+            correction = Correction(digest, paths, event.source, event.learned_at)
+            return replace(changed, corrections=(*run.corrections, correction))
+        case RunClosed():
+            return replace(changed, state=RunState.CLOSED)
+        case RunConfirmed(deadline):
+            return replace(changed, state=RunState.OPEN, deadline=deadline)
+        case ProposalExpired():
+            return replace(changed, state=RunState.EXPIRED)
+        case DeadlinePassed():
+            return replace(changed, overdue=True)
+        case Stopped():
+            return replace(changed, stopped=True)
+        case RunReopened():
+            return replace(changed, state=RunState.OPEN, handled_by=None)
+        case ActionTaken(ActionName.MARK_HANDLED):
+            return replace(changed, handled_by=event.source)
+    return changed
+
+
+def _to_step(step: Step, event: Event) -> Step:
+    match data := event.data:
+        case AttemptStarted(attempt, lease_until):
+            return attempts.began(step, attempt, lease_until)
+        case AttemptReported():
+            return attempts.observed(step, data)
+        case StateChanged(state, ending):
+            if state is State.PENDING and not step.writes.count and step.input_version == 1:
+                step = replace(step, input=None)  # It may name an effect that is being withdrawn.
+            return replace(step, state=state, ending=ending, revision=step.revision + 1)
+        case InputBuilt(digest):
+            built = replace(
+                step, input=digest, unbuilt_with=None, error=None, detail=None, purged=False
+            )
+            if step.evidence.doubts or step.evidence.references:
+                # Only after a restore. Its lookups may have lacked this input.
+                queries = Queries(wait_until=step.queries.wait_until)
+                return replace(built, queries=queries, revision=step.revision + 1)
+            return replace(built, state=State.READY, revision=step.revision + 1)
+        case InputFailed(code, detail, known):
+            return replace(step, unbuilt_with=known, error=code, detail=detail)
+        case LeaseExpired(attempt, lease_until):
+            return attempts.expired(step, attempt, lease_until)
+        case AbsenceConfirmed(through):
+            evidence = cleared(step.evidence, through)
+            return replace(step, evidence=evidence, revision=step.revision + 1)
+        case ReceiptDisputed(references):
+            return attempts.disputed(step, references)
+        case WaitRequested(until):
+            until = max(until, step.writes.wait_until)
+            return replace(step, writes=replace(step.writes, wait_until=until))
+        case RulesEvaluated(version, matches):
+            evaluated = (version, step.input or "")
+            return _with_clearance(
+                step, replace(step.approvals, evaluated=evaluated, matches=matches)
+            )
+        case SecretChanged(account):
+            return _with_clearance(step, replace(step.approvals, other_account=account))
+        case RequestChanged():
+            writes = replace(step.writes, changed=True)
+            queries = Queries(wait_until=step.queries.wait_until)
+            return replace(step, writes=writes, queries=queries, revision=step.revision + 1)
+        case InputRechecked():
+            return inputs.with_recheck(step, data)
+        case InputCorrected():
+            return inputs.with_corrected_input(step, data)
+        case ActionDropped():
+            return replace(step, requested_action=None)
+        case JobOverran(attempt, until):
+            evidence = with_doubt(step.evidence, attempt, until, reported=False)
+            return replace(step, evidence=evidence)
+        case CallbackReceived():
+            return called_back(step, data)
+        case MayHaveSent():
+            return restore.with_possible_send(step, data)
+    return decided(step, event)
+
+
+def _with_clearance(step: Step, new: Approvals) -> Step:
+    """The revision moves with what there is to approve, so that nothing is approved unseen."""
+    old = step.approvals
+    moved = (new.matches, new.other_account) != (old.matches, old.other_account)
+    return replace(step, approvals=new, revision=step.revision + moved)

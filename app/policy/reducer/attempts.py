@@ -1,0 +1,162 @@
+"""How a step changes as an attempt begins, and ends with a report or without one."""
+
+from app.policy.events import AttemptReported
+from app.policy.model import keys
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.policy.model.frozen import replace
+from app.policy.model.step import Queries, Step
+from app.policy.reducer.evidence import (
+    after_observation,
+    disputes_a_person,
+    with_doubt,
+    without_vouched,
+)
+from app.policy.reducer.restore import bound_by
+from app.policy.rules import restore
+
+
+def began(step: Step, attempt: Attempt, lease_until: float) -> Step:
+    if step.evidence.doubts and step.writes.binding is None and restore.possibly_sent_of(step):
+        step = bound_by(step, attempt)
+    writes = step.writes
+    if attempt.kind is Kind.WRITE:
+        writes = replace(
+            writes,
+            count=writes.count + 1,
+            attempts_used=writes.attempts_used + 1,
+            lease=attempt.lease,
+        )
+        if not step.evidence.doubts:
+            writes = replace(
+                writes,
+                binding=attempt.binding,
+                request=attempt.request,
+                accounts=(attempt.account,),
+                partial=None,
+                changed=False,
+            )
+        elif writes.request is None and restore.possibly_sent_of(step):
+            writes = replace(writes, request=attempt.request)
+    return replace(
+        step,
+        leases=attempt.lease,
+        in_flight=attempt,
+        lease_until=lease_until,
+        requested_action=None if attempt.operation else step.requested_action,
+        writes=writes,
+    )
+
+
+def observed(step: Step, data: AttemptReported) -> Step:
+    attempt, observation, before = data.attempt, data.observation, step.evidence
+    if data.late and _is_superseded(step, data):
+        return step
+    if disputes_a_person(before, data):
+        return disputed(step, before.manual_references)
+    evidence = after_observation(before, data)
+    moved = evidence.references != before.references
+    step = replace(step, evidence=evidence, revision=step.revision + moved)
+    if not data.late:
+        step = replace(step, in_flight=None, lease_until=None)
+    if attempt.kind is not Kind.WRITE:
+        is_refusal = len(evidence.refused) > len(before.refused)
+        return _queried(refused(step, observation.detail) if is_refusal else step, data)
+    is_awaited = attempt.lease == step.writes.lease and step.error is ErrorCode.LEASE_EXPIRED
+    if (is_awaited or not data.late) and attempt.lease > evidence.refused_through:
+        return _wrote(step, attempt, observation)
+    # A doubt that the report has opened again is looked up afresh.
+    return _to_look_up(step) if evidence.doubts != before.doubts else step
+
+
+def disputed(step: Step, references: tuple[str, ...]) -> Step:
+    evidence = without_vouched(step.evidence, references)
+    return _to_look_up(replace(step, evidence=evidence, revision=step.revision + 1))
+
+
+def refused(step: Step, reason: str | None) -> Step:
+    """Queued work came to nothing."""
+    return replace(
+        step,
+        evidence=replace(step.evidence, refused_through=step.leases),
+        writes=replace(step.writes, outcome=Outcome.REJECTED),
+        error=ErrorCode.REJECTED,
+        detail=reason,
+    )
+
+
+def _is_superseded(step: Step, data: AttemptReported) -> bool:
+    """It stays in the record, but describes work that the step has since asked for anew."""
+    attempt = data.attempt
+    if attempt.harmless and keys.version_in(attempt.key) != step.input_version:
+        return True
+    # A retry may have been given the same reference. If not, the next poll says this again.
+    is_refusal = attempt.kind is Kind.POLL and data.observation.outcome is Outcome.REJECTED
+    return is_refusal and attempt.lease < step.writes.lease
+
+
+def _queried(step: Step, data: AttemptReported) -> Step:
+    observation = data.observation
+    if data.late or observation.code is ErrorCode.WITHHELD:
+        return step
+    if observation.outcome is Outcome.RATE_LIMITED:  # Rule 9: waiting uses up no attempts.
+        limited = step.queries.limited + 1
+        return replace(
+            step, queries=replace(step.queries, ended_at=observation.ended_at, limited=limited)
+        )
+    times = (data.attempt.began_at, observation.ended_at, observation.retry_at or 0.0)
+    return replace(step, queries=Queries(step.queries.count + 1, *times, observation.age))
+
+
+def _to_look_up(step: Step) -> Step:
+    return replace(step, queries=Queries(wait_until=step.queries.wait_until))
+
+
+def _wrote(step: Step, attempt: Attempt, observation: Observation) -> Step:
+    writes = step.writes
+    limited = observation.outcome is Outcome.RATE_LIMITED
+    first_sent_at = writes.first_sent_at
+    # A reply of "try again later" shows that the destination has seen the key.
+    if (
+        observation.outcome is not Outcome.NOT_SENT or observation.status
+    ) and first_sent_at is None:
+        first_sent_at = attempt.began_at
+    writes = replace(
+        writes,
+        # Rule 9: waiting uses up no attempts. Nor does a write that the worker held back.
+        attempts_used=writes.attempts_used - (limited or observation.code is ErrorCode.WITHHELD),
+        limited=writes.limited + 1 if limited else 0,
+        first_sent_at=first_sent_at,
+        ended_at=observation.ended_at,
+        outcome=observation.outcome,
+    )
+    queries = step.queries
+    if queries.count or queries.limited:
+        queries = Queries(wait_until=queries.wait_until)
+    detail = observation.detail
+    if observation.partial or (writes.partial and observation.outcome is Outcome.SUCCEEDED):
+        writes = replace(writes, partial=observation.code if observation.partial else None)
+    elif writes.partial:
+        detail = step.detail  # It names those who were missed.
+    return replace(step, writes=writes, queries=queries, error=observation.code, detail=detail)
+
+
+def in_part(step: Step) -> Step:
+    """However the effect of a mail that missed some recipients is shown, it is only that much."""
+    if step.evidence.references:
+        return replace(step, error=ErrorCode.PARTLY_REFUSED)
+    is_disputed = step.error is ErrorCode.PARTLY_REFUSED
+    return replace(step, error=step.writes.partial) if is_disputed else step
+
+
+def expired(step: Step, attempt: Attempt, lease_until: float) -> Step:
+    step = replace(step, in_flight=None, lease_until=None)
+    if attempt.kind is not Kind.WRITE:
+        return step
+    evidence = step.evidence
+    if attempt.lease <= evidence.refused_through and attempt.first_lease in evidence.answered:
+        return step  # The destination has said what became of it.
+    may_send_until = lease_until + attempt.timeout
+    evidence = with_doubt(evidence, attempt, may_send_until, reported=False)
+    unheard = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)
+    return _wrote(replace(step, evidence=evidence), attempt, unheard)

@@ -1,0 +1,47 @@
+"""Rule 12: which effects a run must still withdraw or release."""
+
+from app.policy.model.context import StepContext
+from app.policy.model.enums import RunState, State
+from app.policy.model.run import Run
+from app.policy.rules.dependencies import forward_work_ended, kept_references, took_effect
+
+
+def stopped_short(run: Run) -> bool:
+    return forward_work_ended(run) and any(
+        not took_effect(step) and not step.decisions.proceed for step in run.forward
+    )
+
+
+def owed_decisions(ctx: StepContext) -> list[str]:
+    """The effects of this step that a run which stopped short must withdraw, or waive that."""
+    step = ctx.step
+    if not step.evidence.references or ctx.planned.withdraw is None:
+        return []
+    undecided = [
+        found for found in kept_references(ctx.run, step) if found not in step.decisions.excused
+    ]
+    return undecided if undecided and stopped_short(ctx.run) else []
+
+
+def needs_recovery(run: Run) -> bool:
+    """It has effects that stand, and has stopped short of its outcome or been refused."""
+    is_refused = any(step.state is State.REJECTED for step in run.forward)
+    has_effects = any(kept_references(run, step) for step in run.forward)
+    return run.state is RunState.OPEN and has_effects and (is_refused or stopped_short(run))
+
+
+def outlasts_a_stop(ctx: StepContext) -> bool:
+    """What is only held is given back when the run stops."""
+    exists = bool(kept_references(ctx.run, ctx.step)) or ctx.step.evidence.in_doubt
+    return exists and ctx.planned.release is None
+
+
+def unreleased_references(ctx: StepContext) -> list[str]:
+    """The references that must be released and have no receipt for that."""
+    undone = [
+        compensation.target
+        for compensation in ctx.run.compensations(ctx.step)
+        if took_effect(compensation)
+    ]
+    references = ctx.step.evidence.references if ctx.planned.release else ()
+    return [reference for reference in references if reference not in undone]

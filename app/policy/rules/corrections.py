@@ -1,0 +1,112 @@
+"""Correcting a request: which steps follow a change to the run's input, and who may make one."""
+
+from collections.abc import Set
+from typing import Any
+
+from app.policy.access import Actor
+from app.policy.events import InputCorrected
+from app.policy.model.context import StepContext, context_of
+from app.policy.model.enums import Mode, Role
+from app.policy.model.plan import FieldPath
+from app.policy.model.step import Step
+from app.policy.rules import restore
+
+
+def fields_for(actor: Actor, ctx: StepContext) -> tuple[str, ...]:
+    """Return the fields that this person may revise."""
+    return ctx.planned.revisable if actor.is_at_least(Role.OPERATOR) else initiators_fields(ctx)
+
+
+def initiators_fields(ctx: StepContext) -> tuple[str, ...]:
+    """Return the fields that an initiator may correct.
+
+    No schema checks a computed field, so an initiator could use one to get round the schema. Nor
+    may they change a quantity whose price has been worked out already.
+    """
+    corrects = ctx.planned.corrects
+    return tuple(name for name, path in corrects.items() if not reused_steps(ctx, {path}))
+
+
+def reused_steps(ctx: StepContext, paths: Set[FieldPath]) -> list[Step]:
+    """Return the steps that ran with one of these fields, and whose work an unsent step uses."""
+    run, planned = ctx.run, ctx.global_state.plan(ctx.run.version).steps
+    unsent = [planned[step.name] for step in run.forward if not step.evidence.references]
+
+    def is_reused(name: str) -> bool:
+        is_derived = context_of(run, name, ctx.global_state).contract.mode is not Mode.WRITE
+        return any(name in (each.draws_on if is_derived else each.copies_from) for each in unsent)
+
+    done = (step for step in run.forward if step.evidence.references)
+    return [step for step in done if planned[step.name].reads & paths and is_reused(step.name)]
+
+
+def role_to_revise(ctx: StepContext) -> Role:
+    is_for_operators = ctx.planned.revisable and not initiators_fields(ctx)
+    return Role.OPERATOR if is_for_operators else Role.INITIATOR
+
+
+def with_value(whole: Any, path: FieldPath, value: Any) -> Any:
+    """Return a copy of an input with one value replaced."""
+    if not path:
+        return value
+    first, rest = path[0], path[1:]
+    changed = whole.copy()
+    changed[first] = with_value(whole[first], rest, value) if rest else value
+    return changed
+
+
+def value_at(whole: Any, path: FieldPath) -> Any:
+    """Return the value at a path. Raises LookupError or TypeError if there is none."""
+    for part in path:
+        whole = whole[part]
+    return whole
+
+
+def merged(current: Any, before: Any, after: Any) -> Any:
+    """Apply a correction to a step's input, and keep what people revised in its other fields.
+
+    `before` and `after` are what its template gives for the run's input before and after.
+    """
+    if not all(isinstance(each, dict) for each in (current, before, after)):
+        return after
+    # By repr, since Python holds 1 and True equal.
+    revised = (name for name in current if repr(before.get(name)) == repr(after.get(name)))
+    return {**after, **{name: current[name] for name in revised}}
+
+
+def is_behind(ctx: StepContext) -> bool:
+    """Tell whether the step has yet to take in a correction, and is free to do so."""
+    step = ctx.step
+    return step.corrections < len(ctx.run.corrections) and not step.parent and is_free(ctx)
+
+
+def is_free(ctx: StepContext) -> bool:
+    """Tell whether its input may be replaced. One in flight or in doubt keeps it until settled."""
+    step, evidence = ctx.step, ctx.step.evidence
+    is_bound = step.in_flight or evidence.doubts or evidence.references
+    return not (
+        step.input is None
+        or is_bound
+        or step.ending
+        or step.purged
+        or restore.due_restore_event(ctx)
+    )
+
+
+def following(step: Step, digest: str | None) -> InputCorrected:
+    """A key stands for one request, so a step that was attempted needs a new one."""
+    was_attempted = step.writes.lease > 0 or step.writes.first_sent_at is not None
+    return InputCorrected(digest, new_key=was_attempted and digest != step.input)
+
+
+def sent_with_old_value(ctx: StepContext) -> list[Step]:
+    """Return the other steps that have, or may have, taken effect with a field to be corrected."""
+    planned = ctx.global_state.plan(ctx.run.version).steps
+    paths = {*ctx.planned.corrects.values()}
+    return [
+        step
+        for step in ctx.run.forward
+        if step.name != ctx.step.name
+        and planned[step.name].reads & paths
+        and (step.evidence.references or step.evidence.in_doubt or step.in_flight)
+    ]

@@ -1,0 +1,209 @@
+"""Beginning an attempt, and weighing its report."""
+
+from collections.abc import Iterable, Sequence
+
+from app.policy.events import (
+    AbsenceConfirmed,
+    AttemptReported,
+    CallbackReceived,
+    Event,
+    LeaseExpired,
+    ReceiptDisputed,
+    RunQuarantined,
+    WaitRequested,
+)
+from app.policy.model import keys
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.context import StepContext
+from app.policy.model.enums import Ending, Kind, Outcome
+from app.policy.model.frozen import replace
+from app.policy.model.run import Run
+from app.policy.model.step import Step
+from app.policy.rules import restore, retry_safety
+from app.policy.rules.next_attempt import backoff
+from app.policy.rules.step_state import is_writing
+
+
+def expired_lease(ctx: StepContext) -> LeaseExpired | None:
+    step = ctx.step
+    if step.in_flight and step.lease_until is not None and ctx.now >= step.lease_until:
+        return LeaseExpired(step.in_flight, step.lease_until)
+    return None
+
+
+def holds_lease(ctx: StepContext, attempt: Attempt) -> bool:
+    in_flight = ctx.step.in_flight
+    return in_flight is not None and in_flight.lease == attempt.lease and not expired_lease(ctx)
+
+
+def report_event(ctx: StepContext, attempt: Attempt, observation: Observation) -> AttemptReported:
+    """Rule 6: a report is recorded whether or not its worker still holds the lease."""
+    queues = ctx.contract.queues or ctx.global_state.bound(attempt.binding).queues
+    return AttemptReported(attempt, observation, not holds_lease(ctx, attempt), queues)
+
+
+def dispute(ctx: StepContext, data: AttemptReported) -> ReceiptDisputed | None:
+    """Rule 6: whether a lookup, already applied to the case, contradicts a manual receipt."""
+    evidence = ctx.step.evidence
+    # One that answers no doubt was made by hand, and is not expected under the step's key.
+    unlisted = tuple(
+        found for found in evidence.manual_references if found in evidence.unmatched_references
+    )
+    if not unlisted or data.attempt.kind is not Kind.LOOKUP:
+        return None
+    is_decisive = retry_safety.doubts_one_request(ctx) and _has_authority(
+        ctx, data.attempt, data.observation
+    )
+    return ReceiptDisputed(unlisted) if is_decisive else None
+
+
+def confirmed_absence(ctx: StepContext, data: AttemptReported) -> AbsenceConfirmed | None:
+    """Whether a report, already applied to the case, also ends the doubts of earlier attempts."""
+    if data.late or not ctx.step.evidence.in_doubt or not retry_safety.doubts_one_request(ctx):
+        return None
+    if data.attempt.kind is Kind.WRITE:
+        return _by_replay(ctx, data.attempt, data.observation)
+    return (
+        _by_absence(ctx, data.attempt, data.observation)
+        if data.attempt.kind is Kind.LOOKUP
+        else None
+    )
+
+
+def _by_replay(
+    ctx: StepContext, attempt: Attempt, observation: Observation
+) -> AbsenceConfirmed | None:
+    """Rule 3's one exception: the rejection is the stored result of the first write."""
+    ends_at = retry_safety.key_ends_at(ctx)
+    is_live = attempt.repeats is not None and ends_at is not None and observation.ended_at < ends_at
+    is_replay = (
+        observation.outcome is Outcome.REJECTED
+        and observation.replayed
+        and ctx.contract.marks_replays
+    )
+    if is_live and is_replay and len(ctx.step.evidence.doubts) == 1:
+        return AbsenceConfirmed(observation.ended_at, by_replay=True)
+    return None
+
+
+def _by_absence(
+    ctx: StepContext, attempt: Attempt, observation: Observation
+) -> AbsenceConfirmed | None:
+    """Rule 5. Beside known effects, a full list of just those shows that there is no other."""
+    decisive_at = retry_safety.absent_from(ctx)
+    if decisive_at is None or not _has_authority(ctx, attempt, observation):
+        return None
+    evidence = ctx.step.evidence
+    # A destination may have queued the work afresh under the reference that it once refused.
+    if set(evidence.refused) & set(observation.references):
+        return None
+    if not set(evidence.references) <= set(observation.references):
+        return None
+    return AbsenceConfirmed(
+        attempt.began_at - observation.age - (decisive_at - retry_safety.may_send_until(ctx))
+    )
+
+
+def _has_authority(ctx: StepContext, attempt: Attempt, observation: Observation) -> bool:
+    """Whether what a lookup does not list is absent."""
+    decisive_at = retry_safety.absent_from(ctx)
+    if observation.outcome is not Outcome.ANSWERED or not observation.complete:
+        return False
+    if decisive_at is None or attempt.began_at - observation.age < decisive_at:
+        return False
+    asks_all = attempt.old_key == retry_safety.old_key(ctx)
+    return asks_all and attempt.account in ctx.step.writes.accounts
+
+
+def requested_wait(ctx: StepContext, data: AttemptReported) -> WaitRequested | None:
+    """Rule 9. A named time binds even when the reply that named it proves nothing else."""
+    observation, step, is_write = data.observation, ctx.step, data.attempt.kind is Kind.WRITE
+    is_limited = observation.outcome is Outcome.RATE_LIMITED
+    # Beside any other answer to a lookup or a poll, a time only says when to ask again.
+    if not (is_limited or (is_write and observation.outcome is not Outcome.SUCCEEDED)):
+        return None
+    until = observation.retry_at
+    if until is None and is_limited:
+        until = observation.ended_at + backoff(
+            ctx, (step.writes if is_write else step.queries).limited
+        )
+    return None if until is None else WaitRequested(until, ctx.contract.limit_holds_adapter)
+
+
+def kept_reports(events: Sequence[Event]) -> list[tuple[Event, Observation]]:
+    """Rule 6: return the reports that were kept when recording them raised, and not yet applied.
+
+    Each comes with the event that began its attempt.
+    """
+    kept: dict[int, Observation] = {}
+    for event in events:
+        match event.data, event.caused_by:
+            case RunQuarantined(_, observation), int(began) if observation:
+                kept[began] = observation
+            case AttemptReported(), int(began):
+                kept.pop(began, None)
+    return [(events[began - 1], observation) for began, observation in kept.items()]
+
+
+def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | None:
+    """The step that has, or had, this key. A destination speaks for its own adapter only."""
+    step = run.steps.get(name)
+    if step is None or step.adapter != adapter:
+        return None
+    possibly_sent = restore.possibly_sent_of(step)
+    version = keys.version_in(key) or 0
+    forms = [run.key_seed, None] if possibly_sent and possibly_sent.old_key else [run.key_seed]
+    if key not in (keys.key_for(run.id, name, version, seed) for seed in forms):
+        return None
+    if possibly_sent and possibly_sent.other_key:
+        return step
+    if step.input is None and not (possibly_sent or step.evidence.cleared_through):
+        return None
+    return step if 1 <= version <= step.input_version else None
+
+
+def weighed_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
+    """With what it settles, which is stored, since that rests on the contract of the day."""
+    queues = ctx.contract.queues
+    if not callback.rejected:
+        return replace(callback, queues=queues)
+    # It may be about a write that was shown absent, or that a restore lost, and not the last one.
+    may_be_old = ctx.step.evidence.cleared_through > 0
+    binds = not may_be_old and (_refuses_queued(ctx, callback) or _is_sole(ctx, callback))
+    return replace(callback, queues=queues, binds=binds)
+
+
+def _refuses_queued(ctx: StepContext, callback: CallbackReceived) -> bool:
+    """After one refusal the same reference may be queued afresh, and this may be old news."""
+    evidence = ctx.step.evidence
+    is_open = callback.reference in evidence.queued or (
+        callback.reference in evidence.references and evidence.proof is Ending.MANUAL_RECEIPT
+    )
+    return ctx.contract.queues and is_open and not evidence.refused_through
+
+
+def _is_sole(ctx: StepContext, callback: CallbackReceived) -> bool:
+    """Rule 3: a rejection speaks for one attempt, so it ends a doubt only if there was just one."""
+    step, evidence = ctx.step, ctx.step.evidence
+    is_open = bool(evidence.doubts) or is_writing(step)
+    is_unproven = {*evidence.references} <= {*evidence.manual_references}
+    is_one = step.writes.count == 1 and not restore.possibly_sent_of(step)
+    return is_one and callback.key == ctx.key and is_open and is_unproven
+
+
+def kept_for(step: Step, events: Iterable[Event]) -> Observation | None:
+    """The report that brought the very output which the step's reference names."""
+    if step.purged:
+        return None
+    reports = (
+        event.data.observation for event in events if isinstance(event.data, AttemptReported)
+    )
+    named = step.evidence.references[:1]
+    return next(
+        (
+            observation
+            for observation in reports
+            if observation.artifact and observation.references == named
+        ),
+        None,
+    )

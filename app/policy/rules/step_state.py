@@ -1,0 +1,185 @@
+"""The state and the ending that a step's evidence supports."""
+
+from enum import StrEnum, auto
+
+from app.policy.events import ReceiptKind
+from app.policy.model.context import StepContext
+from app.policy.model.enums import ActionName, Direction, Ending, Kind, Mode, Outcome, State
+from app.policy.model.step import Step
+from app.policy.rules import write_permission
+from app.policy.rules.compensation import owed_decisions
+from app.policy.rules.dependencies import kept_references, took_effect
+
+_WITHOUT_EFFECT = {
+    None: State.READY,
+    Outcome.REJECTED: State.REJECTED,
+    Outcome.RATE_LIMITED: State.RATE_LIMITED,
+}
+
+
+def supported_state(ctx: StepContext) -> State | Ending:
+    step, evidence = ctx.step, ctx.step.evidence
+    if not evidence.references:
+        if evidence.unsettled:
+            return State.UNKNOWN
+        if is_writing(step):
+            return State.RUNNING
+        return Ending.ACCEPTED_UNCERTAINTY if evidence.in_doubt else _without_effect(ctx)
+    compensations = ctx.run.compensations(step)
+    if compensations and any(compensation.ending is None for compensation in compensations):
+        return State.COMPENSATION_INCOMPLETE
+    if undecided_duplicates(ctx):
+        return State.DUPLICATED
+    if evidence.unsettled:
+        return State.UNKNOWN
+    if (
+        step.in_flight
+        and is_writing(step)
+        and not (step.in_flight.repeats or step.in_flight.harmless)
+    ):
+        is_called_back = len(evidence.unmatched_references) > len(evidence.doubts)
+        if not is_called_back:
+            return State.UNKNOWN  # One effect is known, and a second may be on its way.
+    return _with_effect(ctx, compensations)
+
+
+def shown_state(step: Step) -> State:
+    """A step in doubt stays `unknown` while it is repeated."""
+    if is_writing(step) and not (step.evidence.in_doubt or step.evidence.references):
+        return State.RUNNING
+    return step.state
+
+
+def is_writing(step: Step) -> bool:
+    return step.in_flight is not None and step.in_flight.kind is Kind.WRITE
+
+
+def undecided_references(ctx: StepContext) -> list[str]:
+    """The references that are neither the target of a withdrawal nor allowed to stay."""
+    step = ctx.step
+    targets = [
+        compensation.target
+        for compensation in ctx.run.compensations(step)
+        if compensation.direction is Direction.WITHDRAWAL
+    ]
+    return [
+        reference
+        for reference in step.evidence.references
+        if reference not in targets and reference not in step.decisions.excused
+    ]
+
+
+def undecided_duplicates(ctx: StepContext) -> list[str]:
+    """The duplicates that await a decision."""
+    step = ctx.step
+    if len(step.evidence.references) < 2:
+        return []
+    # Where no withdrawal is declared, a release is the way to be rid of one.
+    staying = step.evidence.references if ctx.planned.withdraw else kept_references(ctx.run, step)
+    left = [reference for reference in undecided_references(ctx) if reference in staying]
+    # A waiver names every effect that it knew of, so any other is one too many.
+    is_excused = any(reference in step.decisions.excused for reference in step.evidence.references)
+    return left[0 if is_excused else 1 :]
+
+
+def _with_effect(ctx: StepContext, compensations: list[Step]) -> State | Ending:
+    step, evidence = ctx.step, ctx.step.evidence
+    if evidence.queued and any(
+        reference in evidence.queued for reference in undecided_references(ctx)
+    ):
+        return State.ACCEPTED
+    undone = [compensation for compensation in compensations if took_effect(compensation)]
+    set_aside = [
+        compensation.ending for compensation in compensations if compensation not in undone
+    ]
+    if evidence.in_doubt or Ending.ACCEPTED_UNCERTAINTY in set_aside:
+        return Ending.ACCEPTED_UNCERTAINTY
+    withdrawn = [
+        compensation.target
+        for compensation in undone
+        if compensation.direction is Direction.WITHDRAWAL
+    ]
+    standing = [reference for reference in evidence.references if reference not in withdrawn]
+    if not standing:
+        return Ending.COUNTERACTED
+    if set_aside or any(reference in step.decisions.excused for reference in standing):
+        return Ending.WAIVED
+    if len(evidence.references) > 1:
+        return Ending.DUPLICATE_REPAIRED
+    return evidence.proof or Ending.VERIFIED_SUCCESS
+
+
+def _without_effect(ctx: StepContext) -> State | Ending:
+    step = ctx.step
+    if step.decisions.waived:
+        return Ending.WAIVED
+    if write_permission.halt(ctx):
+        return Ending.VERIFIED_ABSENCE if step.writes.count else Ending.SKIPPED
+    if step.input is None:
+        return State.RETRYABLE if _input_is_at_fault(ctx) else State.PENDING
+    if step.writes.outcome is None and write_permission.not_yet(ctx):
+        return State.PENDING
+    state = _WITHOUT_EFFECT.get(step.writes.outcome, State.RETRYABLE)
+    if step.writes.needs_manual_retry:
+        state = state if state is State.REJECTED else State.RETRYABLE
+    elif step.requested_action and step.requested_action.action is ActionName.RETRY:
+        state = State.READY
+    if state is not State.REJECTED and write_permission.block(ctx):
+        return State.POLICY_BLOCKED
+    return state
+
+
+def _input_is_at_fault(ctx: StepContext) -> bool:
+    """If an earlier step has no reference or result to give, this one is still waiting for it."""
+    if ctx.step.unbuilt_with is None:
+        return False
+    earlier = (ctx.run.steps[name] for name in ctx.planned.ancestors)
+    return all(took_effect(step) and not step.evidence.manual_references for step in earlier)
+
+
+class Gap(StrEnum):
+    EFFECT = auto()
+    FURTHER_EFFECT = auto()
+    BUSINESS_RESULT = auto()
+    DUPLICATE_DECISION = auto()
+    LINK_RECEIPT = auto()
+    WITHDRAWAL_DECISION = auto()
+    OWN_RECEIPT = auto()
+    OUTPUT = auto()
+    INPUT = auto()
+
+
+def gaps(ctx: StepContext) -> list[Gap]:
+    step, evidence = ctx.step, ctx.step.evidence
+    # What retention has left without an input can only be done by hand.
+    has_begun = step.input is not None or ctx.run.purged
+    came_to_nothing = step.state in (State.RETRYABLE, State.REJECTED) and has_begun
+    is_open = {
+        Gap.EFFECT: evidence.in_doubt and not evidence.references,
+        Gap.FURTHER_EFFECT: evidence.in_doubt and evidence.references,
+        Gap.BUSINESS_RESULT: any(found in evidence.queued for found in undecided_references(ctx)),
+        Gap.DUPLICATE_DECISION: undecided_duplicates(ctx),
+        Gap.LINK_RECEIPT: any(
+            compensation.ending is None for compensation in ctx.run.compensations(step)
+        ),
+        Gap.WITHDRAWAL_DECISION: owed_decisions(ctx),
+        Gap.OWN_RECEIPT: came_to_nothing and step.direction is not Direction.FORWARD,
+        Gap.OUTPUT: came_to_nothing and ctx.contract.mode is not Mode.WRITE,
+        Gap.INPUT: step.unbuilt_with is not None and step.ending is None,
+    }
+    return [gap for gap, holds in is_open.items() if holds]
+
+
+def receipt_kinds(ctx: StepContext) -> list[ReceiptKind]:
+    """The manual receipts that could fill a gap. The first is the kind that `exists` makes."""
+    found = gaps(ctx)
+    in_doubt = Gap.EFFECT in found or Gap.FURTHER_EFFECT in found
+    if Gap.BUSINESS_RESULT in found and not ctx.step.evidence.unsettled:
+        exists = ReceiptKind.BUSINESS_RESULT
+    elif not (in_doubt or Gap.OWN_RECEIPT in found or Gap.OUTPUT in found):
+        return []
+    elif ctx.step.direction is not Direction.FORWARD:
+        exists = ReceiptKind.WITHDRAWAL
+    else:
+        exists = ReceiptKind.ARTIFACT if ctx.contract.mode is Mode.COMPUTE else ReceiptKind.EFFECT
+    return [exists, ReceiptKind.ABSENCE] if in_doubt else [exists]

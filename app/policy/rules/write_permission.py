@@ -1,0 +1,101 @@
+"""Rules 8 to 10: whether a write may begin now, whatever the evidence says."""
+
+from app.policy.model.context import StepContext
+from app.policy.model.enums import RunState
+from app.policy.model.reasons import Reason
+from app.policy.model.step import RuleMatch
+from app.policy.rules import copies, restore
+from app.policy.rules.dependencies import waiting_for
+
+LONG_WAIT = 24 * 3600.0
+
+
+def write_blocker(ctx: StepContext) -> Reason | None:
+    if why := halt(ctx) or not_yet(ctx):
+        return why
+    return Reason.NO_INPUT if ctx.step.input is None else block(ctx)
+
+
+def halt(ctx: StepContext) -> Reason | None:
+    """Final, unlike a block. A withdrawal or a release outlives its run's stop and deadline."""
+    step, run = ctx.step, ctx.run
+    if copies.is_inherited(run, ctx.global_state):
+        return Reason.INHERITED
+    if step.decisions.stopped:
+        return Reason.STOPPED
+    if step.parent is not None:
+        return None
+    if run.stopped or run.state is RunState.EXPIRED:
+        return Reason.STOPPED
+    if run.deadline is not None and ctx.now >= run.deadline:
+        return Reason.OVERDUE
+    return Reason.OVERDUE if run.overdue else None
+
+
+def not_yet(ctx: StepContext) -> Reason | None:
+    if ctx.run.state is RunState.PROPOSED:
+        return Reason.UNCONFIRMED
+    return Reason.NEEDS if waiting_for(ctx) else None
+
+
+def block(ctx: StepContext) -> Reason | None:
+    step, run, global_state = ctx.step, ctx.run, ctx.global_state
+    if copies.sends_nothing(global_state):
+        return Reason.STORE_COPIED
+    if step.adapter not in global_state.contracts:
+        return Reason.ADAPTER_DELETED
+    if step.purged:
+        return Reason.PURGED
+    if global_state.restore_gaps and restore.is_paused(ctx):
+        return Reason.RESTORED
+    if step.adapter in global_state.paused_adapters:
+        return Reason.ADAPTER_PAUSED
+    if run.workflow in global_state.paused_workflows:
+        return Reason.WORKFLOW_PAUSED
+    if step.parent is None and run.initiator in global_state.disabled:
+        return Reason.INITIATOR_DISABLED
+    return rule_block(ctx)
+
+
+def rule_block(ctx: StepContext) -> Reason | None:
+    if ctx.step.adapter not in ctx.global_state.rules:
+        return None
+    if rules_need_evaluating(ctx):
+        return Reason.UNSCREENED
+    matches = unapproved_matches(ctx)
+    if any(rule_match.fault for rule_match in matches):
+        return Reason.RULE_FAILED
+    if any(rule_match.deny for rule_match in matches):
+        return Reason.DENIED
+    if matches:
+        return Reason.APPROVAL_STALE if ctx.step.approvals.granted else Reason.NEEDS_APPROVAL
+    return None
+
+
+def rules_need_evaluating(ctx: StepContext) -> bool:
+    step, rules = ctx.step, ctx.global_state.rules.get(ctx.step.adapter)
+    if rules is None or step.input is None or step.purged:
+        return False
+    return step.approvals.evaluated != (rules, step.input)
+
+
+def unapproved_matches(ctx: StepContext) -> list[RuleMatch]:
+    """An approval covers one input under one version of its rule."""
+    step = ctx.step
+    return [
+        rule_match
+        for rule_match in step.approvals.matches
+        if rule_match.fault or (rule_match.version, step.input) not in step.approvals.granted
+    ]
+
+
+def wait_until(ctx: StepContext) -> float:
+    return max(ctx.step.writes.wait_until, ctx.global_state.windows.get(ctx.step.adapter, 0.0))
+
+
+def waits_long(ctx: StepContext) -> bool:
+    return is_long(wait_until(ctx), ctx.now)
+
+
+def is_long(until: float, now: float) -> bool:
+    return until - now > LONG_WAIT

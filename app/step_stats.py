@@ -1,0 +1,143 @@
+"""How a step got where it is: counts and latest events, to search by. No decision reads them."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple, get_args
+
+from app.policy.events import (
+    ActionTaken,
+    AttemptStarted,
+    CompensationCreated,
+    Event,
+    EventData,
+    NoteAdded,
+)
+from app.policy.model.context import GlobalState, context_of
+from app.policy.model.contract import Contract
+from app.policy.model.enums import ActionName, ActorFamily, EventFamily, Kind, State
+from app.policy.model.run import Run
+from app.policy.worklist import worklist_status
+
+SYSTEM = "counterfoil"
+UNKNOWN = "unknown"
+EVENT_KINDS = {kind.TYPE.stored_name: kind.TYPE.api_name for kind in get_args(EventData)}
+_RESENDS = (ActionName.RETRY, ActionName.RISK_DUPLICATE)
+_WORKERS = ("job", "runner", "task")
+
+
+_SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string much faster.
+
+
+class StepStats(NamedTuple):
+    actor: str
+    actor_family: str
+    moved_at: float  # The latest event but a note.
+    latest_event: str | None = None
+    dispatch: str | None = None
+    attempts: int = 0
+    automatic_retries: int = 0
+    manual_retries: int = 0
+    revivals: int = 0  # Commands that found it a dead letter.
+    family: str | None = None  # Of its latest event that has one.
+    family_event: int = 0
+
+
+class Totals(NamedTuple):
+    """Of one step, or of all a run's."""
+
+    attempts: int
+    manual_retries: int
+    retries: int
+    latest_family: str | None
+    dominant_family: str | None
+    families: list[EventFamily]
+
+
+def begin(run: Run) -> StepStats:
+    return StepStats(run.initiator, _SERVICE, run.started_at)
+
+
+def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState) -> StepStats:
+    """For an event of the step's own."""
+    data, at = event.data, event.learned_at
+    if isinstance(data, AttemptStarted):
+        stats = _began(stats, event, data, before)
+    elif isinstance(data, ActionTaken):
+        stats = _commanded(stats, event, data, _was_dead(event, before, global_state))
+    elif isinstance(data, CompensationCreated):
+        family = ActorFamily.SYSTEM if event.source == SYSTEM else ActorFamily.OPERATOR
+        stats = StepStats(event.source, family, at)
+    elif isinstance(data, NoteAdded):
+        at = stats.moved_at
+    return StepStats._make((*stats[:2], at, data.TYPE.api_name, *stats[4:]))
+
+
+def totals(steps: Collection[tuple[StepStats, bool]]) -> Totals:
+    """Each trail comes with whether its step is a dead letter now."""
+    manual = sum(stats.manual_retries for stats, _ in steps)
+    automatic = sum(stats.automatic_retries for stats, _ in steps)
+    counts = {
+        EventFamily.DEAD_LETTER: sum(stats.revivals + dead for stats, dead in steps),
+        EventFamily.MANUAL_RETRY: manual,
+        EventFamily.RETRY: automatic,
+    }
+    seen = [family for family in EventFamily if counts[family]]
+    latest = max((stats for stats, _ in steps), key=lambda stats: stats.family_event).family
+    return Totals(
+        sum(stats.attempts for stats, _ in steps),
+        manual,
+        manual + automatic,
+        EventFamily.DEAD_LETTER if any(dead for _, dead in steps) else latest,
+        max(seen, key=counts.__getitem__, default=None),
+        seen,
+    )
+
+
+def dispatch_family(dispatch: str | None) -> str:
+    found = re.search(r"[^\W_]+", (dispatch or "").lower())
+    if found is None:
+        return UNKNOWN
+    return "worker" if found[0] in _WORKERS else found[0]
+
+
+def _began(stats: StepStats, event: Event, data: AttemptStarted, before: Run) -> StepStats:
+    attempt, is_write = data.attempt, data.attempt.kind is Kind.WRITE
+    dispatch = f"{event.source} #{attempt.lease}"
+    stats = stats._replace(dispatch=dispatch, attempts=stats.attempts + is_write)
+    is_first = is_write and not before.steps[event.step or ""].writes.lease
+    if is_first or attempt.operation:
+        return stats  # It is the doing of whoever asked for it.
+    stats = stats._replace(actor=SYSTEM, actor_family=ActorFamily.SYSTEM)
+    if not is_write:
+        return stats
+    retries = stats.automatic_retries + 1
+    return stats._replace(
+        automatic_retries=retries, family=EventFamily.RETRY, family_event=event.id
+    )
+
+
+def _commanded(stats: StepStats, event: Event, data: ActionTaken, was_dead: bool) -> StepStats:
+    stats = stats._replace(actor=event.source, actor_family=ActorFamily.OPERATOR)
+    if was_dead:
+        family = EventFamily.DEAD_LETTER
+        stats = stats._replace(revivals=stats.revivals + 1, family=family, family_event=event.id)
+    if data.action not in _RESENDS:
+        return stats
+    retries = stats.manual_retries + 1
+    return stats._replace(
+        manual_retries=retries, family=EventFamily.MANUAL_RETRY, family_event=event.id
+    )
+
+
+def _was_dead(event: Event, run: Run, global_state: GlobalState) -> bool:
+    """Under the contract of its last write and no pause, so that a replay finds the same."""
+    step = run.steps[event.step or ""]
+    if step.state is State.POLICY_BLOCKED:
+        return True
+    contract = (
+        global_state.bound(step.writes.binding) if step.writes.binding else Contract(step.adapter)
+    )
+    then = GlobalState(
+        event.learned_at, {step.adapter: contract}, global_state.bound, global_state.plan
+    )
+    return worklist_status(context_of(run, step.name, then)).dead

@@ -1,0 +1,171 @@
+"""Accounts and their bearer tokens, each change audited. Only a token's digest is stored."""
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from app.errors import CounterfoilError
+from app.policy.access import Actor
+from app.policy.model.enums import Audited, Role
+from app.policy.sign_in import lookalike_of
+from app.step_stats import SYSTEM
+from app.storage.accounts import audit
+from app.storage.backends.statements import Prepared
+from app.storage.runtime.global_state import restamp
+from app.storage.tables import accounts, sign_in_links, sign_ins, tokens
+
+_NAME = re.compile(r"[^\W_]([\w .@+'-]{0,98}\w)?")
+_ID_LENGTH = 12
+_HOLDER = Prepared(
+    lambda _: (
+        select(tokens.c.account, tokens.c.role)
+        .join(accounts)
+        .where(tokens.c.digest == bindparam("digest"))
+        .where(tokens.c.revoked_at.is_(None), accounts.c.disabled_at.is_(None))
+    )
+)
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str  # The start of its digest.
+    account: str
+    role: str
+    created_at: float
+    revoked_at: float | None
+
+
+@dataclass(frozen=True)
+class Account:
+    name: str
+    created_at: float
+    disabled_at: float | None
+    role: str | None  # None if it has only tokens.
+    password_hash: str | None
+    identity: str | None = None  # The OpenID issuer and subject that it belongs to.
+
+
+class NameTaken(CounterfoilError):
+    def __init__(self, name: str, taken: str) -> None:
+        super().__init__(
+            f"The name {name} is too like {taken}, which is taken. Names must differ in more "
+            "than case, spacing or the form of a letter."
+        )
+
+
+def is_name(name: str) -> bool:
+    # Names stand as the source of events, beside those of Counterfoil itself.
+    return _NAME.fullmatch(name) is not None and name.lower() != "counterfoil"
+
+
+def check_name(name: str) -> None:
+    if not is_name(name):
+        raise CounterfoilError(
+            "A name is 1 to 100 letters, digits, spaces and . _ @ + ' -, starts and ends with "
+            "a letter or a digit, and is not `counterfoil`."
+        )
+
+
+def digest_of(secret: str) -> str:
+    """A fast hash is enough for 256 random bits."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def create_token(conn: Connection, name: str, role: Role, now: float, by: str = SYSTEM) -> str:
+    token = f"cf_{secrets.token_urlsafe(32)}"
+    digest = digest_of(token)
+    _ensure(conn, name, None, now, by)
+    conn.execute(insert(tokens).values(digest=digest, account=name, role=role, created_at=now))
+    audit.add(conn, now, Audited.TOKEN_CREATED, by, name, token=digest[:_ID_LENGTH], role=role)
+    return token
+
+
+def holder_of(conn: Connection, token: str) -> Actor | None:
+    rows = _HOLDER.rows(conn, digest=digest_of(token))
+    return next((Actor(account, Role(role)) for account, role in rows), None)
+
+
+def list_tokens(conn: Connection) -> list[Token]:
+    rows = conn.execute(select(tokens).order_by(tokens.c.created_at))
+    return [Token(digest[:_ID_LENGTH], *rest) for digest, *rest in rows]
+
+
+def revoke_tokens(conn: Connection, name_or_id: str, now: float, by: str) -> int:
+    chosen = tokens.c.account == name_or_id
+    if len(name_or_id) == _ID_LENGTH:
+        chosen |= tokens.c.digest.startswith(name_or_id, autoescape=True)
+    revoking = update(tokens).where(chosen).filter_by(revoked_at=None).values(revoked_at=now)
+    revoked = conn.execute(revoking.returning(tokens.c.account, tokens.c.digest)).all()
+    for name, digest in revoked:
+        audit.add(conn, now, Audited.TOKEN_REVOKED, by, name, token=digest[:_ID_LENGTH])
+    return len(revoked)
+
+
+def set_disabled(conn: Connection, name: str, at: float | None) -> bool:
+    changed = conn.execute(update(accounts).filter_by(name=name).values(disabled_at=at)).rowcount
+    if at is not None:
+        _sign_out_everywhere(conn, name)
+    restamp(conn)
+    return changed > 0
+
+
+def find(conn: Connection, name: str) -> Account | None:
+    row = conn.execute(select(accounts).filter_by(name=name)).first() if is_name(name) else None
+    return None if row is None else Account(*row)
+
+
+def find_by_identity(conn: Connection, identity: str) -> Account | None:
+    row = conn.execute(select(accounts).filter_by(identity=identity)).first()
+    return None if row is None else Account(*row)
+
+
+def list_accounts(conn: Connection) -> list[Account]:
+    return [Account(*row) for row in conn.execute(select(accounts).order_by(accounts.c.name))]
+
+
+def has_admin(conn: Connection) -> bool:
+    """One who has a way in. A disabled one counts: first starts do not come round again."""
+    has_way_in = accounts.c.password_hash.is_not(None) | accounts.c.identity.is_not(None)
+    found = select(accounts.c.name).filter_by(role=Role.ADMIN).where(has_way_in)
+    return conn.scalar(found.limit(1)) is not None
+
+
+def create(
+    conn: Connection, name: str, role: Role | None, now: float, by: str, identity: str | None = None
+) -> None:
+    """Add an account. Raises `NameTaken` if another has this name, or one that reads like it."""
+    if taken := lookalike_of(name, ["counterfoil", *conn.scalars(select(accounts.c.name))]):
+        raise NameTaken(name, taken)
+    conn.execute(insert(accounts).values(name=name, created_at=now, role=role, identity=identity))
+    audit.add(conn, now, Audited.ACCOUNT_CREATED, by, name, role=role, identity=identity)
+
+
+def set_role(conn: Connection, name: str, role: Role | None, now: float, by: str) -> None:
+    """Creates the account if need be. Without a role, it is signed out everywhere."""
+    _ensure(conn, name, role, now, by)
+    before = conn.scalar(select(accounts.c.role).filter_by(name=name))
+    if before != role:
+        conn.execute(update(accounts).filter_by(name=name).values(role=role))
+        audit.add(conn, now, Audited.ROLE_CHANGED, by, name, role=role, before=before)
+    if role is None:
+        _sign_out_everywhere(conn, name)
+
+
+def set_password(conn: Connection, name: str, password_hash: str, now: float, by: str) -> None:
+    conn.execute(update(accounts).filter_by(name=name).values(password_hash=password_hash))
+    audit.add(conn, now, Audited.PASSWORD_SET, by, name)
+    _sign_out_everywhere(conn, name)
+
+
+def _ensure(conn: Connection, name: str, role: Role | None, now: float, by: str) -> None:
+    # Earlier releases allowed names that read alike, so an exact name is not checked again.
+    if conn.scalar(select(accounts.c.name).filter_by(name=name)) is None:
+        create(conn, name, role, now, by)
+
+
+def _sign_out_everywhere(conn: Connection, name: str) -> None:
+    for table in (sign_ins, sign_in_links):
+        conn.execute(delete(table).filter_by(account=name))

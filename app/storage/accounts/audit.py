@@ -1,0 +1,64 @@
+"""The audit list. An entry is added in the transaction of the change that it records."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, insert, select
+
+from app import values
+from app.policy.model.enums import Audited
+from app.storage.tables import audit
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    at: float
+    kind: str
+    actor: str | None  # None if nobody had been let in.
+    subject: str | None
+    detail: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    kind: Collection[str] = ()
+    name: str | None = None  # The actor or the subject.
+    since: float | None = None
+    until: float | None = None
+
+
+def add(
+    conn: Connection, at: float, kind: Audited, by: str | None, subject: str | None, **detail: Any
+) -> None:
+    """No entry can be removed, so `detail` must hold no secret and nothing of a run's input."""
+    entry = {"at": at, "kind": kind.value, "actor": by, "subject": subject}
+    conn.execute(insert(audit).values(**entry, detail=values.text(detail)))
+
+
+def entries(conn: Connection, wanted: AuditFilter, offset: int, limit: int) -> list[Entry]:
+    """Newest first."""
+    found = select(audit).where(*_stored_state(wanted)).order_by(audit.c.number.desc())
+    return [
+        Entry(row.number, row.at, row.kind, row.actor, row.subject, values.decode(row.detail))
+        for row in conn.execute(found.offset(offset).limit(limit))
+    ]
+
+
+def count(conn: Connection, wanted: AuditFilter) -> int:
+    counting = select(func.count()).select_from(audit).where(*_stored_state(wanted))
+    return conn.execute(counting).scalar_one()
+
+
+def _stored_state(wanted: AuditFilter) -> list[ColumnElement[bool]]:
+    found: list[ColumnElement[bool]] = []
+    if wanted.kind:
+        found.append(audit.c.kind.in_(wanted.kind))
+    if wanted.name:
+        found.append((audit.c.actor == wanted.name) | (audit.c.subject == wanted.name))
+    if wanted.since is not None:
+        found.append(audit.c.at >= wanted.since)
+    if wanted.until is not None:
+        found.append(audit.c.at < wanted.until)
+    return found

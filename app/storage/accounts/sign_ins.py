@@ -1,0 +1,77 @@
+"""Sign-ins, single-use links and failed attempts. Only a secret's digest is stored."""
+
+import secrets
+
+from sqlalchemy import Connection, delete, insert, select
+
+from app.policy.access import Actor
+from app.policy.model.enums import Role
+from app.storage.accounts.accounts import digest_of
+from app.storage.tables import accounts, sign_in_attempts, sign_in_links, sign_ins, store
+
+
+def signing_key(conn: Connection) -> str:
+    key: str = conn.execute(select(store.c.signing_key)).scalar_one()
+    return key
+
+
+def begin(conn: Connection, name: str, now: float, lasts: float) -> str:
+    secret = secrets.token_urlsafe(32)
+    conn.execute(delete(sign_ins).where(sign_ins.c.expires_at <= now))
+    conn.execute(
+        insert(sign_ins).values(digest=digest_of(secret), account=name, expires_at=now + lasts)
+    )
+    return secret
+
+
+def holder_of(conn: Connection, secret: str, now: float) -> Actor | None:
+    found = select(accounts.c.name, accounts.c.role).join(sign_ins)
+    found = found.where(sign_ins.c.digest == digest_of(secret), sign_ins.c.expires_at > now)
+    found = found.where(accounts.c.disabled_at.is_(None), accounts.c.role.is_not(None))
+    row = conn.execute(found).first()
+    return None if row is None else Actor(row.name, Role(row.role))
+
+
+def end(conn: Connection, secret: str) -> str | None:
+    """Whose it was."""
+    ending = delete(sign_ins).filter_by(digest=digest_of(secret))
+    name: str | None = conn.scalar(ending.returning(sign_ins.c.account))
+    return name
+
+
+def add_link(conn: Connection, name: str | None, expires_at: float) -> str:
+    """It replaces the name's earlier link. With no name, it creates the first admin."""
+    secret = secrets.token_urlsafe(32)
+    conn.execute(delete(sign_in_links).filter_by(account=name))
+    conn.execute(
+        insert(sign_in_links).values(digest=digest_of(secret), account=name, expires_at=expires_at)
+    )
+    return secret
+
+
+def find_link(conn: Connection, secret: str, now: float) -> tuple[bool, str | None]:
+    """Whether it can still be used, and whose it is."""
+    found = select(sign_in_links.c.account).filter_by(digest=digest_of(secret))
+    row = conn.execute(found.where(sign_in_links.c.expires_at > now)).first()
+    return (False, None) if row is None else (True, row.account)
+
+
+def use_up_link(conn: Connection, secret: str) -> None:
+    conn.execute(delete(sign_in_links).filter_by(digest=digest_of(secret)))
+
+
+def attempts_since(conn: Connection, since: float) -> list[tuple[str, str, float]]:
+    """Each one's name as a digest, its address and its time, oldest first."""
+    columns = sign_in_attempts.c
+    found = select(columns.name, columns.address, columns.at).where(columns.at > since)
+    return [(name, address, at) for name, address, at in conn.execute(found.order_by(columns.at))]
+
+
+def add_attempt(conn: Connection, name: str, address: str, now: float, kept_for: float) -> None:
+    # As a digest, since people type passwords into the name field.
+    conn.execute(delete(sign_in_attempts).where(sign_in_attempts.c.at <= now - kept_for))
+    conn.execute(insert(sign_in_attempts).values(name=digest_of(name), address=address, at=now))
+
+
+def forget_attempts(conn: Connection, name: str) -> None:
+    conn.execute(delete(sign_in_attempts).filter_by(name=digest_of(name)))

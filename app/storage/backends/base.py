@@ -1,0 +1,105 @@
+"""What SQLite and PostgreSQL each provide in their own way: locks, a clock and wake-ups."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from flask import Flask
+from sqlalchemy import URL, Connection, Engine
+
+from app.errors import CounterfoilError
+from app.storage.tables import db
+
+T = TypeVar("T")
+BUSY_SECONDS = 10
+
+
+class StoreUnavailable(CounterfoilError):
+    """The transaction was not acknowledged. It may work if tried again."""
+
+    code = "store_unavailable"
+
+    @classmethod
+    def of(cls, database: str, error: Exception) -> "StoreUnavailable":
+        # PostgreSQL's further lines may quote a row.
+        cause = str(getattr(error, "orig", "all of its connections are busy")).partition("\n")[0]
+        return cls(f"The database {database} cannot be used: {cause.rstrip('.')}.")
+
+
+class StoreReplaced(StoreUnavailable):
+    """The store that this process opened is no longer there, so a commit would be lost."""
+
+    def __init__(self, database: str, cause: str) -> None:
+        self.cause = cause
+        super().__init__(
+            f"The database {database} cannot be used: {cause}. "
+            "Stop every `serve` and `worker`, and start them again once the store is in place."
+        )
+
+
+class Location(NamedTuple):
+    """What tells a database from a copy of it."""
+
+    parts: tuple[str, ...]
+    is_rolled_back: bool = False  # It holds less than it is known to have held.
+
+
+class LockScope(Enum):
+    """Who else may write meanwhile. SQLite has one writer at a time, whatever is asked."""
+
+    RUN = auto()  # It changes only the runs that it locks.
+    COMMAND = auto()  # Those with any company. It checks things that no run's lock covers.
+    GLOBAL = auto()  # It changes what holds for all runs.
+
+
+class Backend(Protocol):
+    name: str
+    file: Path | None
+    has_one_writer: bool
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+    def query_once(self, query: Callable[[Connection], T]) -> T: ...
+
+    def write(self, lock_scope: LockScope, notify: bool) -> AbstractContextManager[Connection]: ...
+
+    def migrating(self) -> AbstractContextManager[Connection]:
+        """A write with no company, for which other processes that are starting wait."""
+
+    def adopt(self) -> None:
+        """Called once the database is known to be empty or ours."""
+
+    def location(self, conn: Connection) -> Location:
+        """Return where the store lives. Call it before the transaction reads anything else."""
+
+    def mark_progress(self) -> None:
+        """Leave a mark outside the store, by which an older copy in the same place is known."""
+
+    def empty_log(self) -> None:
+        """Drop old pages from the write-ahead log, where the database allows that."""
+
+    def clock(self) -> float:
+        """The database's time. If it errs, it is ahead."""
+
+    def now(self, conn: Connection) -> float:
+        """The database's time, once the transaction has begun. If it errs, it is behind."""
+
+    async def listen(self, wake: Callable[[], None]) -> None:
+        """Calls `wake` after each write that rings, until cancelled."""
+
+    def close(self) -> None: ...
+
+
+def engine_for(url: URL, **options: Any) -> Engine:
+    holder = Flask(__name__)
+    holder.config["SQLALCHEMY_DATABASE_URI"] = url
+    holder.config["SQLALCHEMY_ENGINE_OPTIONS"] = {
+        "hide_parameters": True,
+        "pool_use_lifo": True,
+        **options,
+    }
+    db.init_app(holder)
+    with holder.app_context():
+        return db.engine

@@ -1,0 +1,231 @@
+"""PostgreSQL: many writers on many machines, with the server's clock and its NOTIFY."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psycopg
+from sqlalchemy import URL, Connection, Engine, event
+
+from app.errors import CounterfoilError
+from app.policy.rules.copies import UNKNOWN_PART
+from app.storage import migrate
+from app.storage.backends import locks
+from app.storage.backends.base import BUSY_SECONDS, Location, LockScope, StoreReplaced, engine_for
+from app.storage.backends.statements import run_often
+
+T = TypeVar("T")
+_CHANNEL = "counterfoil"
+_LISTEN_AGAIN = 0.5
+# `pg_restore --clean` keeps the database, and makes its tables again under new ids.
+_TABLE_ID = f"to_regclass('{migrate.TABLE}')::oid"
+# Unless the URL says otherwise. Without these, a server that vanishes is waited for for hours.
+_CONNECTING = {
+    "application_name": "counterfoil",
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "25000",
+}
+_READING = {
+    "default_transaction_isolation": "repeatable read",
+    "default_transaction_read_only": "on",
+    "plan_cache_mode": "force_custom_plan",
+    "jit": "off",
+}
+_WRITING = {
+    "default_transaction_isolation": "read committed",
+    "lock_timeout": f"{BUSY_SECONDS}s",
+    # A process that freezes inside a transaction loses its locks.
+    "idle_in_transaction_session_timeout": "20s",
+    "jit": "off",
+    # Writers go by keys, and keep their plans. One made while a table was small would scan it.
+    **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin")},
+}
+
+
+class Postgresql:
+    has_one_writer = False
+
+    def __init__(self, url: URL) -> None:
+        self.name = f"{url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
+        self.file: Path | None = None
+        query = {**_CONNECTING, **url.query, "client_encoding": "utf8"}
+        self._url = url.set(drivername="postgresql+psycopg", query=query)
+        self._readers, self._writers = self._pool(_READING), self._pool(_WRITING)
+        self._clock = ServerClock()
+        self._opened: tuple[str, ...] | None = None
+
+    def read(self) -> contextlib.AbstractContextManager[Connection]:
+        return self._transaction(self._readers)
+
+    def query_once(self, query: Callable[[Connection], T]) -> T:
+        # A write often follows, and is quicker in a session that is already awake.
+        conn, found = _first_use(self._writers, query)
+        conn.close()
+        return found
+
+    def write(
+        self, lock_scope: LockScope, notify: bool
+    ) -> contextlib.AbstractContextManager[Connection]:
+        ringing = [f"pg_notify('{_CHANNEL}', '')"] if notify else []  # Delivered at the commit.
+        return self._transaction(self._writers, *locks.for_scope(lock_scope), *ringing)
+
+    @contextlib.contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with self._transaction(self._writers) as conn:
+            for name in _WRITING.keys() - {"default_transaction_isolation"}:
+                conn.exec_driver_sql(f"SET LOCAL {name} TO DEFAULT")
+            locks.lock_store(conn)
+            yield conn
+
+    def adopt(self) -> None:
+        with self.read() as conn:
+            encoding = conn.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            raise CounterfoilError(
+                f"The database {self.name} has the encoding {encoding}, which cannot hold all "
+                "text. Make one with: createdb --encoding UTF8 --template template0 NAME"
+            )
+
+    def location(self, conn: Connection) -> Location:
+        """A standby shares all three ids with its primary, so a failover changes none."""
+        table = conn.exec_driver_sql(f"SELECT {_TABLE_ID}").scalar()
+        return Location(("postgresql", *conn.info["database"], str(table)))
+
+    def mark_progress(self) -> None:
+        """Do nothing: a database that is put back in the same place cannot be seen from here."""
+
+    def empty_log(self) -> None:
+        """Do nothing: the server looks after its log."""
+
+    def clock(self) -> float:
+        return self._clock()
+
+    def now(self, conn: Connection) -> float:
+        began_at: float = conn.info["began_at"]
+        return began_at
+
+    async def listen(self, wake: Callable[[], None]) -> None:
+        _, settings = self._writers.dialect.create_connect_args(self._url)
+        while True:
+            with contextlib.suppress(psycopg.Error):
+                opened = await psycopg.AsyncConnection.connect(autocommit=True, **settings)
+                async with opened as connection:
+                    await connection.execute(f"LISTEN {_CHANNEL}")
+                    wake()  # For whatever was committed while nobody listened.
+                    async for _ in connection.notifies():
+                        wake()
+            await asyncio.sleep(_LISTEN_AGAIN)
+
+    def close(self) -> None:
+        self._readers.dispose()
+        self._writers.dispose()
+
+    def _pool(self, settings: Mapping[str, str]) -> Engine:
+        pool = engine_for(
+            self._url,
+            connect_args={"autocommit": True},  # The driver's BEGIN would take a round trip more.
+            pool_timeout=BUSY_SECONDS,
+            use_native_hstore=False,
+        )
+        event.listen(pool, "connect", partial(_configure, settings))
+        return pool
+
+    @contextlib.contextmanager
+    def _transaction(self, pool: Engine, *first: str) -> Iterator[Connection]:
+        calls = ", ".join((*first, _TABLE_ID, "date_part('epoch', clock_timestamp())"))
+        sql = f"SELECT {calls}; BEGIN"  # Sent as one, the SELECT becomes part of the transaction.
+
+        def begin(conn: Connection) -> float:
+            *_, table, at = run_often(conn, sql, prepare=False)[0]
+            self._check_in_place(conn, table)
+            return float(at)
+
+        conn, began_at = _first_use(pool, lambda conn: self._clock.set_by(partial(begin, conn)))
+        with conn, conn.begin():
+            conn.info["began_at"] = began_at
+            yield conn
+
+    def _check_in_place(self, conn: Connection, table: int | None) -> None:
+        """Connections are made again by themselves, and might then lead to a restored copy."""
+        found = (*conn.info["database"], str(table))
+        if self._opened is None:
+            self._opened = found if table else None
+        elif found != self._opened:
+            raise StoreReplaced(self.name, "it was dropped or replaced while in use")
+
+
+def _first_use(
+    pool: Engine, use: Callable[[Connection], T], may_be_stale: bool = True
+) -> tuple[Connection, T]:
+    """Connections that have waited in the pool may have outlived their server."""
+    conn = pool.connect()
+    try:
+        return conn, use(conn)
+    except BaseException:
+        driver: Any = conn.connection.driver_connection
+        is_broken = driver.broken
+        conn.invalidate()
+        conn.close()
+        if not (is_broken and may_be_stale):
+            raise
+    pool.dispose()
+    return _first_use(pool, use, may_be_stale=False)
+
+
+def _configure(
+    settings: Mapping[str, str], connection: psycopg.Connection[Any], record: Any
+) -> None:
+    record.info["database"] = _ids_of(connection)
+    connection.execute(
+        "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) t(name, value)",
+        ([*settings], [*settings.values()]),
+    )
+    # Every other value of it waits at least for the server's own disk.
+    connection.execute(
+        "SELECT set_config('synchronous_commit', 'on', false) "
+        "WHERE current_setting('synchronous_commit') = 'off'"
+    )
+
+
+def _ids_of(connection: psycopg.Connection[Any]) -> tuple[str, str]:
+    """Return the ids of the cluster and the database. Some hosts keep the first from us."""
+    [(database, may_ask)] = connection.execute(
+        "SELECT oid, has_function_privilege('pg_control_system()', 'EXECUTE') "
+        "FROM pg_database WHERE datname = current_database()"
+    )
+    if not may_ask:
+        return UNKNOWN_PART, str(database)
+    [(cluster,)] = connection.execute("SELECT system_identifier FROM pg_control_system()")
+    return str(cluster), str(database)
+
+
+class ServerClock:
+    """Between readings it runs on two local clocks, and believes the one that is further on.
+
+    The monotonic clock stands still while the machine is suspended, and the other can be set back.
+    """
+
+    def __init__(self, local: Sequence[Callable[[], float]] = (time.monotonic, time.time)) -> None:
+        self._local = local
+        self._offsets = [-float("inf")] * len(local)
+
+    def __call__(self) -> float:
+        return max([read() + by for read, by in zip(self._local, self._offsets, strict=True)])
+
+    def set_by(self, ask: Callable[[], float]) -> float:
+        """The server read its clock at some moment of `ask`. Assuming the first errs ahead."""
+        before = [read() for read in self._local]
+        told = ask()
+        self._offsets = [
+            # An earlier, quicker exchange stays in force for as long as this one agrees with it.
+            by if told - read() <= by <= told - began else told - began
+            for read, began, by in zip(self._local, before, self._offsets, strict=True)
+        ]
+        return told

@@ -1,0 +1,1 @@
+"""Backups, moves, retention and verification."""

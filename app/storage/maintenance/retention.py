@@ -1,0 +1,54 @@
+"""What retention reads and removes."""
+
+from collections.abc import Collection, Mapping
+
+from sqlalchemy import Connection, Text, and_, delete, func, literal_column, select, update
+
+from app.policy.events import EventData
+from app.policy.privacy.retention import FINISHED
+from app.storage.runtime import codec
+from app.storage.tables import events, payloads, runs
+
+EMPTIED = ""
+_RUNS_A_LOOK = 2000
+
+
+def candidates(
+    conn: Connection, after: int, before: float, most: int
+) -> tuple[list[int], int | None]:
+    """Among the next runs, and where to go on from. An index would slow every run that closes."""
+    through = after + _RUNS_A_LOOK
+    last = and_(events.c.run == runs.c.number, events.c.id == runs.c.last_event)
+    found = list(
+        conn.scalars(
+            select(runs.c.number)
+            .join(events, last)
+            .where(runs.c.number > after, runs.c.number <= through)
+            .where(runs.c.state.in_([state.value for state in FINISHED]))
+            .where(events.c.kind != "Purged", events.c.learned_at <= before)
+            .order_by(runs.c.number)
+            .limit(most)
+        )
+    )
+    if len(found) == most:
+        return found, found[-1]
+    is_last = through >= (conn.scalar(select(func.max(runs.c.number))) or 0)
+    return found, None if is_last else through
+
+
+def remove_payloads(conn: Connection, numbers: Collection[int]) -> None:
+    of_runs = payloads.c.run.in_(numbers)
+    if conn.dialect.name != "sqlite":
+        conn.execute(delete(payloads).where(of_runs))
+        return
+    # A delete would move its neighbours to other pages, and leave copies that nothing overwrites.
+    unnamed = literal_column("'-' || hex(randomblob(8))", Text)
+    conn.execute(update(payloads).where(of_runs).values(digest=unnamed, value=EMPTIED))
+
+
+def rewrite(conn: Connection, number: int, changed: Mapping[int, EventData]) -> None:
+    """The trigger allows it only for events that come before a `Purged`."""
+    for event, data in changed.items():
+        conn.execute(
+            update(events).filter_by(run=number, id=event).values(fact=codec.dump_event(data))
+        )

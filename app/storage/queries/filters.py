@@ -1,0 +1,148 @@
+"""Which steps are wanted, as SQL. Lists, the overview, bulk previews and exports all ask here."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, select
+
+from app.policy.model.enums import Category, EventFamily, State
+from app.step_stats import EVENT_KINDS
+from app.storage.backends.patterns import containing
+from app.storage.queries import masked_search, search, sensitive_workflows
+from app.storage.tables import events, runs, steps
+
+# By the names of the API's filters. A list matches any of its values.
+StepFilter = Mapping[str, Any]
+Condition = ColumnElement[bool]
+Measures = dict[str, ColumnElement[Any]]
+
+_COUNTS = ("attempts", "manual_retries", "retries")
+_EQUAL = ("adapter", "actor")
+_FLAGS = ("dead", "retryable")
+_AMONG = ("state", "ending", "error", "mode", "direction", "reason_family", "actor_family")
+_OF_RUN = {"run": runs.c.id, "workflow": runs.c.workflow, "test": runs.c.test}
+_TIMES = {"dead_since": operator.ge, "dead_after": operator.gt, "dead_before": operator.lt}
+# Up to here, visiting each step on the worklist is quicker than a scan of ten times as many.
+_PAST_A_SHORT_WORKLIST = (
+    select(steps.c.run).where(steps.c.category.is_not(None)).offset(50_000).limit(1)
+)
+# A step in one of these always has a category.
+_TROUBLED = {
+    State.REJECTED, State.RETRYABLE, State.UNKNOWN, State.RATE_LIMITED, State.POLICY_BLOCKED,
+    State.DUPLICATED,
+}  # fmt: skip
+
+
+def _sums(table: FromClause) -> Measures:
+    row = table.c
+    return {
+        "attempts": row.attempts,
+        "manual_retries": row.manual_retries,
+        "retries": row.manual_retries + row.automatic_retries,
+        EventFamily.DEAD_LETTER: row.revivals + case((row.dead, 1), else_=0),
+        EventFamily.MANUAL_RETRY: row.manual_retries,
+        EventFamily.RETRY: row.automatic_retries,
+    }
+
+
+def _dominant(sums: Measures) -> ColumnElement[Any]:
+    dead, manual, automatic = (sums[family] for family in EventFamily)
+    return case(
+        ((dead > 0) & (dead >= manual) & (dead >= automatic), EventFamily.DEAD_LETTER.value),
+        ((manual > 0) & (manual >= automatic), EventFamily.MANUAL_RETRY.value),
+        (automatic > 0, EventFamily.RETRY.value),
+    )
+
+
+def _of_step() -> Measures:
+    sums = _sums(steps)
+    return sums | {
+        "latest_event": steps.c.latest_event,
+        "latest_family": case((steps.c.dead, EventFamily.DEAD_LETTER.value), else_=steps.c.family),
+        "dominant_family": _dominant(sums),
+    }
+
+
+def _of_run() -> Measures:
+    """Correlated, so that only the runs of steps that pass the other filters are added up."""
+    fellow = steps.alias("fellow")
+
+    def over_run(value: ColumnElement[Any]) -> Any:
+        return select(value).where(fellow.c.run == steps.c.run).correlate(steps)
+
+    sums: Measures = {name: func.sum(each) for name, each in _sums(fellow).items()}
+    has_dead = over_run(fellow.c.run).where(fellow.c.dead).exists()
+    family = over_run(fellow.c.family).order_by(fellow.c.family_event.desc()).limit(1)
+    named = case(EVENT_KINDS, value=events.c.kind)
+    latest = select(named).where(events.c.run == steps.c.run).correlate(steps)
+    return {name: over_run(each).scalar_subquery() for name, each in sums.items()} | {
+        "latest_event": latest.order_by(events.c.id.desc()).limit(1).scalar_subquery(),
+        "latest_family": case(
+            (has_dead, EventFamily.DEAD_LETTER.value), else_=family.scalar_subquery()
+        ),
+        "dominant_family": over_run(_dominant(sums)).scalar_subquery(),
+    }
+
+
+OF_STEP, OF_RUN = _of_step(), _of_run()
+
+
+def given_in(wanted: StepFilter) -> dict[str, Any]:
+    return {name: value for name, value in wanted.items() if value not in (None, [])}
+
+
+def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> list[Condition]:
+    """A search is made here, so ask once for each snapshot. `backlog` keeps to the worklist."""
+    given = given_in(wanted)
+    found = _plain(given)
+    if "reason" in given:
+        found.append(containing(sensitive_workflows.reason(conn), given["reason"]))
+    if backlog := backlog or _implies_worklist(given):
+        found.append(steps.c.category.is_not(None))  # It admits the partial index.
+    if "query" not in given:
+        return found
+    text, workflows = given["query"], sensitive_workflows.load(conn)
+    if (whole := masked_search.whole_reference(conn, text, workflows)) is not None:
+        return [*found, whole]
+    are_few = "run" in given or (backlog and not conn.execute(_PAST_A_SHORT_WORKLIST).first())
+    found.append(search.found_once(conn, text, [*found] if are_few else None))
+    return [*found, *masked_search.unless_hidden(conn, text, workflows, found)]
+
+
+def _implies_worklist(given: StepFilter) -> bool:
+    if "state" in given and _TROUBLED.issuperset(given["state"]):
+        return True
+    return bool(given.get("dead") or given.keys() & {*_TIMES, "category", "reason_family"})
+
+
+def _plain(given: StepFilter) -> list[Condition]:
+    found = [steps.c[name] == given[name] for name in _EQUAL if name in given]
+    # Given an equality, SQLite would no longer group in the order of the worklist's index.
+    found += [steps.c[name] != (not given[name]) for name in _FLAGS if name in given]
+    found += [steps.c[name].in_(given[name]) for name in _AMONG if name in given]
+    if "dispatch" in given:
+        found.append(containing(steps.c.dispatch, given["dispatch"]))
+    if of_run := [column == given[name] for name, column in _OF_RUN.items() if name in given]:
+        found.append(steps.c.run.in_(select(runs.c.number).where(*of_run).correlate(None)))
+    for name, compare in _TIMES.items():
+        if name in given:
+            found.append(steps.c.dead & compare(steps.c.moved_at, given[name]))
+    if categories := given.get("category"):
+        named = steps.c.category.in_(categories)
+        found.append(
+            named | steps.c.deadline_near if Category.DEADLINE_NEAR in categories else named
+        )
+    return [*found, *_by_history(given, OF_STEP, ""), *_by_history(given, OF_RUN, "run_")]
+
+
+def _by_history(given: StepFilter, measures: Measures, scope: str) -> Iterator[Condition]:
+    for name in _COUNTS:
+        for bound, compare in (("min", operator.ge), ("max", operator.le)):
+            if (limit := given.get(f"{bound}_{scope}{name}")) is not None:
+                yield compare(measures[name], limit)
+    for name in ("latest_event", "latest_family", "dominant_family"):
+        if chosen := given.get(scope + name):
+            yield measures[name].in_(chosen)
+    if chosen := given.get(f"{scope}any_family"):
+        yield or_(*(measures[family] > 0 for family in chosen))

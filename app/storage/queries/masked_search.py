@@ -1,0 +1,109 @@
+"""Free text, where some runs have sensitive fields. Only what is shown of those can match.
+
+The usual search finds the steps that hold the text. Those runs are then masked as in a view.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from app import values
+from app.definitions import load
+from app.definitions.model import Workflow
+from app.definitions.privacy.taint import Taint
+from app.policy.privacy.sensitive_paths import MASK, SensitivePaths, hide
+from app.storage.queries import search, sensitive_workflows
+from app.storage.queries.sensitive_workflows import SensitiveWorkflows
+from app.storage.runtime import global_state, runs
+from app.storage.tables import effects, steps
+
+Condition = ColumnElement[bool]
+_AT_ONCE = 20
+
+
+def whole_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
+    """None unless some step shows the text as its reference."""
+    if not workflows:
+        return search.whole_reference(conn, text)
+    holders = conn.execute(select(effects.c.run, effects.c.step).filter_by(reference=text)).all()
+    exposures = _exposures(conn, sorted({number for number, _ in holders}), workflows)
+    hiding = {number for number, taint in exposures if taint.hides(text)}
+    shown = [(number, name) for number, name in holders if number not in hiding]
+    return search.at(conn, shown) if shown else None
+
+
+def unless_hidden(
+    conn: Connection, text: str, workflows: SensitiveWorkflows, matching: Sequence[Condition]
+) -> list[Condition]:
+    """Leaves out those of the matching steps that hold the text only where it is hidden."""
+    if not workflows:
+        return []
+    doubtful = select(steps.c.run, steps.c.name)
+    doubtful = doubtful.where(
+        *matching, sensitive_workflows.is_among(workflows), ~search.in_key(text)
+    )
+    hidden = {(number, name) for number, name in conn.execute(doubtful)}
+    for number, taint in _exposures(conn, sorted({number for number, _ in hidden}), workflows):
+        hidden.difference_update((number, name) for name in _showing(taint, text.casefold()))
+    return [~search.at(conn, [*hidden])] if hidden else []
+
+
+def _exposures(
+    conn: Connection, numbers: Sequence[int], workflows: SensitiveWorkflows
+) -> Iterator[tuple[int, Taint]]:
+    compiled: dict[str, Workflow] = {}
+    for start in range(0, len(numbers), _AT_ONCE):
+        some = numbers[start : start + _AT_ONCE]
+        loaded = {number: stored.run() for number, stored in runs.load(conn, some).items()}
+        loaded = {number: run for number, run in loaded.items() if run.workflow in workflows}
+        wanted = [
+            (number, digest)
+            for number, run in loaded.items()
+            for digest in (
+                run.input,
+                *(c.input for c in run.corrections),
+                *(step.input for step in run.steps.values()),
+            )
+            if digest
+        ]
+        kept = runs.load_payloads(conn, wanted)
+        for number, run in loaded.items():
+            if run.version not in compiled:
+                compiled[run.version] = load.workflow_from(*global_state.version(conn, run.version))
+            workflow = compiled[run.version]
+            marks = workflows[run.workflow] | workflow.sensitive
+            yield number, Taint(run, workflow, marks, partial(_payload, kept, number))
+
+
+def _payload(kept: dict[tuple[int, str], str], number: int, digest: str) -> Any:
+    return values.decode(kept[number, digest])
+
+
+def _showing(taint: Taint, text: str) -> Iterator[str]:
+    """The steps that show the text: in the run's input, in their own, or in a reference."""
+
+    def shows(digest: str | None, marks: SensitivePaths) -> bool:
+        try:
+            return _holds(hide(taint.payload(digest or ""), marks), text)
+        except KeyError:
+            return False
+
+    in_run = shows(taint.run.current_input, taint.marks)
+    for name, step in taint.run.steps.items():
+        named = (*step.evidence.references, *step.evidence.refused)
+        if (
+            in_run
+            or any(text in each.casefold() and not taint.hides(each) for each in named)
+            or shows(step.input, taint.of_step(name))
+        ):
+            yield name
+
+
+def _holds(value: Any, text: str) -> bool:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return any(_holds(item, text) for item in items)
+    spelled = value if isinstance(value, str) else values.text(value)
+    return spelled != MASK and text in spelled.casefold()

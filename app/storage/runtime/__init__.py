@@ -1,0 +1,1 @@
+"""The rows that the engine reads and writes as it works."""

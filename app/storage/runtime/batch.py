@@ -1,0 +1,146 @@
+"""Writing the events and projections of many runs at a time."""
+
+import pickle
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from app import values
+from app.policy.events import Event
+from app.policy.model.enums import ErrorCode
+from app.policy.model.run import Run
+from app.policy.model.step import Step
+from app.step_stats import StepStats
+from app.storage.backends.statements import Row, Writer, write_all
+from app.storage.runtime import codec
+from app.storage.tables import effects, events, notices, payloads, runs, steps
+
+
+class StepColumns(NamedTuple):
+    """The columns of a step's row that policy derives."""
+
+    state: str
+    ending: str | None
+    category: str | None
+    dead: bool
+    error: str | None
+    urgency: int
+    lane: str | None
+    next_at: float | None
+    review_at: float | None
+    deadline: float | None
+    deadline_near: bool
+    mode: str
+    retryable: bool
+    reason: str | None
+    reason_family: str | None
+    doubted_at: float | None
+
+    @property
+    def is_quarantined(self) -> bool:
+        return self.error == ErrorCode.EXECUTION_FAILED and bool(self.dead)
+
+
+class Notice(NamedTuple):
+    topic: str
+    about: str
+    arose_at: float
+    tell_by: float
+
+
+Derived = tuple[StepColumns, float, StepStats]
+_RUN = ("number", "state", "handled", "last_event", "facts")
+_STEP = ("run", "position", *StepColumns._fields, *StepStats._fields, "changed_at", "facts")
+_EVENT = ("run", "id", "step", "kind", "source", "caused_by", "happened_at", "learned_at", "fact")
+_columns_of = attrgetter(*codec.OF_RUN)
+
+_ADD_RUNS = Writer(runs, (*_RUN, *codec.OF_RUN), "add")
+_CHANGE_RUNS = Writer(runs, _RUN, "change")
+_ADD_STEPS = Writer(steps, (*_STEP, "name", "adapter", "direction"), "add")
+_CHANGE_STEPS = Writer(steps, _STEP, "change")
+_ADD_EVENTS = Writer(events, _EVENT, "add")
+_ADD_PAYLOADS = Writer(payloads, ("run", "digest", "value"), "add_new")
+_ADD_EFFECTS = Writer(effects, ("run", "step", "reference", "adapter"), "add_new")
+_ADD_NOTICES = Writer(notices, ("run", *Notice._fields), "add")
+# An event's id is in its key, so two writers of one run can never both succeed.
+_ORDER = (
+    _ADD_RUNS, _ADD_EVENTS, _CHANGE_RUNS, _ADD_STEPS, _CHANGE_STEPS, _ADD_PAYLOADS, _ADD_EFFECTS,
+    _ADD_NOTICES,
+)  # fmt: skip
+
+
+class Batch:
+    """Rows for any number of runs. They are written with one statement a table."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[Writer, Row]] = []
+
+    def add_run(self, number: int, run: Run, added: Sequence[Event]) -> None:
+        row = (number, run.state, run.handled_by is not None, added[-1].id, codec.dump_run(run))
+        if added[0].id > 1:
+            self._rows.append((_CHANGE_RUNS, row))
+        else:
+            self._rows.append((_ADD_RUNS, row + _columns_of(run)))
+        self._rows += [(_ADD_EVENTS, _event_row(number, event, run.input)) for event in added]
+
+    def add_step(
+        self, place: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool
+    ) -> None:
+        columns, changed_at, stats = derived
+        row = (*place, *columns, *stats, changed_at, codec.dump_step(step, run.input))
+        if is_new:
+            self._rows.append((_ADD_STEPS, (*row, step.name, step.adapter, step.direction)))
+        else:
+            self._rows.append((_CHANGE_STEPS, row))
+
+    def add_payloads(self, number: int, added: Mapping[str, Any]) -> None:
+        for digest, value in added.items():
+            self._rows.append((_ADD_PAYLOADS, (number, digest, values.text(value))))
+
+    def add_effects(self, number: int, step: Step, references: Iterable[str]) -> None:
+        for reference in references:
+            self._rows.append((_ADD_EFFECTS, (number, step.name, reference, step.adapter)))
+
+    def add_notices(self, number: int, added: Iterable[Notice]) -> None:
+        self._rows += [(_ADD_NOTICES, (number, *notice)) for notice in added]
+
+    def extend(self, other: "Batch") -> None:
+        self._rows += other._rows
+
+    @property
+    def size(self) -> int:
+        return len(self._rows)
+
+    def packed(self) -> bytes:
+        """In a small part of the memory. It never leaves this process."""
+        rows = [(_ORDER.index(writer), row) for writer, row in self._rows]
+        return zlib.compress(pickle.dumps(rows), 1)
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Batch":
+        batch = cls()
+        batch._rows = [(_ORDER[at], row) for at, row in pickle.loads(zlib.decompress(packed))]
+        return batch
+
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Run -1 gets the first of these, run -2 the second. Every row starts with its run."""
+        self._rows = [(writer, (numbers[~row[0]], *row[1:])) for writer, row in self._rows]
+
+    def write(self, conn: Connection) -> None:
+        tables: dict[Writer, list[Row]] = {writer: [] for writer in _ORDER}
+        for writer, row in self._rows:
+            tables[writer].append(row)
+        write_all(conn, tables)
+
+
+def add_event(conn: Connection, number: int, event: Event) -> None:
+    _ADD_EVENTS.write(conn, [_event_row(number, event)])
+
+
+def _event_row(number: int, event: Event, run_input: str | None = None) -> Row:
+    kind, data = event.data.TYPE.stored_name, codec.dump_event(event.data, run_input)
+    times = (event.happened_at, event.learned_at)
+    return (number, event.id, event.step, kind, event.source, event.caused_by, *times, data)

@@ -1,0 +1,153 @@
+"""Finding, locking and loading runs."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, func, select, update
+
+from app.policy.events import Event, EventData
+from app.policy.model.enums import Category, ErrorCode, ReasonFamily
+from app.policy.model.run import Run
+from app.step_stats import StepStats
+from app.storage.backends.statements import Prepared, among, listed, run_often
+from app.storage.runtime import codec
+from app.storage.runtime.batch import StepColumns, add_event
+from app.storage.tables import effects, events, payloads, runs, steps
+
+
+@dataclass
+class StoredRun:
+    """Still as text, so that a row which cannot be read harms no other run."""
+
+    number: int
+    last_event: int
+    own: Sequence[Any]  # Its `RUN` columns.
+    steps: list[tuple[str, StepColumns, float, StepStats]] = field(default_factory=list)
+
+    def run(self) -> Run:
+        run = codec.load_run(*self.own)
+        for facts, *_ in self.steps:
+            step = codec.load_step(facts, run.input)
+            run.steps[step.name] = step
+        return run
+
+
+RUN = [runs.c[name] for name in ("facts", *codec.OF_RUN)]
+STEP_COLUMNS = [steps.c[name] for name in StepColumns._fields]
+STATS_COLUMNS = [steps.c[name] for name in StepStats._fields]
+_COLUMNS_FROM = 4 + len(RUN)
+_STATS_FROM = _COLUMNS_FROM + len(STEP_COLUMNS)
+_LOAD = Prepared(
+    lambda database: (
+        select(runs.c.number, runs.c.last_event, steps.c.facts, steps.c.changed_at)
+        .add_columns(*RUN, *STEP_COLUMNS, *STATS_COLUMNS)
+        .join_from(runs, steps)
+        .where(among(database, runs.c.number, "numbers"))
+        .order_by(runs.c.number, steps.c.position)
+    )
+)
+_LOCK = Prepared(
+    lambda database: (
+        select(runs.c.number, runs.c.last_event)
+        .where(among(database, runs.c.number, "numbers"))
+        .order_by(runs.c.number)
+        .with_for_update(key_share=True)
+    )
+)
+_FIND = Prepared(
+    lambda database: select(runs.c.id, runs.c.number).where(among(database, runs.c.id, "ids"))
+)
+# The digest is kept out of the index search, which would try each digest for each run.
+_PAYLOADS = Prepared(
+    lambda database: select(payloads).where(
+        among(database, payloads.c.run, "numbers"),
+        among(database, payloads.c.digest.concat(""), "digests"),
+    )
+)
+_LAST_NUMBER = Prepared(lambda _: select(func.max(runs.c.number)))
+_DRAW_NUMBERS = "SELECT nextval('runs_number_seq') FROM generate_series(1, %s)"
+
+
+def numbers_of(conn: Connection, ids: Collection[str]) -> dict[str, int]:
+    return dict(_FIND.rows(conn, ids=listed(ids)))
+
+
+def new_numbers(conn: Connection, count: int) -> Sequence[int]:
+    if conn.dialect.name == "postgresql":
+        return [number for (number,) in run_often(conn, _DRAW_NUMBERS, (count,))]
+    first = (_LAST_NUMBER.rows(conn)[0][0] or 0) + 1
+    return range(first, first + count)  # The write lock keeps them free.
+
+
+def lock(conn: Connection, numbers: Collection[int]) -> dict[int, int]:
+    """Each one's last event.
+
+    A statement of its own: one that had waited for a run would join it to its steps of before.
+    """
+    return dict(_LOCK.rows(conn, numbers=listed(numbers)))
+
+
+def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
+    found: dict[int, StoredRun] = {}
+    for row in _LOAD.rows(conn, numbers=listed(numbers)):
+        number, last_event, step_facts, changed_at = row[:4]
+        columns = StepColumns._make(row[_COLUMNS_FROM:_STATS_FROM])
+        stats = StepStats._make(row[_STATS_FROM:])
+        if number not in found:
+            found[number] = StoredRun(number, last_event, row[4:_COLUMNS_FROM])
+        found[number].steps.append((step_facts, columns, changed_at, stats))
+    return found
+
+
+def load_payloads(
+    conn: Connection, wanted: Collection[tuple[int, str]]
+) -> dict[tuple[int, str], str]:
+    numbers, digests = (listed({pair[side] for pair in wanted}) for side in (0, 1))
+    rows = _PAYLOADS.rows(conn, numbers=numbers, digests=digests)
+    return {(number, digest): value for number, digest, value in rows}
+
+
+def load_events(conn: Connection, number: int) -> list[Event]:
+    rows = conn.execute(select(events).where(events.c.run == number).order_by(events.c.id))
+    return events_of(rows)
+
+
+def events_of(rows: Iterable[Sequence[Any]]) -> list[Event]:
+    """One run's, in order."""
+    found: list[Event] = []
+    told: dict[int | None, EventData] = {}
+    for _, event_id, step, kind, source, cause, happened_at, learned_at, text in rows:
+        data = told[event_id] = codec.load_event(kind, text, told.get(cause), told.get(1))
+        found.append(Event(event_id, step, data, source, cause, happened_at, learned_at))
+    return found
+
+
+def holders(conn: Connection, adapter: str, reference: str) -> Sequence[tuple[int, str]]:
+    """The run's number and the step's name, for each step that was ever given this reference."""
+    found = select(effects.c.run, effects.c.step).filter_by(reference=reference, adapter=adapter)
+    return [(number, step) for number, step in conn.execute(found)]
+
+
+def quarantine(
+    conn: Connection, number: int, event: Event, step: str | None, review_at: float
+) -> None:
+    """Takes a run that our own code cannot handle out of the queue, without reading its facts."""
+    last = select(events.c.fact).filter_by(run=number, id=event.id - 1)
+    # It is tried again every minute, and the same trace that often would fill the store.
+    if conn.scalar(last) != codec.dump_event(event.data):
+        add_event(conn, number, event)
+        conn.execute(update(runs).filter_by(number=number).values(last_event=event.id))
+    of_run = update(steps).filter_by(run=number)
+    conn.execute(of_run.values(lane=None, next_at=None, review_at=None))
+    conn.execute(
+        of_run.where(steps.c.ending.is_(None) | (steps.c.name == step)).values(
+            error=ErrorCode.EXECUTION_FAILED,
+            category=Category.REVIEW_REQUIRED,
+            dead=True,
+            retryable=False,
+            reason=ErrorCode.EXECUTION_FAILED,
+            reason_family=ReasonFamily.BACKGROUND_FAILED,
+            review_at=review_at,
+        )
+    )

@@ -1,0 +1,52 @@
+"""When each worker was last seen. No step is decided by this: leases are the steps' own."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from app.storage.tables import workers
+
+_KEPT_FOR = 24 * 3600
+
+SEEN_EVERY = 5.0
+# Several heartbeats, and longer than one may wait for a busy store.
+ALIVE_FOR = 30.0
+
+
+@dataclass(frozen=True)
+class Sighting:
+    name: str
+    started_at: float
+    seen_at: float
+    claims: bool  # False for a scheduler that runs without a worker.
+
+
+class Alive(NamedTuple):
+    workers: int
+    schedulers: int  # Every worker has one.
+
+
+def mark_seen(conn: Connection, name: str, now: float, claims: bool = True) -> None:
+    seen = {"seen_at": now, "claims": claims}
+    if not conn.execute(update(workers).filter_by(name=name).values(seen)).rowcount:
+        conn.execute(delete(workers).where(workers.c.seen_at < now - _KEPT_FOR))
+        conn.execute(insert(workers).values(name=name, started_at=now, **seen))
+
+
+def mark_gone(conn: Connection, name: str) -> None:
+    conn.execute(delete(workers).filter_by(name=name))
+
+
+def sightings(conn: Connection) -> list[Sighting]:
+    rows = conn.execute(select(workers).order_by(workers.c.seen_at.desc()))
+    return [Sighting(*row) for row in rows]
+
+
+def alive(conn: Connection, now: float) -> Alive:
+    found = [each for each in sightings(conn) if is_alive(each.seen_at, now)]
+    return Alive(sum(each.claims for each in found), len(found))
+
+
+def is_alive(seen_at: float, now: float) -> bool:
+    return now - seen_at < ALIVE_FOR

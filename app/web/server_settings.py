@@ -1,0 +1,31 @@
+"""How a server is reached, and who else may vouch for its visitors."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from ipaddress import IPv4Network, IPv6Network
+
+from app.policy.model.enums import Role
+
+Network = IPv4Network | IPv6Network
+
+
+@dataclass(frozen=True)
+class Provider:
+    """An OpenID Connect provider."""
+
+    issuer: str
+    client_id: str
+    client_secret: str | None = field(repr=False)
+    groups: Mapping[Role, Collection[str]]
+    scope: str = "openid profile email"
+    name_claim: str = "email"
+    groups_claim: str = "groups"
+    trusts_addresses: bool = False
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    public_url: str | None = None
+    hosts: Collection[str] = ()
+    proxies: Collection[Network] = ()
+    provider: Provider | None = None

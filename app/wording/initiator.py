@@ -1,0 +1,106 @@
+"""A run as its initiator reads it: no leases, keys or error codes, and never "failed"."""
+
+from collections.abc import Sequence
+
+from app.policy.model.context import StepContext
+from app.policy.model.enums import Ending, RunState, State
+from app.policy.model.run import Run
+from app.policy.rules import dependencies
+from app.policy.rules.corrections import initiators_fields
+from app.policy.rules.step_state import shown_state
+from app.policy.worklist import worklist_status
+from app.wording.phrases import field_name, series
+from app.wording.placeholders import fill
+from app.wording.states import is_recorded
+
+DO_NOT_RESUBMIT = "Please do not submit this again: it may already have gone through."
+CONFIRM = "Confirm this request, or nothing will be sent."
+NEEDS_A_CORRECTION = "Needs a correction"
+_STEPS: dict[str, str] = {
+    State.PENDING: "{The_effect} has not been started.",
+    State.READY: "{The_effect} is about to be sent.",
+    State.RUNNING: "{The_effect} is being sent.",
+    State.ACCEPTED: "{The_effect} was received and is being processed.",
+    State.REJECTED: "{The_effect} was refused, and did not go through.",
+    State.RETRYABLE: "{The_effect} has not gone through yet, and will be tried again.",
+    State.UNKNOWN: "Counterfoil is checking whether {the_effect} went through.",
+    State.RATE_LIMITED: "{The_effect} is waiting its turn.",
+    State.POLICY_BLOCKED: "{The_effect} is on hold until the team allows it.",
+    State.DUPLICATED: "{The_effect} went through more than once, and needs review.",
+    State.COMPENSATION_INCOMPLETE: "{The_effect} went through, and is being undone or released.",
+    Ending.VERIFIED_ABSENCE: "{The_effect} did not go through.",
+    Ending.COUNTERACTED: "{The_effect} went through, and was then undone.",
+    Ending.DUPLICATE_REPAIRED: "{The_effect} went through. An extra one was undone.",
+    Ending.ACCEPTED_UNCERTAINTY: "The team could not establish whether {the_effect} went through.",
+    Ending.WAIVED: "The team decided to go without {the_effect}.",
+    Ending.SKIPPED: "{The_effect} was never sent.",
+}
+_STALLED: dict[str, str] = {
+    State.UNKNOWN: "Whether {the_effect} went through needs review.",
+    **dict.fromkeys(
+        (State.RETRYABLE, State.READY, State.RATE_LIMITED),
+        "{The_effect} has not gone through, and needs review.",
+    ),
+}
+_WITH_EFFECT: dict[str, str] = {
+    Ending.ACCEPTED_UNCERTAINTY: "{The_effect} went through. Something about it is unconfirmed.",
+    Ending.WAIVED: "{The_effect} went through, and the team decided to let it stay.",
+}
+
+
+def of_step(ctx: StepContext) -> str:
+    step = ctx.step
+    if is_recorded(ctx.contract, step.ending):
+        return fill("{The_effect} was recorded for the team.", ctx)
+    if dependencies.stands_in_part(step):
+        return fill("{The_effect} went out, but not to everyone it was meant for.", ctx)
+    templates = _STEPS
+    if step.ending is None and worklist_status(ctx).dead:
+        templates = _STEPS | _STALLED
+    elif dependencies.took_effect(step):
+        templates = _STEPS | _WITH_EFFECT
+    return fill(templates.get(step.ending or shown_state(step), "{The_effect} went through."), ctx)
+
+
+def unnamed(run: Run) -> str:
+    """In place of an outcome that cannot be filled in."""
+    return f"Run {run.id} of {run.workflow}"
+
+
+def correction(ctx: StepContext) -> str:
+    fields = series(field_name([name]) for name in initiators_fields(ctx))
+    asking = "{The_effect} was refused.{reason} Check {fields} and send it again."
+    return fill(asking, ctx, fields=fields)
+
+
+def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
+    """A heading and a sentence. `cases` are the forward steps."""
+    # Only after a restore can a proposal have a doubt or an effect.
+    is_unsent = not any(c.step.evidence.in_doubt or c.step.evidence.references for c in contexts)
+    if run.state is RunState.PROPOSED and is_unsent:
+        return "Waiting for confirmation", "Nothing is sent until the request is confirmed."
+    if run.state is RunState.EXPIRED and is_unsent:
+        return "Expired", "The request was not confirmed in time. Nothing was sent."
+    doubted = [ctx for ctx in contexts if ctx.step.evidence.unsettled]
+    unended = [ctx for ctx in contexts if ctx.step.ending is None]
+    stalled = [ctx for ctx in unended if worklist_status(ctx).dead]
+    if doubted:
+        heading = "Needs review" if worklist_status(doubted[0]).dead else "Being checked"
+        return heading, of_step(doubted[0])
+    if unended:
+        return "Needs review" if stalled else "In progress", of_step((stalled or unended)[0])
+    if run.state is RunState.OPEN:
+        return "Needs review", "The work has stopped. The team is deciding what to undo."
+    unmet = [ctx for ctx in contexts if not dependencies.stands(run, ctx.step)]
+    partial = [ctx for ctx in contexts if dependencies.stands_in_part(ctx.step)]
+    if not unmet and partial:
+        return "Done in part", of_step(partial[0])
+    if not unmet and any(ctx.contract.records for ctx in contexts):
+        if run.handled_by:
+            return "Handled", "The team has marked it as handled. What it did is not recorded here."
+        return "Recorded", "The request is recorded for the team, which has not handled it yet."
+    if not unmet:
+        return "Done", "Everything that was asked for went through."
+    is_unknown = any(ctx.step.ending is Ending.ACCEPTED_UNCERTAINTY for ctx in unmet)
+    heading = "Closed, outcome unconfirmed" if is_unknown else "Closed, not completed"
+    return heading, of_step(unmet[0])

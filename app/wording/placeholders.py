@@ -1,0 +1,109 @@
+"""The values that go into the braces of a sentence about a step."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from app.policy.actions import receipts
+from app.policy.actions.availability import withdrawable
+from app.policy.actions.receipts import Flaw
+from app.policy.model.context import StepContext
+from app.policy.model.reasons import Reason
+from app.policy.privacy.redaction import visible
+from app.policy.rules import restore, retry_safety, write_permission
+from app.policy.rules.dependencies import waiting_for
+from app.policy.rules.next_attempt import query_wait_until
+from app.policy.rules.step_state import Gap
+from app.wording.phrases import capital, definite, moment, sentence, series
+from app.wording.reasons import FLAWS, GAPS, REASONS
+
+
+def say(reason: Reason | Gap | Flaw, ctx: StepContext, **more: str) -> str:
+    if isinstance(reason, Reason):
+        return fill(REASONS[reason], ctx, **more)
+    return fill(GAPS[reason] if isinstance(reason, Gap) else FLAWS[reason], ctx, **more)
+
+
+def fill(template: str, ctx: StepContext, **more: str) -> str:
+    """Templates are ours. People's text only ever goes in as a value."""
+    return visible(template.format_map(_Terms(ctx, more)))
+
+
+@dataclass(frozen=True)
+class _Terms:
+    ctx: StepContext
+    more: dict[str, str]
+
+    def __getitem__(self, name: str) -> str:
+        if name in self.more:
+            return self.more[name]
+        if name in _TIMES:
+            at = _TIMES[name](self.ctx)
+            if at is None:
+                return "an unknown time"
+            return moment(math.floor(at) if name in _ENDS else at, self.ctx.now)
+        return _WORDS[name](self.ctx)
+
+
+def _needed(ctx: StepContext) -> str:
+    step = waiting_for(ctx)
+    return step.name if step else "an earlier step"
+
+
+def _doubted_key(ctx: StepContext) -> str:
+    keys, possibly_sent = (
+        [doubt.key for doubt in ctx.step.evidence.doubts],
+        restore.possibly_sent_of(ctx.step),
+    )
+    old = retry_safety.old_key(ctx)
+    return (
+        series(dict.fromkeys(keys))
+        + (f" or {old}" if old else "")
+        + (", or any other" if possibly_sent and possibly_sent.other_key else "")
+    )
+
+
+_ENDS = ("deadline", "key_ends", "lost_since")  # These must never be named too late.
+_TIMES: dict[str, Callable[[StepContext], float | None]] = {
+    "deadline": lambda ctx: ctx.run.deadline,
+    "key_ends": retry_safety.key_ends_at,
+    "wait_until": write_permission.wait_until,
+    "query_until": query_wait_until,
+    "absent_from": receipts.absent_from,
+    "lost_since": lambda ctx: (
+        possibly_sent.since if (possibly_sent := restore.possibly_sent_of(ctx.step)) else None
+    ),
+    "lost_until": lambda ctx: (
+        possibly_sent.until if (possibly_sent := restore.possibly_sent_of(ctx.step)) else None
+    ),
+}
+_WORDS: dict[str, Callable[[StepContext], str]] = {
+    "effect": lambda ctx: ctx.contract.effect,
+    "the_effect": lambda ctx: definite(ctx.contract.effect),
+    "The_effect": lambda ctx: capital(definite(ctx.contract.effect)),
+    "key": lambda ctx: ctx.key,
+    "doubted_key": _doubted_key,
+    "step": lambda ctx: ctx.step.name,
+    "adapter": lambda ctx: ctx.step.adapter,
+    "workflow": lambda ctx: ctx.run.workflow,
+    "initiator": lambda ctx: ctx.run.initiator,
+    "target": lambda ctx: ctx.step.target or "",
+    "detail": lambda ctx: (ctx.step.detail or "no reason given").rstrip("."),
+    "reason": lambda ctx: f" Reason: {sentence(ctx.step.detail)}" if ctx.step.detail else "",
+    "input_digest": receipts.compared_input,
+    "references": lambda ctx: series(ctx.step.evidence.references),
+    "queued": lambda ctx: series(ctx.step.evidence.queued),
+    "withdrawable": lambda ctx: series(withdrawable(ctx)),
+    "revisable": lambda ctx: series(f"“{name}”" for name in ctx.planned.revisable),
+    "needed": _needed,
+    "open_links": lambda ctx: series(
+        compensation.name
+        for compensation in ctx.run.compensations(ctx.step)
+        if compensation.ending is None
+    ),
+    "rules": lambda ctx: series(each.rule for each in write_permission.unapproved_matches(ctx)),
+    "denials": lambda ctx: series(each.rule for each in ctx.step.approvals.matches if each.deny),
+    "faults": lambda ctx: series(
+        f"{each.rule}: {each.fault}" for each in ctx.step.approvals.matches if each.fault
+    ),
+}

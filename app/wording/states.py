@@ -1,0 +1,208 @@
+"""A step's state in words: the claim, then the evidence, then what happens next."""
+
+from app.policy.model.context import StepContext
+from app.policy.model.contract import Contract
+from app.policy.model.enums import STANDING_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
+from app.policy.model.reasons import Reason
+from app.policy.rules import copies, restore, retry_safety, write_permission
+from app.policy.rules.compensation import owed_decisions, unreleased_references
+from app.policy.rules.next_attempt import query_blocker
+from app.policy.rules.step_state import shown_state
+from app.policy.worklist import WorklistStatus
+from app.wording.guards import awaited
+from app.wording.phrases import count, moment
+from app.wording.placeholders import fill, say
+
+HEADLINES: dict[str, str] = {
+    State.PENDING: "Waiting, nothing sent",
+    State.READY: "Ready to send",
+    State.RUNNING: "Being sent",
+    State.ACCEPTED: "Queued by the destination",
+    State.REJECTED: "Rejected",
+    State.RETRYABLE: "No effect, safe to retry",
+    State.UNKNOWN: "Outcome unknown",
+    State.RATE_LIMITED: "Rate limited",
+    State.POLICY_BLOCKED: "Blocked by policy",
+    State.DUPLICATED: "Duplicated",
+    State.COMPENSATION_INCOMPLETE: "Withdrawal or release incomplete",
+    Ending.VERIFIED_SUCCESS: "Verified",
+    Ending.IDEMPOTENT_RETRY: "Verified by a safe repeat",
+    Ending.MANUAL_RECEIPT: "Verified by a person",
+    Ending.VERIFIED_ABSENCE: "Ended with no effect",
+    Ending.COUNTERACTED: "Happened, then withdrawn",
+    Ending.DUPLICATE_REPAIRED: "Duplicate withdrawn",
+    Ending.ACCEPTED_UNCERTAINTY: "Closed with accepted uncertainty",
+    Ending.WAIVED: "Waived",
+    Ending.SKIPPED: "Skipped, nothing sent",
+}
+
+STATES: dict[str, str] = {state: HEADLINES.get(state, "Resolved") for state in State}
+
+CATEGORIES = {
+    Category.NO_EVIDENCE_PATH: "Manual evidence required",
+    Category.COMPENSATION_INCOMPLETE: "Withdrawal or release open",
+    Category.DEADLINE_NEAR: "Deadline near",
+    Category.REVIEW_REQUIRED: "Review required",
+    Category.QUERY_AVAILABLE: "Destination can be asked",
+    Category.RETRY_SCHEDULED: "Safe retry scheduled",
+    Category.ACCEPTED_RISK: "Accepted risk",
+}
+
+ERRORS = {
+    ErrorCode.CONNECTION_FAILED: "the destination could not be reached",
+    ErrorCode.TLS_FAILED: "no secure connection could be made",
+    ErrorCode.TIMED_OUT: "time ran out",
+    ErrorCode.CONNECTION_LOST: "the connection was lost",
+    ErrorCode.REPLY_TOO_LARGE: "the reply was too large to read",
+    ErrorCode.REPLY_UNREADABLE: "the reply could not be read",
+    ErrorCode.REDIRECTED: "the reply was a redirect",
+    ErrorCode.UNDECLARED_STATUS: "the contract does not say what the reply means",
+    ErrorCode.AMBIGUOUS_REPLY: "the reply matched two of the contract's tests",
+    ErrorCode.NO_REFERENCE: "the reply named no reference",
+    ErrorCode.REJECTED: "the destination refused the request",
+    ErrorCode.RATE_LIMITED: "the destination was rate limiting",
+    ErrorCode.JOB_SENT_NOTHING: "the job said that its call never left",
+    ErrorCode.JOB_UNSURE: "the job could not say what became of its call",
+    ErrorCode.REFUSED_FOR_NOW: "the destination refused it for now",
+    ErrorCode.PARTLY_REFUSED: "some recipients were refused",
+    ErrorCode.SIGN_IN_FAILED: "signing in failed",
+    ErrorCode.NOT_STARTED: "the program could not be started",
+    ErrorCode.KILLED: "a signal ended the program",
+    ErrorCode.REQUEST_INVALID: "the request could not be built",
+    ErrorCode.SETTING_MISSING: "a setting is missing or wrong",
+    ErrorCode.LEASE_EXPIRED: "the worker stopped reporting",
+    ErrorCode.WITHHELD: "the worker held the request back",
+    ErrorCode.INTERRUPTED: "the worker was shut down during the call",
+    ErrorCode.EXECUTION_FAILED: "Counterfoil's own code raised an error",
+}
+
+_OF_A_JOB = {
+    ErrorCode.LEASE_EXPIRED: "the job did not report within its timeout",
+    ErrorCode.WITHHELD: "the guard held the call back",
+}
+
+_CLAIMS: dict[str, str] = {
+    State.PENDING: "Nothing has been sent for {the_effect}.",
+    State.READY: "{The_effect} is due to be sent under key {key}.",
+    State.RUNNING: "{The_effect} is being sent under key {key}.",
+    State.ACCEPTED: "The destination queued {the_effect} as {queued}. Its result is still open.",
+    State.REJECTED: "The destination rejected {the_effect}.{reason} No effect exists.",
+    State.RETRYABLE: "{The_effect} was not made.",
+    State.UNKNOWN: "{The_effect} may or may not exist.",
+    State.RATE_LIMITED: "The destination put off {the_effect}. No effect exists.",
+    State.POLICY_BLOCKED: "{The_effect} may not be sent. No effect exists.",
+    State.DUPLICATED: "{The_effect} was meant once, and exists as {references}.",
+    State.COMPENSATION_INCOMPLETE: (
+        "{The_effect} was made as {references}, and there is no receipt yet for {open_links}."
+    ),
+    Ending.VERIFIED_SUCCESS: "{The_effect} was verified as {references}.",
+    Ending.IDEMPOTENT_RETRY: "{The_effect} was verified as {references} by a same-key repeat.",
+    Ending.MANUAL_RECEIPT: "{The_effect} was verified as {references} by a person's receipt.",
+    Ending.VERIFIED_ABSENCE: "{The_effect} was attempted, and the evidence shows no effect.",
+    Ending.COUNTERACTED: "{The_effect} was made as {references}, and has been withdrawn.",
+    Ending.DUPLICATE_REPAIRED: "Of {references}, all but one have been withdrawn.",
+    Ending.ACCEPTED_UNCERTAINTY: "An admin accepted not knowing what became of {the_effect}.",
+    Ending.WAIVED: "An admin set {the_effect} aside. Nothing shows that it was made.",
+    Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
+}
+_BESIDE_AN_EFFECT: dict[str, str] = {
+    State.UNKNOWN: "{The_effect} exists as {references}, and a second one may exist too.",
+    Ending.ACCEPTED_UNCERTAINTY: (
+        "{The_effect} was made as {references}. An admin accepted the doubt that remains."
+    ),
+    Ending.WAIVED: "{The_effect} was made as {references}, and an admin waived what was left open.",
+}
+# After a restore, only the lack of an effect is known, and not that nothing was sent.
+_NEVER_SENT: dict[str, str] = {
+    State.PENDING: "The evidence shows that {the_effect} has not been made.",
+    Ending.SKIPPED: "The evidence shows that {the_effect} was not made, and it will not be sent.",
+}
+_RECORDED = "{The_effect} was recorded as coming from {initiator}. That does not say it was done."
+_NEXT = {
+    Kind.WRITE: "It will be sent under key {key}",
+    Kind.LOOKUP: "Counterfoil will look it up",
+    Kind.POLL: "Counterfoil will ask how it stands",
+}
+_UNDER_WAY = {
+    Kind.WRITE: "An attempt is in flight.",
+    Kind.LOOKUP: "Counterfoil is looking it up.",
+    Kind.POLL: "Counterfoil is asking how it stands.",
+}
+
+
+def is_recorded(contract: Contract, ending: str | None) -> bool:
+    return contract.records and ending == Ending.VERIFIED_SUCCESS
+
+
+def headline(contract: Contract, state: str, ending: str | None, error: str | None = None) -> str:
+    if error == ErrorCode.PARTLY_REFUSED and ending in STANDING_ENDINGS:
+        return "Sent to some recipients only"
+    return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
+
+
+def error(code: ErrorCode, by_a_job: bool) -> str:
+    return _OF_A_JOB.get(code, ERRORS[code]) if by_a_job else ERRORS[code]
+
+
+def claim(ctx: StepContext) -> str:
+    step = ctx.step
+    name = step.ending or shown_state(step)
+    if is_recorded(ctx.contract, step.ending):
+        return fill(_RECORDED, ctx)
+    if copies.original_may_have_sent(ctx):
+        return fill("This store is a copy, and the original may have sent {the_effect}.", ctx)
+    if name in _NEVER_SENT and step.evidence.cleared_through and not step.writes.count:
+        return fill(_NEVER_SENT[name], ctx)
+    if step.ending is Ending.VERIFIED_SUCCESS and ctx.contract.mode is Mode.COMPUTE:
+        return fill("{The_effect} was made, and the digest of its output is on record.", ctx)
+    templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
+    said = fill(templates[name], ctx)
+    if step.error is ErrorCode.PARTLY_REFUSED:
+        if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than its id.
+            said = fill("{The_effect} was sent.", ctx)
+        return fill("{said} {detail}. It will not be sent again.", ctx, said=said)
+    if step.ending in STANDING_ENDINGS and ctx.planned.release and not unreleased_references(ctx):
+        return f"{said} It has since been released."
+    if name is State.UNKNOWN and restore.possibly_sent_of(step):
+        return f"{said} {say(Reason.LOST_INTERVAL, ctx)}"
+    if step.error is None or name not in (State.RETRYABLE, State.UNKNOWN):
+        return said
+    if ctx.contract.mode is not Mode.WRITE:
+        said = fill("There is no result yet for {the_effect}.", ctx)
+    if step.error in (ErrorCode.REQUEST_INVALID, ErrorCode.SETTING_MISSING):
+        return fill("{said} The request could not be built ({detail}).", ctx, said=said)
+    return f"{said} On the last attempt, {error(step.error, bool(ctx.contract.job_within))}."
+
+
+def outlook(ctx: StepContext, stands: WorklistStatus) -> str | None:
+    """What will happen by itself, or why nothing will."""
+    step, upcoming = ctx.step, stands.upcoming
+    if step.in_flight and step.in_flight.guard:
+        return "Your own job is making the call, and has yet to report."
+    if step.in_flight:
+        return _UNDER_WAY[step.in_flight.kind]
+    if upcoming:
+        at = max(
+            upcoming.at, write_permission.wait_until(ctx) if upcoming.kind is Kind.WRITE else 0.0
+        )
+        when = f"at {moment(at, ctx.now)}" if at > ctx.now else "as soon as a worker is free"
+        return fill(f"{_NEXT[upcoming.kind]} {when}.", ctx)
+    if stands.job:
+        return awaited(ctx, stands)
+    if step.ending:
+        return say(Reason.DECISION_OWED, ctx) if owed_decisions(ctx) else None
+    if step.evidence.references and not step.evidence.unsettled:
+        return None
+    reasons = [retry_safety.retry_blocker(ctx)]
+    if step.evidence.in_doubt:
+        reasons.insert(0, query_blocker(ctx))
+    said = [say(why, ctx) for why in dict.fromkeys(reasons) if why]
+    if step.evidence.in_doubt and reasons[0] is None:
+        looked = count(step.queries.count, "lookup")
+        tried = f"After {looked} it is still not settled." if step.queries.count else ""
+        said.insert(0, tried or "The contract leaves lookups to a person.")
+    if reasons[-1] is None:
+        said.append(say(Reason.RETRY_NEEDED, ctx))
+    if step.evidence.in_doubt and ctx.contract.calls_back:
+        said.append("A callback from the destination could still settle it.")
+    return " ".join(said)

@@ -1,0 +1,96 @@
+"""A backlog holds up only the writes of its own adapter."""
+
+from collections import Counter
+
+import pytest
+
+from app.engine.worker.claim import MOST_AT_ONCE
+from app.engine.worker.commit import commit_batch
+from tests.support.definitions import lookup, progress, side_by_side
+from tests.support.destination import created, named_by_key, reply
+from tests.support.keys import key_of
+
+pytestmark = pytest.mark.both_databases
+BACKLOG = 2 * MOST_AT_ONCE + 1
+
+
+@pytest.fixture
+def backlog(bench, destination):
+    """Each adapter has a step in doubt. Then `crowded` gets more than any one turn looks at."""
+    contract = {"concurrency": 4, "retry": {"attempts": 1}}
+    names = ("crowded", "quiet")
+    bench.define(side_by_side(**{n: {**contract, "lookup": lookup(n, attempts=0)} for n in names}))
+    for name in names:
+        destination.on(f"POST /{name}", reply(503), named_by_key)
+        destination.on(f"GET /{name}", reply(200, {"data": [{"id": "found"}]}))
+        bench.start(name, f"doubt-{name}")
+    bench.work(60)
+    bench.start_many("crowded", BACKLOG)
+    bench.time += 1
+
+
+def turn(bench, flying, ended=()):
+    """As a worker takes it, with some calls in flight and others just ended."""
+    busy = Counter(claim.call.adapter.contract.adapter for claim in flying)
+    return commit_batch(bench.engine, bench.worker_identity, bench.send(ended), busy=busy)
+
+
+def keys(claims):
+    return sorted(claim.lease.attempt.key for claim in claims)
+
+
+def test_slow_adapter_holds_up_neither_another_nor_a_check_on_it(bench, backlog):
+    flying = bench.claim()
+    assert len(flying) == 4
+    assert turn(bench, flying).next_at is None, "The worker would spin."
+    bench.start("quiet", "late")
+    bench.act("check", "doubt-quiet/book")
+    claims = turn(bench, flying).claims
+    assert keys(claims) == [key_of("doubt-quiet/book"), key_of("late/book")]
+    assert turn(bench, flying, claims).claims == []
+    assert bench.step("late/book")["ending"] == "verified_success"
+    assert bench.step("doubt-quiet/book")["references"] == ["found"]
+
+
+def test_check_has_one_place_beside_its_own_adapters_slow_writes(bench, destination, backlog):
+    destination.on("POST /crowded", reply(503))  # For a second step in doubt.
+    ended, *flying = bench.claim()
+    bench.record(bench.send([ended]))
+    flying += turn(bench, flying).claims
+    assert len(flying) == 4
+    for run in ("doubt-crowded", "crowded-0"):
+        bench.act("check", f"{run}/book")
+        bench.time += 1
+    first = turn(bench, flying).claims
+    assert keys(first) == [key_of("doubt-crowded/book")]
+    waiting = turn(bench, flying + first)
+    assert (waiting.claims, waiting.next_at) == ([], None)
+    assert keys(turn(bench, flying, first).claims) == [key_of("crowded-0/book")]
+
+
+def test_check_goes_ahead_of_its_own_adapters_overdue_polls(bench, destination):
+    bench.define(side_by_side(polled={"concurrency": 4, "progress": progress("polled")}))
+    destination.on("POST /polled", named_by_key)
+    *_, last = bench.start_many("polled", 12)
+    for _ in range(3):
+        bench.record(bench.send(bench.claim()))
+        bench.time += 1
+    assert bench.count("state=accepted") == 12
+    bench.time += 600
+    bench.act("check", f"{last}/book")
+    assert key_of(f"{last}/book") in keys(bench.claim())
+
+
+def test_rate_limited_adapter_holds_up_no_other(bench, backlog, destination):
+    destination.on("POST /crowded", reply(429, Retry_After=3600))
+    destination.on("POST /quiet", created())
+    bench.record(bench.send(bench.claim()))
+    sent = len(destination.got("POST /crowded"))
+    bench.start("quiet", "late")
+    bench.act("check", "doubt-quiet/book")
+    assert bench.try_to("check", "doubt-crowded/book").json["code"] == "action_unavailable"
+    claims = bench.claim()
+    assert keys(claims) == [key_of("doubt-quiet/book"), key_of("late/book")]
+    bench.record(bench.send(claims))
+    assert bench.step("doubt-quiet/book")["references"] == ["found"]
+    assert len(destination.got("POST /crowded")) == sent
