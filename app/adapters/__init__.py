@@ -1,1 +1,1 @@
-"""Adapters send one request and return one observation. They decide nothing."""
+"""Adapters make one call and gather what happened. `app.policy.classify` says what it proves."""

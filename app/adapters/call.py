@@ -1,4 +1,4 @@
-"""One attempt as a worker carries it: everything needed to send, and what came of it."""
+"""The input and the result of one attempt, and the observations for attempts that got no reply."""
 
 import traceback
 import uuid
@@ -17,7 +17,7 @@ from app.policy.model.enums import ErrorCode, Kind
 from app.policy.model.frozen import frozen
 from app.policy.privacy import redaction
 
-# Never to change: a repeat must send the same key_uuid as the first write did.
+# This must never change, because a repeat must send the same key_uuid as the first write.
 _KEY_NAMESPACE = uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41")
 _FIELDS = {Kind.WRITE: "", Kind.LOOKUP: "lookup.", Kind.POLL: "progress."}
 
@@ -29,15 +29,16 @@ class Call:
     scope: Scope
     rendered: Rendered
     secrets: tuple[str, ...]
-    first_sent_at: float | None = None  # Under this key. A repeated mail keeps its date.
+    # When this key was first sent. A repeated mail keeps that date.
+    first_sent_at: float | None = None
     under_old_key: "Call | None" = None  # The same lookup, for `attempt.old_key`.
 
 
 @frozen
 class AttemptResult:
     observation: Observation
-    result: Any = None  # The value behind `seen.result`.
-    artifact: Any = None  # The value behind `seen.artifact`.
+    result: Any = None  # The value behind `observation.result`.
+    artifact: Any = None  # The value behind `observation.artifact`.
 
 
 def scope_for(adapter: Adapter, settings: Settings, key: str, **names: Any) -> Scope:
@@ -84,7 +85,7 @@ def interrupted(may_have_sent: bool, now: float) -> Observation:
 
 
 def crashed(error: Exception, may_have_sent: bool, now: float) -> Observation:
-    """The trace has no message, since an error's message can quote anything."""
+    """Describe an error in our own code. Its message is left out, since it could quote anything."""
     return Observation(
         outcome_without_reply(may_have_sent),
         now,

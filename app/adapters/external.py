@@ -1,4 +1,4 @@
-"""The `external` adapter: what a job says of its own call, as an observation."""
+"""Turns an external job's report of its own call into an observation."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -35,7 +35,11 @@ class JobReport:
 def result_of_report(
     job_report: JobReport, adapter: Adapter, environment: Mapping[str, str], now: float
 ) -> AttemptResult:
-    """It ends when it is heard of: the job's clock is not ours, and later is the safe side."""
+    """Convert a job's report.
+
+    The attempt counts as ending when the report arrives. The job's clock may differ from ours, and
+    a later time is the safe choice.
+    """
     secrets = tuple(secrets_of(adapter, environment).values())
     if job_report.outcome is Outcome.SUCCEEDED:
         reference = redaction.scrub_value(job_report.reference, secrets)
@@ -58,7 +62,10 @@ def result_of_report(
 
 
 def kept_result(given: Any, secrets: Iterable[str]) -> tuple[Any, str | None, str | None]:
-    """The value, its digest and why there is none. A flaw takes nothing from the effect's proof."""
+    """Return the redacted result, its digest, and the reason if it cannot be stored.
+
+    A result that cannot be stored does not weaken the proof of the effect.
+    """
     for path, flaw in values.flaws(given):
         return None, None, redaction.excerpt(f"result{path}: {flaw}", secrets)
     result = redaction.scrub_value(given, secrets)

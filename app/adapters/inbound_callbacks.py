@@ -1,4 +1,4 @@
-"""A signed callback (Standard Webhooks), checked and read by its adapter's own expressions."""
+"""Verifies a signed callback (Standard Webhooks) and reads it with its adapter's expressions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -44,14 +44,17 @@ class Unreadable(CounterfoilError):
 @dataclass(frozen=True)
 class Message:
     data: CallbackReceived
-    result: Any = None  # The value behind `fact.result`.
+    result: Any = None  # The value behind `data.result`.
     flaw: str | None = None  # Why it cannot be used, which matters only if its key is ours.
 
 
 def read(
     adapter: Adapter, body: bytes, headers: Mapping[str, str], environment: Mapping[str, str]
 ) -> Message | None:
-    """None if it reports no key's result. The names of `headers` are in lower case."""
+    """Verify and read a callback. Return None if it does not report the result for a key.
+
+    The names in `headers` must be in lower case.
+    """
     callback = adapter.callback
     assert callback is not None
     secrets = _verify(adapter, callback, body, headers, environment)
@@ -94,7 +97,7 @@ def _verify(
     headers: Mapping[str, str],
     environment: Mapping[str, str],
 ) -> list[str]:
-    """Returns the secrets. One that is unset is skipped, as it is once it has been replaced."""
+    """Check the signature and return the secrets. Unset ones are skipped, to allow rotation."""
     names = tuple(name for each in expressions_in(callback.secret) for name in each.secrets)
     found = [*secrets_of(replace(adapter, secrets=names), environment).values()]
     try:

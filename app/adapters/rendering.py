@@ -1,4 +1,4 @@
-"""Rendering the fields of a call, as they are sent and as they are recorded, without secrets."""
+"""Renders the fields of a call twice: with secrets for sending, and without them for storing."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ T = TypeVar("T")
 class Parts:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self.secrets: list[str] = []  # Whatever was made from one.
+        self.secrets: list[str] = []  # Every value that was computed from a secret.
 
     def made(self, field: str, tree: Any, make: Callable[[Any], T]) -> T:
         try:
@@ -23,7 +23,7 @@ class Parts:
         return None if tree is None else self.made(field, tree, scalar)
 
     def masked(self, tree: Any) -> str:
-        """For the record, once `made` has shown that it renders."""
+        """Render a field for storing. Call `made` first, to check that it renders."""
         return scalar(render(tree, self.as_recorded))
 
     def as_sent(self, expression: Expression) -> Any:
@@ -32,7 +32,7 @@ class Parts:
         try:
             value = expression.evaluate(self.scope)
         except RenderError as error:
-            # Its message could quote any part of the secret.
+            # The error's message could quote any part of the secret.
             raise error if error.is_setting else RenderError("it fails on its secret") from None
         self.secrets.append(as_text(value))
         return value

@@ -1,4 +1,4 @@
-"""What `env()` and `secret()` read."""
+"""Reads the environment variables and secrets that `env()` and `secret()` name."""
 
 import functools
 import hashlib
@@ -30,7 +30,7 @@ class Settings:
 
 
 def variables_of(adapter: Adapter, environment: Mapping[str, str]) -> dict[str, str]:
-    """These are stored with each send, so a URL with a password in it is left out."""
+    """Return the adapter's `env()` values, except URLs with a password: these values are stored."""
     found = {name: environment[name] for name in adapter.variables if name in environment}
     return {name: value for name, value in found.items() if not holds_a_password(value)}
 
@@ -49,7 +49,7 @@ def missing_from(environment: Mapping[str, str], adapters: Iterable[Adapter]) ->
 
 
 def missing_to_hear(environment: Mapping[str, str], adapters: Iterable[Adapter]) -> list[str]:
-    """The secrets of callbacks. Of several, one is enough: the others may have been replaced."""
+    """List the unset callback secrets. One of several is enough, since others may be retired."""
     missing: set[str] = set()
     for secret in (adapter.callback.secret for adapter in adapters if adapter.callback):
         names = [name for each in expressions_in(secret) for name in each.secrets]
@@ -73,7 +73,7 @@ def read_secret(name: str, environment: Mapping[str, str]) -> str | None:
 
 @functools.lru_cache(maxsize=256)
 def _slow_hash(text: str, salt: str) -> str:
-    # Slow and short, so that a copy of the database is a poor way to guess a secret.
+    # The hash is slow and short, so that a copy of the database does not help to guess a secret.
     return hashlib.scrypt(text.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=8).hex()
 
 
@@ -81,6 +81,8 @@ _REMEMBERED = 16
 
 
 class ReplacedSecrets:
+    """Remembers the earlier values of rotated secrets, so that they are still redacted."""
+
     def __init__(self) -> None:
         self._used: dict[str, list[str]] = {}
 

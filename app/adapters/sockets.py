@@ -1,4 +1,4 @@
-"""What HTTP and mail need alike of a connection: whom to trust, how it ends, why there is none."""
+"""Socket and TLS functions that HTTP and SMTP share: certificates, closing and error messages."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,7 @@ from app.policy.model.enums import ErrorCode
 
 class Trust:
     def __init__(self, folder: Path, *protocols: str) -> None:
-        """A relative `ca_file` is found in `folder`."""
+        """A relative `ca_file` is resolved against `folder`."""
         self._folder, self._protocols = folder, protocols
         self._contexts: dict[str | None, ssl.SSLContext] = {}
 
@@ -34,9 +34,11 @@ class Trust:
 
 
 def end_by_reset(transport: asyncio.BaseTransport, resets: bool = True) -> None:
-    """Rule 5 counts from an attempt's end, so nothing of it may leave later.
+    """Make closing the socket reset the connection, which discards unsent data.
 
-    After an ordinary close, even that of a killed process, the kernel goes on sending for minutes.
+    The wait before an absence can be trusted (evidence rule 5) starts when the attempt ends, so
+    none of its bytes may leave later. After an ordinary close, even that of a killed process, the
+    kernel goes on sending for minutes.
     """
     if held := transport.get_extra_info("socket"):
         with contextlib.suppress(OSError):  # It has closed already.
@@ -53,7 +55,7 @@ def unacknowledged(transport: asyncio.BaseTransport) -> int:
 
 
 def had_close_notify(tls: ssl.SSLObject) -> bool:
-    """Ask OpenSSL, because asyncio reports the same end with and without that alert."""
+    """Tell whether the peer sent close_notify. asyncio reports the same end with or without it."""
     try:
         return tls.read(1) == b""
     except ssl.SSLError as error:
@@ -61,13 +63,13 @@ def had_close_notify(tls: ssl.SSLObject) -> bool:
 
 
 def distrust(error: ssl.SSLCertVerificationError) -> str:
-    """Less the host, which may be part of a secret."""
+    """Describe a certificate error without the host name, which may be part of a secret."""
     why = error.verify_message.partition(", certificate is not valid for")[0]
     return f"The certificate was not accepted: {why.rstrip('.')}."
 
 
 def why_unreached(error: BaseException | None) -> str | None:
-    """The error's own message names the host too."""
+    """Describe a connection error. The error's own message is not used, since it names the host."""
     match error:
         case socket.gaierror() | UnicodeError():
             return "its name was not found"

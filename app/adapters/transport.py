@@ -1,4 +1,4 @@
-"""The seam between an adapter and the network."""
+"""The interface between adapters and transports: replies, failures, send gate and deadlines."""
 
 import asyncio
 import contextlib
@@ -18,18 +18,14 @@ from app.policy.model.enums import ErrorCode
 from app.policy.model.frozen import frozen, replace
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
-_NOT_WHOLE = {
-    Integrity.MAY_BE_CUT: "the reply may be cut short, since nothing marks its end",
-    Integrity.UNREADABLE: "the reply is cut short, or in a content coding that is not known",
-}
 
 
 @dataclass(frozen=True)
 class Reply(Mapping[str, Any]):
-    """Also the `reply` of expressions, which read it as a mapping."""
+    """A destination's reply. Expressions read it as the mapping `reply`."""
 
     status: int
-    headers: Mapping[str, str]  # Without regard to case.
+    headers: Mapping[str, str]  # Names are case-insensitive.
     body: bytes
     _: KW_ONLY
     integrity: Integrity = Integrity.WHOLE
@@ -50,7 +46,7 @@ class Reply(Mapping[str, Any]):
         if self.integrity is Integrity.UNREADABLE:
             self.check_whole()
         document: str | bytes = self.body
-        # JSON is Unicode by its own standard, so a label that does not fit is no obstacle.
+        # JSON is always Unicode, so it is still parsed if the charset label does not fit.
         with contextlib.suppress(Undecodable):
             document = self._decoded()
         try:
@@ -63,7 +59,7 @@ class Reply(Mapping[str, Any]):
 
     @cached_property
     def rough_text(self) -> str:
-        """As much of the text as can be made out, for an excerpt and never for a test."""
+        """The body decoded as far as possible. Use it for excerpts, and never for tests."""
         try:
             return self._decoded()
         except Undecodable:
@@ -75,7 +71,7 @@ class Reply(Mapping[str, Any]):
         return bodies.is_web_page(self.rough_text, self.headers.get("Content-Type", ""))
 
     def check_whole(self) -> None:
-        if problem := _NOT_WHOLE.get(self.integrity):
+        if problem := bodies.why_not_whole(self.integrity):
             raise RenderError(problem)
 
     def with_text(self, text: str) -> Self:
@@ -115,20 +111,23 @@ class Failure:
 
 
 class Failed(Exception):
-    """Ends an exchange with a `Failure`."""
+    """Raised inside a transport to end the exchange with a `Failure`."""
 
     def __init__(self, code: ErrorCode, detail: str) -> None:
         self.code, self.detail = code, detail
 
 
 def drop_frames(error: BaseException | None) -> None:
-    """They hold the request, in a cycle with the failed future, and the collector runs seldom."""
+    """Drop an error's tracebacks, to free the request that their frames hold.
+
+    The frames form a cycle with the failed future, and the garbage collector seldom runs.
+    """
     while error is not None:
         error.__traceback__, error = None, error.__cause__ or error.__context__
 
 
 class Gate:
-    """Stands between an open connection and the first byte, and remembers being passed."""
+    """The last check before the first byte is sent. `passed` records that sending was allowed."""
 
     def __init__(self, is_open: Callable[[], bool]) -> None:
         self.is_open = is_open
@@ -148,14 +147,14 @@ TOO_LARGE = Failure(ErrorCode.REPLY_TOO_LARGE, "Reading stopped at the limit of 
 
 class Transport(Protocol):
     async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
-        """Sends the request at most once, and only after `gate.enter()` has said yes."""
+        """Send the request at most once, and only after `gate.enter()` has returned True."""
 
 
 STALL = 0.25
 
 
 def _expire(limit: asyncio.Timeout, deadline: float) -> None:
-    """If this process was stalled, a reply may be waiting unread: give it a moment."""
+    """End the timeout. After a stall of this process, first allow time to read a waiting reply."""
     now = asyncio.get_running_loop().time()
     limit.reschedule(now + STALL if now - deadline > STALL else now)
 

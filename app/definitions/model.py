@@ -1,4 +1,4 @@
-"""Definitions as the engine uses them. A field typed `Any` is a compiled value or None."""
+"""The loaded definitions that the engine uses. A field typed `Any` is a compiled value or None."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -108,7 +108,10 @@ class Adapter:
 
 @dataclass(frozen=True)
 class StepInputs:
-    """None stands for the run's input, or for the step's in a withdrawal or a release."""
+    """A step's input mappings.
+
+    None means the run's input for `forward`, and the step's input for a withdrawal or a release.
+    """
 
     forward: Any = None
     withdrawal: Any = None
@@ -141,7 +144,8 @@ class Definitions:
     adapters: Mapping[str, Adapter]
     workflows: Mapping[str, Workflow]
     rules: Mapping[str, Rule]
-    # Those of alerts and callbacks. They are apart, so that nobody else can start one.
+    # The workflows that send alerts and callbacks. They are separate, so that no user can start
+    # one.
     own_workflows: Mapping[str, Workflow] = field(default_factory=dict)
     subscriptions: Subscriptions | None = None
     retention: float | None = None  # For how long a closed run keeps its users' data.
@@ -156,7 +160,7 @@ class Definitions:
 
     @cached_property
     def rule_versions(self) -> dict[str, str]:
-        """By adapter: one version for all of its rules."""
+        """Map each adapter's name to one version that covers all of its rules."""
         by_adapter: dict[str, list[str]] = {}
         for rule in self.rules.values():
             by_adapter.setdefault(rule.adapter, []).append(rule.version)
@@ -164,5 +168,5 @@ class Definitions:
 
 
 def version_of(name: str, document: Any) -> str:
-    """Order counts, since it decides the order of steps and the bytes of a body."""
+    """Digest a definition. Key order matters, since it fixes the order of steps and of a body."""
     return values.digest_of_bytes(values.encode([name, document])).removeprefix("sha256:")[:20]

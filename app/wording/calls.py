@@ -1,4 +1,4 @@
-"""What a mail or a command adds to a contract, in words."""
+"""Describes an adapter to people, including what is specific to a mail or a command."""
 
 from app.definitions.model import Adapter, Command, Smtp
 from app.policy.classify.command import may_be_a_crash
@@ -20,25 +20,27 @@ _NO_EFFECT = {
 
 
 def of_adapter(adapter: Adapter) -> list[str]:
-    said = []
+    sentences = []
     if isinstance(adapter.call, Smtp):
-        said += _mail(adapter.call)
+        sentences += _mail(adapter.call)
     if isinstance(adapter.call, Command):
-        said += _command(adapter.call, adapter)
+        sentences += _command(adapter.call, adapter)
     if adapter.retryable is not None:
-        said.append(
+        sentences.append(
             "A reply that matches `retryable` had no effect, so the call is tried again, no sooner "
             "than its Retry-After. It settles no doubt about an earlier attempt."
         )
-    said += guarantees(adapter.contract)
+    sentences += guarantees(adapter.contract)
     for noun, query in (("lookup", adapter.lookup), ("progress query", adapter.progress)):
         if query and isinstance(query.call, Command):
             answer = _codes(query.call.exit_codes.succeeded).lower()
-            said.append(f"Its {noun} runs {_program(query.call)}, and only {answer} is an answer.")
+            sentences.append(
+                f"Its {noun} runs {_program(query.call)}, and only {answer} is an answer."
+            )
     if adapter.contract.mode is Mode.COMPUTE:
         what = "output" if adapter.result is None else "result"
-        said.append(f"Its {what} is named by its digest, and kept for download.")
-    return said
+        sentences.append(f"Its {what} is named by its digest, and kept for download.")
+    return sentences
 
 
 def _mail(smtp: Smtp) -> list[str]:
@@ -55,7 +57,7 @@ def _mail(smtp: Smtp) -> list[str]:
 
 def _command(command: Command, adapter: Adapter) -> list[str]:
     declared, contract = command.exit_codes, adapter.contract
-    said = [
+    sentences = [
         f"It runs {_program(command)}, and ends it with its process group "
         f"after {span(contract.timeout)}.",
         f"{_codes(declared.succeeded)} means success.",
@@ -65,12 +67,14 @@ def _command(command: Command, adapter: Adapter) -> list[str]:
     ignored = tuple(code for code in named if is_write and may_be_a_crash(code))
     for name, meaning in _NO_EFFECT.items():
         if codes := tuple(code for code in getattr(declared, name) if code not in ignored):
-            said.append(f"{_codes(codes)} means {meaning}.")
+            sentences.append(f"{_codes(codes)} means {meaning}.")
     if is_write:
-        said.append("Any other exit code, a signal or unreadable output leaves it in doubt.")
+        sentences.append("Any other exit code, a signal or unreadable output leaves it in doubt.")
     if ignored:
-        said.append(f"{_codes(ignored)} does too, although it is declared: a crash also gives it.")
-    return said
+        sentences.append(
+            f"{_codes(ignored)} does too, although it is declared: a crash also gives it."
+        )
+    return sentences
 
 
 def _program(command: Command) -> str:

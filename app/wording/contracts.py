@@ -1,4 +1,4 @@
-"""What a contract allows, in words."""
+"""Describes contracts, workflow plans and policy rules to people."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -20,9 +20,9 @@ def guarantees(contract: Contract) -> list[str]:
     if contract.mode is not Mode.WRITE:
         noun = "read" if contract.mode is Mode.READ else "computation"
         return [f"A {noun} changes nothing outside, so it is safe to repeat.", limits]
-    said = [_repeats(contract), _lookups(contract)]
+    sentences = [_repeats(contract), _lookups(contract)]
     if contract.calls_back:
-        said.append("The destination can report a key's result through a signed callback.")
+        sentences.append("The destination can report a key's result through a signed callback.")
     if contract.job_within is not None:
         limits = (
             f"Your own job makes the call. Where it is safe, its guard lets up to {tries} "
@@ -31,10 +31,10 @@ def guarantees(contract: Contract) -> list[str]:
         )
     if contract.poll_every is not None:
         every = span(contract.poll_every)
-        said.append(f"A reference only means queued. At first it is polled every {every}.")
+        sentences.append(f"A reference only means queued. At first it is polled every {every}.")
     if contract.holds_for is None and contract.lookup is None and not contract.calls_back:
-        said.append("If a reply is lost, a person must find out what happened.")
-    return [*said, limits]
+        sentences.append("If a reply is lost, a person must find out what happened.")
+    return [*sentences, limits]
 
 
 def _repeats(contract: Contract) -> str:
@@ -56,19 +56,19 @@ def _lookups(contract: Contract) -> str:
 
 
 def course(plan: Plan) -> list[str]:
-    said = []
+    sentences = []
     for name, step in plan.steps.items():
         parts = [f"calls {step.adapter}" + (f" after {series(step.needs)}" if step.needs else "")]
         if step.withdraw:
             parts.append(f"can be withdrawn by {step.withdraw.adapter}")
         if step.release:
             parts.append(f"is released by {step.release.adapter}")
-        said.append(f"Step {name} {series(parts)}.")
+        sentences.append(f"Step {name} {series(parts)}.")
     if plan.confirm_within:
-        said.append(f"Its initiator must confirm a run within {span(plan.confirm_within)}.")
+        sentences.append(f"Its initiator must confirm a run within {span(plan.confirm_within)}.")
     if plan.deadline:
-        said.append(f"No step is sent after {span(plan.deadline)}.")
-    return said
+        sentences.append(f"No step is sent after {span(plan.deadline)}.")
+    return sentences
 
 
 def of_rule(rule: Mapping[str, Any]) -> str:
@@ -76,5 +76,5 @@ def of_rule(rule: Mapping[str, Any]) -> str:
     condition = (
         "" if when is True else f" when {when if isinstance(when, str) else values.text(when)}"
     )
-    verdict = "is denied" if rule["then"] == "deny" else "needs an admin's approval"
-    return f"A call to {rule['adapter']} {verdict}{condition}."
+    effect = "is denied" if rule["then"] == "deny" else "needs an admin's approval"
+    return f"A call to {rule['adapter']} {effect}{condition}."

@@ -1,4 +1,4 @@
-"""A command as it is started and recorded, and what it left when it ended."""
+"""Renders a command for running and for storing, and describes how it exited."""
 
 import shlex
 import signal
@@ -19,12 +19,12 @@ from app.policy.privacy import redaction
 
 METHOD = "COMMAND"
 _SIGNALS = {known.value: known.name for known in signal.Signals}
-_LAST_WORDS = 300
+_MAX_STDERR_QUOTE = 300
 
 
 @dataclass(frozen=True)
 class Invocation(Request):
-    """`headers` is its environment and `body` its standard input. `url` is only for people."""
+    """A command to run. `headers` is its environment, `body` its input and `url` is for display."""
 
     arguments: tuple[str, ...] = ()
     directory: str = "."
@@ -33,7 +33,7 @@ class Invocation(Request):
 
 @dataclass(frozen=True)
 class Exit(Reply):
-    """`status` is the exit code, or minus a signal's number. `body` is the standard output."""
+    """A finished command. `status` is its exit code or minus a signal, and `body` its output."""
 
     stderr: str
     declared: ExitCodes
@@ -47,16 +47,16 @@ class Exit(Reply):
     def __len__(self) -> int:
         return super().__len__() + 1
 
-    def account(self, secrets: Iterable[str]) -> str:
-        """How it ended, with its last lines of errors: that is where programs give the cause."""
+    def describe(self, secrets: Iterable[str]) -> str:
+        """Say how the command ended, and quote the end of stderr, where programs give the cause."""
         ended = f"It exited with code {self.status}."
         if self.status < 0:
             ended = f"It was ended by {_SIGNALS.get(-self.status, f'signal {-self.status}')}."
-        # Scrubbed first, since a secret may span lines.
+        # Redact before splitting, because a secret may span lines.
         lines = str(redaction.scrub_value(self.stderr, secrets)).strip().splitlines()
         last = lines[-1:]
         for line in reversed(lines[-3:-1]):
-            if sum(map(len, (line, *last))) > _LAST_WORDS:
+            if sum(map(len, (line, *last))) > _MAX_STDERR_QUOTE:
                 break
             last.insert(0, line)
         return f"{ended} It said: {' '.join(map(str.strip, last))}" if last else ended
@@ -67,7 +67,7 @@ def render_command(command: Command, scope: Scope) -> Rendered:
     arguments: list[str] = []
     options_ended = False
     for position, tree in enumerate(command.run):
-        # Only right after `--`: in `sudo -- tool …`, it ends the options of sudo alone.
+        # Only data right after `--` is safe: in `sudo -- tool …`, it ends only sudo's options.
         options_ended = options_ended if holds_data(tree) else tree == "--"
         may_be_option = options_ended or not _begins_with_data(tree)
         arguments += parts.made(f"run.{position}", tree, partial(_arguments, may_be_option))

@@ -1,4 +1,4 @@
-"""The transport of a command: one process group, which ends when its attempt does."""
+"""Runs a command in its own process group, and kills the group when the attempt ends."""
 
 import asyncio
 import contextlib
@@ -21,29 +21,30 @@ from app.adapters.transport import (
     drop_frames,
     ending_at,
 )
+from app.policy.classify.command import never_started
 from app.policy.model.enums import ErrorCode
 
 _WATCHDOG = (sys.executable, "-IS", str(Path(__file__).with_name("watchdog.py")))
-_KEPT_OF_ERRORS = 64 * 1024
-_PATIENCE = 2.0
+_MAX_STDERR = 64 * 1024
+_EXIT_WAIT = 2.0
 
 
 class _Child(asyncio.SubprocessProtocol):
     def __init__(self) -> None:
         self.output, self.errors = bytearray(), bytearray()
         self.exited, self.is_over = asyncio.Event(), asyncio.Event()
-        self.has_spoken = asyncio.Event()
+        self.has_output = asyncio.Event()
         self._is_in_a_cut_line = False
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.has_spoken.set()
+        self.has_output.set()
         if fd == 2:
             self.errors += data
-            if len(self.errors) > _KEPT_OF_ERRORS:
-                del self.errors[: -_KEPT_OF_ERRORS // 2]
+            if len(self.errors) > _MAX_STDERR:
+                del self.errors[: -_MAX_STDERR // 2]
                 self._is_in_a_cut_line = True
             if self._is_in_a_cut_line:
-                # What is left of a line may be half of a secret, even if it comes later.
+                # Drop the rest of a cut line, even if it comes later: it may be half of a secret.
                 _, line_end, self.errors = self.errors.partition(b"\n")
                 self._is_in_a_cut_line = not line_end
         elif len(self.output) <= MAX_REPLY_BYTES:
@@ -55,7 +56,7 @@ class _Child(asyncio.SubprocessProtocol):
         self.exited.set()
 
     def connection_lost(self, _: Exception | None) -> None:
-        """It has exited, and all of its output has been read."""
+        """asyncio calls this when the process has exited and all of its output has been read."""
         self.is_over.set()
 
 
@@ -84,27 +85,25 @@ class CommandRunner:
                 started.append(
                     await loop.subprocess_exec(_Child, *_WATCHDOG, ends_at, process_group=0)
                 )
-                keeper, watch = started[0]
-                await watch.has_spoken.wait()
+                watchdog, watchdog_output = started[0]
+                await watchdog_output.has_output.wait()
                 # If asyncio is cancelled during a spawn, it waits until the command's pipes close,
                 # and a child of the command can hold them open. So the group must be ended first.
-                spawning = asyncio.create_task(spawn(keeper.get_pid()))
+                spawning = asyncio.create_task(spawn(watchdog.get_pid()))
                 await asyncio.shield(spawning)
                 if len(started) == 1:
                     return WITHHELD
                 process, child = started[1]
                 await child.is_over.wait()
             if process.get_returncode() == -signal.SIGKILL and time.time() >= float(ends_at):
-                raise TimeoutError  # The keeper was the quicker.
-            return _ending(request, process, child)
+                raise TimeoutError  # The watchdog killed the group before our own timer fired.
+            return _exit_of(request, process, child)
         except TimeoutError:
             what = "or a process of its own still ran" if gate.passed else "had not started"
             return Failure(ErrorCode.TIMED_OUT, f"The command {what} after {timeout:g} s.")
         except OSError as error:
-            # A failure to enter the directory or to run the file names it. Others may come later.
-            if gate.passed and error.filename is None:
+            if not never_started(gate.passed, error_names_a_file=error.filename is not None):
                 raise
-            gate.passed = False
             drop_frames(error)
             return Failure(
                 ErrorCode.NOT_STARTED,
@@ -113,7 +112,7 @@ class CommandRunner:
         finally:
             if spawning and not gate.passed:
                 spawning.cancel()
-            await _end(started, spawning)
+            await _kill_group(started, spawning)
 
     async def _start(self, request: Invocation, group: int) -> _Started:
         basics = {"PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"}
@@ -131,7 +130,7 @@ class CommandRunner:
         return process, child
 
 
-def _ending(
+def _exit_of(
     request: Invocation, process: asyncio.SubprocessTransport, child: _Child
 ) -> Exit | Failure:
     if len(child.output) > MAX_REPLY_BYTES:
@@ -141,14 +140,14 @@ def _ending(
     return Exit(status, {}, bytes(child.output), errors, request.declared)
 
 
-async def _end(started: list[_Started], spawning: asyncio.Task[None] | None) -> None:
-    for keeper, _ in started[:1]:
+async def _kill_group(started: list[_Started], spawning: asyncio.Task[None] | None) -> None:
+    for watchdog, _ in started[:1]:
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(keeper.get_pid(), signal.SIGKILL)
+            os.killpg(watchdog.get_pid(), signal.SIGKILL)
     try:
-        # A shutdown that comes just now must not take away an outcome that is already known.
+        # A shutdown at this moment must not discard an outcome that is already known.
         with contextlib.suppress(TimeoutError, asyncio.CancelledError):
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_EXIT_WAIT):
                 if spawning and not spawning.done():
                     await asyncio.wait([spawning])
                 for _, child in started:

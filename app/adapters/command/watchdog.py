@@ -1,7 +1,7 @@
-"""A program that leads a command's process group, and ends the group if the worker cannot.
+"""A program that leads a command's process group, and kills the group if the worker cannot.
 
-That is when the worker dies, which closes our input, or is frozen at the deadline. An absence can
-only be trusted if no earlier command is still at work.
+That happens if the worker dies, which closes this program's input, or is frozen at the deadline. A
+lookup's empty answer can be trusted only if no earlier command is still running.
 """
 
 import os
@@ -12,7 +12,7 @@ import time
 
 if __name__ == "__main__":
     try:
-        # These come to the whole group, and are meant for the command.
+        # These signals are sent to the whole group, but are meant for the command.
         for number in (
             signal.SIGHUP,
             signal.SIGINT,

@@ -1,4 +1,4 @@
-"""The real transport: one request on the wire, under one deadline for the whole exchange."""
+"""Sends one HTTP request, under one deadline for the whole exchange."""
 
 import asyncio
 from pathlib import Path
@@ -13,15 +13,15 @@ _SENDING_CHECK = 0.005
 
 
 class HttpClient:
-    """Nothing here sends again or follows a redirect, and the one `send` stands behind the gate."""
+    """An HTTP client that never resends or follows a redirect, and sends only through the gate."""
 
     def __init__(self, folder: Path) -> None:
-        """A relative `ca_file` is found in `folder`."""
+        """A relative `ca_file` is resolved against `folder`."""
         self._pool = Pool(folder)
 
     async def close(self) -> None:
         self._pool.close()
-        await asyncio.sleep(0)  # A transport closes its socket on the loop's next round.
+        await asyncio.sleep(0)  # A transport closes its socket on the loop's next iteration.
 
     async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
         incoming = Incoming(request.method)
@@ -65,7 +65,7 @@ class HttpClient:
             has_sent_all = connection.has_sent_all()
             if not (incoming.is_whole and has_sent_all):
                 connection.abort()
-            elif incoming.leaves_connection_fit and not connection.has_ended:
+            elif incoming.keeps_alive and not connection.has_ended:
                 self._pool.give_back(route, connection)
             else:
                 connection.close()
@@ -73,7 +73,7 @@ class HttpClient:
 
 
 async def _finish_sending(connection: Connection, deadline: float) -> None:
-    """This polls, because no event tells when the kernel has delivered the last byte."""
+    """Wait until the request is delivered. This polls, because the kernel gives no event for it."""
     loop = asyncio.get_running_loop()
     while not (connection.has_sent_all() or connection.is_closing or loop.time() >= deadline):
         await asyncio.sleep(_SENDING_CHECK)
@@ -96,7 +96,7 @@ async def _send(
 
 
 def _expire(done: asyncio.Future[None], deadline: float) -> None:
-    """As `deadline.ending_at`, at a fraction of its cost."""
+    """Time out like `transport.ending_at`, at a fraction of its cost."""
     loop = done.get_loop()
     if loop.time() - deadline > STALL:
         loop.call_later(STALL, _expire, done, float("inf"))

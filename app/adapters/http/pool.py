@@ -1,4 +1,4 @@
-"""Connections to destinations: opened directly or through a proxy, and kept for a moment."""
+"""Opens HTTP connections, directly or through a proxy, and keeps idle ones briefly for reuse."""
 
 import asyncio
 import base64
@@ -23,7 +23,7 @@ from app.adapters.sockets import (
 from app.adapters.transport import Failed
 from app.policy.model.enums import ErrorCode
 
-# Short, since a write that meets a connection just as the server closes it ends in doubt.
+# This is short, because a write sent just as the server closes the connection ends in doubt.
 _KEEP_ALIVE = 0.9
 _NEXT_ADDRESS_AFTER = 0.25
 _PORTS = {"http": 80, "https": 443}
@@ -31,23 +31,23 @@ _PORTS = {"http": 80, "https": 443}
 
 @dataclass(frozen=True, eq=False)
 class Route:
-    """How an origin is reached. Connections are shared only within one."""
+    """How an origin is reached. Connections are shared only between requests on the same route."""
 
     origin: SplitResult
     proxy: SplitResult | None
     ca_file: str | None
     headers: Mapping[str, str]
-    is_relayed: bool  # The proxy reads the request, where for TLS it only makes a tunnel.
+    is_relayed: bool  # The proxy reads and forwards the request. For TLS it only opens a tunnel.
 
 
 @functools.lru_cache(maxsize=1024)
 def route_to(origin: str, proxy: str | None, ca_file: str | None) -> Route:
-    there, through = urlsplit(origin), _proxy(proxy) if proxy else None
-    headers = {"Host": there.netloc.removesuffix(f":{_PORTS[there.scheme]}")}
-    is_relayed = through is not None and there.scheme == "http"
+    destination, through = urlsplit(origin), _proxy(proxy) if proxy else None
+    headers = {"Host": destination.netloc.removesuffix(f":{_PORTS[destination.scheme]}")}
+    is_relayed = through is not None and destination.scheme == "http"
     if through and is_relayed:
         headers |= _credentials(through)
-    return Route(there, through, ca_file, headers, is_relayed)
+    return Route(destination, through, ca_file, headers, is_relayed)
 
 
 class Connection(asyncio.Protocol):
@@ -82,7 +82,7 @@ class Connection(asyncio.Protocol):
         self._tls = secured.get_extra_info("ssl_object")
 
     def close(self) -> None:
-        """For one that has nothing left to send. Servers log a reset as an error."""
+        """Close normally, when nothing is left to send. Servers log a reset as an error."""
         end_by_reset(self._layers[0], resets=False)
         self.abort()
 
@@ -90,7 +90,7 @@ class Connection(asyncio.Protocol):
         self._layers[0].abort()
 
     def send(self, message: bytes, incoming: Incoming) -> asyncio.Future[None]:
-        """Done once the reply is whole."""
+        """Write the request, and return a future that completes when the whole reply has come."""
         done = asyncio.get_running_loop().create_future()
         self._awaited, self._has_sent_all = (incoming, done), False
         self.transport.write(message)
@@ -106,7 +106,7 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self.has_sent_all()
-        self._pass_on(lambda incoming: incoming.feed(data))
+        self._update_reply(lambda incoming: incoming.feed(data))
 
     def eof_received(self) -> bool:
         """Keep a plain connection open for the rest of a request. TLS has no half-closed state."""
@@ -122,15 +122,17 @@ class Connection(asyncio.Protocol):
 
     def _hang_up(self, is_orderly: bool) -> None:
         is_tls = self._tls is not None
-        self._pass_on(lambda incoming: incoming.hang_up(is_orderly, is_tls, self._had_close_notify))
+        self._update_reply(
+            lambda incoming: incoming.hang_up(is_orderly, is_tls, self._had_close_notify)
+        )
 
-    def _pass_on(self, news: Callable[[Incoming], None]) -> None:
+    def _update_reply(self, update: Callable[[Incoming], None]) -> None:
         if self._awaited is None or self._awaited[1].done():
-            self.abort()  # What nobody asked for must not pass for the next reply.
+            self.abort()  # Unrequested data must not be mistaken for the next reply.
             return
         incoming, done = self._awaited
         try:
-            news(incoming)
+            update(incoming)
         except Failed as failure:
             done.set_exception(failure)
             return
@@ -141,7 +143,7 @@ class Connection(asyncio.Protocol):
 
 class Pool:
     def __init__(self, folder: Path) -> None:
-        """A relative `ca_file` is found in `folder`."""
+        """A relative `ca_file` is resolved against `folder`."""
         self._trust = Trust(folder, "http/1.1")
         self._idle: defaultdict[Route, list[Connection]] = defaultdict(list)
         self._sweep: asyncio.TimerHandle | None = None
@@ -159,10 +161,10 @@ class Pool:
         loop = asyncio.get_running_loop()
         connection.idle_since = loop.time()
         self._idle[route].append(connection)
-        self._sweep = self._sweep or loop.call_later(_KEEP_ALIVE, self._close_the_old)
+        self._sweep = self._sweep or loop.call_later(_KEEP_ALIVE, self._close_expired)
 
     async def open(self, route: Route) -> Connection:
-        """Sends nothing to the destination but a TLS handshake."""
+        """Open a connection. This sends the destination nothing but a TLS handshake."""
         first, where = (route.proxy, "proxy") if route.proxy else (route.origin, "destination")
         if "https" in (first.scheme, route.origin.scheme):
             self._trust.context(route.ca_file)  # A bad `ca_file` is reported before any outage.
@@ -194,11 +196,13 @@ class Pool:
                 idle.pop().close()
 
     async def _tunnel(self, connection: Connection, route: Route, proxy: SplitResult) -> None:
-        there, answer = route.origin, Incoming("CONNECT")
-        target = there.netloc if there.port else f"{there.netloc}:{_port(there)}"
-        asking = written("CONNECT", target, {"Host": target}, _credentials(proxy), None)
+        destination, answer = route.origin, Incoming("CONNECT")
+        target = (
+            destination.netloc if destination.port else f"{destination.netloc}:{_port(destination)}"
+        )
+        request = written("CONNECT", target, {"Host": target}, _credentials(proxy), None)
         try:
-            await connection.send(asking, answer)
+            await connection.send(request, answer)
         except Failed:
             raise Failed(ErrorCode.CONNECTION_FAILED, "The proxy gave no answer.") from None
         if answer.status != 200:
@@ -212,13 +216,13 @@ class Pool:
         except (OSError, UnicodeError) as error:
             raise _not_connected(error, where) from None
 
-    def _close_the_old(self) -> None:
+    def _close_expired(self) -> None:
         loop = asyncio.get_running_loop()
         for idle in self._idle.values():
             while idle and loop.time() - idle[0].idle_since >= _KEEP_ALIVE:
                 idle.pop(0).close()
         is_empty = not any(self._idle.values())
-        self._sweep = None if is_empty else loop.call_later(_KEEP_ALIVE, self._close_the_old)
+        self._sweep = None if is_empty else loop.call_later(_KEEP_ALIVE, self._close_expired)
 
 
 def _proxy(url: str) -> SplitResult:

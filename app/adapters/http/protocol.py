@@ -1,4 +1,4 @@
-"""HTTP/1.1 as bytes: a request written out, and its reply gathered from llhttp."""
+"""Serializes an HTTP/1.1 request, and parses its reply with llhttp."""
 
 import gzip
 import io
@@ -10,12 +10,16 @@ import httptools
 from multidict import CIMultiDict
 
 from app.adapters.transport import MAX_REPLY_BYTES, TOO_LARGE, Failed, Reply
-from app.policy.classify.bodies import Integrity, integrity_at_close
+from app.policy.classify.bodies import Integrity, integrity_at_close, is_cut_by_close
 from app.policy.model.enums import ErrorCode
 
-_UNLESS_GIVEN = {"User-Agent": "counterfoil", "Accept": "*/*", "Accept-Encoding": "gzip, deflate"}
+_DEFAULT_HEADERS = {
+    "User-Agent": "counterfoil",
+    "Accept": "*/*",
+    "Accept-Encoding": "gzip, deflate",
+}
 _WITH_A_BODY = ("POST", "PUT", "PATCH")
-_MOST_FRAMING = 256 * 1024
+_MAX_FRAMING = 256 * 1024
 _TOO_LARGE = (TOO_LARGE.code, TOO_LARGE.detail)
 _NOT_HTTP = (ErrorCode.REPLY_UNREADABLE, "The reply was not HTTP.")
 _CUT_SHORT = (ErrorCode.CONNECTION_LOST, "The reply was cut short or could not be unpacked.")
@@ -24,14 +28,14 @@ _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 _CONTENT_LENGTH = re.compile(rb"^content-length:([^\r\n]*)\r?\n", re.IGNORECASE | re.MULTILINE)
 _KNOWN_CODINGS = {"gzip", "x-gzip", "deflate"}
-_MOST_CODINGS = 4
+_MAX_CODINGS = 4
 
 
 def written(
     method: str, target: str, route: Mapping[str, str], given: Mapping[str, str], body: str | None
 ) -> bytes:
-    """Rendering has refused any line break in `target` and `given`."""
-    headers = CIMultiDict(route, **_UNLESS_GIVEN)
+    """Serialize a request. Rendering has already refused line breaks in `target` and `given`."""
+    headers = CIMultiDict(route, **_DEFAULT_HEADERS)
     headers.update(given)
     content = body.encode() if body else b""
     if content or method in _WITH_A_BODY:
@@ -41,19 +45,19 @@ def written(
 
 
 class Incoming:
-    """One reply. The `on_…` methods are the parser's to call."""
+    """Parses one reply as it arrives. The parser calls the `on_…` methods."""
 
     def __init__(self, method: str) -> None:
         self.status: int | None = None
         self.headers: CIMultiDict[str] = CIMultiDict()
-        self.is_whole = self.leaves_connection_fit = False
+        self.is_whole = self.keeps_alive = False
         self._ends_with_head = method in ("HEAD", "CONNECT")
         self._head = bytearray()
         self._body = bytearray()
         self._integrity = Integrity.WHOLE
         self._framing = 0
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
-        # Servers do write these, and a reply that is refused leaves its write in doubt.
+        # Real servers make these mistakes, and refusing a reply would leave its write in doubt.
         self._parser.set_dangerous_leniencies(
             lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
         )
@@ -66,12 +70,12 @@ class Incoming:
                 data = self._feed_heads(data)
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self.leaves_connection_fit = False
+            self.keeps_alive = False
             if not self.is_whole:
                 raise Failed(*(_NOT_HTTP if self.status is None else _CUT_SHORT)) from None
         if len(self._body) > MAX_REPLY_BYTES:
             raise Failed(*_TOO_LARGE)
-        if self._framing > _MOST_FRAMING and not self.is_whole:
+        if self._framing > _MAX_FRAMING and not self.is_whole:
             raise Failed(ErrorCode.REPLY_UNREADABLE, "The reply's headers are over 256 KiB.")
 
     def _feed_heads(self, data: bytes) -> bytes:
@@ -92,17 +96,17 @@ class Incoming:
     def hang_up(
         self, is_orderly: bool, is_tls: bool = False, had_close_notify: bool = False
     ) -> None:
-        """That is how a body ends whose length was not given."""
+        """Handle the end of the connection, which also ends a body that has no declared length."""
         if self.status is None:
             raise Failed(*_NO_REPLY)
-        is_chunked = "chunked" in self.headers.get("Transfer-Encoding", "").lower()
-        if is_chunked or "Content-Length" in self.headers or not is_orderly:
+        if is_cut_by_close(self.headers, is_orderly):
             raise Failed(*_CUT_SHORT)
         self.is_whole = True
         self._integrity = integrity_at_close(is_tls, had_close_notify, not self._body)
 
     def close(self) -> None:
-        # The parser points back here, as does a failure's trace, and the collector runs seldom.
+        # Free the buffers now. The parser and a failure's traceback refer back to this object, and
+        # the garbage collector seldom runs.
         self._parser = None
         self._head.clear()
         self._body.clear()
@@ -111,7 +115,7 @@ class Incoming:
         assert self.status is not None
         body, integrity = bytes(self._body), self._integrity
         if body and (codings := _codings(self.headers)):
-            if len(codings) > _MOST_CODINGS or not _KNOWN_CODINGS.issuperset(codings):
+            if len(codings) > _MAX_CODINGS or not _KNOWN_CODINGS.issuperset(codings):
                 body, integrity = b"", Integrity.UNREADABLE
             else:
                 for coding in reversed(codings):
@@ -126,7 +130,7 @@ class Incoming:
         )
 
     def on_message_begin(self) -> None:
-        self.leaves_connection_fit = False
+        self.keeps_alive = False
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if self.status is not None:  # It is a trailer.
@@ -157,7 +161,7 @@ class Incoming:
     def on_message_complete(self) -> None:
         assert self._parser is not None
         if self.status is not None and not self.is_whole:
-            self.is_whole, self.leaves_connection_fit = True, self._parser.should_keep_alive()
+            self.is_whole, self.keeps_alive = True, self._parser.should_keep_alive()
 
 
 def _tidied(head: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""A raw `body`, in which a value stays one value of the language that Content-Type names."""
+"""Renders a raw `body`, escaping each value for the format that Content-Type names."""
 
 import json
 import re
@@ -38,7 +38,8 @@ def raw_body(tree: Any, headers: Mapping[str, str], evaluate: Evaluate, scope: S
     try:
         if language is None or not isinstance(tree, Text):
             return as_text(render(tree, evaluate))
-        body = written = ""  # The latter is without the values, which must not decide what follows.
+        # `written` omits the values, so that they cannot affect later escaping.
+        body = written = ""
         for part in tree.parts:
             if isinstance(part, str):
                 body, written = body + part, written + part
@@ -101,7 +102,7 @@ def _for_a_form(text: str, _: str) -> str:
 
 
 _XML = _Language(_for_xml, lambda _: _XML_MARKUP, {"safe", "e", "escape", "forceescape"})
-# By a word in the media type.
+# Each key is a word to look for in the media type.
 _LANGUAGES = {
     "json": _Language(
         _for_json,

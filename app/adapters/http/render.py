@@ -1,4 +1,4 @@
-"""An HTTP request, rendered as it is sent and as it is recorded."""
+"""Renders an HTTP request, both for sending and for storing."""
 
 import functools
 import re
@@ -49,7 +49,7 @@ class Request:
 class Rendered:
     request: Request
     recorded: Request
-    secrets: tuple[str, ...]  # Whatever was made from a secret, to be kept out of the evidence.
+    secrets: tuple[str, ...]  # Every value computed from a secret, to be redacted from evidence.
 
 
 def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = None) -> Rendered:
@@ -108,7 +108,7 @@ def _url(template: str | Text, evaluate: Evaluate, is_masked: bool) -> str:
         elif not (is_masked or has_origin(url)):
             raise RenderError("a value would become part of the host. Put a / before it")
         elif "?" not in url and not as_text(value).strip("."):
-            # Servers resolve these, even when encoded, to another resource than was meant.
+            # Servers resolve such a segment to a different resource, even when it is encoded.
             raise RenderError("a value in the path is empty or only dots")
         else:
             url += quote(as_text(value), safe="")
@@ -135,7 +135,7 @@ def _as_written(part: str) -> str:
 
 
 def origin_of(url: str) -> str:
-    """The scheme, the host and the port."""
+    """Return the scheme, the host and the port of a URL."""
     found = _ORIGIN.match(url)
     return found[0] if found else ""
 

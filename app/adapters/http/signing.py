@@ -1,7 +1,8 @@
-"""Signing a request as Standard Webhooks has it.
+"""Signs a request as the Standard Webhooks specification describes.
 
-A receiver refuses an old timestamp, so each attempt is signed anew. The id and the body, by which
-it knows a repeat, stay the same. Like any credential, the signature is no part of the record.
+A receiver refuses an old timestamp, so each attempt is signed again. The id and the body stay the
+same, because the receiver recognises a repeat by them. Like any credential, the signature is never
+stored.
 """
 
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The output of a computation, kept beside its run so that a person can download it."""
+"""Stores the output of a computation with its run, so that a person can download it."""
 
 import base64
 import mimetypes
@@ -14,7 +14,7 @@ _WITHHELD = "Its output was not kept, since it holds a secret."
 
 
 def with_artifact(attempt_result: AttemptResult, reading: Reading) -> AttemptResult:
-    """The bytes that the reference is the digest of: the mapped result, or else the whole reply."""
+    """Attach the mapped result, or else the whole reply. The reference is the digest of it."""
     observation, reply = attempt_result.observation, reading.reply
     content = values.canonical(attempt_result.result) if observation.result else reply.body
     if redaction.output_holds_a_secret(content, reading.call.secrets):

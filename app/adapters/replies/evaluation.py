@@ -6,11 +6,11 @@ from typing import Any
 from jinja2 import UndefinedError
 
 from app.definitions.expressions.templates import RenderError, Scope, Text, expressions_in, truth_of
-from app.policy.classify.http import Test
+from app.policy.classify.http import Test, any_of
 
 
 def evaluate(name: str, tree: Any, scope: Scope) -> Test:
-    """A missing or null field is a mismatch. After any other error, the test has no result."""
+    """Evaluate a test. A missing or null field is a mismatch, and any other failure is an error."""
     try:
         return Test(matched=truth_of(tree, scope))
     except RenderError as error:
@@ -18,8 +18,7 @@ def evaluate(name: str, tree: Any, scope: Scope) -> Test:
         problem = str(error.within(name))
     # A field that one side of an `or` lacks must not hide a match on the other side.
     if sides := [side for each in expressions_in(tree) for side in each.alternatives]:
-        tests = [evaluate(name, Text((side,)), scope) for side in sides]
-        return max(tests, key=lambda test: (test.error is not None, test.matched))
+        return any_of(evaluate(name, Text((side,)), scope) for side in sides)
     return Test(error=None if is_missing or _fails_on_a_null(tree, scope) else problem)
 
 

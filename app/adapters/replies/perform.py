@@ -1,4 +1,4 @@
-"""A write, a lookup or a poll, by HTTP or by a command, read by the contract's expressions."""
+"""Makes a write, a lookup or a poll, and reads the reply with the contract's expressions."""
 
 import asyncio
 
@@ -11,14 +11,15 @@ from app.adapters.transport import Gate, Transport
 from app.definitions.expressions.templates import RenderError
 from app.definitions.model import ProgressQuery
 from app.policy.classify import lookup
-from app.policy.classify.http import Tests, as_reference, classify_result
+from app.policy.classify.bodies import why_not_whole
+from app.policy.classify.http import Tests, as_reference, classify_poll, why_success_fails
 from app.policy.model.attempt import Observation
-from app.policy.model.enums import ErrorCode, Kind, Mode, Outcome
+from app.policy.model.enums import Kind, Mode, Outcome
 from app.policy.model.frozen import replace
 
 
 async def perform(call: Call, transport: Transport, gate: Gate, clock: Clock) -> AttemptResult:
-    """Always returns, even when cancelled, since an attempt must not end unrecorded."""
+    """Make the call. This returns even when cancelled, because every attempt must be recorded."""
     adapter, request = call.adapter, call.rendered.request
     try:
         if call.attempt.kind is Kind.LOOKUP and adapter.lookup:
@@ -44,50 +45,39 @@ def _read_write(reading: Reading) -> AttemptResult:
     outcome, code, why = reading.classify_write()
     if outcome is Outcome.SUCCEEDED:
         return _read_success(reading)
-    observation = reading.failure(outcome, code, why or reading.words(adapter.reason))
+    observation = reading.failure(outcome, code, why or reading.text_or_none(adapter.reason))
     if outcome is Outcome.REJECTED and (test := reading.test("replayed", adapter.replayed)):
         return AttemptResult(replace(observation, replayed=test.matched))
     return AttemptResult(observation)
 
 
 def _read_success(reading: Reading) -> AttemptResult:
-    adapter = reading.call.adapter
-    try:
-        references = () if adapter.reference is None else (_reference(reading),)
-    except RenderError as error:
-        detail = str(error.within("reference"))
-        return AttemptResult(reading.failure(Outcome.UNCLEAR, ErrorCode.NO_REFERENCE, detail))
-    if adapter.reference is None and adapter.result is None:
+    adapter, references, reference_error = reading.call.adapter, tuple[str, ...](), None
+    if adapter.reference is not None:
         try:
-            reading.reply.check_whole()  # The body itself is the output.
+            references = (_reference(reading),)
         except RenderError as error:
-            return AttemptResult(
-                reading.failure(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, str(error))
-            )
-    attempt_result = reading.success(references, adapter.result)
-    observation = attempt_result.observation
-    if reading.call.attempt.harmless and observation.detail:
-        # The output is all that a read or a computation is for.
-        return AttemptResult(
-            reading.failure(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, observation.detail)
-        )
+            reference_error = str(error.within("reference"))
+    result = reading.success(references, None if reference_error else adapter.result)
+    body_is_output = adapter.reference is None and adapter.result is None
+    if failure := why_success_fails(
+        reference_error=reference_error,
+        body_error=why_not_whole(reading.reply.integrity) if body_is_output else None,
+        result_error=result.observation.detail,
+        harmless=reading.call.attempt.harmless,
+    ):
+        return AttemptResult(reading.failure(*failure))
     if not references:
-        output = observation.result or values.digest_of_bytes(reading.reply.body)
-        attempt_result = replace(
-            attempt_result, observation=replace(observation, references=(output,))
-        )
-    return (
-        with_artifact(attempt_result, reading)
-        if adapter.contract.mode is Mode.COMPUTE
-        else attempt_result
-    )
+        output = result.observation.result or values.digest_of_bytes(reading.reply.body)
+        result = replace(result, observation=replace(result.observation, references=(output,)))
+    return with_artifact(result, reading) if adapter.contract.mode is Mode.COMPUTE else result
 
 
 def _reference(reading: Reading) -> str:
     reference = as_reference(reading.value(reading.call.adapter.reference))
     if reference is None:
         raise RenderError("this gave neither an integer nor text of 1 to 512 characters")
-    return reading.safe(reference)
+    return reading.redacted(reference)
 
 
 def _read_progress(reading: Reading, query: ProgressQuery) -> AttemptResult:
@@ -95,14 +85,16 @@ def _read_progress(reading: Reading, query: ProgressQuery) -> AttemptResult:
         return AttemptResult(reading.failure(*no_answer))
     done = reading.test("progress.done", query.done)
     rejected = reading.test("progress.rejected", query.rejected)
-    outcome, code, why = classify_result(Tests(done, rejected))
+    done_error = None
+    try:
+        reading.truth(query.done)  # Unlike `test`, this fails if a field is missing.
+    except RenderError as error:
+        done_error = str(error.within("progress.done"))
+    outcome, code, why = classify_poll(Tests(done, rejected), done_error)
     if outcome is Outcome.SUCCEEDED:
         return reading.success((), query.result)
     if outcome is not Outcome.ANSWERED:
-        return AttemptResult(reading.failure(outcome, code, why or reading.words(query.reason)))
-    try:
-        reading.truth(query.done)  # An answer that lacks this field does not say "still queued".
-    except RenderError as error:
-        detail = str(error.within("progress.done"))
-        return AttemptResult(reading.failure(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, detail))
+        return AttemptResult(
+            reading.failure(outcome, code, why or reading.text_or_none(query.reason))
+        )
     return AttemptResult(replace(reading.failure(outcome, code, None), excerpt=None))

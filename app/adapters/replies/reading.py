@@ -1,4 +1,4 @@
-"""One exchange, and the contract's expressions evaluated on its reply."""
+"""Makes one exchange, and evaluates the contract's expressions on its reply."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ from app.adapters.transport import Failure, Gate, Reply, Transport
 from app.definitions.expressions.templates import RenderError, Scope, as_text, truth_of, value_of
 from app.policy.classify import named_times
 from app.policy.classify.bodies import Integrity
-from app.policy.classify.command import classify_exit, classify_write_exit, why_exit_is_no_answer
+from app.policy.classify.command import classify_call_exit, why_exit_is_no_answer
 from app.policy.classify.http import (
     STAND_IN_BODIES,
     Classification,
@@ -21,7 +21,7 @@ from app.policy.classify.http import (
     Tests,
     classify_reply,
     counts_when_cut,
-    outcome_without_reply,
+    outcome_of_failure,
     stand_in_status,
     why_no_answer,
 )
@@ -42,7 +42,7 @@ class Reading:
 
     @property
     def status(self) -> int | None:
-        """The HTTP status, for the record."""
+        """The HTTP status to store with the observation."""
         return self.reply.status
 
     def classify_write(self) -> Classification:
@@ -70,7 +70,7 @@ class Reading:
         return truth_of(tree, self._scope(self.reply))
 
     def test(self, name: str, tree: Any) -> Test | None:
-        """Evaluate a test. If it matches, also find out whether it matches policy's stand-ins."""
+        """Evaluate a test. If it matches, check whether it would also match a gateway's reply."""
         if tree is None:
             return None
 
@@ -86,13 +86,13 @@ class Reading:
             any_status=on(reply.with_status(stand_in_status(reply.status))).matched,
         )
 
-    def words(self, tree: Any) -> str | None:
+    def text_or_none(self, tree: Any) -> str | None:
         try:
             return None if tree is None else as_text(self.value(tree))
         except RenderError:
             return None
 
-    def safe(self, text: str) -> str:
+    def redacted(self, text: str) -> str:
         return str(redaction.scrub_value(text, self.call.secrets))
 
     def failure(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
@@ -114,7 +114,7 @@ class Reading:
         )
 
     def success(self, references: tuple[str, ...], mapping: Any) -> AttemptResult:
-        """A result that cannot be mapped takes nothing away from the proof of the effect."""
+        """Build a success. If the result cannot be mapped, the observation's detail says why."""
         observation = Observation(Outcome.SUCCEEDED, self.now, None, self.status, references)
         if mapping is None:
             return AttemptResult(observation)
@@ -148,17 +148,16 @@ class ExitReading(Reading):
         return None
 
     def classify_write(self) -> Classification:
-        status, declared = self.reply.status, self.reply.declared
-        if self.call.attempt.harmless:
-            return Classification(*classify_exit(status, declared))
-        return classify_write_exit(status, declared)
+        return classify_call_exit(
+            self.reply.status, self.reply.declared, self.call.attempt.harmless
+        )
 
     def why_no_answer(self, succeeded: Any) -> Classification | None:
         return why_exit_is_no_answer(self.reply.status, self.reply.declared, self.reply.is_web_page)
 
     def failure(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
         if not (detail and outcome is Outcome.REJECTED):
-            detail = _joined(detail, self.reply.account(self.call.secrets))
+            detail = _joined(detail, self.reply.describe(self.call.secrets))
         return super().failure(outcome, code, detail)
 
 
@@ -179,7 +178,7 @@ async def exchange(
         head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
         return Reading(call, head, now)
     return Observation(
-        outcome_without_reply(gate.passed),
+        outcome_of_failure(answer.code, gate.passed),
         now,
         answer.code,
         answer.status,

@@ -1,4 +1,4 @@
-"""The SMTP adapter: one connection and one message, under one deadline."""
+"""Sends a mail: one connection and one message, under one deadline."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,7 @@ from app.policy.model.enums import ErrorCode, Outcome
 from app.policy.model.frozen import replace
 from app.policy.privacy import redaction
 
-_ASKED = {
+_STAGE_NAMES = {
     Stage.GREETING: "the connection",
     Stage.TLS: "the request for TLS",
     Stage.SIGN_IN: "the sign-in",
@@ -31,48 +31,49 @@ _ASKED = {
     Stage.DATA: "the offer of the message",
     Stage.DOT: "the message",
 }
-_GOODBYE = 0.5
+_QUIT_TIMEOUT = 0.5
 
 
-class _Ended(Exception):
-    def __init__(self, verdict: SmtpOutcome, detail: str) -> None:
-        self.verdict, self.detail = verdict, detail
+class _SessionFailed(Exception):
+    def __init__(self, classification: SmtpOutcome, detail: str) -> None:
+        self.classification, self.detail = classification, detail
 
 
 class SmtpClient:
     def __init__(self, folder: Path) -> None:
-        """A relative `ca_file` is found in `folder`."""
+        """A relative `ca_file` is resolved against `folder`."""
         self._trust = Trust(folder)
 
     async def perform(self, call: Call, mail: Mail, gate: Gate, clock: Clock) -> AttemptResult:
-        """Always returns, even when cancelled, since an attempt must not end unrecorded."""
-        talk = _Conversation(call, mail, gate, clock)
+        """Send the mail. This returns even when cancelled, because attempts must be recorded."""
+        session = _Session(call, mail, gate, clock)
         try:
             trust = None if mail.tls == "none" else self._trust.context(mail.ca_file)
-            return await talk.held(trust)
+            return await session.run(trust)
         except Failed as failure:
-            return talk.without_success(Outcome.NOT_SENT, failure.code, failure.detail)
-        except _Ended as ended:
+            outcome = outcome_without_reply(gate.passed)
+            return session.without_success(outcome, failure.code, failure.detail)
+        except _SessionFailed as ended:
             drop_frames(ended)
-            return talk.without_success(*ended.verdict, ended.detail)
+            return session.without_success(*ended.classification, ended.detail)
         except asyncio.CancelledError:
             observation = interrupted(gate.passed, clock())
         except Exception as error:
             observation = crashed(error, gate.passed, clock())
-        return talk.with_the_missed(observation)
+        return session.with_refusals(observation)
 
 
-class _Conversation:
+class _Session:
     def __init__(self, call: Call, mail: Mail, gate: Gate, clock: Clock) -> None:
         self.call, self.mail, self.gate, self.clock = call, mail, gate, clock
         self.stage = Stage.GREETING
         self.deadline = asyncio.get_running_loop().time() + call.attempt.timeout
         self.refused: dict[str, SMTPResponse] = {}
 
-    async def held(self, trust: ssl.SSLContext | None) -> AttemptResult:
+    async def run(self, trust: ssl.SSLContext | None) -> AttemptResult:
         mail, attempt = self.mail, self.call.attempt
         message = message_of(mail, self.call.first_sent_at or attempt.began_at)
-        # Left to itself, the library would use TLS only if the server offered it.
+        # By default, the library would use TLS only if the server offered it.
         client = SMTP(
             hostname=mail.host,
             port=mail.port,
@@ -85,9 +86,9 @@ class _Conversation:
         try:
             async with ending_at(self.deadline):
                 await self._open(client)
-                await self._address(client)
-                reply = await self._hand_over(client, message)
-            return self._finding(reply)
+                await self._send_envelope(client)
+                reply = await self._send_message(client, message)
+            return self._final_result(reply)
         except SMTPResponseException as error:
             raise self._failure_reply(SMTPResponse(error.code, error.message)) from None
         except (SMTPException, OSError) as error:
@@ -96,16 +97,16 @@ class _Conversation:
             is_cut_off = True
             raise
         finally:
-            await self._hang_up(client, is_cut_off or self._is_late())
+            await self._disconnect(client, is_cut_off or self._is_late())
 
     def without_success(
         self, outcome: Outcome, code: ErrorCode | None, detail: str
     ) -> AttemptResult:
-        return self.with_the_missed(Observation(outcome, self.clock(), code, detail=detail))
+        return self.with_refusals(Observation(outcome, self.clock(), code, detail=detail))
 
-    def with_the_missed(self, observation: Observation) -> AttemptResult:
-        """Whoever settles a doubt must know that these did not get it in any case."""
-        if self.refused and observation.outcome is Outcome.UNCLEAR:
+    def with_refusals(self, observation: Observation) -> AttemptResult:
+        """Add the refused recipients to a mail in doubt. Whoever resolves it needs to know them."""
+        if smtp.is_partial_doubt(observation.outcome, bool(self.refused)):
             observation = replace(
                 observation, partial=True, detail=f"{observation.detail} {self._refusals()}"
             )
@@ -125,21 +126,21 @@ class _Conversation:
             self.stage = Stage.TLS
             if not client.supports_extension("starttls"):
                 detail = "The mail server does not offer TLS, and nothing is sent without it."
-                raise _Ended((Outcome.NOT_SENT, ErrorCode.TLS_FAILED), detail)
+                raise _SessionFailed(smtp.classify_missing_extension(self.stage), detail)
             await client.starttls()
             await client.ehlo()
         if self.mail.sign_in:
             self.stage = Stage.SIGN_IN
             if not client.supported_auth_methods:
                 detail = "The mail server offers none of PLAIN, LOGIN and CRAM-MD5."
-                raise _Ended((Outcome.NOT_SENT, ErrorCode.SIGN_IN_FAILED), detail)
+                raise _SessionFailed(smtp.classify_missing_extension(self.stage), detail)
             await client.login(*self.mail.sign_in)
 
-    async def _address(self, client: SMTP) -> None:
+    async def _send_envelope(self, client: SMTP) -> None:
         mail, self.stage = self.mail, Stage.SENDER
         if mail.needs_utf8 and not client.supports_extension("smtputf8"):
             detail = "The mail server takes no address with letters outside ASCII before its @."
-            raise _Ended((Outcome.REJECTED, ErrorCode.REJECTED), detail)
+            raise _SessionFailed(smtp.classify_missing_extension(self.stage), detail)
         sender = f"MAIL FROM:<{mail.sender}>" + " SMTPUTF8" * mail.needs_utf8
         if not smtp.is_positive((reply := await client.execute_command(sender.encode())).code):
             raise self._failure_reply(reply)
@@ -151,35 +152,44 @@ class _Conversation:
             elif not smtp.is_positive(reply.code):
                 raise self._failure_reply(reply)
         codes = [reply.code for reply in self.refused.values()]
-        if verdict := smtp.sending_blocker(len(recipients) - len(codes), codes, mail.all_or_none):
-            raise _Ended(verdict, f"It went to nobody. {self._refusals()}")
+        if classification := smtp.sending_blocker(
+            len(recipients) - len(codes), codes, mail.all_or_none
+        ):
+            raise _SessionFailed(classification, f"It went to nobody. {self._refusals()}")
 
-    async def _hand_over(self, client: SMTP, message: bytes) -> SMTPResponse:
-        """`client.data()` would not tell a failure before the final dot from one after it."""
+    async def _send_message(self, client: SMTP, message: bytes) -> SMTPResponse:
+        """Send the message and return the server's reply.
+
+        `client.data()` is not used, because it cannot tell a failure before the final dot from a
+        failure after it.
+        """
         self.stage = Stage.DATA
-        if (reply := await client.execute_command(b"DATA")).code != 354:
+        if not smtp.is_ready_for_message((reply := await client.execute_command(b"DATA")).code):
             raise self._failure_reply(reply)
         self.stage, protocol = Stage.DOT, client.protocol
         if protocol is None or protocol.transport is None or not protocol.is_connected:
             raise ConnectionResetError
         end_by_reset(protocol.transport)
         if self._is_late() or not self.gate.enter():
-            raise _Ended((Outcome.NOT_SENT, WITHHELD.code), WITHHELD.detail)
+            raise _SessionFailed(
+                (outcome_without_reply(self.gate.passed), WITHHELD.code), WITHHELD.detail
+            )
         protocol.write(message.replace(b"\n.", b"\n..") + b".\r\n")
         return await protocol.read_response()
 
-    async def _hang_up(self, client: SMTP, at_once: bool) -> None:
-        """The outcome is known by now, and nothing that happens here can change it."""
+    async def _disconnect(self, client: SMTP, at_once: bool) -> None:
+        """Close the connection. The outcome is already known, and nothing here can change it."""
         transport = client.transport
-        # Within a message, QUIT would only be one more line of it.
+        # In the middle of a message, the server would read QUIT as one more line of text.
         if not at_once and (self.stage is not Stage.DOT or self.gate.passed):
             with contextlib.suppress(SMTPException, OSError, asyncio.CancelledError):
-                await client.quit(timeout=_GOODBYE)
+                await client.quit(timeout=_QUIT_TIMEOUT)
         client.close()
         if isinstance(transport, asyncio.WriteTransport):
-            transport.abort()  # Or the rest of a message could still leave after its deadline.
+            # Otherwise, part of the message could still be sent after the deadline.
+            transport.abort()
 
-    def _finding(self, reply: SMTPResponse) -> AttemptResult:
+    def _final_result(self, reply: SMTPResponse) -> AttemptResult:
         outcome, code = smtp.classify_final_reply(reply.code, bool(self.refused))
         if outcome is not Outcome.SUCCEEDED:
             raise self._failure_reply(reply)
@@ -190,10 +200,10 @@ class _Conversation:
             "message_id": reference,
             "accepted": accepted,
             "refused": [
-                {"address": address, "reply": redaction.excerpt(_said(answer), secrets)}
+                {"address": address, "reply": redaction.excerpt(_reply_text(answer), secrets)}
                 for address, answer in self.refused.items()
             ],
-            "reply": redaction.excerpt(_said(reply), secrets),
+            "reply": redaction.excerpt(_reply_text(reply), secrets),
         }
         if self.refused:
             reached = f"It went to only {len(accepted)} of {len(recipients)} recipients."
@@ -205,20 +215,20 @@ class _Conversation:
         return AttemptResult(observation, result)
 
     def _refusals(self) -> str:
-        each = (f"{address} ({_said(reply)})" for address, reply in self.refused.items())
+        each = (f"{address} ({_reply_text(reply)})" for address, reply in self.refused.items())
         return f"The mail server refused {', '.join(each)}."
 
-    def _failure_reply(self, reply: SMTPResponse) -> _Ended:
-        detail = f"The mail server's answer to {_ASKED[self.stage]} was: {_said(reply)}"
-        return _Ended(smtp.classify_refusal(self.stage, reply.code), detail)
+    def _failure_reply(self, reply: SMTPResponse) -> _SessionFailed:
+        detail = f"The mail server's answer to {_STAGE_NAMES[self.stage]} was: {_reply_text(reply)}"
+        return _SessionFailed(smtp.classify_refusal(self.stage, reply.code), detail)
 
-    def _failure(self, error: Exception) -> _Ended:
+    def _failure(self, error: Exception) -> _SessionFailed:
         cause = error if isinstance(error, ssl.SSLError) else error.__cause__
         code, detail = ErrorCode.CONNECTION_LOST, "The connection closed before"
         detail += " the message was acknowledged." if self.gate.passed else " the message was sent."
         if type(error) is TimeoutError and self._is_late():
             code, within = ErrorCode.TIMED_OUT, f"within {self.call.attempt.timeout:g} s"
-            detail = f"The mail server did not answer {_ASKED[self.stage]} {within}."
+            detail = f"The mail server did not answer {_STAGE_NAMES[self.stage]} {within}."
         elif isinstance(cause, ssl.SSLCertVerificationError):
             code, detail = ErrorCode.TLS_FAILED, distrust(cause)
         elif self.stage is Stage.TLS or (
@@ -229,8 +239,8 @@ class _Conversation:
             code = ErrorCode.CONNECTION_FAILED
             why = why_unreached(cause) or "no connection gave a greeting"
             detail = f"The mail server could not be reached ({why})."
-        return _Ended((outcome_without_reply(self.gate.passed), code), detail)
+        return _SessionFailed((outcome_without_reply(self.gate.passed), code), detail)
 
 
-def _said(reply: SMTPResponse) -> str:
+def _reply_text(reply: SMTPResponse) -> str:
     return " ".join(f"{reply.code if reply.code > 0 else ''} {reply.message}".split())

@@ -1,4 +1,4 @@
-"""A mail as bytes. Nothing is left to chance or to the clock, so a repeat is the same message."""
+"""Serializes a mail. It uses no randomness and no clock, so a repeat has the same bytes."""
 
 import re
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ _PLAIN = re.compile(r"[ -~]{0,900}")
 
 
 def message_of(mail: Mail, written_at: float) -> bytes:
-    """`EmailMessage` is kept from the headers: it would decode data that looks encoded."""
+    """Serialize a mail. `EmailMessage` would decode header data that only looks encoded."""
     headers = {
         "Date": format_datetime(datetime.fromtimestamp(written_at, UTC)),
         **{
@@ -31,7 +31,7 @@ def message_of(mail: Mail, written_at: float) -> bytes:
 
 
 def _encoded(text: str, header: str) -> str | None:
-    """None for text that reads the same as it is."""
+    """Encode a header's text, or return None if it needs no encoding."""
     if _PLAIN.fullmatch(text) and "=?" not in text:
         return None
     return Header(text, "utf-8", header_name=header).encode(linesep="\r\n")

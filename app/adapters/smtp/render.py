@@ -1,4 +1,4 @@
-"""A mail as it is rendered and recorded. Data can only ever be the value of its own field."""
+"""Renders a mail for sending and for storing. Data can never spill out of its own field."""
 
 import base64
 import re
@@ -16,7 +16,7 @@ from app.definitions.model import Smtp
 from app.policy.classify.smtp import key_headers
 
 METHOD = "SMTP"
-MOST_RECIPIENTS = 1000
+MAX_RECIPIENTS = 1000
 _LONGEST_HEADER = 10_000
 _HOST = re.compile(
     r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,7}"
@@ -27,7 +27,7 @@ _ADDRESS_FIELDS = {"To": "to", "Cc": "cc", "Bcc": "bcc", "Reply-To": "reply_to"}
 
 @dataclass(frozen=True, kw_only=True)
 class Mail(Request):
-    """`headers` are those that hold no addresses, and `body` is the plain text."""
+    """A mail to send. `headers` omits the address headers, and `body` is the plain text."""
 
     host: str
     port: int
@@ -79,7 +79,7 @@ def render_mail(smtp: Smtp, scope: Scope) -> Rendered:
         html=None if smtp.html is None else _html(smtp.html, scope),
         all_or_none=smtp.all_or_none,
     )
-    if not 0 < len(mail.recipients) <= MOST_RECIPIENTS:
+    if not 0 < len(mail.recipients) <= MAX_RECIPIENTS:
         count = f"{len(mail.recipients):,}"
         raise RenderError(f"a mail goes to 1 to 1,000 recipients, and this has {count}", "to")
     return Rendered(mail, _recorded(mail), tuple(parts.secrets))
@@ -101,7 +101,7 @@ def _sign_in(smtp: Smtp, parts: Parts) -> tuple[str, str] | None:
         return None
     username = parts.made("username", smtp.username, scalar)
     password = parts.made("password", smtp.password, scalar)
-    # As they are sent, which is how a server's error would quote them.
+    # Also redact the base64 forms, because a server's error would quote them as they were sent.
     sent = [f"\0{username}\0{password}", *parts.secrets]
     parts.secrets += [base64.b64encode(each.encode(errors="replace")).decode() for each in sent]
     return username, password

@@ -1,4 +1,4 @@
-"""Mail addresses, read strictly: one piece of text is never more than one recipient."""
+"""Parses mail addresses strictly, so that one string is never more than one recipient."""
 
 import re
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ class Mailbox(NamedTuple):
 
 
 def mailboxes(value: Any) -> list[Mailbox]:
-    """From null, an address, `Name <address>`, `{name, address}`, or lists of those."""
+    """Parse null, an address, `Name <address>`, `{name, address}`, or a list of those."""
     if isinstance(value, list):
         return [found for item in value for found in mailboxes(item)]
     return [] if value is None else [_mailbox(value)]

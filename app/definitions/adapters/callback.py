@@ -1,4 +1,4 @@
-"""The `callback` part of an adapter: how its destination reports a key's result unasked."""
+"""The `callback` part of an adapter: how to read the results that its destination sends to us."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,9 +23,9 @@ class Callback:
 
 
 class CallbackSchema(Part):
-    secret = Value(("secret",), required=True)  # A list, while one replaces another.
+    secret = Value(("secret",), required=True)  # It may be a list, while a secret is rotated.
     key = Computed(_BODY, required=True)
-    # No default: most destinations also announce what did not happen, with the same key and id.
+    # This has no default, because most destinations also report failures with the same key and id.
     succeeded = Test(_BODY, required=True)
     reference = Computed(_BODY, required=True)
     result = Value(_BODY)

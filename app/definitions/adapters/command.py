@@ -106,17 +106,17 @@ class _Checks(CallPart):
 
 
 def _code_positions(run: list[Any]) -> list[int]:
-    """The program, and what it would run in turn if it is a well-known shell or interpreter."""
+    """Return the positions of the program and of any code given to a known interpreter."""
     found, wants_code = [], True
     for position, argument in enumerate(run):
         word = argument if isinstance(argument, str) else ""
         if not wants_code:
-            # As in `timeout 5 sh -c …`. By itself, such a word may as well be a subcommand.
+            # This finds `timeout 5 sh -c …`. Without -c, the word could just be a subcommand.
             wants_code = bool(_RUNNER.fullmatch(PurePath(word).name)) and "-c" in run[position:]
             continue
         found.append(position)
         if PurePath(word).name == "ssh":
-            return [*found, *range(position, len(run))]  # A shell over there reads them all.
+            return [*found, *range(position, len(run))]  # The remote shell runs all of them.
         is_option = word.startswith("-") or (position and run[position - 1] in _TAKES_A_SETTING)
         is_assignment = re.fullmatch(r"\w+=\S*", word)
         wants_code = bool(is_option or is_assignment or _RUNNER.fullmatch(PurePath(word).name))

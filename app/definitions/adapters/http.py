@@ -18,14 +18,14 @@ _ORIGIN = re.compile(r"https?://[^/?#]+[/?]", re.IGNORECASE)
 
 
 def is_trusted(part: str | Expression, position: int) -> bool:
-    """Whether a part of a URL goes in as it is. A secret may be the whole start of one."""
+    """Tell whether a part of a URL is inserted unescaped. A secret is, if it starts the URL."""
     if isinstance(part, str):
         return True
     return part.names == {"env"} or (position == 0 and {*part.names} <= {*SETTING_NAMES})
 
 
 def has_origin(start: str) -> bool:
-    """Whether what follows `start` can no longer change the scheme, the host or the port."""
+    """Tell whether the scheme, host and port are fixed, whatever follows `start`."""
     return _ORIGIN.match(start) is not None
 
 
@@ -42,7 +42,7 @@ def http_field(names: tuple[str, ...]) -> fields.Nested:
         body = Value(names)
         ca_file = Value(SETTING_NAMES)
         proxy = Value(SETTING_NAMES)
-        sign = Value(("secret",), allow_none=False)  # A list, while one replaces another.
+        sign = Value(("secret",), allow_none=False)  # It may be a list, during a rotation.
 
     return fields.Nested(HttpSchema)
 
@@ -54,7 +54,7 @@ def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Ht
 
 class _Checks(CallPart):
     @pre_load
-    def _signed_under_its_key(self, http: Any, **_: Any) -> Any:
+    def _add_webhook_id(self, http: Any, **_: Any) -> Any:
         if not (isinstance(http, dict) and "sign" in http):
             return http
         if not isinstance(headers := http.get("headers") or {}, dict):
@@ -91,7 +91,7 @@ class _Checks(CallPart):
                 raise at(("headers", name), SET_BY_US)
 
     @validates_schema
-    def _host_is_ours(self, http: dict[str, Any], **_: Any) -> None:
+    def _host_is_not_data(self, http: dict[str, Any], **_: Any) -> None:
         url = http["url"]
         parts = url.parts if isinstance(url, Text) else (url,)
         if not isinstance(parts[0], str | Expression):

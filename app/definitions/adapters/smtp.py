@@ -71,7 +71,7 @@ class _Checks(CallPart):
                 raise at(("headers", name), SET_BY_US)
 
 
-# From a mapping, since `from` cannot be the name of an attribute.
+# The schema is built from a dict, because `from` cannot be an attribute name.
 SmtpSchema = _Checks.from_dict(
     {
         "host": Value(SETTING_NAMES, required=True),

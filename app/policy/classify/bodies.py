@@ -1,8 +1,9 @@
-"""When the body of a reply can be read, and what it says as text."""
+"""Decides whether the body of a reply is whole, and decodes it as text."""
 
 import codecs
 import json
 import re
+from collections.abc import Mapping
 from enum import Enum, auto
 
 _CHARSET = re.compile(r";\s*charset\s*=\s*[\"']?([^\s;,\"']+)", re.IGNORECASE)
@@ -30,6 +31,22 @@ class Integrity(Enum):
 
 class Undecodable(ValueError):
     """The bytes are not text in the charset that the reply names."""
+
+
+_NOT_WHOLE = {
+    Integrity.MAY_BE_CUT: "the reply may be cut short, since nothing marks its end",
+    Integrity.UNREADABLE: "the reply is cut short, or in a content coding that is not known",
+}
+
+
+def why_not_whole(integrity: Integrity) -> str | None:
+    return _NOT_WHOLE.get(integrity)
+
+
+def is_cut_by_close(headers: Mapping[str, str], is_orderly: bool) -> bool:
+    """Decide whether a body that was still arriving when its connection closed was cut short."""
+    is_chunked = "chunked" in headers.get("Transfer-Encoding", "").lower()
+    return is_chunked or "Content-Length" in headers or not is_orderly
 
 
 def integrity_at_close(is_tls: bool, had_close_notify: bool, is_empty: bool) -> Integrity:
@@ -60,7 +77,7 @@ def text_of(body: bytes, content_type: str) -> str:
 
 
 def _is_mislabelled(body: bytes, charset: str, text: str) -> bool:
-    """Most charsets decode any bytes without an error, and give nonsense for UTF-8."""
+    """Detect UTF-8 under another label. Most charsets decode it to nonsense without an error."""
     if charset == "utf-8" or not _is_utf8(body):
         return False
     return not _ASCII.search(text) if charset.startswith("utf-16") else not body.isascii()
@@ -75,7 +92,7 @@ def _is_utf8(body: bytes) -> bool:
 
 
 def is_web_page(text: str, content_type: str) -> bool:
-    """The label is not enough, since many frameworks call any text or JSON `text/html`."""
+    """Detect an HTML page. The label is not enough: many frameworks call any text `text/html`."""
     if _HTML_DOCUMENT.match(text):
         return True
     is_json = text.lstrip().startswith(("{", "["))

@@ -1,4 +1,4 @@
-"""Rule 2 for a command: what the end of its process shows."""
+"""Decides what the exit of a command shows about its effect (evidence rule 2)."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ _NO_EFFECT = (Outcome.REJECTED, Outcome.NOT_SENT, Outcome.RATE_LIMITED)
 
 @dataclass(frozen=True)
 class ExitCodes:
-    """As a contract declares them. All but `succeeded` promise that no effect was made."""
+    """The exit codes that a contract declares. All but `succeeded` promise there was no effect."""
 
     succeeded: tuple[int, ...] = (0,)
     rejected: tuple[int, ...] = ()
@@ -19,7 +19,7 @@ class ExitCodes:
 
 
 def classify_exit(status: int, declared: ExitCodes) -> tuple[Outcome, ErrorCode | None]:
-    """A negative status is the signal that ended the process, at any point of its work."""
+    """Classify an exit status. A negative one is a signal, which can come at any point."""
     if status < 0:
         return Outcome.UNCLEAR, ErrorCode.KILLED
     if status in declared.succeeded:
@@ -45,6 +45,22 @@ def classify_write_exit(status: int, declared: ExitCodes) -> Classification:
         why = f"A crash also gives exit code {status}, so it cannot show that nothing was done."
         return Classification(Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS, why)
     return Classification(outcome, code)
+
+
+def classify_call_exit(status: int, declared: ExitCodes, harmless: bool) -> Classification:
+    """Classify the end of an adapter's own command. A read or a computation has no effect."""
+    if harmless:
+        return Classification(*classify_exit(status, declared))
+    return classify_write_exit(status, declared)
+
+
+def never_started(gate_passed: bool, error_names_a_file: bool) -> bool:
+    """Decide whether an operating system error proves that the program never ran.
+
+    An error from entering the directory or executing the program names that file. Any other error
+    after the send gate may have come when the program was already running.
+    """
+    return error_names_a_file or not gate_passed
 
 
 def why_exit_is_no_answer(

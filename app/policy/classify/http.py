@@ -1,15 +1,19 @@
-"""Rule 2: what a reply, or the lack of one, shows."""
+"""Decides what a reply, or the lack of one, shows about an effect (evidence rule 2).
 
+The status codes are HTTP's. Commands and callbacks share the rules about tests and references.
+"""
+
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from app.policy.model.enums import ErrorCode, Outcome
 from app.policy.model.frozen import frozen
 
 REFERENCE_LENGTH = 512
-# What a gateway might send in the destination's place. A test that is true of one of these does
-# not rest on the destination's own words.
+# These are bodies that a gateway might send instead of the destination. A test that matches one
+# of them does not depend on anything that the destination said.
 STAND_IN_BODIES = ("", "{}", "<html><body></body></html>")
-# With these, the status line is the message, and the body is often a proxy's page or nothing.
+# These statuses are meaningful without a body, which is often a proxy's page or empty.
 _NEED_NO_BODY = (307, 308, 429, 503)
 
 
@@ -38,7 +42,7 @@ _WEB_PAGE = (
 
 @frozen
 class Test:
-    """What one of a contract's tests made of a reply. A missing field is a plain mismatch."""
+    """The result of one of a contract's tests on a reply. A missing field is a plain mismatch."""
 
     matched: bool = False
     error: str | None = None  # Why it could not be evaluated, such as a body that is not JSON.
@@ -47,18 +51,18 @@ class Test:
 
     @property
     def by_words(self) -> bool:
-        """Whether it matched because of what the body says."""
+        """Whether the test matched because of what the body says."""
         return self.matched and not self.any_body
 
     @property
     def is_specific(self) -> bool:
-        """Whether it matched by the body's words or by naming this very status."""
+        """Whether the test matched because of the body, or because it names this exact status."""
         return self.matched and not (self.any_body and self.any_status)
 
 
 @frozen
 class Tests:
-    """A contract's tests on one reply. None stands for one that is not declared."""
+    """The results of a contract's tests on one reply. A test that is not declared is None."""
 
     succeeded: Test | None = None
     rejected: Test | None = None
@@ -74,6 +78,11 @@ class Tests:
         return next((test.error for test in self.declared if test.error), None)
 
 
+def any_of(sides: Iterable[Test]) -> Test:
+    """Combine the sides of an `or`. An error on any side outranks a match on another."""
+    return max(sides, key=lambda test: (test.error is not None, test.matched))
+
+
 def stand_in_status(status: int) -> int:
     """Return an unassigned status of the same class, which only a broad test would match."""
     return status // 100 * 100 + 97
@@ -81,6 +90,15 @@ def stand_in_status(status: int) -> int:
 
 def outcome_without_reply(may_have_sent: bool) -> Outcome:
     return Outcome.UNCLEAR if may_have_sent else Outcome.NOT_SENT
+
+
+def outcome_of_failure(code: ErrorCode, gate_passed: bool) -> Outcome:
+    """Classify an exchange that gave no usable reply.
+
+    Once the send gate is passed, the effect may exist. The one exception is a program that could
+    not be started (see `command.never_started`).
+    """
+    return outcome_without_reply(gate_passed and code is not ErrorCode.NOT_STARTED)
 
 
 def counts_when_cut(status: int) -> bool:
@@ -91,14 +109,14 @@ def counts_when_cut(status: int) -> bool:
 def classify_reply(status: int, tests: Tests, whole_request_sent: bool) -> Classification:
     """Classify the reply to a write. A declared test outranks a default one."""
     if tests.error and status not in _NEED_NO_BODY:
-        return _unreadable(tests.error)
+        return unreadable(tests.error)
     refusals = _declared_refusals(status, tests)
     succeeded = _shows_success(status, tests.succeeded)
     if len(refusals) + succeeded > 1:
         return _AMBIGUOUS
     if succeeded or (tests.succeeded is None and 200 <= status < 300 and not refusals):
         if tests.error:
-            return _unreadable(tests.error)
+            return unreadable(tests.error)
         return _SUCCEEDED if whole_request_sent else _PARTLY_SENT
     # `status >= 400` is a common test for a rejection, and a 429 is not a durable one.
     if status == 429 and (tests.rate_limited is None or tests.rate_limited.error):
@@ -111,7 +129,10 @@ def classify_reply(status: int, tests: Tests, whole_request_sent: bool) -> Class
 
 
 def _shows_success(status: int, test: Test | None) -> bool:
-    """A test such as `'ERR' not in reply.text` is also true of a gateway's error page."""
+    """Decide whether the `succeeded` test can be believed for this status.
+
+    A test such as `'ERR' not in reply.text` is also true of a gateway's error page.
+    """
     return test is not None and (test.matched if status < 400 else test.is_specific)
 
 
@@ -149,17 +170,20 @@ def why_no_answer(
         return _RATE_LIMITED
     test = tests.succeeded or Test(matched=200 <= status < 300, any_body=True, any_status=True)
     if test.error:
-        return _unreadable(test.error)
+        return unreadable(test.error)
     if not _shows_an_answer(status, test):
         why = _TOO_BROAD if test.matched else None
         return Classification(Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS, why)
     if is_web_page and not test.by_words:
-        return _unreadable(_WEB_PAGE)
+        return unreadable(_WEB_PAGE)
     return None if whole_request_sent else _PARTLY_SENT
 
 
 def _shows_an_answer(status: int, test: Test) -> bool:
-    """A test such as `status < 500` is meant for "not found", and not for "not signed in"."""
+    """Decide whether a query's `succeeded` test can be believed for this status.
+
+    A test such as `status < 500` is meant to accept "not found", but not "not signed in".
+    """
     if status < 300 or status in (404, 410):
         return test.matched
     return test.by_words if status >= 500 else test.is_specific
@@ -168,14 +192,36 @@ def _shows_an_answer(status: int, test: Test) -> bool:
 def classify_result(tests: Tests) -> Classification:
     """Classify a poll's answer or a callback, in which `succeeded` means that the work is done."""
     if tests.error:
-        return _unreadable(tests.error)
+        return unreadable(tests.error)
     done, rejected = (bool(test and test.matched) for test in (tests.succeeded, tests.rejected))
     if rejected:
         return _AMBIGUOUS if done else _REJECTED
     return _SUCCEEDED if done else Classification(Outcome.ANSWERED)
 
 
-def _unreadable(why: str) -> Classification:
+def classify_poll(tests: Tests, done_error: str | None) -> Classification:
+    """Classify a poll's answer. One that lacks the `done` field does not say "still queued"."""
+    found = classify_result(tests)
+    return unreadable(done_error) if done_error and found.outcome is Outcome.ANSWERED else found
+
+
+def why_success_fails(
+    *, reference_error: str | None, body_error: str | None, result_error: str | None, harmless: bool
+) -> Classification | None:
+    """Classify a reply that passed the success test, unless it does count as a success.
+
+    `body_error` is set if the body itself is the output and may not be whole. A result that cannot
+    be mapped does not weaken the proof of a write. It does fail a read or a computation, because
+    their output is all that they are for.
+    """
+    if reference_error:
+        return Classification(Outcome.UNCLEAR, ErrorCode.NO_REFERENCE, reference_error)
+    why = body_error or (result_error if harmless else None)
+    return unreadable(why) if why else None
+
+
+def unreadable(why: str) -> Classification:
+    """A reply that cannot be read as the contract expects shows nothing."""
     return Classification(Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, why)
 
 
@@ -187,7 +233,7 @@ def as_reference(value: object) -> str | None:
 
 
 def as_listing(value: object) -> tuple[tuple[str, ...], bool]:
-    """The references in a lookup's answer, and whether the answer was nothing but references."""
+    """Return the references in a lookup's answer, and whether every item was a valid one."""
     if not isinstance(value, list):
         return (), False
     found = [as_reference(item) for item in value]

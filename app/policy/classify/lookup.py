@@ -1,13 +1,16 @@
-"""Rule 5: whether the answer to a lookup is complete, and how old it could be."""
+"""Decides whether a lookup's answer is complete, and how old it could be (evidence rule 5)."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from urllib.parse import urlsplit
 
+from app.policy.classify.bodies import Integrity
 from app.policy.classify.named_times import http_date
 from app.policy.model.attempt import Observation
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 
+MAX_PAGES = 1000
+MAX_FOUND = 100
 _NEXT_LINK = re.compile(r""";\s*rel\s*=\s*(["'][^"']{0,200}?\b)?next\b""", re.IGNORECASE)
 _ENCODED_SLASH = re.compile(r"%2F|%5C", re.IGNORECASE)
 # The usual names of a field that announces another page, in lower case and without punctuation.
@@ -23,6 +26,64 @@ _CACHE_STATUS_HEADERS = (
 )
 _FROM_A_CACHE = re.compile(r"(?<![a-z])(hit|stale|updating)\b", re.IGNORECASE)
 _LONGEST = 2.0**31
+
+
+@frozen
+class HttpAnswer:
+    """The parts of one answered HTTP page that bear on whether the whole answer is complete."""
+
+    url: str
+    status: int
+    headers: Mapping[str, str]
+    unpaged_json: object  # The body if the definition says nothing about pages, otherwise None.
+
+
+@frozen
+class Pages:
+    """What the pages of a lookup have shown so far."""
+
+    found: tuple[str, ...] = ()
+    age: float = 0.0
+    flaw: str | None = None  # The first reason why the answer cannot be complete.
+
+
+def add_page(
+    pages: Pages, page: Observation, http: HttpAnswer | None, has_next: bool, asked_at: float
+) -> Pages:
+    """Add one page. References from earlier pages are kept even if this page failed."""
+    found = tuple(dict.fromkeys((*pages.found, *page.references)))
+    if http is None:
+        return Pages(found, pages.age, pages.flaw)
+    flaw = pages.flaw or why_incomplete(http.status, http.headers, http.url)
+    if page.complete and not has_next:
+        flaw = flaw or why_not_the_last_page(http.headers, http.unpaged_json)
+    return Pages(found, max(pages.age, age_of(http.headers, asked_at)), flaw)
+
+
+def ends_paging(complete: bool, is_declared: bool) -> bool:
+    """A declared `complete` test ends the paging. Without one, only a missing next page does."""
+    return complete and is_declared
+
+
+def may_read_page(pages: Pages, url: str, urls_read: Collection[str]) -> bool:
+    """Decide whether to read the next page. A lookup stops at its limits and if it would loop."""
+    return url not in urls_read and len(urls_read) < MAX_PAGES and len(pages.found) <= MAX_FOUND
+
+
+def combine_pages(pages: Pages, last: Observation, has_next: bool) -> Observation:
+    """Make the observation of a whole lookup. It is complete only if nothing was left out."""
+    return replace(
+        last,
+        references=pages.found[:MAX_FOUND],
+        complete=last.complete and not (has_next or pages.flaw or len(pages.found) > MAX_FOUND),
+        detail=last.detail or pages.flaw,
+        age=pages.age,
+    )
+
+
+def integrity_for_absence(integrity: Integrity) -> Integrity:
+    """Treat a body whose end is not marked as cut. It can show an effect, but not an absence."""
+    return Integrity.MAY_BE_CUT if integrity is Integrity.UNMARKED else integrity
 
 
 def why_incomplete(status: int, headers: Mapping[str, str], url: str) -> str | None:

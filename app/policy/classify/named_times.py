@@ -1,4 +1,4 @@
-"""Rule 9: the time until which a destination asks us to wait."""
+"""Reads the time until which a destination asks us to wait (evidence rule 9)."""
 
 import math
 import re

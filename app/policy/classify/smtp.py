@@ -1,4 +1,4 @@
-"""Rule 2 for mail: what a server's reply shows (RFC 5321, sections 4.2.1 and 4.2.5)."""
+"""Decides what a mail server's reply shows (evidence rule 2; RFC 5321, 4.2.1 and 4.2.5)."""
 
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
@@ -7,13 +7,13 @@ from app.policy.model.enums import ErrorCode, Outcome
 
 SmtpOutcome = tuple[Outcome, ErrorCode | None]
 KEY_HEADER = "X-Counterfoil-Key"
-_FOR_NOW: SmtpOutcome = (Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW)
-_FOR_GOOD: SmtpOutcome = (Outcome.REJECTED, ErrorCode.REJECTED)
+_TEMPORARY: SmtpOutcome = (Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW)
+_PERMANENT: SmtpOutcome = (Outcome.REJECTED, ErrorCode.REJECTED)
 _CLOSING, _SIGN_IN_FIRST, _TOO_MANY = 421, 530, 552
 
 
 class Stage(Enum):
-    """How far a conversation has come. Only at the last can a message exist."""
+    """The stages of an SMTP session. A message can have been accepted only in the last one."""
 
     GREETING = auto()
     TLS = auto()
@@ -47,36 +47,59 @@ def is_positive(code: int) -> bool:
     return 200 <= code < 300
 
 
+def is_ready_for_message(code: int) -> bool:
+    """Tell whether the reply to DATA invites the client to send the message."""
+    return code == 354
+
+
 def is_one_recipients_refusal(code: int) -> bool:
-    """Any other answer to a recipient ends the conversation."""
+    """Tell whether a reply refuses only this recipient. Other refusals end the session."""
     return 400 <= code < 600 and code not in (_CLOSING, _SIGN_IN_FIRST)
 
 
 def classify_refusal(stage: Stage, code: int) -> SmtpOutcome:
-    """For a reply other than the one that would have let the conversation go on."""
+    """Classify any reply except the one that would have let the session continue."""
     if stage in _BEFORE_THE_MESSAGE:
         return Outcome.NOT_SENT, _BEFORE_THE_MESSAGE[stage]
     if code == _SIGN_IN_FIRST:
         return Outcome.NOT_SENT, ErrorCode.SIGN_IN_FAILED
     if 400 <= code < 500 or (stage is Stage.RECIPIENTS and code == _TOO_MANY):
-        return _FOR_NOW
+        return _TEMPORARY
     if 500 <= code < 600:
-        return _FOR_GOOD
+        return _PERMANENT
     return Outcome.UNCLEAR if stage is Stage.DOT else Outcome.NOT_SENT, ErrorCode.REPLY_UNREADABLE
+
+
+def classify_missing_extension(stage: Stage) -> SmtpOutcome:
+    """Classify a server that lacks an extension which this stage needs.
+
+    Missing TLS or sign-in is a fault of the connection. Missing SMTPUTF8 rules out this message.
+    """
+    if stage in _BEFORE_THE_MESSAGE:
+        return Outcome.NOT_SENT, _BEFORE_THE_MESSAGE[stage]
+    return _PERMANENT
+
+
+def is_partial_doubt(outcome: Outcome, some_refused: bool) -> bool:
+    """Tell whether a mail is in doubt although some recipients certainly did not get it."""
+    return some_refused and outcome is Outcome.UNCLEAR
 
 
 def sending_blocker(
     accepted: int, refusals: Sequence[int], all_or_none: bool
 ) -> SmtpOutcome | None:
-    """Once every recipient has been answered. It is retried only if that could get it sent."""
+    """Return the outcome if the recipients' refusals stop the mail, or None if it may be sent.
+
+    The outcome is retryable only if a later attempt could get the mail sent.
+    """
     if accepted and not (refusals and all_or_none):
         return None
-    may_pass = [classify_refusal(Stage.RECIPIENTS, code) == _FOR_NOW for code in refusals]
-    return _FOR_NOW if (all(may_pass) if all_or_none else any(may_pass)) else _FOR_GOOD
+    may_pass = [classify_refusal(Stage.RECIPIENTS, code) == _TEMPORARY for code in refusals]
+    return _TEMPORARY if (all(may_pass) if all_or_none else any(may_pass)) else _PERMANENT
 
 
 def classify_final_reply(code: int, some_refused: bool) -> SmtpOutcome:
-    """A message that reached anyone is an effect, and so is never sent again."""
+    """Classify the reply to the message. A mail that reached anyone is never sent again."""
     if not is_positive(code):
         return classify_refusal(Stage.DOT, code)
     return Outcome.SUCCEEDED, ErrorCode.PARTLY_REFUSED if some_refused else None
