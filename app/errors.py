@@ -4,10 +4,10 @@ from typing import Any
 
 
 class CounterfoilError(Exception):
-    """Its message names the cause, so the command line prints it without a traceback."""
+    """An error whose message names the cause. The command line prints it with no traceback."""
 
     code = "error"
 
     def members(self) -> dict[str, Any]:
-        """What its JSON form has besides `code` and `detail`."""
+        """Return the fields of the error's JSON form, other than `code` and `detail`."""
         return {}

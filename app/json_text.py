@@ -1,4 +1,4 @@
-"""JSON that is safe to print, for a terminal or a file that may be shown in one."""
+"""Escapes JSON so that it is safe to show in a terminal."""
 
 import json
 import re
@@ -7,5 +7,5 @@ _BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 
 
 def ascii_only(document: str) -> str:
-    """The same value, with nothing in it that could steer a terminal. Numbers are not reread."""
+    """Escape the characters that could control a terminal. Numbers keep their digits."""
     return _BEYOND_ASCII.sub(lambda found: json.dumps(found[0])[1:-1], document)

@@ -14,13 +14,13 @@ import msgspec
 
 Json = dict[str, Any]
 
-# Of a run, a step, an operation or a guard.
+# The id of a run, a step, an operation or a guard.
 ID_PATTERN = r"[A-Za-z0-9][A-Za-z0-9._:-]{0,99}"
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 _LEAST, _GREATEST = -(10**4299), 10**4300  # An integer beyond these cannot be read back.
-MAX_ZEROS = 1000  # That an exponent may stand for. Every float is within this.
+MAX_ZEROS = 1000  # The most zeros that an exponent may stand for. Every float is within this.
 TOO_LONG = "the number would have over 1,000 digits when written without an exponent"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -81,7 +81,7 @@ def _plain(value: Any) -> Plain:
     return value
 
 
-# Stored digests and versions rest on the bytes of `encode` and `canonical`, which must not change.
+# Stored digests and versions depend on the bytes of `encode` and `canonical`. Do not change them.
 encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_as_read_back).encode
 canonical = msgspec.json.Encoder(
     decimal_format="number", enc_hook=_as_read_back, order="sorted"
@@ -99,12 +99,12 @@ def pretty(value: Any) -> str:
 
 
 def timestamp(at: float) -> str:
-    """RFC 3339 in UTC, to the millisecond."""
+    """Format a time as RFC 3339 in UTC, to the millisecond."""
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def digest(value: Any) -> str:
-    """The same for any order of an object's keys."""
+    """Return a digest that does not depend on the order of an object's keys."""
     return digest_of_bytes(canonical(value))
 
 
@@ -113,7 +113,10 @@ def digest_of_bytes(content: bytes) -> str:
 
 
 def parse(document: bytes | str) -> Any:
-    """JSON from outside. Raises ValueError. Half a surrogate pair passes, for `flaws` to name."""
+    """Parse untrusted JSON, or raise ValueError.
+
+    A lone surrogate is accepted here, so that `flaws` can name its field.
+    """
     try:
         if isinstance(document, bytes):
             document = document.decode(json.detect_encoding(document), "surrogatepass")
@@ -125,8 +128,8 @@ def parse(document: bytes | str) -> Any:
 
 
 def flaws(value: Any) -> Iterator[tuple[str, str]]:
-    """Why a value cannot be kept as an input, by the path of the field at fault."""
-    # Encoding is far quicker than the walk, so the size comes first wherever it can be had.
+    """Yield a field path and a message for each reason why a value cannot be an input."""
+    # Encoding is much faster than walking the value, so check the size first if it encodes.
     with contextlib.suppress(ValueError, RecursionError):
         if (size := len(encode(value))) > MAX_BYTES:
             return iter([("", f"Is {size:,} bytes as JSON. The limit is 1 MiB.")])
@@ -172,7 +175,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _number(spelled: str) -> float | Decimal | int:
-    """As it will be read from the store, where one such as 12…89e0 has no exponent left."""
+    """Parse a number as the store will return it, so that 12…89e0 becomes an integer."""
     value = exact(spelled)
     is_integer = isinstance(value, Decimal) and value.as_tuple().exponent == 0
     return int(str(value)) if is_integer else value

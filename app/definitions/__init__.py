@@ -1,1 +1,1 @@
-"""counterfoil.yaml, read into contracts, workflows and rules."""
+"""Loads counterfoil.yaml and compiles it into contracts, workflows and rules."""

@@ -1,4 +1,4 @@
-"""The `alerts` and `callbacks` sections, which stand for adapters and workflows of our own."""
+"""Compiles the `alerts` and `callbacks` sections into built-in adapters and workflows."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -19,15 +19,15 @@ from app.policy.model.run import OWN
 
 ALERT = f"{OWN}alert"
 _MOST_CHANNELS = 20
-_OURS = "Counterfoil writes the message itself. Remove this."
+_MESSAGE_IS_FIXED = "Counterfoil writes the message itself. Remove this."
 _RETRY = {"attempts": 20, "backoff": "5s", "max_backoff": "1h"}
-_REMEMBERS = {"idempotency": {"holds_for": "24h"}}
-# Slack answers these when it has posted nothing, and so does a receiver that refuses a signature.
+_IDEMPOTENT = {"idempotency": {"holds_for": "24h"}}
+# Slack and receivers that refuse a signature answer with these, and have then posted nothing.
 _REFUSALS = "{{ reply.status in [400, 401, 403, 404, 405, 410, 413, 415, 422] }}"
 
 
 def callback_name(name: str) -> str:
-    """Of its adapter, and of its workflow."""
+    """Return the name of the callback's built-in adapter and workflow."""
     return f"{OWN}callback:{name}"
 
 
@@ -40,9 +40,9 @@ class _Webhook(Part):
 
 
 class _Receiver(Part):
-    """Its values are checked as those of the adapter that it stands for."""
+    """A receiver of alerts or callbacks. Its fields are validated as an adapter's fields."""
 
-    says: ClassVar[dict[str, str]]
+    contract_fields: ClassVar[dict[str, str]]
     webhook = fields.Nested(_Webhook)
     timeout = fields.Raw()
     retry = fields.Raw()
@@ -51,7 +51,7 @@ class _Receiver(Part):
     @post_load
     def _as_adapter(self, given: dict[str, Any], **_: Any) -> dict[str, Any]:
         call = _mail(given["smtp"]) if "smtp" in given else _webhook(given["webhook"])
-        document = {**self.says, "timeout": "15s", "retry": _RETRY, **call}
+        document = {**self.contract_fields, "timeout": "15s", "retry": _RETRY, **call}
         document |= {name: given[name] for name in ("timeout", "idempotency") if name in given}
         if "retry" in given:
             retry = given["retry"]
@@ -67,7 +67,7 @@ class _Receiver(Part):
 
 
 class _Channel(_Receiver):
-    says = {"effect": "an alert", "if_duplicated": "The team is told twice."}
+    contract_fields = {"effect": "an alert", "if_duplicated": "The team is told twice."}
     smtp = fields.Dict(error_messages={"invalid": Part.error_messages["type"]})
 
     @validates_schema
@@ -75,11 +75,11 @@ class _Channel(_Receiver):
         if ("webhook" in given) == ("smtp" in given):
             raise at(("webhook",), "An alert goes either by `webhook` or by `smtp`.")
         for name in sorted({"subject", "text", "html"} & {*given.get("smtp", ())}):
-            raise at(("smtp", name), _OURS)
+            raise at(("smtp", name), _MESSAGE_IS_FIXED)
 
 
 class CallbackSchema(_Receiver):
-    says = {
+    contract_fields = {
         "effect": "a callback to the initiator",
         "if_duplicated": "The initiator is told twice.",
         "consequence": "low",
@@ -121,7 +121,7 @@ def _webhook(given: dict[str, Any]) -> dict[str, Any]:
     }
     if "secret" in given:
         # Under Standard Webhooks, a receiver drops a message whose id it has seen.
-        return {"http": {**http, "sign": given["secret"]}, **contract, **_REMEMBERS}
+        return {"http": {**http, "sign": given["secret"]}, **contract, **_IDEMPOTENT}
     if isinstance(headers := http.get("headers", {}), dict):
         http["headers"] = {"webhook-id": "{{ key_uuid }}", **headers}
     return {"http": http, **contract}
@@ -149,7 +149,7 @@ def _check_address(http: dict[str, Any]) -> None:
 
 
 def _as_written(messages: Any) -> Any:
-    """An adapter's faults, under the names that the file has."""
+    """Rename the fields in an adapter's validation errors to the names used in the file."""
     if not isinstance(messages, dict):
         return messages
     names = {"http": "webhook", "sign": "secret"}
@@ -183,7 +183,7 @@ def build(
         }
     if not receivers:
         return {}, {}, None
-    pacing = {name: value for name, value in alerts.items() if name != "to"}
+    timing = {name: value for name, value in alerts.items() if name != "to"}
     wanted = {
         name: Subscription(
             each["initiator"], (*each["workflows"],) if "workflows" in each else None
@@ -196,5 +196,5 @@ def build(
             name: workflows.build(name, document, workflows.WorkflowSchema().load(document))
             for name, document in documents.items()
         },
-        Subscriptions(Alerting(**pacing) if alerts else None, wanted),
+        Subscriptions(Alerting(**timing) if alerts else None, wanted),
     )

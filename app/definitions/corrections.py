@@ -1,4 +1,4 @@
-"""Which revisable fields come straight from the run's input, and which steps read those."""
+"""Finds the revisable fields that are copied from the run's input, and the steps reading them."""
 
 from collections.abc import Collection
 from typing import Any
@@ -11,7 +11,7 @@ from app.policy.model.plan import FieldPath
 
 
 def passed_on(template: Any, revisable: Collection[str]) -> dict[str, FieldPath]:
-    """Return where in the run's input each field comes from. `template` is as it was written."""
+    """Return where in the run's input each field comes from. `template` is not compiled."""
     whole = () if template is None else _copied(template)
     if whole is not None:
         return {name: (*whole, name) for name in revisable}
@@ -33,7 +33,7 @@ def read_by(template: Any, correctable: Collection[FieldPath]) -> frozenset[Fiel
 
 
 def _overlap(field: FieldPath, read: tuple[str, ...]) -> bool:
-    """What an expression reads is known without positions in lists."""
+    """Compare paths without list indexes, which an expression's `reads` leaves out."""
     names = (part for part in field if isinstance(part, str))
     return all(one == other for one, other in zip(names, read, strict=False))
 

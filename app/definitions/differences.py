@@ -1,4 +1,4 @@
-"""What one set of definitions changes in another, by name."""
+"""Compares two sets of definitions, and names what was added, changed or removed."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Lengths of time, as the file and the command line write them."""
+"""Parses durations such as `1h30m`, for the definitions file, the API and the command line."""
 
 import re
 

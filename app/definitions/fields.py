@@ -1,4 +1,4 @@
-"""The kinds of field in counterfoil.yaml, each with errors that say how to mend it."""
+"""The field types of counterfoil.yaml. Each has error messages that say how to fix the value."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -50,8 +50,8 @@ class Part(Schema):
         given = original if isinstance(original, Mapping) else ()
         unknown = [name for name in given if name not in self.fields]
         if unknown:
-            mends = {name: suggestion(name, self.fields) for name in unknown}
-            raise ValidationError({name: [f"Unknown field. {mends[name]}"] for name in unknown})
+            fixes = {name: suggestion(name, self.fields) for name in unknown}
+            raise ValidationError({name: [f"Unknown field. {fixes[name]}"] for name in unknown})
 
 
 class Duration(fields.Field[float]):
@@ -114,7 +114,7 @@ class Value(fields.Field[Any]):
 
 
 class Computed(Value):
-    """A constant here would say the same of every reply."""
+    """A value that must be an expression, since a constant would be the same for every reply."""
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
         compiled = super()._deserialize(value)

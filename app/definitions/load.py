@@ -1,4 +1,4 @@
-"""From a file, or from a stored copy, to checked definitions."""
+"""Loads and validates definitions, from a file or from a stored copy."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -100,8 +100,8 @@ def _missing_adapters(given: dict[str, Any]) -> Iterator[tuple[FieldPath, str]]:
             users |= {(*path, undo): step[undo] for undo in ("withdraw", "release") if undo in step}
     for place, user in users.items():
         if (name := user["adapter"]) not in given["adapters"]:
-            mend = suggestion(name, given["adapters"])
-            yield (*place, "adapter"), f"There is no adapter `{name}`. {mend}"
+            fix = suggestion(name, given["adapters"])
+            yield (*place, "adapter"), f"There is no adapter `{name}`. {fix}"
 
 
 def _flatten(messages: Any, path: FieldPath) -> Iterator[tuple[FieldPath, str]]:

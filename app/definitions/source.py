@@ -1,4 +1,4 @@
-"""The YAML file: its content as plain JSON values, and the line on which each part stands."""
+"""Parses the YAML file into plain JSON values, and records the line number of each."""
 
 import json
 import re
@@ -21,7 +21,7 @@ MAX_BYTES = 1024 * 1024
 MAX_VALUES = 200_000
 _MOST_TEXT = 8 * MAX_BYTES
 FieldPath = tuple[str | int, ...]
-# As text copied from a web page has. YAML takes it for a letter.
+# Text that is copied from a web page often has no-break spaces, which YAML reads as letters.
 _FALSE_SPACE = re.compile(r" *(?:-|[\w-]+:)?\xa0", re.ASCII)
 _NO_BREAK = "a no-break space. Type a plain one in its place, or put quotes around the text."
 _TAG = "tag:yaml.org,2002:"
@@ -61,7 +61,7 @@ class Source:
     lines: dict[FieldPath, int] = field(default_factory=dict)
 
     def problem(self, path: FieldPath, message: str) -> Problem:
-        """A missing field is reported on the line of the nearest part that is there."""
+        """Locate an error in the file. A missing field gets the line of its nearest parent."""
         known = (path[:length] for length in range(len(path), 0, -1))
         line = next((self.lines[part] for part in known if part in self.lines), 1)
         return Problem(line, ".".join(map(str, path)), message)
@@ -73,8 +73,8 @@ def read(file: Path) -> Source:
             raise CounterfoilError(f"{file} is larger than the limit of 1 MiB.")
         return parse(file.read_bytes(), file)
     except FileNotFoundError:
-        mend = "Run `counterfoil init` to make one, or name yours with --config."
-        raise CounterfoilError(f"There is no file {file}. {mend}") from None
+        fix = "Run `counterfoil init` to make one, or name yours with --config."
+        raise CounterfoilError(f"There is no file {file}. {fix}") from None
     except OSError as error:
         raise CounterfoilError(f"{file} cannot be read: {error.strerror}.") from None
 
@@ -104,7 +104,7 @@ def _explain(error: MarkedYAMLError, content: bytes) -> str:
         if _FALSE_SPACE.match(line):
             return f"{found}. Line {number} has {_NO_BREAK}"
     if "'`'" in found:
-        return f"{found}. Remove any lines of ```, and put quotes around a value that starts so."
+        return f"{found}. Remove any lines of ```, and quote a value that starts with a backtick."
     if "'\\t'" in found:
         return f"{found}. Indent with spaces, not tabs."
     if error.context and error.context_mark:
@@ -124,7 +124,7 @@ class _Reader:
         return DefinitionsError(self.source.file, [problem])
 
     def value(self, node: Node, path: FieldPath) -> Any:
-        # Aliases can make a small file stand for a huge or an endless one.
+        # Aliases can expand a small file into a huge or an infinite one.
         self.count += 1
         if self.count > MAX_VALUES or self.size > _MOST_TEXT or len(path) > values.MAX_DEPTH:
             limit = f"{MAX_VALUES:,} values, 8 MiB or {values.MAX_DEPTH} levels"

@@ -1,4 +1,4 @@
-"""The likely mend for a name that is not known."""
+"""Suggests a correction for an unknown name."""
 
 from collections.abc import Collection
 from difflib import get_close_matches

@@ -1,4 +1,4 @@
-"""A workflow's definition."""
+"""Validates a workflow's definition, and builds its plan."""
 
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -36,12 +36,12 @@ class _Step(Part):
     release = fields.Nested(_Undo)
 
     @validates_schema
-    def _revises_what_it_has(self, step: dict[str, Any], **_: Any) -> None:
+    def _revisable_fields_exist(self, step: dict[str, Any], **_: Any) -> None:
         if isinstance(step.get("input"), dict):
             for index, name in enumerate(step.get("revisable", ())):
                 if name not in step["input"]:
-                    mend = suggestion(name, step["input"])
-                    raise at(("revisable", index), f"The step's input has no `{name}`. {mend}")
+                    fix = suggestion(name, step["input"])
+                    raise at(("revisable", index), f"The step's input has no `{name}`. {fix}")
 
 
 class WorkflowSchema(Part):
@@ -61,7 +61,7 @@ class WorkflowSchema(Part):
         return workflow
 
     @validates_schema
-    def _marks_what_it_has(self, workflow: dict[str, Any], **_: Any) -> None:
+    def _sensitive_fields_exist(self, workflow: dict[str, Any], **_: Any) -> None:
         sensitive.check(workflow.get("sensitive", ()), workflow.get("input"))
 
     @validates_schema
@@ -106,10 +106,10 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
             steps[step].get("milestone"),
             _undo(steps[step].get("withdraw")),
             _undo(steps[step].get("release")),
-            _drawn_on(steps[step].get("input"), earlier),
+            _steps_read(steps[step].get("input"), earlier),
             corrects[step],
             corrections.read_by(steps[step].get("input"), correctable),
-            _drawn_on(steps[step].get("input"), earlier, "input"),
+            _steps_read(steps[step].get("input"), earlier, "input"),
             computes(steps[step].get("input")),
         )
         for step, earlier in ancestors.items()
@@ -125,15 +125,15 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
     version = version_of(name, document)
     plan = Plan(name, version, plans, given.get("deadline"), given.get("confirm_within"))
     validator = validation.validator(given["input"]) if "input" in given else None
-    marked = sensitive_paths.parse(given.get("sensitive", ()))
-    return Workflow(plan, document, inputs, given.get("outcome"), validator, marked)
+    paths = sensitive_paths.parse(given.get("sensitive", ()))
+    return Workflow(plan, document, inputs, given.get("outcome"), validator, paths)
 
 
 def _undo(given: dict[str, Any] | None) -> Undo | None:
     return Undo(given["adapter"], given.get("limits")) if given else None
 
 
-def _drawn_on(template: Any, earlier: tuple[str, ...], *part: str) -> tuple[str, ...]:
+def _steps_read(template: Any, earlier: tuple[str, ...], *part: str) -> tuple[str, ...]:
     """Return the steps of which a template may read anything, or the named part."""
     paths = {path[: 2 + len(part)] for each in expressions_in(template) for path in each.reads}
     return tuple(
@@ -150,7 +150,10 @@ def _needs(steps: dict[str, Any]) -> dict[str, tuple[str, ...]]:
 
 
 def _ancestors(needs: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
-    """In the file's order, except that a step comes after what it needs."""
+    """Return each step's ancestors.
+
+    Steps keep the file's order, except that a step comes after the steps that it needs.
+    """
     TopologicalSorter(needs).prepare()
     found: dict[str, tuple[str, ...]] = {}
 
@@ -173,5 +176,5 @@ def _reads_only(allowed: tuple[str, ...], value: Any, path: tuple[str, ...]) -> 
                 raise at(
                     path,
                     f"`steps.{name}` is not a step that this one waits for (those are: {earlier}). "
-                    "Mend the name, or add it to `needs`.",
+                    "Fix the name, or add it to `needs`.",
                 )

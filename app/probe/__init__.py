@@ -1,1 +1,1 @@
-"""Trying a destination against the contract that is declared for it."""
+"""Tests a real destination against the contract that its adapter declares."""

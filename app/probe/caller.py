@@ -1,4 +1,4 @@
-"""The probe's calls: sent as a worker sends them, kept in a record, and never too soon."""
+"""Sends the probe's calls as a worker would, records them, and respects rate limits."""
 
 import asyncio
 import time
@@ -18,12 +18,12 @@ from app.policy.model.frozen import replace
 from app.probe import wording as words
 from app.probe.record import Record, Sent, Trial, may_send
 
-_WORTH_SAYING = 2.0
+_SHORTEST_REPORTED_WAIT = 2.0
 
 
 @dataclass(frozen=True)
 class ProbeCall:
-    """One key, and the request that is made under it."""
+    """An idempotency key and the request that is sent with it."""
 
     trial: Trial
     adapter: Adapter
@@ -34,7 +34,7 @@ class ProbeCall:
 
 
 @dataclass(frozen=True)
-class Pace:
+class TimeSource:
     clock: Callable[[], float] = time.time
     sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
 
@@ -65,16 +65,16 @@ class Caller:
         sender: Sender,
         environment: Mapping[str, str],
         say: Callable[[str], None],
-        pace: Pace,
+        time_source: TimeSource,
     ) -> None:
-        self.record, self.say, self.clock = record, say, pace.clock
+        self.record, self.say, self.clock = record, say, time_source.clock
         self.calls_in_flight: set[asyncio.Task[Sent]] = set()
         self.results: dict[str, Any] = {}  # By reference.
-        self._sender, self._environment, self._sleep = sender, environment, pace.sleep
+        self._sender, self._environment, self._sleep = sender, environment, time_source.sleep
         self._not_before = 0.0
 
     async def wait_until(self, moment: float) -> None:
-        if moment - self.clock() >= _WORTH_SAYING:
+        if moment - self.clock() >= _SHORTEST_REPORTED_WAIT:
             self.say(words.waiting(moment - self.clock()))
         while (left := moment - self.clock()) > 0:
             await self._sleep(left)
@@ -87,8 +87,8 @@ class Caller:
         hang_up_after: float | None = None,
         **names: Any,
     ) -> Sent:
-        """Again for as long as every copy is rate limited, which leaves no effect."""
-        give_up_at = self.clock() + self.record.patience
+        """Send a call, and retry while every copy is rate limited, which leaves no effect."""
+        give_up_at = self.clock() + self.record.max_wait
         pause = probe_call.adapter.contract.retry.backoff
         while True:
             if self._not_before > give_up_at:
@@ -125,12 +125,12 @@ class Caller:
         try:
             made = call_for(probe_call, kind, self._environment, began_at, **names)
         except RenderError as error:
-            attempt_result = AttemptResult(call.unsendable(error, began_at))
+            result = AttemptResult(call.unsendable(error, began_at))
         except Exception as error:  # The effects that were made must still be reported.
-            attempt_result = AttemptResult(call.crashed(error, may_have_sent=False, now=began_at))
+            result = AttemptResult(call.crashed(error, may_have_sent=False, now=began_at))
         else:
             key_uuid = made.scope.get("key_uuid")
-            attempt_result = await self._sender.perform(made, Gate(is_open), self.clock)
+            result = await self._sender.perform(made, Gate(is_open), self.clock)
         for timer in timers:
             timer.cancel()
         target = probe_call.target or names.get("reference")
@@ -140,15 +140,15 @@ class Caller:
             kind,
             probe_call.key,
             began_at,
-            attempt_result.observation,
+            result.observation,
             key_uuid,
             target,
             hung_up,
         )
         self.note(sent)
-        if attempt_result.observation.result is not None:
-            named = names.get("reference") or next(iter(attempt_result.observation.references), "")
-            self.results[named] = attempt_result.result
+        if result.observation.result is not None:
+            named = names.get("reference") or next(iter(result.observation.references), "")
+            self.results[named] = result.result
         return sent
 
     def note(self, sent: Sent) -> None:

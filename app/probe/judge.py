@@ -1,7 +1,6 @@
-"""Which of a contract's guarantees a probe saw hold, or break. Anything less is untested."""
+"""Decides from a probe's record whether each guarantee held, broke or is untested."""
 
 from app.policy.model.enums import ErrorCode, Kind, Outcome
-from app.probe import record as probing
 from app.probe.record import (
     WRITTEN,
     Fate,
@@ -10,19 +9,21 @@ from app.probe.record import (
     Sent,
     Trial,
     Undo,
+    duplicates,
     effects,
     may_hide_an_effect,
     names_effects,
     planned,
     refused,
     repeats_for,
+    strays,
     to_withdraw,
     withdrawal_of,
 )
 from app.probe.results import OUT_OF_REACH, Check, CheckResult, CheckStatus, Result, ResultCode
 
-# A lookup that is meant for the very end of `absent_after` begins a moment later.
-_PUNCTUAL = 1.0
+# The allowed delay, in seconds, for a lookup that is scheduled for the end of `absent_after`.
+_ALLOWED_DELAY = 1.0
 
 
 def judge(record: Record) -> dict[Check, CheckResult]:
@@ -48,7 +49,7 @@ def judge(record: Record) -> dict[Check, CheckResult]:
 
 
 def result_of(record: Record, verdicts: dict[Check, CheckResult]) -> Result:
-    found = {v.standing for v in verdicts.values() if v.ground not in OUT_OF_REACH}
+    found = {v.status for v in verdicts.values() if v.code not in OUT_OF_REACH}
     if CheckStatus.BROKE in found:
         return Result.BROKE
     if record.halt is Halt.INTERRUPTED:
@@ -64,8 +65,11 @@ def _not_tried(record: Record) -> CheckResult:
     )
 
 
-def _fruitless(record: Record, calls: list[Sent]) -> CheckResult:
-    """A reply that the definition cannot read is its fault. An outage is nobody's."""
+def _why_no_success(record: Record, calls: list[Sent]) -> CheckResult:
+    """Explain why calls did not succeed.
+
+    An unreadable reply is the definition's fault and breaks the check. An outage does not.
+    """
     if not calls:
         return _not_tried(record)
     observation = calls[-1].observation
@@ -82,7 +86,7 @@ def _reference(record: Record) -> CheckResult:
         return CheckResult(
             ResultCode.AS_PROMISED, made[:1], observation=record.writes(Trial.REPEAT)[0].observation
         )
-    return _fruitless(record, record.of(Trial.REPEAT, Kind.WRITE))
+    return _why_no_success(record, record.of(Trial.REPEAT, Kind.WRITE))
 
 
 def _rejection(record: Record) -> CheckResult:
@@ -92,18 +96,22 @@ def _rejection(record: Record) -> CheckResult:
     if listed := record.listed(Trial.REPEAT):
         return CheckResult(ResultCode.REJECTED_YET_MADE, listed)
     lookup = record.contract.lookup
-    if lookup and _ruled_out(record, writes[0]) and not probing.strays(record):
+    if lookup and _ruled_out(record, writes[0]) and not strays(record):
         return CheckResult(ResultCode.AS_PROMISED, observation=writes[0].observation)
     return CheckResult(ResultCode.CANNOT_COUNT)
 
 
 def _one_effect(record: Record, trial: Trial) -> CheckResult:
     writes, made = record.writes(trial), record.made(trial)
-    if duplicates := probing.duplicates(record, trial):
-        return CheckResult(ResultCode.DUPLICATED, duplicates)
+    if references := duplicates(record, trial):
+        return CheckResult(ResultCode.DUPLICATED, references)
     if not made:
         is_first = trial is Trial.REPEAT
-        return _not_tried(record) if is_first else _fruitless(record, record.of(trial, Kind.WRITE))
+        return (
+            _not_tried(record)
+            if is_first
+            else _why_no_success(record, record.of(trial, Kind.WRITE))
+        )
     if replay := next((write for write in writes if write.observation.replayed), None):
         return CheckResult(ResultCode.NOT_THE_FIRST_RESULT, observation=replay.observation)
     if len(writes) < 2:
@@ -139,19 +147,23 @@ def _key_lifetime(record: Record) -> CheckResult:
 def _lookup(record: Record) -> CheckResult:
     found = _found(record, Trial.REPEAT)
     control = record.of(Trial.UNUSED_KEY, Kind.LOOKUP)
-    if found.standing is CheckStatus.HELD and not any(map(_is_answer, control)):
-        return _fruitless(record, control)
+    if found.status is CheckStatus.HELD and not any(map(_is_answer, control)):
+        return _why_no_success(record, control)
     return found
 
 
 def _found(record: Record, trial: Trial) -> CheckResult:
-    if strays := probing.strays(record):
-        ground = ResultCode.LISTS_STRANGERS if record.lookups_differ else ResultCode.SAME_INPUT
-        return CheckResult(ground, strays)
+    if references := strays(record):
+        code = ResultCode.LISTS_STRANGERS if record.lookups_differ else ResultCode.SAME_INPUT
+        return CheckResult(code, references)
     write = next((each for each in record.writes(trial) if each.succeeded), None)
     if write is None:
         is_first = trial is Trial.REPEAT
-        return _not_tried(record) if is_first else _fruitless(record, record.of(trial, Kind.WRITE))
+        return (
+            _not_tried(record)
+            if is_first
+            else _why_no_success(record, record.of(trial, Kind.WRITE))
+        )
     looks = record.of(trial, Kind.LOOKUP)
     for look in looks:
         if write.observation.references[0] in look.observation.references:
@@ -160,7 +172,7 @@ def _found(record: Record, trial: Trial) -> CheckResult:
     if listed := record.listed(trial):
         return CheckResult(ResultCode.OTHER_REFERENCE, (*write.observation.references, *listed))
     if not any(map(_is_answer, looks)):
-        return _fruitless(record, looks)
+        return _why_no_success(record, looks)
     return CheckResult(
         ResultCode.NOT_FOUND, seconds=looks[-1].began_at - write.observation.ended_at
     )
@@ -173,17 +185,15 @@ def _lookup_lag(record: Record) -> CheckResult:
             lag = look.began_at - write.observation.ended_at
             return CheckResult(ResultCode.RULED_OUT_WRONGLY, write.observation.references, lag)
     found = _found(record, Trial.REPEAT)
-    if found.standing is not CheckStatus.HELD:
+    if found.status is not CheckStatus.HELD:
         return (
-            found
-            if found.standing is CheckStatus.UNTESTED
-            else CheckResult(ResultCode.CANNOT_COUNT)
+            found if found.status is CheckStatus.UNTESTED else CheckResult(ResultCode.CANNOT_COUNT)
         )
     look = next(
         each for each in record.of(Trial.REPEAT, Kind.LOOKUP) if each.observation.references
     )
     due_at = absent_from(record, record.writes(Trial.REPEAT)[0]) or 0.0
-    is_late = look.began_at > due_at + _PUNCTUAL
+    is_late = look.began_at > due_at + _ALLOWED_DELAY
     return CheckResult(ResultCode.FOUND_LATE, seconds=found.seconds) if is_late else found
 
 
@@ -195,7 +205,7 @@ def absent_from(record: Record, write: Sent) -> float | None:
 
 
 def _ruled_out(record: Record, write: Sent) -> Sent | None:
-    """Rule 5: the first lookup from which a worker would conclude that the write made nothing."""
+    """Return the first lookup from which a worker would conclude absence (evidence rule 5)."""
     due_at = absent_from(record, write)
     for look in record.of(write.trial, Kind.LOOKUP):
         is_empty = (
@@ -216,7 +226,7 @@ def _progress(record: Record) -> CheckResult:
         return CheckResult(ResultCode.AS_PROMISED, (done.target or "",))
     if polls and _is_answer(polls[-1]):
         return CheckResult(ResultCode.HALTED if record.halt else ResultCode.STILL_QUEUED)
-    return _fruitless(record, polls)
+    return _why_no_success(record, polls)
 
 
 def _withdrawal(record: Record) -> CheckResult:
@@ -231,7 +241,7 @@ def _withdrawal(record: Record) -> CheckResult:
         for target in targets
         if fates.get(target) is not Fate.WITHDRAWN
     ]
-    worst = sorted(verdicts, key=lambda verdict: verdict.standing is not CheckStatus.BROKE)
+    worst = sorted(verdicts, key=lambda verdict: verdict.status is not CheckStatus.BROKE)
     return worst[0] if worst else CheckResult(ResultCode.AS_PROMISED, tuple(targets))
 
 
@@ -244,4 +254,4 @@ def _not_withdrawn(record: Record, calls: list[Sent]) -> CheckResult:
         )
     if calls and (calls[-1].succeeded or _is_answer(calls[-1])):
         return CheckResult(ResultCode.STILL_QUEUED)
-    return _fruitless(record, calls)
+    return _why_no_success(record, calls)

@@ -1,4 +1,4 @@
-"""What a probe sent and saw, what it may do next, and what it has left behind."""
+"""Records a probe's calls, and derives what it may send next and which effects it has left."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _STILL_RUNNING = 409
 
 
 class Trial(StrEnum):
-    """Each has a key of its own, but the withdrawal, which has one for each effect."""
+    """One experiment of the probe. Each has its own key, and a withdrawal has one per effect."""
 
     REPEAT = auto()  # Its first write is the probe's first, whatever the contract.
     UNUSED_KEY = auto()  # Looked up, and never written.
@@ -30,7 +30,7 @@ class Halt(StrEnum):
 class Undo(StrEnum):
     NONE = auto()
     READY = auto()
-    QUEUES = auto()  # Ready, and its reference only means queued.
+    QUEUES = auto()  # Like READY, but its reference only means that the withdrawal is queued.
     NEEDS_A_RUN = auto()  # Its input is made from other steps, or from a run's own input.
 
 
@@ -42,7 +42,7 @@ class Sent:
     began_at: float
     observation: Observation
     key_uuid: str | None = None
-    target: str | None = None  # The effect that is withdrawn, or else polled.
+    target: str | None = None  # The reference of the effect that is withdrawn or polled.
     hung_up: bool = False
 
     @property
@@ -61,10 +61,10 @@ class Sent:
 @dataclass(frozen=True)
 class Record:
     contract: Contract
-    patience: float  # The longest that the probe waits for any one thing.
+    max_wait: float  # The limit on each wait, in seconds.
     undo: Undo = Undo.NONE
     declares_rejections: bool = False
-    lookups_differ: bool = True  # False if they go by an input that several keys share.
+    lookups_differ: bool = True  # False if lookups search by an input that several keys share.
     sent: tuple[Sent, ...] = ()
     halt: Halt | None = None
 
@@ -78,7 +78,7 @@ class Record:
         return _references(each for each in self.writes(trial) if each.succeeded)
 
     def listed(self, trial: Trial) -> tuple[str, ...]:
-        """Nothing, from a lookup that cannot tell one key from another."""
+        """Return the references that lookups listed, or none if they confuse keys."""
         return () if strays(self) else _references(self.of(trial, Kind.LOOKUP))
 
 
@@ -86,22 +86,28 @@ WRITTEN = (Trial.REPEAT, Trial.CONCURRENT, Trial.DROPPED_REPLY, Trial.KEY_LIFETI
 
 
 def repeats_for(contract: Contract) -> float | None:
-    """Rule 4: how long after the first send a worker might still begin a repeat."""
+    """Return how long after the first send a worker may begin a repeat (evidence rule 4)."""
     if contract.holds_for is None or contract.holds_for <= contract.timeout:
         return None
     return contract.holds_for - contract.timeout
 
 
 def planned(record: Record) -> list[Trial]:
-    """Only what is promised is tried: a repeat without a key would be a duplicate on purpose."""
+    """Return the trials that the contract calls for.
+
+    Only declared guarantees are tried, since a repeat without a key would make a duplicate.
+    """
     span = repeats_for(record.contract)
     if span is None:
         return [Trial.REPEAT, *[Trial.DROPPED_REPLY] * bool(record.contract.lookup)]
-    return [t for t in WRITTEN if t is not Trial.KEY_LIFETIME or span <= record.patience]
+    return [t for t in WRITTEN if t is not Trial.KEY_LIFETIME or span <= record.max_wait]
 
 
 def may_send(record: Record, trial: Trial, kind: Kind, now: float) -> bool:
-    """Asked just before the first byte. A repeat goes only while a worker's would."""
+    """Decide, just before the first byte, whether a call may be sent.
+
+    A write is repeated only for as long as a worker would repeat it.
+    """
     if record.halt:
         return False
     earlier = record.writes(trial) if kind is Kind.WRITE and trial in WRITTEN else []
@@ -109,23 +115,26 @@ def may_send(record: Record, trial: Trial, kind: Kind, now: float) -> bool:
 
 
 def duplicates(record: Record, trial: Trial) -> tuple[str, ...]:
-    """Replies and lookups are counted apart, since they may name one effect differently."""
+    """Return a trial's references if it made several effects.
+
+    Replies and lookups are counted separately, since they may name one effect differently.
+    """
     most = max(record.made(trial), record.listed(trial), key=len)
     return most if len(most) > 1 else ()
 
 
 def may_go_on(record: Record) -> bool:
-    """After one duplicate, more trials would only make more of them."""
+    """Return whether to run more trials. After one duplicate, they would only make more."""
     return bool(record.made(Trial.REPEAT)) and not any(duplicates(record, t) for t in WRITTEN)
 
 
 def may_hang_up(record: Record) -> bool:
-    """Only where a repeat can finish the work, and a lookup can count what came of it."""
+    """Allow a hang-up only if a repeat can finish the work and a lookup can count the effects."""
     return repeats_for(record.contract) is not None and is_counted(record, Trial.REPEAT)
 
 
 def strays(record: Record) -> tuple[str, ...]:
-    """What lookups listed under a key that did not make it."""
+    """Return the references that lookups listed under a key that did not create them."""
     found = list(_references(record.of(Trial.UNUSED_KEY, Kind.LOOKUP)))
     for trial in WRITTEN:
         others = {made for other in WRITTEN if other is not trial for made in record.made(other)}
@@ -139,7 +148,7 @@ def is_shared(record: Record, reference: str) -> bool:
 
 
 def names_effects(record: Record, trial: Trial) -> bool:
-    """Whether a second effect would have had another reference."""
+    """Return whether a second effect would have had a different reference."""
     return not any(
         is_shared(record, reference) or any(key and key in reference for key in (w.key, w.key_uuid))
         for w in record.writes(trial)
@@ -148,7 +157,7 @@ def names_effects(record: Record, trial: Trial) -> bool:
 
 
 def is_counted(record: Record, trial: Trial) -> bool:
-    """Whether a lookup, begun after the last write, listed all that is known of."""
+    """Return whether a lookup that began after the last write listed every known effect."""
     made, last_at = (
         record.made(trial),
         max((w.observation.ended_at for w in record.writes(trial)), default=0),
@@ -177,14 +186,17 @@ def may_hide_an_effect(record: Record, trial: Trial) -> bool:
 
 
 def refused(record: Record, trial: Trial) -> set[str | None]:
-    """Queued work that came to nothing."""
+    """Return the references of queued work that the destination later rejected."""
     return {
         p.target for p in record.of(trial, Kind.POLL) if p.observation.outcome is Outcome.REJECTED
     }
 
 
 def to_withdraw(record: Record) -> list[tuple[Trial, str]]:
-    """Only what a reply to one of its own writes named. A faulty lookup can list anybody's."""
+    """Return the effects to withdraw: only those that replies to the probe's writes named.
+
+    A faulty lookup could list anybody's effects.
+    """
     if record.undo not in (Undo.READY, Undo.QUEUES):
         return []
     return [
@@ -208,7 +220,7 @@ class Effect:
     key_uuid: str | None
     reference: str | None
     fate: Fate
-    withdrawal: str | None = None  # Its reference.
+    withdrawal: str | None = None  # The withdrawal's reference.
 
 
 def effects(record: Record) -> list[Effect]:

@@ -1,4 +1,4 @@
-"""What a probe checks, and the grounds on which a check holds, breaks or stays untested."""
+"""The probe's checks, and the result codes that say why each held, broke or is untested."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -28,7 +28,7 @@ class CheckStatus(StrEnum):
 
 
 class ResultCode(StrEnum):
-    """Why. `_STANDINGS` says which of these are a pass or a breach."""
+    """The reason for a check's status. A code that is not in `_STATUSES` means untested."""
 
     AS_PROMISED = auto()
     NOT_DECLARED = auto()
@@ -57,7 +57,7 @@ class ResultCode(StrEnum):
     NEEDS_A_SERVER = auto()
 
 
-_STANDINGS = {
+_STATUSES = {
     ResultCode.AS_PROMISED: CheckStatus.HELD,
     ResultCode.NOT_DECLARED: CheckStatus.NOT_DECLARED,
     ResultCode.DUPLICATED: CheckStatus.BROKE,
@@ -74,14 +74,14 @@ OUT_OF_REACH = (ResultCode.OUTLASTS_THE_PROBE, ResultCode.NOT_PROVOKED, ResultCo
 
 @dataclass(frozen=True)
 class CheckResult:
-    ground: ResultCode
+    code: ResultCode
     references: tuple[str, ...] = ()
     seconds: float | None = None
     observation: Observation | None = None
 
     @property
-    def standing(self) -> CheckStatus:
-        return _STANDINGS.get(self.ground, CheckStatus.UNTESTED)
+    def status(self) -> CheckStatus:
+        return _STATUSES.get(self.code, CheckStatus.UNTESTED)
 
 
 class Result(StrEnum):

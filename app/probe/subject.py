@@ -1,4 +1,4 @@
-"""What is probed: an adapter, its samples and its withdrawal, checked before anything is sent."""
+"""Finds the adapter to probe and its withdrawal, and checks the samples before sending."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ class Subject:
     name: str = field(default_factory=lambda: f"probe-{secrets.token_hex(6)}")
 
     def probe_call(self, trial: Trial) -> ProbeCall:
-        """As if each key belonged to a run of its own."""
+        """Build a trial's call, as if each trial were a separate run."""
         number, undo = _KEYED.index(trial), self.withdrawal
         run = {
             "id": f"{self.name}-{number + 1}",
@@ -65,8 +65,10 @@ class Subject:
         """Return a key of the form that real runs send, with the probe's name as its seed."""
         return keys.key_for(run["id"], step, 1, self.name)
 
-    def undoing(self, trial: Trial, reference: str, number: int, **result: Any) -> ProbeCall:
-        """Raises RenderError if its input cannot be made, or a rule holds it back."""
+    def withdrawal_call(
+        self, trial: Trial, reference: str, number: int, **result: Any
+    ) -> ProbeCall:
+        """Build a withdrawal. Raises RenderError if its input fails or a rule blocks it."""
         made, undo = self.probe_call(trial), self.withdrawal
         assert undo is not None
         effect = {"reference": reference, **result}
@@ -75,17 +77,17 @@ class Subject:
         value = made.input if undo.input is None else value_of(undo.input, scope)
         key = self._key(made.run, f"{undo.step}.withdraw-{number}")
         probe_call = ProbeCall(Trial.WITHDRAWAL, undo.adapter, key, value, made.run, reference)
-        self.screen(probe_call)
+        self.check_rules(probe_call)
         return probe_call
 
-    def screen(self, probe_call: ProbeCall) -> None:
-        """A probe has nobody to approve it, so any rule that applies holds it back."""
+    def check_rules(self, probe_call: ProbeCall) -> None:
+        """Raise if any policy rule applies, since nobody can approve a probe's call."""
         for rule in self.definitions.rules.values():
             scope = {"input": probe_call.input, "run": probe_call.run}
             if rule.adapter == probe_call.adapter.contract.adapter and truth_of(rule.when, scope):
-                raise RenderError(f"the rule {rule.name} holds it back")
+                raise RenderError(f"the rule {rule.name} blocks it")
 
-    def blank_record(self, patience: float) -> Record:
+    def blank_record(self, max_wait: float) -> Record:
         adapter, undo = self.adapter, Undo.NONE
         if self.withdrawal:
             undo = Undo.QUEUES if self.withdrawal.adapter.contract.queues else Undo.READY
@@ -94,17 +96,20 @@ class Subject:
         read = names_in(*vars(lookup.call).values(), lookup.references) if lookup else frozenset()
         inputs = {repr(self.probe_call(trial).input) for trial in _KEYED}
         differ = bool(read & {"key", "key_uuid", "run"}) or len(inputs) == len(_KEYED)
-        return Record(adapter.contract, patience, undo, adapter.rejected is not None, differ)
+        return Record(adapter.contract, max_wait, undo, adapter.rejected is not None, differ)
 
     def first_request(self, environment: Mapping[str, str]) -> str:
-        """Less its secrets. Renders every request that it can, so that no fault is met half way."""
+        """Return the first request's method and URL, without secrets.
+
+        Every write and lookup is rendered here, so that an error is found before any is sent.
+        """
         undo = self.withdrawal
         used = [self.adapter, *([undo.adapter] if undo and not undo.needs_a_run else [])]
         if unset := missing_from(environment, used):
             raise CannotProbe(f"These are not set: {', '.join(unset)}.")
         try:
             for probe_call in map(self.probe_call, _KEYED):
-                self.screen(probe_call)
+                self.check_rules(probe_call)
                 for kind in (Kind.WRITE, *[Kind.LOOKUP] * bool(self.adapter.lookup)):
                     call_for(probe_call, kind, environment, 0.0)
         except RenderError as error:
@@ -115,14 +120,17 @@ class Subject:
         return f"{shown.method} {shown.url}"
 
     def withdrawal_fault(self, environment: Mapping[str, str]) -> str | None:
-        """Rendered for a made-up reference, so that a person hears of it before they agree."""
+        """Render the withdrawal with a dummy reference, and return the error if it fails.
+
+        The user then sees the problem before they agree to the probe.
+        """
         undo = self.withdrawal
         if undo is None or undo.needs_a_run:
             return None
         if self.adapter.result is not None and {"result", "steps"} & names_in(undo.input):
-            return None  # There is no making up a result.
+            return None  # It needs a result, for which there is no dummy value.
         try:
-            call_for(self.undoing(Trial.REPEAT, "1", 1), Kind.WRITE, environment, 0.0)
+            call_for(self.withdrawal_call(Trial.REPEAT, "1", 1), Kind.WRITE, environment, 0.0)
         except RenderError as error:
             return str(error)
         return None
@@ -143,7 +151,7 @@ def subject_in(
         if plan.adapter == name
     }
     if step is not None and step not in choices:
-        raise CannotProbe(f"{step} is no step that calls {name}. {suggestion(step, choices)}")
+        raise CannotProbe(f"No step named {step} calls {name}. {suggestion(step, choices)}")
     found = {n: undo for n, undo in choices.items() if undo and step in (None, n)}
     if len(found) > 1:
         raise CannotProbe(
@@ -163,7 +171,7 @@ def _withdrawal(definitions: Definitions, workflow: Workflow, step: str) -> With
         return None
     template = inputs.withdrawal if plan.withdraw else inputs.release
     adapter = definitions.adapters[undo.adapter]
-    # The sample is the step's input. It is the run's too only if the step passes that on as it is.
+    # The sample is the step's input. It is also the run's only if the step passes that on as it is.
     needs_a_run = (
         (inputs.forward is not None and "input" in names_in(template))
         or any(other != step for each in expressions_in(template) for other in each.steps)

@@ -1,4 +1,4 @@
-"""The trials, in order. They gather observations, and app.policy says what those show."""
+"""Runs the probe's trials in order. They only gather observations, which judge.py interprets."""
 
 import asyncio
 import contextlib
@@ -17,7 +17,7 @@ from app.policy.model.enums import Kind, Outcome
 from app.policy.model.frozen import replace
 from app.probe import judge
 from app.probe import wording as words
-from app.probe.caller import Caller, Pace, ProbeCall, WaitTooLong
+from app.probe.caller import Caller, ProbeCall, TimeSource, WaitTooLong
 from app.probe.record import (
     WRITTEN,
     Halt,
@@ -35,7 +35,7 @@ from app.probe.subject import Subject
 _AT_ONCE = 4
 _TRIES = 4
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0
-_LATE = 0.9  # Of the time in which a worker might repeat, so that the repeat is still allowed.
+_LATE = 0.9  # The late repeat is sent at this fraction of the time in which it is allowed.
 
 
 async def probe(
@@ -44,11 +44,11 @@ async def probe(
     folder: Path,
     environment: Mapping[str, str],
     say: Callable[[str], None],
-    pace: Pace,
+    time_source: TimeSource,
 ) -> Record:
-    """Returns what was seen so far if it is interrupted, since effects may have been made."""
+    """Run the trials. If interrupted, still return the record, since effects may exist."""
     sender = Sender(folder)
-    caller = Caller(record, sender, environment, say, pace)
+    caller = Caller(record, sender, environment, say, time_source)
     trials = asyncio.create_task(_Trials(subject, caller).run())
 
     def interrupt() -> None:
@@ -103,7 +103,7 @@ class _Trials:
             await self._withdraw(trial, reference, numbers[trial])
 
     def _begin(self, probe_call: ProbeCall) -> ProbeCall:
-        """The key is shown before it is used, so that even a killed probe can be followed up."""
+        """Print the key before it is used, so that a killed probe's effects can be found."""
         self.caller.say(words.doing(probe_call.trial, probe_call.key))
         return probe_call
 
@@ -112,10 +112,10 @@ class _Trials:
         write = await self.caller.send(probe_call)
         if self.contract.lookup and write.arrived:
             due_at = judge.absent_from(self.record, write)
-            # Only an effect that exists is worth waiting for, or the time that would rule one out.
+            # Keep looking only for an effect that exists, or until `absent_after` has passed.
             in_reach = (
                 due_at
-                if due_at and due_at <= write.observation.ended_at + self.record.patience
+                if due_at and due_at <= write.observation.ended_at + self.record.max_wait
                 else 0.0
             )
             until = math.inf if write.succeeded else in_reach
@@ -154,14 +154,17 @@ class _Trials:
             await self._repeat(probe_call)
 
     async def _repeat(self, probe_call: ProbeCall) -> None:
-        """More than once only while the answer is unclear, as when the first is still running."""
+        """Repeat the write.
+
+        Try again while the outcome is unclear, as when the first is still running.
+        """
         for number in range(_TRIES):
             await self.caller.wait_until(self.caller.clock() + _FIRST_PAUSE * (3**number - 1))
             if (await self.caller.send(probe_call)).observation.outcome is not Outcome.UNCLEAR:
                 return
 
     async def _count(self, probe_call: ProbeCall) -> None:
-        """A lookup that never found the first effect is not waited for again."""
+        """Look up a trial's effects. Do not wait for a lookup that missed the first effect."""
         if self.record.listed(Trial.REPEAT) and self.record.writes(probe_call.trial):
             made = {*self.record.made(probe_call.trial)}
             works = self.record.made(Trial.REPEAT)[0] in self.record.listed(Trial.REPEAT)
@@ -176,11 +179,13 @@ class _Trials:
         )
 
     async def _withdraw(self, trial: Trial, reference: str, number: int) -> None:
-        """Never repeated, since the withdrawal's own key is not what has been tested."""
+        """Send a withdrawal once. It is never repeated, since its own key was not tested."""
         results = self.caller.results
         known = {"result": results[reference]} if reference in results else {}
         try:
-            probe_call = self._begin(self.subject.undoing(trial, reference, number, **known))
+            probe_call = self._begin(
+                self.subject.withdrawal_call(trial, reference, number, **known)
+            )
         except RenderError as error:
             now = self.caller.clock()
             observation = unsendable(error, now)
@@ -200,14 +205,14 @@ class _Trials:
         also_at: float | None = None,
         **names: Any,
     ) -> None:
-        """Ever more slowly, until there is an answer, patience ends, or it keeps failing."""
+        """Look up or poll with backoff, until `is_enough`, `max_wait` or repeated failures."""
         clock, pause, failures = self.caller.clock, _FIRST_PAUSE, 0
-        give_up_at = clock() + self.record.patience
+        give_up_at = clock() + self.record.max_wait
         while True:
             asked = await self.caller.send(probe_call, kind, **names)
             failures = 0 if asked.observation.outcome is Outcome.ANSWERED else failures + 1
             if is_enough(asked) or failures == _TRIES or asked.began_at >= give_up_at:
                 return
-            marks = [at for at in (also_at, give_up_at) if at and at > asked.began_at]
-            await self.caller.wait_until(min(clock() + pause, *marks))
+            wake_times = [at for at in (also_at, give_up_at) if at and at > asked.began_at]
+            await self.caller.wait_until(min(clock() + pause, *wake_times))
             pause = min(pause * 2, _LONGEST_PAUSE)

@@ -1,4 +1,4 @@
-"""What a probe will do, what it is doing and what it found, in words."""
+"""The messages that a probe prints: its warning, its progress and its results."""
 
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import Mode, Outcome
@@ -36,15 +36,15 @@ _NOT_DECLARED = {
     Check.CALLBACK: "There is no `callback`.",
     Check.WITHDRAWAL: "No step withdraws or releases this adapter's effects.",
 }
-_GROUNDS = {
+_REASONS = {
     ResultCode.NOT_DECLARED: "A write in doubt is never repeated, so the probe repeated none.",
-    ResultCode.DUPLICATED: "One key made several effects: {references}. {mend}",
+    ResultCode.DUPLICATED: "One key made several effects: {references}. {fix}",
     ResultCode.NOT_THE_FIRST_RESULT: "A repeat did not get the first result. {seen}",
     ResultCode.UNREADABLE: "The definition could not read the reply. {seen}",
     ResultCode.REJECTED_YET_MADE: "The sample was rejected, yet a lookup lists {references}. "
     "Narrow `rejected`, or leave such entries out of `references`.",
     ResultCode.LISTS_STRANGERS: "Under a key that did not make them, it listed {references}. "
-    "A step in doubt would take another's effect for its own. Filter by the key.",
+    "A step in doubt would mistake another step's effect for its own. Filter by the key.",
     ResultCode.OTHER_REFERENCE: "The reply and the lookup disagree: {references}. "
     "One effect would count as two. Make `reference` and `references` read the same field.",
     ResultCode.RULED_OUT_WRONGLY: "{seconds} after {references} was made, a lookup ruled it out, "
@@ -52,22 +52,22 @@ _GROUNDS = {
     ResultCode.WITHDRAWAL_REFUSED: "The withdrawal of {references} was refused. {seen}",
     ResultCode.NO_SUCCESS: "{seen}",
     ResultCode.NO_FIRST_EFFECT: "The sample did not succeed.",
-    ResultCode.SPARED: "Left out after a duplicate, so as to make no more.",
-    ResultCode.NOT_REPEATED: "No repeat got through while the key held.",
+    ResultCode.SPARED: "Skipped after a duplicate, to avoid making more.",
+    ResultCode.NOT_REPEATED: "No repeat got through before the key expired.",
     ResultCode.CANNOT_COUNT: "Neither the replies nor a lookup show how many effects were made. "
     "Count them at the destination.",
-    ResultCode.SAME_INPUT: "The lookup goes by the input, which the writes shared. "
+    ResultCode.SAME_INPUT: "The lookup searches by input, and the writes shared one. "
     "Give five different samples, one on each line.",
     ResultCode.NOT_FOUND: "The effect was still not listed after {seconds}. "
-    "Mend the lookup, or raise --max-wait.",
+    "Fix the lookup, or raise --max-wait.",
     ResultCode.FOUND_LATE: (
         "It was listed after {seconds}. No lookup was answered in time to say more."
     ),
     ResultCode.STILL_QUEUED: "The work was still queued. --max-wait sets how long to wait.",
-    ResultCode.NEEDS_A_RUN: "Its input is made from parts of a run, which a probe does not have.",
-    ResultCode.NOTHING_TO_WITHDRAW: "No reply named an effect that was surely the probe's own.",
+    ResultCode.NEEDS_A_RUN: "Its input needs data from a run, and a probe has no run.",
+    ResultCode.NOTHING_TO_WITHDRAW: "No reply named an effect that the probe certainly made.",
     ResultCode.HALTED: "{halt}",
-    ResultCode.OUTLASTS_THE_PROBE: "It is {lifetime}, which is longer than --max-wait.",
+    ResultCode.OUTLASTS_THE_PROBE: "The key lasts {lifetime}, longer than --max-wait.",
     ResultCode.NEEDS_A_SERVER: "Callbacks go to a running server. Try one with a test run.",
     ResultCode.NOT_PROVOKED: "The sample was not rejected. To test this, probe with one that is.",
 }
@@ -79,18 +79,18 @@ _HALTS = {
 _OUTCOMES = {
     Outcome.REJECTED: "It was rejected",
     Outcome.RATE_LIMITED: "It was rate limited",
-    Outcome.NOT_SENT: "It was not sent or not taken",
+    Outcome.NOT_SENT: "It was not sent, or not accepted",
 }
 _FATES = {
-    Fate.STANDS: "It stands.",
+    Fate.STANDS: "It still exists.",
     Fate.MAY_EXIST: "An effect may exist. Look for it under this key.",
     Fate.WITHDRAWAL_OPEN: "Its withdrawal was sent, and is not known to be done.",
     Fate.WITHDRAWN: "It was withdrawn.",
 }
 _RESULTS = {
-    Result.HELD: "Every guarantee that was tested held, this once.",
-    Result.BROKE: "The contract broke. Mend the definition before a run relies on it.",
-    Result.INCONCLUSIVE: "Nothing broke, but not all that was tried could be tested.",
+    Result.HELD: "Every guarantee that was tested held in this probe.",
+    Result.BROKE: "The contract broke. Fix the definition before a run relies on it.",
+    Result.INCONCLUSIVE: "Nothing broke, but some guarantees could not be tested.",
     Result.INTERRUPTED: "The probe was interrupted before its end.",
 }
 NOTHING_LEFT = "It left no effect behind."
@@ -112,7 +112,7 @@ def warning(record: Record, request: str, undone_by: str | None, limits: str | N
 
 
 def doubtful_withdrawal(fault: str) -> str:
-    return f"The withdrawal may not be sent, since a rehearsal of it failed: {fault}."
+    return f"The withdrawal may not be sent, since a dry run of it failed: {fault}."
 
 
 def doing(trial: Trial, key: str) -> str:
@@ -125,27 +125,23 @@ def waiting(seconds: float) -> str:
 
 def reason(record: Record, check: Check, verdict: CheckResult) -> str:
     own = {ResultCode.AS_PROMISED: _HELD, ResultCode.NOT_DECLARED: _NOT_DECLARED}.get(
-        verdict.ground, {}
+        verdict.code, {}
     )
     is_keyed = repeats_for(record.contract) is not None
     hung_up = any(each.hung_up for each in record.sent)
     named, more = verdict.references[:_NAMED], len(verdict.references) - _NAMED
-    text = (own.get(check) or _GROUNDS[verdict.ground]).format(
+    text = (own.get(check) or _REASONS[verdict.code]).format(
         references=series([*named, *[f"{more} more"] * (more > 0)]),
         seconds=_seconds(verdict.seconds or 0.0),
         lifetime=span(record.contract.holds_for or 0.0),
         seen=_seen(verdict.observation) if verdict.observation else "",
         halt=_HALTS[record.halt],
-        mend=f"{'Shorten `holds_for`' if check is Check.KEY_LIFETIME else 'Remove `idempotency`'}, "
+        fix=f"{'Shorten `holds_for`' if check is Check.KEY_LIFETIME else 'Remove `idempotency`'}, "
         "or send the key as the destination expects it.",
-        dropped="The probe hung up on a write" if hung_up else "A reply was set aside",
+        dropped="The probe hung up on a write" if hung_up else "A reply was ignored",
         recovery="a repeat" if is_keyed else "a lookup",
     )
-    if (
-        check is Check.REFERENCE
-        and verdict.ground is ResultCode.AS_PROMISED
-        and verdict.observation
-    ):
+    if check is Check.REFERENCE and verdict.code is ResultCode.AS_PROMISED and verdict.observation:
         return f"{text} {verdict.observation.detail or ''}".rstrip()
     return text
 

@@ -1,4 +1,4 @@
-"""Where a store lives, and the hold on a store that is found somewhere else."""
+"""Records where a store lives, and stops a store that is opened elsewhere from sending."""
 
 import os
 
@@ -72,12 +72,12 @@ def put_off_review(conn: Connection, run: int, until: float) -> None:
 
 
 def _hold(conn: Connection, now: float) -> None:
-    # Whatever is added from here on says nothing of when the copy was made. So a restore's
-    # starting point is kept now, and a copy of a held copy keeps the earlier one.
+    # Later events say nothing about when the copy was made, so record a restore's starting point
+    # now. A copy of a held copy keeps the earlier time.
     first = update(store).filter_by(copied_at=None)
     at = restore.last_known_at(conn)
     conn.execute(first.values(copied_at=at, copied_definitions=store.c.definitions))
-    # A worker would otherwise take these up, and apply their deadlines before it left them alone.
+    # Dequeue the steps, or a worker would claim them and apply their deadlines despite the hold.
     queued = update(steps).where(steps.c.lane.is_not(None))
     conn.execute(queued.values(lane=None, next_at=None, review_at=now))
     global_state.restamp(conn)

@@ -1,4 +1,4 @@
-"""Bringing a database to this release's format."""
+"""Migrates a database to this release's format, and marks backups and moved stores."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ TABLE = "counterfoil_format"
 
 
 def upgrade(conn: Connection, to: str = "head") -> None:
-    """Under the write lock, so that processes which start together migrate once between them."""
+    """Run the migrations. Hold the write lock, so that only one starting process migrates."""
     from alembic import command
     from alembic.config import Config
 
@@ -23,7 +23,7 @@ def upgrade(conn: Connection, to: str = "head") -> None:
 
 
 def format_of(conn: Connection) -> str | None:
-    """None if it is empty. Refuses one that is not this release's to change."""
+    """Return the database's format, or None if it is empty. Raises if it must not be used."""
     tables = inspect(conn).get_table_names()
     if not tables:
         return None
@@ -37,7 +37,7 @@ def format_of(conn: Connection) -> str | None:
         )
     if marked:
         advice = "Use that one" if marked.startswith("moved") else "Run the same `move` again"
-        raise CounterfoilError(f"This store is shut, and marked as {marked}. {advice}.")
+        raise CounterfoilError(f"This store is closed, and marked as {marked}. {advice}.")
     if found not in FORMATS:
         raise CounterfoilError(
             f"The database has format {found}, from a newer release than this one, which reads "
@@ -53,6 +53,6 @@ def mark_of(conn: Connection) -> str:
 
 
 def mark(conn: Connection, words: str) -> None:
-    """In the format's name, because every release refuses a format that it does not know."""
+    """Append a marker to the format's name, because every release refuses an unknown format."""
     marking = "UPDATE counterfoil_format SET version_num = trim(substr(version_num, 1, 4) || :mark)"
     conn.execute(text(marking), {"mark": f" {words}"})

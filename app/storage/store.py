@@ -1,4 +1,4 @@
-"""Opening the database, and its transactions."""
+"""Opens the database, and provides its transactions."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 class Store:
     def __init__(self, url: str | Path) -> None:
-        """Creates or migrates the database, and holds it if it turns out to be a copy."""
+        """Create or migrate the database. If it is a copy, stop it from sending."""
         self.backend = backend_for(url)
         self.clock: Callable[[], float] = self.backend.clock
         try:
@@ -34,18 +34,18 @@ class Store:
         return self.backend.file
 
     def read(self) -> AbstractContextManager[Connection]:
-        """One consistent snapshot. It holds up no writer."""
+        """Begin a read of one consistent snapshot. It blocks no writer."""
         return self._guarded(self.backend.read())
 
     def query_once(self, query: Callable[[Connection], T]) -> T:
-        """For one reading statement, which needs no transaction around it."""
+        """Run a single read statement without a transaction."""
         with self._reporting():
             return self.backend.query_once(query)
 
     def write(
         self, lock_scope: LockScope = LockScope.COMMAND, notify: bool = False
     ) -> AbstractContextManager[Connection]:
-        """On disk by the time that the block is left. With `ring`, the workers are then woken."""
+        """Begin a write, which is on disk when the block ends. `notify` then wakes the workers."""
         return self._guarded(self.backend.write(lock_scope, notify))
 
     def mark_progress(self) -> None:
@@ -87,7 +87,7 @@ class Store:
         try:
             yield
         except (exc.IntegrityError, exc.ProgrammingError, exc.DataError):
-            raise  # Our own fault, which trying again would not mend.
+            raise  # This is a bug in Counterfoil, so a retry would not help.
         except (exc.DBAPIError, exc.TimeoutError) as error:
             raise StoreUnavailable.of(self.backend.name, error) from error
 
@@ -112,7 +112,7 @@ def backend_for(url: str | Path) -> Backend:
     raise CounterfoilError(f"Only SQLite and PostgreSQL are supported, not {kind}.")
 
 
-_MEND = "Name yours with --database, or start `counterfoil serve` to make a new one."
+_FIX = "Name yours with --database, or start `counterfoil serve` to make a new one."
 
 
 def existing(database: str | Path) -> Store:
@@ -122,24 +122,24 @@ def existing(database: str | Path) -> Store:
 
 @contextmanager
 def as_it_is(database: str | Path) -> Iterator[Backend]:
-    """Neither migrated nor adopted."""
+    """Open an existing store without migrating or changing it."""
     existing_file(database)
     with closing(backend_for(database)) as backend:
         with reporting(backend.name), backend.read() as conn:
             found = migrate.format_of(conn)
         if found is None:
-            raise CounterfoilError(f"There is no store in {backend.name}. {_MEND}")
+            raise CounterfoilError(f"There is no store in {backend.name}. {_FIX}")
         yield backend
 
 
 def existing_file(database: str | Path) -> Path | None:
     if (file := file_in(database)) and not file.is_file():
-        raise CounterfoilError(f"There is no store at {file}. {_MEND}")
+        raise CounterfoilError(f"There is no store at {file}. {_FIX}")
     return file
 
 
 def file_in(database: str | Path) -> Path | None:
-    """None unless it is SQLite's."""
+    """Return the database's file, or None if it is not SQLite."""
     if isinstance(database, Path):
         return database.resolve()
     url = parsed(database, "sqlite")

@@ -21,8 +21,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 # SQLite numbers rows by itself only in a column that is declared as INTEGER.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 _CLUSTERED = {"sqlite_with_rowid": False}
-# In the order that the summary groups by, and then all else that it and the worklist's sorts read.
-# Neither then visits a row, and a step that never meets a fault is not in the index.
+# The columns that the summary groups by, in order, and then the others that it and the worklist's
+# sorts read. Both are answered from the index alone, which leaves out steps that never had a
+# problem.
 _ON_WORKLIST = (
     "category", "dead", "deadline_near", "retryable", "direction", "family",
     "reason_family", "actor_family", "actor", "dispatch",
@@ -70,7 +71,7 @@ class RunRow(Model):
 
 
 class StepRow(Model):
-    """`facts` is the fold of the step's events. The other columns are derived, to search by."""
+    """`facts` is the step as the reducer built it. The other columns are derived, for queries."""
 
     __tablename__ = "steps"
     __table_args__ = (
@@ -138,7 +139,10 @@ class EventRow(Model):
 
 
 class PayloadRow(Model):
-    """Inputs, requests and results, apart from the rows that change and read only when needed."""
+    """Inputs, requests and results.
+
+    They are kept out of the rows that change, and read on demand.
+    """
 
     __tablename__ = "payloads"
 
@@ -209,12 +213,15 @@ class StoreRow(Model):
     definitions: Mapped[str | None]
     identity: Mapped[str] = mapped_column(server_default="")  # New keys are derived from it.
     upgraded_at: Mapped[float | None]  # Until then, it may have given runs keys of the old form.
-    is_separate: Mapped[bool] = mapped_column(server_default=false())  # See `World.is_separate`.
+    # See `GlobalState.is_separate`.
+    is_separate: Mapped[bool] = mapped_column(server_default=false())
     location: Mapped[str | None]  # Where it was last opened. See `Backend.location`.
-    # While it is held as a copy: its last event's time, and its definitions, when it was found.
+    # While it is held as a copy: the last event's time and the definitions when the copy was
+    # detected.
     copied_at: Mapped[float | None]
     copied_definitions: Mapped[str | None]
-    replaced_file: Mapped[str | None]  # A process was started with it, and it did not take effect.
+    # An outdated definitions file that a process was started with.
+    replaced_file: Mapped[str | None]
 
 
 class AdapterRow(Model):
@@ -271,7 +278,7 @@ class AttemptCountRow(Model):
 
 
 class NoticeRow(Model):
-    """A change that waits for its alert or its callback."""
+    """The outbox: a change whose alert or callback has not been started yet."""
 
     __tablename__ = "notices"
     __table_args__ = (Index("notices_by_topic", "topic", "tell_by"),)
@@ -284,7 +291,7 @@ class NoticeRow(Model):
     tell_by: Mapped[float]
 
 
-class PaceRow(Model):
+class ThrottleRow(Model):
     __tablename__ = "paces"
 
     topic: Mapped[str] = mapped_column(primary_key=True)
@@ -293,7 +300,7 @@ class PaceRow(Model):
 
 
 class ConsoleRow(Model):
-    """One row at most: where links lead, as `serve` last said."""
+    """At most one row: the console's URL for links in alerts, as `serve` last set it."""
 
     __tablename__ = "console"
 
@@ -372,4 +379,4 @@ sign_ins, sign_in_links = SignInRow.__table__, SignInLinkRow.__table__
 bulks, bulk_steps = BulkRow.__table__, BulkStepRow.__table__
 sign_in_attempts = SignInAttemptRow.__table__
 audit, attempt_counts = AuditRow.__table__, AttemptCountRow.__table__
-notices, paces, console = NoticeRow.__table__, PaceRow.__table__, ConsoleRow.__table__
+notices, paces, console = NoticeRow.__table__, ThrottleRow.__table__, ConsoleRow.__table__

@@ -10,4 +10,4 @@ OUTPUT_HIDDEN = "This output may hold a sensitive value. An admin can reveal it 
 
 
 def not_hidden(fields: Collection[str]) -> str:
-    return f"Choose one that is hidden: {series(fields)}." if fields else "Nothing here is hidden."
+    return f"Choose a hidden field: {series(fields)}." if fields else "Nothing here is hidden."

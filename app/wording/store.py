@@ -1,18 +1,18 @@
-"""What is said of a restored store, and of data that retention has removed."""
+"""Messages about the store: restores, copies, retention, missing workers and old definitions."""
 
 REMOVED = "Removed by retention."
-INTERVAL = "The store knows nothing from {since} to {until}. Steps in doubt: {doubts:,}."
+INTERVAL = "The store has no record from {since} to {until}. Steps in doubt: {doubts:,}."
 BEFORE_RESUMING = (
-    "Make sure that no process of the store that was lost is still running.",
-    "Have the runs of that interval submitted again, under their ids. Until you resume, each "
+    "Make sure that no process is still running on the lost store.",
+    "Submit the runs of that interval again, with their original ids. Until you resume, each "
     "starts in doubt. After that, each is sent as new.",
-    "Do again what was decided in that interval: stops, pauses, withdrawals, disabled accounts, "
+    "Repeat the decisions made in that interval: stops, pauses, withdrawals, disabled accounts, "
     "revoked tokens and changed passwords.",
 )
 CHOOSE_ACCESS = (
     "Nothing was changed. The copy has tokens or passwords of {names}, and cannot know which were "
-    "revoked since. Pass --revoke-access to end them all. Or pass --keep-access, and shut out "
-    "again whoever was shut out since, before you start `serve`."
+    "revoked since. Pass --revoke-access to revoke them all. Or pass --keep-access, and before "
+    "you start `serve`, revoke again any access that was revoked since the copy was made."
 )
 NEXT = "All writes are paused, and lookups go on. Start `serve`. Then `counterfoil resume store`."
 RESUMED = "Writes go on. A step in doubt is sent only when that is shown to be safe."
@@ -28,7 +28,7 @@ HELD = "This store was copied or moved, and sends nothing until an admin says wh
 IF_MOVED = (
     "If the original has run since the copy was made, or ever runs again, steps are sent twice."
 )
-MOVED = "The store is at home here, and is no longer held as a copy."
+MOVED = "The store's new location is recorded, and it is no longer held as a copy."
 SEPARATE = (
     "This is now a store of its own, with new keys. It sends nothing for the runs that it had. "
     "New runs are sent as usual, so check that its settings name the destinations that you mean."
@@ -38,7 +38,7 @@ SEPARATE = (
 NO_WORKER = "No worker has been seen for {span}, so nothing is sent or looked up."
 NO_SCHEDULER = (
     "No scheduler and no worker has been seen for {span}, so nothing is sent or "
-    "looked up, and no lease or deadline is watched."
+    "looked up, and leases and deadlines do not expire."
 )
 RUN_UNREADABLE = "Counterfoil's own code raised an error on this run."
 REPLACED_FILE = (

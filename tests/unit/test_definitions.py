@@ -80,7 +80,7 @@ policy:
         ("{adapter: charge, when", "{adapter: x, when", 24, "no adapter `x`"),
     ],
 )
-def test_error_gives_file_line_and_mend(old, new, line, said):
+def test_error_gives_file_line_and_fix(old, new, line, said):
     assert old in GOOD
     with pytest.raises(DefinitionsError) as refusal:
         from_text(GOOD.replace(old, new, 1))

@@ -1,4 +1,4 @@
-"""Whatever a probe sees, its verdicts claim no more than that, and it hides no effect."""
+"""A probe's verdicts claim no more than it observed, and its report lists every effect."""
 
 import random
 
@@ -13,7 +13,7 @@ from app.probe.record import WRITTEN, Halt, Record, Sent, Trial, Undo, to_withdr
 CHECKS = dict(
     zip(WRITTEN, ("repeat", "concurrent_repeats", "dropped_reply", "key_lifetime"), strict=True)
 )
-SETBACKS = [
+FAILURES = [
     (Outcome.UNCLEAR, ErrorCode.TIMED_OUT, None),
     (Outcome.UNCLEAR, ErrorCode.UNDECLARED_STATUS, 409),
     (Outcome.UNCLEAR, ErrorCode.REPLY_UNREADABLE, 200),
@@ -33,7 +33,7 @@ def any_record(chance):
         good = Outcome.SUCCEEDED if kind is Kind.WRITE else Outcome.ANSWERED
         seen = Observation(good, now, None, 200, references, complete=True)
         if chance.random() < 0.25:
-            outcome, code, status = chance.choice(SETBACKS)
+            outcome, code, status = chance.choice(FAILURES)
             seen = Observation(outcome, now, code, status)
         sent.append(Sent(trial, kind, f"key:{trial}", now, seen))
 

@@ -1,4 +1,4 @@
-"""`probe`."""
+"""The `probe` command, which tests a destination against its adapter's contract."""
 
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -24,10 +24,13 @@ _EXIT_CODES = {"held": 0, "broke": 3, "inconclusive": 4, "interrupted": 130}
     help="The adapter's input, as JSON. With JSON Lines, each key takes the next line.",
 )
 @click.option(
-    "--step", metavar="WORKFLOW/STEP", help="Whose withdrawal to use, if several have one."
+    "--step", metavar="WORKFLOW/STEP", help="The step whose withdrawal to use, if several have one."
 )
 @click.option(
-    "--max-wait", type=Span(0), default="3m", help="For a rate limit, a lookup or queued work."
+    "--max-wait",
+    type=Span(0),
+    default="3m",
+    help="The longest wait for a rate limit, a lookup or queued work.",
 )
 @click.option("--yes", "-y", is_flag=True, help="Make real effects without asking.")
 @output
@@ -45,7 +48,7 @@ def probe(place: Place, adapter: str, file: BinaryIO, step: str | None, **given:
     from app.cli.files.text import content_of
     from app.definitions.load import load
     from app.probe import trials
-    from app.probe.caller import Pace
+    from app.probe.caller import TimeSource
     from app.probe.subject import subject_in
     from app.probe.wording import doubtful_withdrawal, warning
 
@@ -65,7 +68,9 @@ def probe(place: Place, adapter: str, file: BinaryIO, step: str | None, **given:
         exits.report(refusal, given["output"])
         raise SystemExit(exits.NOT_SENT) from None
     folder = place.config.resolve().parent
-    view = view_of(asyncio.run(trials.probe(subject, record, folder, os.environ, _say, Pace())))
+    view = view_of(
+        asyncio.run(trials.probe(subject, record, folder, os.environ, _say, TimeSource()))
+    )
     printing.show(view, given["output"], _print)
     raise SystemExit(_EXIT_CODES[view["result"]])
 
@@ -89,8 +94,8 @@ def view_of(record: "Record") -> dict[str, Any]:
         "checks": [
             {
                 "name": check,
-                "verdict": verdict.standing,
-                "code": verdict.ground,
+                "verdict": verdict.status,
+                "code": verdict.code,
                 "text": words.reason(record, check, verdict),
             }
             for check, verdict in verdicts.items()

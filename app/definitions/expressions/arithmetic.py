@@ -15,9 +15,9 @@ from typing import Any
 from app import values
 from app.values import Plain
 
-MAX_DIGITS = 4300  # Python reads and writes no longer integer.
+MAX_DIGITS = 4300  # Python refuses to convert a longer integer to or from text.
 _MAX_BITS = int((MAX_DIGITS - 1) * math.log2(10))
-_SIGNIFICANT = 28  # The digits that are kept of a number whose decimals never end.
+_SIGNIFICANT = 28  # Significant digits kept of a non-terminating decimal.
 _TOO_LONG = "the number would have thousands of digits"
 _DECIMAL = re.compile(r"\s*[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?\s*")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -43,7 +43,7 @@ class Ratio(Fraction):
 
 
 def is_number(value: Any) -> bool:
-    """True and false count as 1 and 0, so that `sum` can count them."""
+    """Return whether it is a number. Booleans are, so that `sum` can count them."""
     return isinstance(value, int | float | Decimal) or type(value) is Ratio
 
 

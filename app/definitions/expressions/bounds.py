@@ -1,4 +1,4 @@
-"""Operators, filters and methods that could make a huge value from a small one, checked first."""
+"""Refuses operators, filters and methods that would make a huge value, before they run."""
 
 import functools
 import re
@@ -21,9 +21,13 @@ def bounded(filters: dict[str, Callable[..., Any]]) -> dict[str, Callable[..., A
     return {name: _filter(name, filters[name]) for name in names}
 
 
+def value_position(original: Callable[..., Any]) -> int:
+    """Return the index of a filter's value. Jinja passes its context first to some filters."""
+    return 1 if hasattr(original, "jinja_pass_arg") else 0
+
+
 def _filter(name: str, original: Callable[..., Any]) -> Callable[..., Any]:
-    # Jinja hands some filters its context or environment ahead of the value.
-    position = 1 if hasattr(original, "jinja_pass_arg") else 0
+    position = value_position(original)
 
     @functools.wraps(original)
     def checked(*arguments: Any, **options: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Jinja's filters and tests, made exact, and made strict wherever Jinja would guess."""
+"""Replaces Jinja's filters and tests with exact ones, which raise where Jinja would guess."""
 
 import base64
 import functools
@@ -60,13 +60,8 @@ def install(environment: Environment) -> None:
     )
 
 
-def _position(original: Filter) -> int:
-    """Jinja hands some filters its context or environment ahead of the value."""
-    return 1 if hasattr(original, "jinja_pass_arg") else 0
-
-
 def _lists_only(name: str, original: Filter) -> Filter:
-    position = _position(original)
+    position = bounds.value_position(original)
 
     @functools.wraps(original)
     def checked(*arguments: Any, **options: Any) -> Any:
@@ -81,7 +76,7 @@ def _lists_only(name: str, original: Filter) -> Filter:
 
 
 def _text_only(name: str, original: Filter) -> Filter:
-    position = _position(original)
+    position = bounds.value_position(original)
 
     @functools.wraps(original)
     def checked(*arguments: Any, **options: Any) -> Any:
@@ -133,7 +128,7 @@ def _round(value: Any, precision: Any = 0, method: str = "common") -> Any:
 
 
 def _float(value: Any, default: Any = _NO_DEFAULT) -> Any:
-    """Jinja's own `int` and `float` turn anything unreadable into 0."""
+    """Convert to a number or raise. Jinja's `int` and `float` return 0 for invalid input."""
     if (number := _number_in(value)) is not None:
         return computed(fraction_of(number))
     if default is _NO_DEFAULT:

@@ -87,7 +87,7 @@ def percent(template: str, given: Any) -> str:
 
 
 class Formatter(SandboxedFormatter):
-    """Does the work of one call of `template.format`."""
+    """Formats the fields of one call of `template.format`."""
 
     def __init__(self, environment: Environment, template: str) -> None:
         super().__init__(environment)
@@ -105,7 +105,7 @@ class Formatter(SandboxedFormatter):
 
 
 def _escaped_for(template: str, value: Any, text: str) -> str:
-    """A template that is marked as HTML escapes each value that is not."""
+    """Escape a value that is not marked as HTML, if the template is."""
     return escape(text) if isinstance(template, Markup) and not isinstance(value, Markup) else text
 
 

@@ -19,9 +19,9 @@ def describe(value: Any) -> str:
 
 
 def as_json(value: Any) -> Any:
-    """Raises for an undefined name, however deep it lies, and for anything that JSON lacks.
+    """Convert a value to JSON types, in a form that `values.text` writes without exponents.
 
-    `values.text` writes no number of the result with an exponent.
+    Raises for an undefined name at any depth, and for any type that JSON lacks.
     """
     return value if type(value) in _UNCHANGED else _Converter().value(value)
 

@@ -1,4 +1,4 @@
-"""What `+ - * / // % **` do with each kind of value in an expression."""
+"""Applies `+ - * / // % **` to each kind of value in an expression."""
 
 import re
 from typing import Any

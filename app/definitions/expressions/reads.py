@@ -1,4 +1,4 @@
-"""Which fields an expression reads, as far as its text tells."""
+"""Finds the fields that an expression reads, from its syntax tree."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from app.policy.privacy.sensitive_paths import Path
 
 
 def path_of(node: nodes.Node) -> Path | None:
-    """For an expression that only fetches a field. An index into a list is left out."""
+    """Return the path, without list indexes, if the expression only fetches a field."""
     if isinstance(node, nodes.Name):
         return (node.name,)
     if isinstance(node, nodes.Getitem) and isinstance(node.arg, nodes.Const):
@@ -18,7 +18,7 @@ def path_of(node: nodes.Node) -> Path | None:
 
 
 def paths_in(node: nodes.Node) -> Iterator[Path]:
-    """A field that is chosen as it runs counts as all that it is chosen from."""
+    """Yield each path that is read. A key chosen at run time counts as its whole parent."""
     if path := path_of(node):
         yield path
     else:

@@ -43,7 +43,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
         return _DecimalLexer(self)
 
     def getitem(self, obj: Any, argument: Any) -> Any:
-        """A field is never a method, so `reply.json.items` cannot be mistaken for one."""
+        """Look up a field and never a method, so that `reply.json.items` is the field."""
         try:
             return obj[argument]
         except (TypeError, LookupError):
@@ -97,7 +97,7 @@ class _Exact(NodeTransformer):
         return self.generic_visit(node)
 
     def source(self, node: Any) -> Any:
-        """Rewrite a value from which only a field is taken, and which so need not be copied."""
+        """Rewrite a value without copying it, since only one of its fields is read."""
         match node:
             case nodes.Name():
                 return node

@@ -1,4 +1,7 @@
-"""Most expressions only read and compare fields. These give Jinja's answer without its context."""
+"""Evaluates expressions that only read and compare fields, without the cost of a Jinja context.
+
+Most expressions are of this kind. The results are the same as Jinja's.
+"""
 
 import operator
 from collections.abc import Callable

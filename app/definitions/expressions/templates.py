@@ -1,4 +1,4 @@
-"""Values with `{{ … }}` in them: compiled once, then evaluated against a scope."""
+"""Compiles values that contain `{{ … }}`, and evaluates them against a scope."""
 
 import copy
 from collections.abc import Callable, Collection, Iterator
@@ -22,7 +22,7 @@ Scope = dict[str, Any]
 
 
 class BadExpression(ValueError):
-    """Found when the file is loaded. `path` leads from the compiled value to the fault."""
+    """An expression cannot be compiled. `path` locates it within the value."""
 
     def __init__(self, message: str, path: tuple[str | int, ...] = ()) -> None:
         super().__init__(message)
@@ -30,7 +30,7 @@ class BadExpression(ValueError):
 
 
 class RenderError(Exception):
-    """Found when a value is evaluated."""
+    """An expression cannot be evaluated."""
 
     def __init__(self, problem: str, field: str = "", is_setting: bool = False) -> None:
         super().__init__(problem)
@@ -50,11 +50,11 @@ class Expression:
     names: frozenset[str]
     variables: tuple[str, ...]  # The arguments of env().
     secrets: tuple[str, ...]
-    steps: tuple[str, ...]  # What it reads of `steps`.
+    steps: tuple[str, ...]  # The names of the steps that it reads.
     reads: frozenset[tuple[str, ...]]
     copies: tuple[str, ...] | None  # The field, if it does nothing but fetch one.
     filters: frozenset[str]
-    literals: frozenset[str]  # The texts that are typed in it, apart from the names of fields.
+    literals: frozenset[str]  # Its string literals, not counting field names.
     alternatives: "tuple[Expression, ...]"  # The two sides, if it is `a or b`.
 
     def evaluate(self, scope: Scope) -> Any:
@@ -82,7 +82,7 @@ class Text:
 
 
 def compile_value(value: Any, names: Collection[str]) -> Any:
-    """The same tree, with a `Text` for each string that holds an expression."""
+    """Return the same tree, with a `Text` for each string that holds an expression."""
     if isinstance(value, str):
         return _compile_text(value, (*names,)) if "{{" in value or "{%" in value else value
     if not isinstance(value, dict | list):
@@ -117,7 +117,7 @@ def value_of(tree: Any, scope: Scope) -> Any:
 
 
 def truth_of(tree: Any, scope: Scope) -> bool:
-    """Strict, since the text "false" would otherwise count as true."""
+    """Evaluate a test. Only a boolean or null is accepted, or the text "false" would be true."""
     value = value_of(tree, scope)
     if value is None or isinstance(value, bool):
         return bool(value)
@@ -156,7 +156,7 @@ def names_in(*trees: Any) -> frozenset[str]:
 
 
 class _FieldsAsItems(NodeTransformer):
-    """`a.b` reads a field. Only `a.b(…)` reaches a method."""
+    """Rewrites `a.b` to read a field, so that only `a.b(…)` reaches a method."""
 
     def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:  # noqa: N802
         return nodes.Getitem(self.visit(node.node), nodes.Const(node.attr), "load", lineno=1)
@@ -206,8 +206,8 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
             raise BadExpression(f"`{name}` is not known here. {suggestion(name, allowed)}")
     for found in tree.find_all(nodes.Filter):
         if found.name not in FILTERS:
-            mend = suggestion(found.name, FILTERS)
-            raise BadExpression(f"There is no filter `{found.name}`. {mend}")
+            fix = suggestion(found.name, FILTERS)
+            raise BadExpression(f"There is no filter `{found.name}`. {fix}")
     steps = [
         str(item.arg.value)
         for item in tree.find_all(nodes.Getitem)
@@ -222,12 +222,15 @@ def _compile(node: nodes.Node, allowed: Collection[str]) -> Expression:
 
 
 def _copy_of(node: nodes.Node) -> nodes.Node:
-    """Compiling changes a node in place. The copy shares the environment."""
+    """Copy a node, since compiling changes it in place. The copy shares the environment."""
     return copy.deepcopy(node, {id(SANDBOX): SANDBOX})
 
 
 def _arguments(tree: nodes.Node, function: str, uses: int) -> tuple[str, ...]:
-    """Names are fixed in the file, so that data can never choose which setting is read."""
+    """Return the names passed to env() or secret().
+
+    They must be literals, so that data can never choose which setting is read.
+    """
     found = [
         call.args[0].value
         for call in tree.find_all(nodes.Call)

@@ -1,4 +1,4 @@
-"""The values of `format` that an input schema checks. Any other is only a description."""
+"""Checks the values of JSON Schema's `format` that are supported. Any other format is ignored."""
 
 import calendar
 import ipaddress
@@ -48,7 +48,7 @@ def _is_date_time(text: str) -> bool:
 
 
 def _is_email(text: str) -> bool:
-    """Letters of any script are allowed, as in RFC 6531, since real addresses have them."""
+    """Check an address. Letters of any script are allowed, as in RFC 6531 and in real use."""
     is_plausible = len(text) <= _LONGEST_EMAIL and text.isprintable()
     return is_plausible and _has_valid_address(_EMAIL.fullmatch(text))
 
@@ -66,7 +66,7 @@ def _has_valid_address(found: re.Match[str] | None) -> bool:
     return True
 
 
-# Each has its check, and the words for what is expected.
+# Each format has a check, and a description of a valid value for the error message.
 FORMATS: dict[str, tuple[Callable[[str], object], str]] = {
     "date": (_is_date, "a date, such as 2030-01-31"),
     "date-time": (_is_date_time, "a date and time with its zone, such as 2030-01-31T14:05:00Z"),

@@ -17,7 +17,7 @@ _BRANCHES = ("allOf", "anyOf", "oneOf", "then", "else")
 
 
 def with_integers(schema: Any, value: Any) -> Any:
-    """Return the same object if nothing in it changes."""
+    """Return the value with whole numbers as integers, or the same object if nothing changes."""
     if not (isinstance(schema, dict) and _has_whole_decimal(value)):
         return value
     target_of = cache(partial(referred_to, schema))

@@ -1,4 +1,4 @@
-"""JSON Schema keywords that the library gets wrong, leaves out, or takes unbounded time over."""
+"""Replaces the JSON Schema keywords that the library gets wrong, omits, or runs without a limit."""
 
 import time
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ import regex
 from jsonschema import Draft202012Validator, ValidationError
 
 from app.definitions.expressions import arithmetic
-from app.definitions.input_schema import patterns as ecma_patterns
 from app.definitions.input_schema.formats import FORMATS
+from app.definitions.input_schema.patterns import compiled
 from app.errors import CounterfoilError
 
 Errors = Iterator[ValidationError]
@@ -19,13 +19,13 @@ seconds_left: ContextVar[float] = ContextVar("seconds_left", default=PATTERN_SEC
 
 
 class Undecided(CounterfoilError):
-    """The schema gives no verdict on an input. It ends a batch, where each run could do so."""
+    """The schema could not be evaluated. This ends a batch, since every run might fail alike."""
 
     code = "invalid"
 
 
 def _multiple_of(validator: Any, unit: Any, value: Any, _: Any) -> Errors:
-    """The library's own rounds the quotient."""
+    """Check `multipleOf` exactly. The library's version rounds the quotient."""
     try:
         if validator.is_type(value, "number") and arithmetic.calculate("%", value, unit):
             yield ValidationError(f"{value} is not a multiple of {unit}")
@@ -41,7 +41,7 @@ def _format(_: Any, name: str, value: Any, __: Any) -> Errors:
 
 
 def _unique_items(_: Any, wanted: Any, value: Any, __: Any) -> Errors:
-    """The library's own compares every object with every other."""
+    """Check `uniqueItems` in linear time. The library's version compares every pair of objects."""
     if wanted and isinstance(value, list) and len({*map(_identity, value)}) < len(value):
         yield ValidationError("The list has non-unique elements")
 
@@ -58,11 +58,11 @@ def _identity(value: Any) -> Any:
 
 
 def _matches(pattern: str, text: str) -> bool:
-    """`re` cannot be stopped, and would hold up every thread while it backtracks."""
+    """Match with a time limit. `re` has none, and blocks all threads while it backtracks."""
     left = seconds_left.get()
     try:
-        compiled, began = ecma_patterns.compiled(pattern), time.thread_time()
-        found = compiled.search(text, timeout=max(left, 0.0), concurrent=False)
+        matcher, began = compiled(pattern), time.thread_time()
+        found = matcher.search(text, timeout=max(left, 0.0), concurrent=False)
     except regex.error as error:
         raise Undecided(f"The pattern {pattern[:100]} cannot be read: {error}.") from None
     except TimeoutError:
@@ -93,7 +93,7 @@ def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any
 
 
 def _unevaluated_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
-    """The library's own matches `patternProperties` with `re`."""
+    """Check `unevaluatedProperties`. The library's version matches patterns with `re`."""
     if isinstance(value, dict):
         others = {name: part for name, part in schema.items() if name != "unevaluatedProperties"}
         known = {"properties": {*_evaluated(validator.evolve(schema=others), value)}}

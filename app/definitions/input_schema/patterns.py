@@ -36,7 +36,7 @@ _MEANINGS = {
 
 @lru_cache(maxsize=512)
 def compiled(pattern: str) -> regex.Pattern[str]:
-    """Raises regex.error if the pattern cannot be read."""
+    """Translate and compile a pattern. Raises regex.error if it is invalid."""
     flags = "".join(_FLAGS.findall(pattern))
 
     def translated(found: re.Match[str]) -> str:

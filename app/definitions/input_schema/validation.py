@@ -1,4 +1,4 @@
-"""The JSON Schema that a workflow may declare for its input."""
+"""Checks a workflow's input schema, and validates inputs against it."""
 
 import re
 from collections.abc import Iterator
@@ -72,8 +72,10 @@ def validator(schema: Any) -> Validator:
     return made
 
 
-def errors(validator: Validator, value: Any, marks: SensitivePaths = NONE) -> dict[str, list[str]]:
-    """By the path of the field, from `input` down."""
+def errors(
+    validator: Validator, value: Any, sensitive: SensitivePaths = NONE
+) -> dict[str, list[str]]:
+    """Return the validation errors by field path, such as `input.amount`."""
     found: dict[str, list[str]] = {}
     for error in _first_errors(validator, values.with_decimals(value)):
         path = ".".join(map(str, ("input", *error.absolute_path)))
@@ -81,8 +83,8 @@ def errors(validator: Validator, value: Any, marks: SensitivePaths = NONE) -> di
         if isinstance(required, list) and isinstance(error.instance, dict):
             missing = (name for name in required if name not in error.instance)
             found.update({f"{path}.{name}": ["This field is required."] for name in missing})
-        elif under(marks, *(part for part in error.absolute_path if isinstance(part, str))):
-            # The library's message quotes the value.
+        elif under(sensitive, *(part for part in error.absolute_path if isinstance(part, str))):
+            # The library's message would quote the sensitive value.
             rule = f"{error.validator}: {error.validator_value}"[:160]
             found.setdefault(path, []).append(f"This does not meet the schema's rule `{rule}`.")
         else:

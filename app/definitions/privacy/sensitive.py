@@ -1,4 +1,4 @@
-"""A workflow's `sensitive` fields: checking their names, and following them through expressions."""
+"""Checks a workflow's `sensitive` field names, and tracks those fields through expressions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,14 +13,14 @@ _ALTERNATIVES = ("items", "prefixItems", "allOf", "anyOf", "oneOf", "then", "els
 
 
 def check(names: Sequence[str], schema: Any) -> None:
-    """A misspelt mark would hide nothing, and nobody would notice."""
+    """Refuse a name that the input schema lacks, since a typo would silently hide nothing."""
     for index, name in enumerate(names):
         path = tuple(name.split("."))
         for depth, field in enumerate(path):
             if field not in (known := _fields_at(schema, path[:depth])):
                 where = f"`{'.'.join(path[:depth])}` in the" if depth else "The"
-                mend = suggestion(field, known) if known else "Declare it under `input`."
-                raise at(("sensitive", index), f"{where} input schema has no `{field}`. {mend}")
+                fix = suggestion(field, known) if known else "Declare it under `input`."
+                raise at(("sensitive", index), f"{where} input schema has no `{field}`. {fix}")
 
 
 def is_declared(schema: Any, path: Path) -> bool:
@@ -28,7 +28,10 @@ def is_declared(schema: Any, path: Path) -> bool:
 
 
 def marks_of(tree: Any, scope: SensitivePaths) -> SensitivePaths:
-    """Of what a compiled value renders to. Whatever is worked out from a marked field is marked."""
+    """Return the sensitive paths in the result of a compiled template.
+
+    Anything that is computed from a sensitive field is sensitive too.
+    """
     if isinstance(tree, dict):
         return NONE.union(*(within(marks_of(item, scope), str(n)) for n, item in tree.items()))
     if isinstance(tree, list):

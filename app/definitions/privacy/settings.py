@@ -1,4 +1,4 @@
-"""`env()` and `secret()` in a definition. Only what the first reads is stored."""
+"""Handles `env()` and `secret()` in definitions. Only the values of `env()` are stored."""
 
 import re
 from typing import Any
@@ -22,7 +22,7 @@ class CallPart(Part):
 
 
 def as_secrets(value: Any, is_credential: bool = False) -> Any:
-    """Takes env() as secret() wherever it plainly reads a credential."""
+    """Rewrite env() as secret() wherever it clearly reads a credential."""
     if isinstance(value, dict):
         return {name: as_secrets(item, names_a_credential(name)) for name, item in value.items()}
     if isinstance(value, list):

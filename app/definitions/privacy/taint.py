@@ -1,4 +1,4 @@
-"""Where a run's sensitive values have gone: which inputs hold them, and who was told them."""
+"""Tracks which of a run's step inputs and destinations have received its sensitive values."""
 
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
@@ -14,24 +14,31 @@ from app.policy.privacy.sensitive_paths import NONE, WHOLE, SensitivePaths, hidd
 
 class Taint:
     def __init__(
-        self, run: Run, workflow: Workflow, marks: SensitivePaths, payload: Callable[[str], Any]
+        self, run: Run, workflow: Workflow, paths: SensitivePaths, payload: Callable[[str], Any]
     ) -> None:
-        """`payload` raises KeyError for one that is no longer kept."""
-        self.run, self.marks, self.payload = run, marks, payload
+        """`payload` loads a payload by digest, and raises KeyError if retention removed it."""
+        self.run, self.marks, self.payload = run, paths, payload
         self._workflow = workflow
 
     def of_step(self, name: str) -> SensitivePaths:
         return self._of_steps[name]
 
     def was_told(self, step: Step) -> bool:
-        """Whether its destination may know a value, from this step or from an earlier one."""
-        return self._was_told(step, self._of_steps)
+        """Return whether the step's destination may know a sensitive value.
+
+        It may have received the value from this step or from an earlier one.
+        """
+        return self._may_know(step, self._of_steps)
 
     def hides(self, reference: str) -> bool:
-        return bool(self.marks) and not self._is_a_key(reference) and self._given.is_in(reference)
+        return (
+            bool(self.marks)
+            and not self._is_a_key(reference)
+            and self._input_filter.is_in(reference)
+        )
 
     def inputs(self) -> Iterator[tuple[str, SensitivePaths]]:
-        """The current ones, by digest."""
+        """Yield the digest and the sensitive paths of each current input."""
         return self._inputs(self._of_steps)
 
     def echoes(
@@ -40,16 +47,19 @@ class Taint:
         try:
             found = [
                 value
-                for digest, marks in {*payloads}
-                for _, value in hidden(self.payload(digest), marks)
+                for digest, paths in {*payloads}
+                for _, value in hidden(self.payload(digest), paths)
             ]
         except KeyError:
             return LeakFilter(None)
         return LeakFilter([*found, *more])
 
     @cached_property
-    def _given(self) -> LeakFilter:
-        """Less what came from replies: a later step that is sent a reference does not hide it."""
+    def _input_filter(self) -> LeakFilter:
+        """Return a filter for the sensitive values that did not come from replies.
+
+        Otherwise a reference would be hidden only because a later step was sent it.
+        """
         return self.echoes(self._inputs(self._follow(replies=False)))
 
     @cached_property
@@ -64,13 +74,16 @@ class Taint:
         yield from ((correction.input, self.marks) for correction in self.run.corrections)
         yield from ((s.input, by_step[s.name]) for s in self.run.steps.values() if s.input)
 
-    def _was_told(self, step: Step, by_step: dict[str, SensitivePaths]) -> bool:
+    def _may_know(self, step: Step, by_step: dict[str, SensitivePaths]) -> bool:
         origin = step.parent or step.name
         earlier = self._workflow.plan.steps[origin].ancestors
         return any(by_step[name] for name in (step.name, origin, *earlier))
 
     def _follow(self, replies: bool) -> dict[str, SensitivePaths]:
-        """Steps come after those that they may read."""
+        """Return the sensitive paths of each step's input.
+
+        One pass is enough, because a step comes after the steps that it may read.
+        """
         found: dict[str, SensitivePaths] = {}
         gives: dict[str, SensitivePaths] = {}
         scope = within(self.marks, "input")
@@ -89,4 +102,4 @@ class Taint:
         targets = (compensation.target or "" for compensation in self.run.compensations(step))
         named = (*step.evidence.references, *step.evidence.refused, *targets)
         reference = within(WHOLE, "reference") if any(map(self.hides, named)) else NONE
-        return reference | (within(WHOLE, "result") if self._was_told(step, by_step) else NONE)
+        return reference | (within(WHOLE, "result") if self._may_know(step, by_step) else NONE)

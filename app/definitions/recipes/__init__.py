@@ -16,5 +16,5 @@ def summary(text: str) -> str:
 
 
 def preface(text: str) -> list[str]:
-    """What a user must know and set: the comment at its top, as far as the first empty line."""
+    """Return the recipe's setup notes: its opening comment, up to the first empty line."""
     return [line[2:] for line in text.partition("\n#\n")[0].split("\n")[1:]]

@@ -1,4 +1,4 @@
-"""Accounts and their bearer tokens, each change audited. Only a token's digest is stored."""
+"""Stores accounts and bearer tokens, and audits changes. Only a token's digest is stored."""
 
 import hashlib
 import re
@@ -57,7 +57,7 @@ class NameTaken(CounterfoilError):
 
 
 def is_name(name: str) -> bool:
-    # Names stand as the source of events, beside those of Counterfoil itself.
+    # A name is recorded as an event's source, so it must differ from Counterfoil's own.
     return _NAME.fullmatch(name) is not None and name.lower() != "counterfoil"
 
 
@@ -70,7 +70,7 @@ def check_name(name: str) -> None:
 
 
 def digest_of(secret: str) -> str:
-    """A fast hash is enough for 256 random bits."""
+    """Hash a token. A fast hash is enough for 256 random bits."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -127,7 +127,10 @@ def list_accounts(conn: Connection) -> list[Account]:
 
 
 def has_admin(conn: Connection) -> bool:
-    """One who has a way in. A disabled one counts: first starts do not come round again."""
+    """Return whether any admin has a password or a single sign-on identity.
+
+    A disabled admin counts, so that the setup of the first admin is never offered again.
+    """
     has_way_in = accounts.c.password_hash.is_not(None) | accounts.c.identity.is_not(None)
     found = select(accounts.c.name).filter_by(role=Role.ADMIN).where(has_way_in)
     return conn.scalar(found.limit(1)) is not None
@@ -144,7 +147,7 @@ def create(
 
 
 def set_role(conn: Connection, name: str, role: Role | None, now: float, by: str) -> None:
-    """Creates the account if need be. Without a role, it is signed out everywhere."""
+    """Set the role, and create the account if needed. Removing the role ends its sign-ins."""
     _ensure(conn, name, role, now, by)
     before = conn.scalar(select(accounts.c.role).filter_by(name=name))
     if before != role:

@@ -16,7 +16,7 @@ class Entry:
     number: int
     at: float
     kind: str
-    actor: str | None  # None if nobody had been let in.
+    actor: str | None  # None if nobody was signed in.
     subject: str | None
     detail: dict[str, Any]
 
@@ -32,14 +32,14 @@ class AuditFilter:
 def add(
     conn: Connection, at: float, kind: Audited, by: str | None, subject: str | None, **detail: Any
 ) -> None:
-    """No entry can be removed, so `detail` must hold no secret and nothing of a run's input."""
+    """Add an entry. Entries are permanent, so `detail` must hold no secret and no run input."""
     entry = {"at": at, "kind": kind.value, "actor": by, "subject": subject}
     conn.execute(insert(audit).values(**entry, detail=values.text(detail)))
 
 
 def entries(conn: Connection, wanted: AuditFilter, offset: int, limit: int) -> list[Entry]:
-    """Newest first."""
-    found = select(audit).where(*_stored_state(wanted)).order_by(audit.c.number.desc())
+    """Return a page of the matching entries, newest first."""
+    found = select(audit).where(*_conditions(wanted)).order_by(audit.c.number.desc())
     return [
         Entry(row.number, row.at, row.kind, row.actor, row.subject, values.decode(row.detail))
         for row in conn.execute(found.offset(offset).limit(limit))
@@ -47,11 +47,11 @@ def entries(conn: Connection, wanted: AuditFilter, offset: int, limit: int) -> l
 
 
 def count(conn: Connection, wanted: AuditFilter) -> int:
-    counting = select(func.count()).select_from(audit).where(*_stored_state(wanted))
+    counting = select(func.count()).select_from(audit).where(*_conditions(wanted))
     return conn.execute(counting).scalar_one()
 
 
-def _stored_state(wanted: AuditFilter) -> list[ColumnElement[bool]]:
+def _conditions(wanted: AuditFilter) -> list[ColumnElement[bool]]:
     found: list[ColumnElement[bool]] = []
     if wanted.kind:
         found.append(audit.c.kind.in_(wanted.kind))

@@ -33,14 +33,17 @@ def holder_of(conn: Connection, secret: str, now: float) -> Actor | None:
 
 
 def end(conn: Connection, secret: str) -> str | None:
-    """Whose it was."""
+    """End a sign-in, and return the name of its account."""
     ending = delete(sign_ins).filter_by(digest=digest_of(secret))
     name: str | None = conn.scalar(ending.returning(sign_ins.c.account))
     return name
 
 
 def add_link(conn: Connection, name: str | None, expires_at: float) -> str:
-    """It replaces the name's earlier link. With no name, it creates the first admin."""
+    """Create a link that replaces the account's last one.
+
+    With no name, it is for the first admin.
+    """
     secret = secrets.token_urlsafe(32)
     conn.execute(delete(sign_in_links).filter_by(account=name))
     conn.execute(
@@ -50,7 +53,7 @@ def add_link(conn: Connection, name: str | None, expires_at: float) -> str:
 
 
 def find_link(conn: Connection, secret: str, now: float) -> tuple[bool, str | None]:
-    """Whether it can still be used, and whose it is."""
+    """Return whether the link is still valid, and the name of its account."""
     found = select(sign_in_links.c.account).filter_by(digest=digest_of(secret))
     row = conn.execute(found.where(sign_in_links.c.expires_at > now)).first()
     return (False, None) if row is None else (True, row.account)
@@ -61,14 +64,14 @@ def use_up_link(conn: Connection, secret: str) -> None:
 
 
 def attempts_since(conn: Connection, since: float) -> list[tuple[str, str, float]]:
-    """Each one's name as a digest, its address and its time, oldest first."""
+    """Return each attempt's hashed name, address and time, oldest first."""
     columns = sign_in_attempts.c
     found = select(columns.name, columns.address, columns.at).where(columns.at > since)
     return [(name, address, at) for name, address, at in conn.execute(found.order_by(columns.at))]
 
 
 def add_attempt(conn: Connection, name: str, address: str, now: float, kept_for: float) -> None:
-    # As a digest, since people type passwords into the name field.
+    # The name is hashed, since people type passwords into the name field.
     conn.execute(delete(sign_in_attempts).where(sign_in_attempts.c.at <= now - kept_for))
     conn.execute(insert(sign_in_attempts).values(name=digest_of(name), address=address, at=now))
 

@@ -1,4 +1,4 @@
-"""What SQLite and PostgreSQL each provide in their own way: locks, a clock and wake-ups."""
+"""The interface that SQLite and PostgreSQL both implement: transactions, a clock and wake-ups."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -40,18 +40,18 @@ class StoreReplaced(StoreUnavailable):
 
 
 class Location(NamedTuple):
-    """What tells a database from a copy of it."""
+    """The identifiers that distinguish a database from a copy of it."""
 
     parts: tuple[str, ...]
-    is_rolled_back: bool = False  # It holds less than it is known to have held.
+    is_rolled_back: bool = False  # It was overwritten with an older copy of itself.
 
 
 class LockScope(Enum):
-    """Who else may write meanwhile. SQLite has one writer at a time, whatever is asked."""
+    """Which other writers a transaction excludes. SQLite always has one writer at a time."""
 
-    RUN = auto()  # It changes only the runs that it locks.
-    COMMAND = auto()  # Those with any company. It checks things that no run's lock covers.
-    GLOBAL = auto()  # It changes what holds for all runs.
+    RUN = auto()  # Changes only the runs that it locks.
+    COMMAND = auto()  # Excludes other commands, since it checks what no run's lock covers.
+    GLOBAL = auto()  # Excludes all other writers, since it changes global state.
 
 
 class Backend(Protocol):
@@ -66,28 +66,28 @@ class Backend(Protocol):
     def write(self, lock_scope: LockScope, notify: bool) -> AbstractContextManager[Connection]: ...
 
     def migrating(self) -> AbstractContextManager[Connection]:
-        """A write with no company, for which other processes that are starting wait."""
+        """Begin an exclusive write. Other processes that are starting wait for it."""
 
     def adopt(self) -> None:
-        """Called once the database is known to be empty or ours."""
+        """Set the database up for use, once it is known to be empty or ours."""
 
     def location(self, conn: Connection) -> Location:
         """Return where the store lives. Call it before the transaction reads anything else."""
 
     def mark_progress(self) -> None:
-        """Leave a mark outside the store, by which an older copy in the same place is known."""
+        """Raise a counter outside the store, to detect an older copy in the same place."""
 
     def empty_log(self) -> None:
         """Drop old pages from the write-ahead log, where the database allows that."""
 
     def clock(self) -> float:
-        """The database's time. If it errs, it is ahead."""
+        """Return the database's time. It may be ahead, and is never behind."""
 
     def now(self, conn: Connection) -> float:
-        """The database's time, once the transaction has begun. If it errs, it is behind."""
+        """Return the database's time in a transaction. It may be behind, and is never ahead."""
 
     async def listen(self, wake: Callable[[], None]) -> None:
-        """Calls `wake` after each write that rings, until cancelled."""
+        """Call `wake` after each write that was made with `notify`, until cancelled."""
 
     def close(self) -> None: ...
 

@@ -1,6 +1,7 @@
-"""PostgreSQL's advisory locks, held until the commit. SQLite's one write lock covers them all.
+"""PostgreSQL's advisory locks, held until the commit.
 
-They are taken in this order, and before any run's: the store's, the queue's, then ids.
+SQLite's one write lock covers them all. To avoid deadlocks, they are taken in this order: the
+store's, the queue's, those of run ids, and then the row locks of runs.
 """
 
 from collections.abc import Collection
@@ -25,17 +26,17 @@ def for_scope(lock_scope: LockScope) -> list[str]:
 
 
 def lock_store(conn: Connection) -> None:
-    """If two writers ask at once, the server fails one of them, which then tries again."""
+    """Lock the whole store. If two writers ask at once, the server fails one, which retries."""
     _take(conn, [_STORE])
 
 
 def reserve(conn: Connection, run_ids: Collection[str]) -> None:
-    """Nobody else can start a run with one of these ids."""
+    """Keep other writers from starting a run with one of these ids."""
     _take(conn, sorted({*map(_lock_of, run_ids)}))
 
 
 def lock_dispatcher(conn: Connection) -> None:
-    """Nobody else turns notices into runs meanwhile."""
+    """Keep other writers from turning notices into runs."""
     _take(conn, [_FIRST_ID + _ID_LOCKS])
 
 

@@ -1,4 +1,4 @@
-"""Comparing text so that both databases agree, whatever locale PostgreSQL was set up with."""
+"""Matches and sorts text alike on both databases, whatever locale PostgreSQL has."""
 
 import functools
 import re
@@ -20,8 +20,8 @@ class Bytewise(FunctionElement[str]):
     inherit_cache = True
 
 
-class _Folded(Bytewise):
-    """Ready for a LIKE with a pattern in lower case. SQLite's LIKE needs no help."""
+class _Lowered(Bytewise):
+    """Text in lower case, for LIKE. SQLite's LIKE already ignores case."""
 
     inherit_cache = True
 
@@ -34,11 +34,11 @@ def _as_it_is(element: Bytewise, compiler: SQLCompiler, **options: Any) -> str:
 @compiles(Bytewise, "postgresql")
 def _collated(element: Bytewise, compiler: SQLCompiler, **options: Any) -> str:
     collated = f'({_as_it_is(element, compiler, **options)} COLLATE "C")'
-    return f"lower{collated}" if isinstance(element, _Folded) else collated
+    return f"lower{collated}" if isinstance(element, _Lowered) else collated
 
 
 def containing(column: ColumnElement[str], text: str, then: str = "") -> ColumnElement[bool]:
-    """In any case. `then` is a regular expression that must follow the text."""
+    """Match a substring, ignoring case. `then` is a regular expression that must follow it."""
     if text.isascii() and not then:
         return _like(column, text, "%")
     # LIKE is far quicker, so it goes first and leaves few rows.
@@ -47,7 +47,7 @@ def containing(column: ColumnElement[str], text: str, then: str = "") -> ColumnE
 
 
 def ending_with(column: ColumnElement[str], text: str) -> ColumnElement[bool]:
-    """In any case, for a column that is all ASCII."""
+    """Match a suffix of an ASCII column, ignoring case."""
     return _like(column, text, "") & text.isascii()
 
 
@@ -57,7 +57,7 @@ def _like(column: ColumnElement[str], text: str, after: str) -> ColumnElement[bo
             return f"/{char}" if char in "/%_" else char.lower()
         return "_" if char.casefold() in _cases() else char
 
-    return _Folded(column).like(f"%{''.join(map(loosely, text))}{after}", escape="/")
+    return _Lowered(column).like(f"%{''.join(map(loosely, text))}{after}", escape="/")
 
 
 def _in_any_case(char: str) -> str:
@@ -68,7 +68,7 @@ def _in_any_case(char: str) -> str:
 
 @functools.cache
 def _cases() -> dict[str, str]:
-    """The letters beyond ASCII that have a case, by their folded form."""
+    """Return the non-ASCII letters that have a case, grouped by their case-folded form."""
     found: dict[str, str] = defaultdict(str)
     for char in map(chr, range(128, _LAST_CASED)):
         if char.lower() != char.upper():

@@ -23,7 +23,7 @@ _CHANNEL = "counterfoil"
 _LISTEN_AGAIN = 0.5
 # `pg_restore --clean` keeps the database, and makes its tables again under new ids.
 _TABLE_ID = f"to_regclass('{migrate.TABLE}')::oid"
-# Unless the URL says otherwise. Without these, a server that vanishes is waited for for hours.
+# Defaults that the URL can override. Without them, a vanished server takes hours to notice.
 _CONNECTING = {
     "application_name": "counterfoil",
     "connect_timeout": "5",
@@ -44,7 +44,8 @@ _WRITING = {
     # A process that freezes inside a transaction loses its locks.
     "idle_in_transaction_session_timeout": "20s",
     "jit": "off",
-    # Writers go by keys, and keep their plans. One made while a table was small would scan it.
+    # Writers look rows up by key and reuse their plans. A plan that was made while a table was
+    # small would keep scanning it.
     **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin")},
 }
 
@@ -65,7 +66,7 @@ class Postgresql:
         return self._transaction(self._readers)
 
     def query_once(self, query: Callable[[Connection], T]) -> T:
-        # A write often follows, and is quicker in a session that is already awake.
+        # Use a writer's connection: a write often follows, and is faster on a warm session.
         conn, found = _first_use(self._writers, query)
         conn.close()
         return found
@@ -73,8 +74,8 @@ class Postgresql:
     def write(
         self, lock_scope: LockScope, notify: bool
     ) -> contextlib.AbstractContextManager[Connection]:
-        ringing = [f"pg_notify('{_CHANNEL}', '')"] if notify else []  # Delivered at the commit.
-        return self._transaction(self._writers, *locks.for_scope(lock_scope), *ringing)
+        notifying = [f"pg_notify('{_CHANNEL}', '')"] if notify else []  # Delivered at the commit.
+        return self._transaction(self._writers, *locks.for_scope(lock_scope), *notifying)
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
@@ -94,7 +95,7 @@ class Postgresql:
             )
 
     def location(self, conn: Connection) -> Location:
-        """A standby shares all three ids with its primary, so a failover changes none."""
+        """Return three ids that a standby shares with its primary, so a failover is no copy."""
         table = conn.exec_driver_sql(f"SELECT {_TABLE_ID}").scalar()
         return Location(("postgresql", *conn.info["database"], str(table)))
 
@@ -153,7 +154,7 @@ class Postgresql:
             yield conn
 
     def _check_in_place(self, conn: Connection, table: int | None) -> None:
-        """Connections are made again by themselves, and might then lead to a restored copy."""
+        """Raise if the database was replaced. A reconnect could reach a restored copy."""
         found = (*conn.info["database"], str(table))
         if self._opened is None:
             self._opened = found if table else None
@@ -164,7 +165,7 @@ class Postgresql:
 def _first_use(
     pool: Engine, use: Callable[[Connection], T], may_be_stale: bool = True
 ) -> tuple[Connection, T]:
-    """Connections that have waited in the pool may have outlived their server."""
+    """Take a connection and use it. Retry once if it broke while it was in the pool."""
     conn = pool.connect()
     try:
         return conn, use(conn)
@@ -187,7 +188,7 @@ def _configure(
         "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) t(name, value)",
         ([*settings], [*settings.values()]),
     )
-    # Every other value of it waits at least for the server's own disk.
+    # Every value but `off` waits at least for the server's own disk.
     connection.execute(
         "SELECT set_config('synchronous_commit', 'on', false) "
         "WHERE current_setting('synchronous_commit') = 'off'"
@@ -195,7 +196,7 @@ def _configure(
 
 
 def _ids_of(connection: psycopg.Connection[Any]) -> tuple[str, str]:
-    """Return the ids of the cluster and the database. Some hosts keep the first from us."""
+    """Return the ids of the cluster and the database. Some hosts hide the cluster's id."""
     [(database, may_ask)] = connection.execute(
         "SELECT oid, has_function_privilege('pg_control_system()', 'EXECUTE') "
         "FROM pg_database WHERE datname = current_database()"
@@ -207,9 +208,10 @@ def _ids_of(connection: psycopg.Connection[Any]) -> tuple[str, str]:
 
 
 class ServerClock:
-    """Between readings it runs on two local clocks, and believes the one that is further on.
+    """Estimates the server's time between readings from two local clocks, and uses the later.
 
-    The monotonic clock stands still while the machine is suspended, and the other can be set back.
+    Two are needed: the monotonic clock stops while the machine is suspended, and the wall clock can
+    be set back.
     """
 
     def __init__(self, local: Sequence[Callable[[], float]] = (time.monotonic, time.time)) -> None:
@@ -220,12 +222,16 @@ class ServerClock:
         return max([read() + by for read, by in zip(self._local, self._offsets, strict=True)])
 
     def set_by(self, ask: Callable[[], float]) -> float:
-        """The server read its clock at some moment of `ask`. Assuming the first errs ahead."""
+        """Synchronize with the server's time, which `ask` returns.
+
+        The server read its clock at some moment during `ask`. Assuming the earliest moment means
+        that the estimate can only be ahead.
+        """
         before = [read() for read in self._local]
-        told = ask()
+        server_time = ask()
         self._offsets = [
-            # An earlier, quicker exchange stays in force for as long as this one agrees with it.
-            by if told - read() <= by <= told - began else told - began
+            # Keep the offset from an earlier, faster exchange while this one agrees with it.
+            by if server_time - read() <= by <= server_time - began else server_time - began
             for read, began, by in zip(self._local, before, self._offsets, strict=True)
         ]
-        return told
+        return server_time

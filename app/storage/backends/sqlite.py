@@ -31,7 +31,7 @@ from app.storage.backends.wakeup_pipe import WakeupPipe
 T = TypeVar("T")
 _FIRST_PAUSE = 0.0005
 _OLDEST = (3, 35, 0)  # The first with RETURNING.
-# The driver would look in vain for a way to adapt each of these, at twenty times the cost.
+# Without an adapter for each of these, the driver searches for one, at twenty times the cost.
 _PLAIN: dict[Any, Any] = {
     NoneType: {}.get,
     bool: int,
@@ -48,7 +48,7 @@ class Sqlite:
         _refuse_old_library()
         self.name = str(file := _file_of(url))
         self.file: Path | None = file
-        self.doorbell = WakeupPipe(Path(f"{file}-wake"))
+        self.wakeup_pipe = WakeupPipe(Path(f"{file}-wake"))
         self._engine = engine_for(
             URL.create("sqlite", database=self.name), connect_args={"timeout": BUSY_SECONDS}
         )
@@ -72,9 +72,9 @@ class Sqlite:
         with self._only_writer() as conn, conn.begin():
             run(conn, "BEGIN IMMEDIATE")
             yield conn
-        self._check_in_place()  # Nothing is acknowledged that went into a deleted file.
+        self._check_in_place()  # Never acknowledge a commit that went into a deleted file.
         if notify:
-            self.doorbell.notify()
+            self.wakeup_pipe.notify()
 
     def migrating(self) -> AbstractContextManager[Connection]:
         return self.write(LockScope.GLOBAL, notify=False)
@@ -87,7 +87,7 @@ class Sqlite:
         self._use_write_ahead_log()
 
     def _use_write_ahead_log(self) -> None:
-        """SQLite does not wait for its lock here, so processes that start together retry."""
+        """Switch to WAL mode. Retry, because SQLite does not wait for this lock."""
         for tries_left in reversed(range(BUSY_SECONDS * 20)):
             try:
                 with self._transaction("PRAGMA journal_mode=WAL") as conn:
@@ -108,7 +108,7 @@ class Sqlite:
         sqlite_file.keep_counter(Path(self.name), counter)
 
     def empty_log(self) -> None:
-        """If a reader is using the log, it is left as it is."""
+        """Truncate the write-ahead log, unless a reader is using it."""
         with self._only_writer() as conn:
             run(conn, "PRAGMA busy_timeout=200")  # Writers wait for as long as this does.
             try:
@@ -123,17 +123,17 @@ class Sqlite:
         return time.time()
 
     async def listen(self, wake: Callable[[], None]) -> None:
-        def answer(bell: int) -> None:
-            os.read(bell, 65536)
+        def answer(pipe: int) -> None:
+            os.read(pipe, 65536)
             wake()
 
         loop = asyncio.get_running_loop()
-        with self.doorbell.listening() as bell:
-            loop.add_reader(bell, answer, bell)
+        with self.wakeup_pipe.listening() as pipe:
+            loop.add_reader(pipe, answer, pipe)
             try:
                 await loop.create_future()
             finally:
-                loop.remove_reader(bell)
+                loop.remove_reader(pipe)
 
     def close(self) -> None:
         with self._writer:
@@ -153,7 +153,7 @@ class Sqlite:
         closing needs none, since it happens only when no other connection is open.
         """
         began = time.monotonic()
-        # Our own threads queue here, for their polling would slow the one that they wait for.
+        # This process's threads queue here, since polling would slow the thread with the lock.
         if not self._writer.acquire(timeout=BUSY_SECONDS):
             raise _locked()
         try:
@@ -180,7 +180,10 @@ class Sqlite:
         return self._log
 
     def _check_in_place(self) -> None:
-        """SQLite goes on writing to a file that was deleted, and makes a new one on connecting."""
+        """Raise if the file was deleted or replaced.
+
+        SQLite would keep writing to a deleted file, and would create a new one on connecting.
+        """
         if all(_inode_of(path) == inode for path, inode in self._opened.items()):
             return
         if not self._is_replaced and self._engine.pool.checkedin():  # type: ignore[attr-defined]
@@ -204,7 +207,10 @@ def files_of(store: Path) -> list[Path]:
 
 
 def _lock(log: int, began: float) -> None:
-    """Poll, because a lock that waits cannot time out. Long pauses would miss a worker's gaps."""
+    """Take the file lock by polling, because a blocking flock cannot time out.
+
+    The pauses are short, so as not to miss the gaps between a busy worker's transactions.
+    """
     while True:
         with suppress(BlockingIOError):
             return fcntl.flock(log, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -236,10 +242,10 @@ def _refuse_old_library() -> None:
 
 def _file_of(url: URL) -> Path:
     if url.database in (None, "", ":memory:"):
-        raise CounterfoilError("Evidence must be on disk. Name a file: sqlite:///counterfoil.db.")
+        raise CounterfoilError("The store must be on disk. Name a file: sqlite:///counterfoil.db.")
     file = Path(url.database or "").resolve()
     try:
-        # Made here so that only its owner can read it. SQLite's own files follow suit.
+        # Create it here so that only its owner can read it. SQLite's other files copy the mode.
         os.close(os.open(file, os.O_CREAT | os.O_EXCL, 0o600))
     except FileExistsError:
         pass

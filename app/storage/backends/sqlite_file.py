@@ -1,4 +1,4 @@
-"""What the file system knows of a SQLite store's file, and a copy of its bytes does not carry.
+"""Identifies a SQLite store's file by metadata that a copy of its bytes does not carry.
 
 Nothing here opens the file. Closing it again would drop all of SQLite's locks in this process.
 """
@@ -34,12 +34,12 @@ def location_of(file: Path, conn: Connection) -> Location:
 
 
 def counter_in(conn: Connection) -> int:
-    """Return the number that is raised inside the store for as long as it is served."""
+    """Return the counter inside the store, which keeps rising while the store is served."""
     return int(conn.exec_driver_sql("PRAGMA user_version").scalar_one())
 
 
 def keep_counter(file: Path, committed: int) -> None:
-    """Repeat the counter in an attribute, which stays when `cp` overwrites the file."""
+    """Copy the counter to an extended attribute, which survives when `cp` overwrites the file."""
     with suppress(AttributeError, OSError):  # Not every system has extended attributes.
         os.setxattr(file, _COUNTER, str(committed).encode())
 

@@ -1,4 +1,4 @@
-"""Statements on the worker's path, compiled once for each database and handed to its driver.
+"""Runs the worker's frequent statements directly on the driver, compiled once per database.
 
 SQLAlchemy's work on each call and each row would take longer than the database's.
 """
@@ -33,25 +33,25 @@ _SMALL_JSON = 2**16
 
 
 def run(conn: Connection, sql: str, given: Any = (), for_each: bool = False) -> list[Row]:
-    """On the driver's own cursor."""
+    """Execute SQL on a new cursor of the driver."""
     cursor = conn.connection.cursor()
     return _rows(conn, cursor.executemany if for_each else cursor.execute, sql, given)
 
 
 def run_often(conn: Connection, sql: str, given: Any = (), prepare: bool = True) -> list[Row]:
-    """For a fixed text with small values. psycopg's set-up for it stays with its own cursor."""
+    """Execute fixed SQL with small values, on a cached cursor that keeps psycopg's setup."""
     if conn.dialect.name == "sqlite":
         return run(conn, sql, given)
     if sql not in conn.info:
         conn.info[sql] = sql, conn.connection.cursor()
-    sql, cursor = conn.info[sql]  # It knows the text by its identity.
+    sql, cursor = conn.info[sql]  # psycopg recognizes the same SQL by object identity.
     rows = _rows(conn, functools.partial(cursor.execute, prepare=prepare), sql, given)
     cursor.pgresult.clear()  # Or it would hold the rows until its next use.
     return rows
 
 
 def _rows(conn: Connection, execute: Callable[[str, Any], Any], sql: str, given: Any) -> list[Row]:
-    """The driver's errors are raised as SQLAlchemy would raise them."""
+    """Fetch the rows, and raise the driver's errors as SQLAlchemy would."""
     driver = conn.dialect.loaded_dbapi
     try:
         rows: list[Row] = execute(sql, given).fetchall()
@@ -61,7 +61,11 @@ def _rows(conn: Connection, execute: Callable[[str, Any], Any], sql: str, given:
 
 
 class Prepared:
-    """`build` is given the database's name. Values go in and come out as the driver has them."""
+    """A statement that is compiled once per database.
+
+    `build` is given the database's name. Parameters and results get none of SQLAlchemy's type
+    conversions.
+    """
 
     def __init__(self, build: Callable[[str], Statement]) -> None:
         self._build = build
@@ -81,7 +85,10 @@ class Prepared:
 
 
 def among(database: str, column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
-    """`name` is bound to `listed(...)`, so that one statement serves for any number of values."""
+    """Test whether a column is in a list.
+
+    Bind `name` to `listed(...)`, so that one statement serves any number of values.
+    """
     if database == "sqlite":
         return column.in_(select(func.json_each(bindparam(name)).table_valued("value").c.value))
     items = select(cast(func.json_array_elements_text(bindparam(name)), column.type))
@@ -98,7 +105,7 @@ class Writer:
     def __init__(
         self, table: Table, fields: Sequence[str], way: Literal["add", "add_new", "change"]
     ) -> None:
-        """To be changed, a row starts with its key. The last row with a key holds."""
+        """For `change`, a row starts with its primary key, and the last row for a key wins."""
         self._key_length = len(table.primary_key) if way == "change" else 0
         kinds = [table.c[name].type.compile(_POSTGRESQL) for name in fields]
         cells = [f"(r ->> {at})::{kind}" for at, kind in enumerate(kinds)]
@@ -119,7 +126,7 @@ class Writer:
 
 
 def write_all(conn: Connection, given: Mapping[Writer, list[Row]]) -> None:
-    """In this order. PostgreSQL gets as few statements as will do, for each is a round trip."""
+    """Write the rows in order. PostgreSQL gets few statements, since each is a round trip."""
     writers = [writer for writer, rows in given.items() if rows]
     if conn.dialect.name == "sqlite":
         for writer in writers:
@@ -154,7 +161,7 @@ def _writing(table: Table, fields: Sequence[str], way: str, cells: list[str], so
 
 
 def insert_new(conn: Connection, table: Table) -> Insert:
-    """An insert that leaves a row alone if its key is already there."""
+    """Return an insert that skips a row whose key already exists."""
     return _insert_new(conn.dialect.name, table)
 
 

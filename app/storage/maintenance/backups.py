@@ -1,4 +1,8 @@
-"""A backup is a SQLite file, whichever database it came from, marked so that nothing opens it."""
+"""Writes and restores backups.
+
+A backup is a SQLite file, whichever database it came from. It is marked so that it cannot be opened
+as a store by mistake.
+"""
 
 import os
 import shutil
@@ -20,9 +24,9 @@ _LAST_WITH_OLD_KEYS = "0007"
 
 
 def write(source: Backend, file: Path, since: float) -> int:
-    """One snapshot, in the format that the store has. Returns the number of rows."""
+    """Back up one snapshot in the store's current format. Return the number of rows."""
     _refuse_existing(file)
-    with _aside(file) as draft:
+    with _draft_beside(file) as draft:
         with reporting(f"{source.name}, or its copy,"), source.read() as old, _opened(draft) as new:
             migrate.upgrade(new, migrate.format_of(old) or "")
             shape = MetaData()
@@ -38,18 +42,24 @@ def write(source: Backend, file: Path, since: float) -> int:
 
 @contextmanager
 def restoring(file: Path, target: str | Path) -> Iterator[tuple[Store, float, Callable[[], float]]]:
-    """A private copy, its time and the target's clock. The target gets it once the block ends."""
+    """Yield a private copy of the backup, the backup's time and the target's clock.
+
+    The copy is moved into the target when the block ends.
+    """
     if not file.is_file():
         raise CounterfoilError(f"There is no backup at {file}.")
     if final := file_in(target):
         _refuse_existing(final)
-        with _aside(final) as draft:
+        with _draft_beside(final) as draft:
             since = _unpack(file, draft)
             with closing(Store(draft)) as store:
                 yield store, since, store.clock
             _put_in_place(draft, final)
         return
-    with closing(backend_for(target)) as server, _aside(Path(tempfile.gettempdir(), "x")) as draft:
+    with (
+        closing(backend_for(target)) as server,
+        _draft_beside(Path(tempfile.gettempdir(), "x")) as draft,
+    ):
         with reporting(server.name), server.read() as conn:
             _refuse_filled(server, conn)
             server.adopt()
@@ -88,7 +98,7 @@ def _unpack(file: Path, draft: Path) -> float:
 
 
 def _refuse_existing(file: Path) -> None:
-    # SQLite would play a log that was left behind into whatever file took the name.
+    # SQLite would replay a leftover log into any new file with this name.
     for each in (file, Path(f"{file}-wal"), Path(f"{file}-journal")):
         if os.path.lexists(each):
             raise CounterfoilError(
@@ -102,8 +112,8 @@ def _refuse_filled(server: Backend, conn: Connection) -> None:
 
 
 @contextmanager
-def _aside(final: Path) -> Iterator[Path]:
-    """An empty file on the same disk, which only its owner can read."""
+def _draft_beside(final: Path) -> Iterator[Path]:
+    """Yield an empty temporary file on the same disk, which only its owner can read."""
     try:
         with tempfile.TemporaryDirectory(prefix=".counterfoil-part-", dir=final.parent) as folder:
             (draft := Path(folder, "store.db")).touch(0o600)
@@ -115,7 +125,7 @@ def _aside(final: Path) -> Iterator[Path]:
 
 
 def _put_in_place(draft: Path, final: Path) -> None:
-    """A link, unlike a rename, fails if the name has been taken meanwhile."""
+    """Give the file its final name. A hard link, unlike a rename, fails if the name is taken."""
     if Path(f"{draft}-wal").exists():  # A checkpoint that fails at closing raises nothing.
         raise CounterfoilError(f"The copy could not be finished in {final.parent}. Is it full?")
     _sync(draft)

@@ -1,4 +1,4 @@
-"""Copying tables between stores on either database, and comparing them, a few rows at a time."""
+"""Copies tables between stores on either database and compares them, a few rows at a time."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -22,7 +22,10 @@ class NotEmpty(CounterfoilError):
 
 
 def fill(old: Connection, new: Connection, copied: Callable[[str, int], None]) -> None:
-    """An empty database, from a store of today's format. Tells `copied` of each verified table."""
+    """Copy a store of the current format into an empty database.
+
+    `copied` is called with each table's name and row count once the table is verified.
+    """
     migrate.upgrade(new)
     for table in tables.Model.metadata.sorted_tables:
         copy(table, old, new)
@@ -59,7 +62,7 @@ def _to_postgresql(table: Table, old: Connection, new: Connection) -> None:
 
 
 def compare(table: Table, old: Connection, new: Connection) -> int:
-    """Reads both afresh, and returns the number of rows."""
+    """Check that both databases have the same rows in a table, and return their number."""
     count = 0
     with closing(_rows(table, old)) as originals, closing(_rows(table, new)) as copies:
         for original, duplicate in zip_longest(originals, copies):

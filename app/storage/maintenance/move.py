@@ -1,4 +1,4 @@
-"""Moving a SQLite store to PostgreSQL. At no moment can both of them be worked on."""
+"""Moves a SQLite store to PostgreSQL, so that the two are never usable at the same time."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -18,10 +18,10 @@ _WAIT_SECONDS = 1
 
 
 def move(source: str | Path, target: str, copied: Callable[[str, int], None]) -> str:
-    """Tells `copied` of each table once it is verified. Returns the target's name."""
+    """Move the store and return the target's name. `copied` is called for each verified table."""
     if (file := existing_file(source)) is None:
         raise CounterfoilError("The store to move must be SQLite's: --database sqlite:///FILE.")
-    with closing(_server_at(target)) as server, _alone_in(file) as old:
+    with closing(_server_at(target)) as server, _locked_exclusively(file) as old:
         moving, moved = (f"{way} to {server.name}" for way in ("moving", "moved"))
         was_interrupted = migrate.mark_of(old) == moving
         if was_interrupted:
@@ -39,8 +39,9 @@ def move(source: str | Path, target: str, copied: Callable[[str, int], None]) ->
                     locations.record(new, server.location(new))
                 elif not (was_interrupted and _salt_of(new) == _salt_of(old)):
                     raise copying.NotEmpty(server.name)
-                # The source is shut before the copy opens. A crash between the two leaves both
-                # unusable, which the same command mends. The other order would leave both usable.
+                # Close the source before the copy commits. A crash between the two leaves both
+                # unusable, and running the command again fixes that. The other order would leave
+                # both usable.
                 migrate.mark(old, moving)
                 with reporting(str(file)):
                     old.commit()
@@ -56,8 +57,8 @@ def _server_at(target: str) -> Postgresql:
 
 
 @contextmanager
-def _alone_in(file: Path) -> Iterator[Connection]:
-    """SQLite grants this only if nobody else has the file open, and keeps it across commits."""
+def _locked_exclusively(file: Path) -> Iterator[Connection]:
+    """Lock the file exclusively, across commits. This fails if anything else has it open."""
     url = URL.create("sqlite", database=str(file))
     engine = engine_for(url, connect_args={"timeout": _WAIT_SECONDS})
     try:
@@ -79,7 +80,7 @@ def _alone_in(file: Path) -> Iterator[Connection]:
 
 
 def _salt_of(conn: Connection) -> str | None:
-    """Random for each store, so it tells a copy from a stranger."""
+    """Return the store's random salt, which tells a copy of it from an unrelated store."""
     if not inspect(conn).has_table(migrate.TABLE):
         return None
     salt: str | None = conn.scalar(select(tables.store.c.salt))

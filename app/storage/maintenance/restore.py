@@ -1,4 +1,4 @@
-"""What a restore asks of a store, and clears from it."""
+"""The queries and deletions that a restore needs."""
 
 from sqlalchemy import Connection, delete, func, select, update
 
@@ -15,7 +15,7 @@ from app.storage.tables import (
 
 
 def last_known_at(conn: Connection) -> float:
-    """The copy cannot have been made before this."""
+    """Return the time of the last event or audit entry. The copy was not made before it."""
     times = (conn.scalar(select(func.max(at))) for at in (events.c.learned_at, audit.c.at))
     return max(at or 0.0 for at in times)
 
@@ -27,7 +27,7 @@ def upgraded_after(conn: Connection, at: float) -> None:
 
 
 def forget_who_was_here(conn: Connection) -> None:
-    """People may have signed out since, and links have been used."""
+    """Delete sign-ins, sign-in links and workers, any of which may have ended since the copy."""
     for table in (sign_ins, sign_in_links, workers):
         conn.execute(delete(table))
 

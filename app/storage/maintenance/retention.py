@@ -1,4 +1,4 @@
-"""What retention reads and removes."""
+"""Finds the runs that are due for retention, and removes their data."""
 
 from collections.abc import Collection, Mapping
 
@@ -10,14 +10,17 @@ from app.storage.runtime import codec
 from app.storage.tables import events, payloads, runs
 
 EMPTIED = ""
-_RUNS_A_LOOK = 2000
+_RUNS_PER_SCAN = 2000
 
 
 def candidates(
     conn: Connection, after: int, before: float, most: int
 ) -> tuple[list[int], int | None]:
-    """Among the next runs, and where to go on from. An index would slow every run that closes."""
-    through = after + _RUNS_A_LOOK
+    """Return the due runs in the next range of run numbers, and where to continue.
+
+    This scans, because an index would slow down every run that closes.
+    """
+    through = after + _RUNS_PER_SCAN
     last = and_(events.c.run == runs.c.number, events.c.id == runs.c.last_event)
     found = list(
         conn.scalars(
@@ -41,13 +44,14 @@ def remove_payloads(conn: Connection, numbers: Collection[int]) -> None:
     if conn.dialect.name != "sqlite":
         conn.execute(delete(payloads).where(of_runs))
         return
-    # A delete would move its neighbours to other pages, and leave copies that nothing overwrites.
+    # Overwrite the rows. A delete would move neighbouring rows to other pages, and leave copies of
+    # them that nothing overwrites.
     unnamed = literal_column("'-' || hex(randomblob(8))", Text)
     conn.execute(update(payloads).where(of_runs).values(digest=unnamed, value=EMPTIED))
 
 
 def rewrite(conn: Connection, number: int, changed: Mapping[int, EventData]) -> None:
-    """The trigger allows it only for events that come before a `Purged`."""
+    """Replace the data of events. The trigger allows this only before a `Purged` event."""
     for event, data in changed.items():
         conn.execute(
             update(events).filter_by(run=number, id=event).values(fact=codec.dump_event(data))

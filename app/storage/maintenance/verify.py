@@ -1,4 +1,4 @@
-"""Everything that is stored of a range of runs, as it lies, for `verify`."""
+"""Reads the raw rows of a range of runs, for `verify`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _LARGE_ROWS_AT_ONCE = 8
 
 @dataclass
 class Rows:
-    """`run` is None if the others have lost it."""
+    """The rows of one run. `run` is None if the run's own row is missing."""
 
     run: Row[Any] | None = None
     steps: list[Row[Any]] = field(default_factory=list)

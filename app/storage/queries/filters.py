@@ -1,4 +1,4 @@
-"""Which steps are wanted, as SQL. Lists, the overview, bulk previews and exports all ask here."""
+"""Turns step filters into SQL conditions, for lists, the overview, bulk previews and exports."""
 
 import operator
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from app.storage.backends.patterns import containing
 from app.storage.queries import masked_search, search, sensitive_workflows
 from app.storage.tables import events, runs, steps
 
-# By the names of the API's filters. A list matches any of its values.
+# The keys are the API's filter names. A list matches any of its values.
 StepFilter = Mapping[str, Any]
 Condition = ColumnElement[bool]
 Measures = dict[str, ColumnElement[Any]]
@@ -65,7 +65,7 @@ def _of_step() -> Measures:
 
 
 def _of_run() -> Measures:
-    """Correlated, so that only the runs of steps that pass the other filters are added up."""
+    """Return run totals as correlated subqueries, so that only matching runs are summed."""
     fellow = steps.alias("fellow")
 
     def over_run(value: ColumnElement[Any]) -> Any:
@@ -93,13 +93,17 @@ def given_in(wanted: StepFilter) -> dict[str, Any]:
 
 
 def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> list[Condition]:
-    """A search is made here, so ask once for each snapshot. `backlog` keeps to the worklist."""
+    """Return the filter as SQL conditions.
+
+    `backlog` limits them to steps on the worklist. A text search runs its queries here, so call
+    this once per snapshot.
+    """
     given = given_in(wanted)
     found = _plain(given)
     if "reason" in given:
         found.append(containing(sensitive_workflows.reason(conn), given["reason"]))
     if backlog := backlog or _implies_worklist(given):
-        found.append(steps.c.category.is_not(None))  # It admits the partial index.
+        found.append(steps.c.category.is_not(None))  # This allows the partial index.
     if "query" not in given:
         return found
     text, workflows = given["query"], sensitive_workflows.load(conn)

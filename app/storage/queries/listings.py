@@ -19,10 +19,10 @@ from app.storage.runtime.runs import RUN, STATS_COLUMNS, STEP_COLUMNS
 from app.storage.tables import runs, steps
 
 Place = tuple[int, int]  # A run's number, and a step's position in it.
-# What to sort by, and whether downwards. None of it is null, so an order can be turned round.
+# Each sort key, and whether it descends. No key is null, so an order can be reversed.
 Order = Sequence[tuple[ColumnElement[Any], bool]]
 
-_PLACE = (steps.c.run, steps.c.position)
+_STEP_KEY = (steps.c.run, steps.c.position)
 _NEVER = 1e300
 
 
@@ -32,8 +32,8 @@ def _up(*values: ColumnElement[Any]) -> Order:
 
 _RANKS = {name.value: rank for rank, name in enumerate(Category)}
 _RANK = case(_RANKS, value=steps.c.category, else_=len(_RANKS))
-_OLDEST = _up(*_PLACE)
-_BY_CONSEQUENCE = _up(steps.c.urgency, func.coalesce(steps.c.deadline, _NEVER), *_PLACE)
+_OLDEST = _up(*_STEP_KEY)
+_BY_CONSEQUENCE = _up(steps.c.urgency, func.coalesce(steps.c.deadline, _NEVER), *_STEP_KEY)
 SORTS: dict[str, Order] = {
     "oldest": _OLDEST,
     "newest": [(steps.c.run, True), *_up(steps.c.position)],
@@ -67,7 +67,7 @@ class ListedStep:
 
 @dataclass(frozen=True)
 class History:
-    """A run's latest event, and each step's trail with whether it is a dead letter."""
+    """A run's latest event, and each step's statistics with whether it is a dead letter."""
 
     latest_event: str
     stats_by_step: dict[str, tuple[StepStats, bool]]
@@ -76,31 +76,38 @@ class History:
 def page_of_steps(
     conn: Connection, wanted: StepFilter, sort: str, offset: int, limit: int
 ) -> tuple[list[Place], int]:
-    """Places alone, so that the rows which are sorted and skipped stay narrow. And the total."""
-    found = select(*_PLACE).where(*conditions(conn, wanted))
+    """Return a page of step keys and the total.
+
+    Only keys are selected, so that the rows which are sorted and skipped stay narrow.
+    """
+    found = select(*_STEP_KEY).where(*conditions(conn, wanted))
     order = SORTS[sort]
     if wanted.get("dead") or wanted.get("category"):
-        # No index can give this order, so finished steps are not walked past in search of it.
+        # `+ 0` keeps the planner from scanning finished steps in primary key order.
         order = [(key + 0 if key is steps.c.run else key, down) for key, down in order]
     rows, total = _page(conn, found, order, offset, limit)
     return [(number, at) for number, at in rows], total
 
 
 def steps_after(conn: Connection, wanted: StepFilter, last: Place, limit: int) -> list[Place]:
-    """Oldest first. Unlike an offset, this skips and repeats nothing when earlier steps change."""
+    """Return the next steps, oldest first.
+
+    Unlike an offset, this skips and repeats nothing when earlier steps change.
+    """
 
     def first(*among: ColumnElement[bool]) -> list[Place]:
-        found = select(*_PLACE).where(*among).order_by(*_PLACE).limit(limit)
+        found = select(*_STEP_KEY).where(*among).order_by(*_STEP_KEY).limit(limit)
         return [(number, at) for number, at in conn.execute(found)]
 
-    place, text, workflows = tuple_(*_PLACE), wanted.get("query"), sensitive_workflows.load(conn)
+    step_key = tuple_(*_STEP_KEY)
+    text, workflows = wanted.get("query"), sensitive_workflows.load(conn)
     others = conditions(conn, {**wanted, "query": None})
     if not text:
-        return first(place > last, *others)
+        return first(step_key > last, *others)
     if (whole := masked_search.whole_reference(conn, text, workflows)) is not None:
-        return first(place > last, *others, whole)
-    while part := first(place > last, *others, search.row_by_row(conn, text)):
-        these = (steps.c.run.in_({number for number, _ in part}), place.in_(part))
+        return first(step_key > last, *others, whole)
+    while part := first(step_key > last, *others, search.row_by_row(conn, text)):
+        these = (steps.c.run.in_({number for number, _ in part}), step_key.in_(part))
         unhidden = masked_search.unless_hidden(conn, text, workflows, these)
         if shown := first(*these, *unhidden) if unhidden else part:
             return shown
@@ -108,17 +115,17 @@ def steps_after(conn: Connection, wanted: StepFilter, last: Place, limit: int) -
     return []
 
 
-def load_steps(conn: Connection, places: Sequence[Place]) -> list[ListedStep]:
-    found = select(*_PLACE, steps.c.facts, steps.c.changed_at, *RUN, *STEP_COLUMNS)
+def load_steps(conn: Connection, keys: Sequence[Place]) -> list[ListedStep]:
+    found = select(*_STEP_KEY, steps.c.facts, steps.c.changed_at, *RUN, *STEP_COLUMNS)
     found = found.join_from(steps, runs).where(
-        steps.c.run.in_({number for number, _ in places}), tuple_(*_PLACE).in_(places)
+        steps.c.run.in_({number for number, _ in keys}), tuple_(*_STEP_KEY).in_(keys)
     )
     loaded = {}
     for number, position, facts, at, *rest in conn.execute(found):
         run, columns = codec.load_run(*rest[: len(RUN)]), StepColumns._make(rest[len(RUN) :])
         step = codec.load_step(facts, run.input)
         loaded[number, position] = ListedStep(number, run, step, columns, at)
-    return [loaded[place] for place in places]
+    return [loaded[step_key] for step_key in keys]
 
 
 def histories(conn: Connection, numbers: Collection[int]) -> dict[int, History]:
@@ -140,7 +147,10 @@ def list_runs(
     asker: str = "",
     with_ours: bool = True,
 ) -> tuple[list[int], int]:
-    """Their numbers, newest first. Without ours, alerts and callbacks must be asked for by name."""
+    """Return a page of run numbers, newest first, and the total.
+
+    If `with_ours` is false, alert and callback runs are listed only when a filter names them.
+    """
     given = {name: value for name, value in vars(wanted).items() if value is not None}
     digest = given.pop("input", None)
     found = select(runs.c.number).filter_by(**given)
@@ -161,7 +171,7 @@ def list_runs(
 def _page(
     conn: Connection, found: Select[*tuple[Any, ...]], order: Order, offset: int, limit: int
 ) -> tuple[Sequence[Any], int]:
-    """A page past the middle is read from the end, so the last costs no more than the first."""
+    """Return a page and the total. Pages past the middle are read from the end, for speed."""
 
     def read(skipped: int, most: int, backwards: bool = False) -> Sequence[Any]:
         keys = [value.desc() if down != backwards else value for value, down in order]

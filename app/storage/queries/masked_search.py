@@ -1,6 +1,7 @@
-"""Free text, where some runs have sensitive fields. Only what is shown of those can match.
+"""Keeps free-text search from matching the hidden values of sensitive fields.
 
-The usual search finds the steps that hold the text. Those runs are then masked as in a view.
+The usual search finds the steps that contain the text. Their runs are then masked as for display,
+and a step matches only if the text is still visible.
 """
 
 from collections.abc import Iterator, Sequence
@@ -24,12 +25,12 @@ _AT_ONCE = 20
 
 
 def whole_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
-    """None unless some step shows the text as its reference."""
+    """Match the steps that visibly have the text as their reference, or return None."""
     if not workflows:
         return search.whole_reference(conn, text)
     holders = conn.execute(select(effects.c.run, effects.c.step).filter_by(reference=text)).all()
-    exposures = _exposures(conn, sorted({number for number, _ in holders}), workflows)
-    hiding = {number for number, taint in exposures if taint.hides(text)}
+    taints = _taints(conn, sorted({number for number, _ in holders}), workflows)
+    hiding = {number for number, taint in taints if taint.hides(text)}
     shown = [(number, name) for number, name in holders if number not in hiding]
     return search.at(conn, shown) if shown else None
 
@@ -37,7 +38,7 @@ def whole_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) 
 def unless_hidden(
     conn: Connection, text: str, workflows: SensitiveWorkflows, matching: Sequence[Condition]
 ) -> list[Condition]:
-    """Leaves out those of the matching steps that hold the text only where it is hidden."""
+    """Return conditions that exclude the steps that contain the text only in hidden values."""
     if not workflows:
         return []
     doubtful = select(steps.c.run, steps.c.name)
@@ -45,12 +46,12 @@ def unless_hidden(
         *matching, sensitive_workflows.is_among(workflows), ~search.in_key(text)
     )
     hidden = {(number, name) for number, name in conn.execute(doubtful)}
-    for number, taint in _exposures(conn, sorted({number for number, _ in hidden}), workflows):
+    for number, taint in _taints(conn, sorted({number for number, _ in hidden}), workflows):
         hidden.difference_update((number, name) for name in _showing(taint, text.casefold()))
     return [~search.at(conn, [*hidden])] if hidden else []
 
 
-def _exposures(
+def _taints(
     conn: Connection, numbers: Sequence[int], workflows: SensitiveWorkflows
 ) -> Iterator[tuple[int, Taint]]:
     compiled: dict[str, Workflow] = {}
@@ -73,8 +74,8 @@ def _exposures(
             if run.version not in compiled:
                 compiled[run.version] = load.workflow_from(*global_state.version(conn, run.version))
             workflow = compiled[run.version]
-            marks = workflows[run.workflow] | workflow.sensitive
-            yield number, Taint(run, workflow, marks, partial(_payload, kept, number))
+            paths = workflows[run.workflow] | workflow.sensitive
+            yield number, Taint(run, workflow, paths, partial(_payload, kept, number))
 
 
 def _payload(kept: dict[tuple[int, str], str], number: int, digest: str) -> Any:
@@ -82,11 +83,11 @@ def _payload(kept: dict[tuple[int, str], str], number: int, digest: str) -> Any:
 
 
 def _showing(taint: Taint, text: str) -> Iterator[str]:
-    """The steps that show the text: in the run's input, in their own, or in a reference."""
+    """Yield the steps that show the text in the run's input, their own input or a reference."""
 
-    def shows(digest: str | None, marks: SensitivePaths) -> bool:
+    def shows(digest: str | None, paths: SensitivePaths) -> bool:
         try:
-            return _holds(hide(taint.payload(digest or ""), marks), text)
+            return _holds(hide(taint.payload(digest or ""), paths), text)
         except KeyError:
             return False
 

@@ -1,4 +1,4 @@
-"""What the metrics read. Each query is answered from a small table or a partial index."""
+"""The queries behind the metrics. Each is answered from a small table or a partial index."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Series(NamedTuple):
     adapter: str
     kind: str
     outcome: str
-    bucket: str  # The least upper bound, in seconds, that holds these attempts.
+    bucket: str  # The histogram bucket's upper bound, in seconds.
 
 
 class Total(NamedTuple):
@@ -31,13 +31,13 @@ class Backlog(NamedTuple):
 def add_attempts(conn: Connection, ended: Mapping[Series, Total]) -> None:
     counts = attempt_counts.c
     for series, total in sorted(ended.items()):  # In one order, or two workers could deadlock.
-        place = series._asdict()
-        conn.execute(insert_new(conn, attempt_counts), [{**place, "attempts": 0, "seconds": 0.0}])
+        key = series._asdict()
+        conn.execute(insert_new(conn, attempt_counts), [{**key, "attempts": 0, "seconds": 0.0}])
         more = {
             "attempts": counts.attempts + total.attempts,
             "seconds": counts.seconds + total.seconds,
         }
-        conn.execute(update(attempt_counts).filter_by(**place).values(more))
+        conn.execute(update(attempt_counts).filter_by(**key).values(more))
 
 
 def attempts(conn: Connection) -> dict[Series, Total]:
@@ -51,7 +51,7 @@ def backlog(conn: Connection) -> list[Backlog]:
 
 
 def doubts(conn: Connection) -> tuple[int, float | None]:
-    """How many steps are in doubt, and since when the oldest has been."""
+    """Return how many steps are in doubt, and since when the oldest has been."""
     found = select(func.count(), func.min(steps.c.doubted_at))
     size, since = conn.execute(found.where(steps.c.doubted_at.is_not(None))).one()
     return size, since

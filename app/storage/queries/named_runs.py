@@ -1,4 +1,4 @@
-"""Finding the runs that may have come from a file, by how their ids begin."""
+"""Finds the runs that may have been started from a file, by the prefix of their ids."""
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
@@ -7,7 +7,7 @@ from app.storage.tables import runs
 
 
 def find(conn: Connection, file: File) -> list[Earlier]:
-    """Return them oldest first. Policy decides which of them belong to the file."""
+    """Return the candidates, oldest first. Policy decides which of them belong to the file."""
     # A long name is cut in the ids that have a code, and whole in those that have a number.
     start = file.prefix if file.prefix == f"{file.name}-" else file.prefix[:-1]
     columns = (runs.c[name] for name in Earlier._fields)

@@ -25,14 +25,15 @@ from app.storage.queries import sensitive_workflows
 from app.storage.queries.filters import StepFilter, conditions, given_in
 from app.storage.tables import steps
 
-# Each has few values, so one pass grouped by them all gives every count but the reasons'.
-# They lead the worklist's index, in this order.
+# These columns have few values, so one grouped pass gives every count but those by reason. They are
+# the first columns of the worklist's index, in this order.
 _GROUPS = (
     "category", "dead", "deadline_near", "retryable", "direction", "family",
     "reason_family", "actor_family", "actor", "dispatch",
 )  # fmt: skip
 _COUNTING = select(func.count().label("size")).select_from(steps)
-# As those indexes spell it. SQLite would otherwise take them for filters that they do not cover.
+# Written exactly as in the partial indexes. SQLite would otherwise treat it as a filter that they
+# do not cover.
 _IN_NARROW_INDEXES = steps.c.category != literal_column("''")
 
 Counting = Select[*tuple[Any, ...]]
@@ -51,7 +52,7 @@ class Overview:
     retryable: int = 0
     oldest_dead_at: float | None = None
     by: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    # By period: the steps whose claim last changed in it, and the dead letters since then.
+    # By period: the steps whose state last changed in it, and the steps that became dead letters.
     changed: Counter[int] = field(default_factory=Counter)
     died: Counter[int] = field(default_factory=Counter)
 
@@ -80,7 +81,7 @@ def count(conn: Connection, wanted: StepFilter, top: int, periods: Periods) -> O
 def _by_range(
     conn: Connection, counting: Counting, at: ColumnElement[float], periods: Periods
 ) -> Counter[int]:
-    """Each period is a stretch of an index, so nothing is sorted."""
+    """Count the steps in each period. Each count is an index range, so nothing is sorted."""
     numbers = select(literal_column("0").label("n")).cte(recursive=True)
     numbers = numbers.union_all(select(numbers.c.n + 1).where(numbers.c.n < periods.number - 1))
     start, end = (periods.start + (numbers.c.n + n) * literal(periods.length) for n in (0, 1))

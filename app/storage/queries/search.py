@@ -1,4 +1,7 @@
-"""Free text. Only a whole reference has an index, so the rest is read once, and narrowly."""
+"""Searches steps for free text.
+
+Only a whole reference has an index. Other searches scan each table once, as narrowly as possible.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -31,33 +34,36 @@ Condition = ColumnElement[bool]
 MOST_HELD = 20_000
 # In compact JSON, only a field's name ends with a quote and a colon.
 _NOT_IN_A_NAME = r'(?!(?:[^"\\]|\\.)*":)'
-_LINKED = steps.c.direction != literal_column("'forward'")  # As its index spells it.
+_IS_COMPENSATION = steps.c.direction != literal_column("'forward'")  # Exactly as in its index.
 _VERSIONED = re.compile(r"(.+)-v[0-9]*(\.[a-z2-7]{0,10})?", re.IGNORECASE)
 # A step is found by either form of key, and by RUN/STEP.
 _AS_IN_A_NAME = str.maketrans("/~", ".:")
 
 
 def row_by_row(conn: Connection, text: str) -> Condition:
-    """For one query, which may stop early."""
+    """Return a condition that is tested on each row, for one query that may stop early."""
     return _anywhere(text, _in_many_references(conn, text))
 
 
 def found_once(conn: Connection, text: str, within: Sequence[Condition] | None) -> Condition:
-    """For several queries. `within` is what they all ask, if that leaves few steps."""
+    """Search once, and return a condition that several queries can reuse.
+
+    `within` holds the conditions that those queries share, if they leave few steps.
+    """
     holding = select(effects.c.run, effects.c.step).where(containing(effects.c.reference, text))
     if (holders := _few(conn, holding)) is None:
         return _anywhere(text, _in_many_references(conn, text))
     matches = _anywhere(text, at(conn, holders))
     if within is None:
-        if (suspects := _suspects(conn, text)) is None:
+        if (candidates := _candidate_runs(conn, text)) is None:
             return matches
-        within = [_among(conn, steps.c.run, suspects | {run for run, _ in holders})]
-    places = _few(conn, select(steps.c.run, steps.c.name).where(*within, matches))
-    return matches if places is None else at(conn, places)
+        within = [_among(conn, steps.c.run, candidates | {run for run, _ in holders})]
+    matched = _few(conn, select(steps.c.run, steps.c.name).where(*within, matches))
+    return matches if matched is None else at(conn, matched)
 
 
-def _suspects(conn: Connection, text: str) -> set[int] | None:
-    """Every run that may match by a key or an input, from plain scans. None if they are many."""
+def _candidate_runs(conn: Connection, text: str) -> set[int] | None:
+    """Scan for the runs that may match by key or input. Return None if there are many."""
     stem = versioned[1] if (versioned := _VERSIONED.fullmatch(text)) else text
     of_run, _, of_step = stem.translate(_AS_IN_A_NAME).partition(".")
     scans = [select(runs.c.number).where(containing(runs.c.id, of_run))]
@@ -66,7 +72,7 @@ def _suspects(conn: Connection, text: str) -> set[int] | None:
         name = of_run or of_step
         if conn.scalar(select(exists().where(containing(versions.c.document, name)))):
             return None
-        scans.append(select(steps.c.run).where(_LINKED, containing(steps.c.name, name)))
+        scans.append(select(steps.c.run).where(_IS_COMPENSATION, containing(steps.c.name, name)))
     scans.append(select(payloads.c.run).where(containing(payloads.c.value, _spelled(text))))
     found: set[int] = set()
     for scan in scans:
@@ -92,13 +98,13 @@ def _in_many_references(conn: Connection, text: str) -> Condition:
     holders = select(_label(effects.c.run, effects.c.step)).correlate(None)
     holders = holders.where(containing(effects.c.reference, text))
     if conn.dialect.name == "postgresql":
-        # If it expected many, it would read them all again for each step, and never end.
+        # If the planner expected many matches, it would read them all again for each step.
         holders = select(func.unnest(func.array(holders.scalar_subquery())))
     return _label(steps.c.run, steps.c.name).in_(holders)
 
 
 def in_key(text: str) -> Condition:
-    """A key of any input version finds its step."""
+    """Match steps by their key, of any input version."""
     run_id = select(runs.c.id).where(runs.c.number == steps.c.run).correlate(steps)
     name = run_id.scalar_subquery() + "." + steps.c.name
     text = text.translate(_AS_IN_A_NAME)
@@ -108,7 +114,7 @@ def in_key(text: str) -> Condition:
 
 
 def _in_input(text: str) -> Condition:
-    """The run's input, as submitted or as corrected, or the step's current one."""
+    """Match the run's input, as submitted or as corrected, or the step's current input."""
     of_run = select(runs.c.input + runs.c.facts).where(runs.c.number == steps.c.run)
     holding = select(payloads.c.run).where(
         payloads.c.run == steps.c.run,
@@ -129,9 +135,9 @@ def _few(conn: Connection, wanted: Select[*tuple[Any, ...]]) -> Sequence[Any] | 
     return rows if len(rows) <= MOST_HELD else None
 
 
-def at(conn: Connection, places: Sequence[tuple[int, str]]) -> Condition:
-    labels = [f"{run}/{name}" for run, name in places]
-    in_runs = _among(conn, steps.c.run, {run for run, _ in places})
+def at(conn: Connection, matched: Sequence[tuple[int, str]]) -> Condition:
+    labels = [f"{run}/{name}" for run, name in matched]
+    in_runs = _among(conn, steps.c.run, {run for run, _ in matched})
     return in_runs & _among(conn, _label(steps.c.run, steps.c.name), labels)
 
 
@@ -140,7 +146,7 @@ def _label(run: ColumnElement[int], name: ColumnElement[str]) -> ColumnElement[s
 
 
 def _among(conn: Connection, column: ColumnElement[Any], items: Collection[int | str]) -> Condition:
-    """One parameter for any number of items. PostgreSQL hashes an IN, and not an array."""
+    """Test membership with one parameter. PostgreSQL hashes an IN, but not an array."""
     given = literal(listed(items))
     if conn.dialect.name == "sqlite":
         return column.in_(select(func.json_each(given).table_valued("value").c.value))

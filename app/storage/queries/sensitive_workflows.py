@@ -1,4 +1,4 @@
-"""The workflows that have sensitive fields, or had them in any version."""
+"""Finds the workflows that have sensitive fields, or had them in any version."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -23,12 +23,12 @@ from app.policy.privacy.sensitive_paths import SensitivePaths
 from app.storage.runtime import global_state
 from app.storage.tables import runs, steps, store, versions
 
-# By workflow: the marks that hold for all its runs, besides those of a run's own version.
+# By workflow: the sensitive paths of all its runs, besides those of a run's own version.
 SensitiveWorkflows = Mapping[str, SensitivePaths]
 
 
 def load(conn: Connection, stamp: str | None = None) -> SensitiveWorkflows:
-    """Remembered with the connection, until the store's stamp changes."""
+    """Return the sensitive workflows, cached on the connection until the store's stamp changes."""
     stamp = stamp or conn.scalar(select(store.c.stamp))
     if conn.info.get(__name__, (None,))[0] != stamp:
         conn.info[__name__] = (stamp, _read(conn))
@@ -37,14 +37,14 @@ def load(conn: Connection, stamp: str | None = None) -> SensitiveWorkflows:
 
 
 def is_among(workflows: SensitiveWorkflows) -> ColumnElement[bool]:
-    """Of a step."""
+    """Match the steps whose run belongs to one of these workflows."""
     of_run = select(runs.c.workflow).where(runs.c.number == steps.c.run).correlate(steps)
-    # Spelled out, since PostgreSQL groups by an expression only if it has no parameters.
+    # Inline the values, since PostgreSQL cannot group by an expression with parameters.
     return of_run.scalar_subquery().in_(bindparam(None, [*workflows], literal_execute=True))
 
 
 def reason(conn: Connection) -> ColumnElement[Any]:
-    """A step's `reason` as it is shown. This is `bare_reason` of app.policy.masking, in SQL."""
+    """Return a step's `reason` as it is shown. This is `masking.bare_reason` in SQL."""
     if not (workflows := load(conn)):
         return steps.c.reason
     find = func.instr if conn.dialect.name == "sqlite" else func.strpos
@@ -55,10 +55,10 @@ def reason(conn: Connection) -> ColumnElement[Any]:
 
 def _read(conn: Connection) -> SensitiveWorkflows:
     ever: dict[str, SensitivePaths] = defaultdict(frozenset)
-    marking = select(versions.c.name, versions.c.document).where(
+    declaring = select(versions.c.name, versions.c.document).where(
         versions.c.name != "", versions.c.document.contains('"sensitive":')
     )
-    for name, document in conn.execute(marking):
+    for name, document in conn.execute(declaring):
         if names := values.decode(document).get("sensitive"):
             ever[name] |= sensitive_paths.parse(names)
     if not ever:

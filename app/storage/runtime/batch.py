@@ -1,4 +1,4 @@
-"""Writing the events and projections of many runs at a time."""
+"""Writes the events and projections of many runs at a time."""
 
 import pickle
 import zlib
@@ -87,10 +87,10 @@ class Batch:
         self._rows += [(_ADD_EVENTS, _event_row(number, event, run.input)) for event in added]
 
     def add_step(
-        self, place: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool
+        self, step_key: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool
     ) -> None:
         columns, changed_at, stats = derived
-        row = (*place, *columns, *stats, changed_at, codec.dump_step(step, run.input))
+        row = (*step_key, *columns, *stats, changed_at, codec.dump_step(step, run.input))
         if is_new:
             self._rows.append((_ADD_STEPS, (*row, step.name, step.adapter, step.direction)))
         else:
@@ -115,7 +115,7 @@ class Batch:
         return len(self._rows)
 
     def packed(self) -> bytes:
-        """In a small part of the memory. It never leaves this process."""
+        """Compress the batch to save memory. The pickle never leaves this process."""
         rows = [(_ORDER.index(writer), row) for writer, row in self._rows]
         return zlib.compress(pickle.dumps(rows), 1)
 
@@ -126,7 +126,10 @@ class Batch:
         return batch
 
     def renumber(self, numbers: Sequence[int]) -> None:
-        """Run -1 gets the first of these, run -2 the second. Every row starts with its run."""
+        """Replace temporary run numbers: -1 with the first of these, -2 with the second.
+
+        The run's number is the first value of every row.
+        """
         self._rows = [(writer, (numbers[~row[0]], *row[1:])) for writer, row in self._rows]
 
     def write(self, conn: Connection) -> None:

@@ -17,7 +17,10 @@ PENDING, ACCEPTED = "pending", "accepted"
 
 @frozen
 class Group:
-    """Steps in one state, included or left out for one reason. The sentences are the first's."""
+    """Steps with the same state and the same reason for being included or left out.
+
+    `why` and `will` describe the first of them.
+    """
 
     included: bool = stored("included")
     reason: str = stored("reason", Holds.OURS)
@@ -81,7 +84,7 @@ def confirmed_at(conn: Connection, bulk_id: str) -> float | None:
 def members(
     conn: Connection, bulk_id: str, outcomes: Sequence[str], offset: int, limit: int
 ) -> list[tuple[Member, str]]:
-    """Those with any of these outcomes, or all of them."""
+    """Return a page of the steps with any of these outcomes, or of all steps if none is given."""
     found = select(*(bulk_steps.c[name] for name in Member._fields), bulk_steps.c.outcome)
     found = found.filter_by(bulk=bulk_id).order_by(bulk_steps.c.place).offset(offset).limit(limit)
     rows = conn.execute(found.where(bulk_steps.c.outcome.in_(outcomes)) if outcomes else found)
@@ -98,7 +101,7 @@ def count_outcomes(conn: Connection, bulk_id: str) -> dict[str, int]:
 
 
 def count_since(conn: Connection, bulk_id: str) -> dict[str, int]:
-    """How the steps whose operations were accepted stand now."""
+    """Count the steps whose operations were accepted as now moving, resolved or dead."""
     is_moving = steps.c.next_at.is_not(None)
     counting = (
         select(

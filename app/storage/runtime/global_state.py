@@ -1,4 +1,4 @@
-"""What holds for all runs: the current definitions, rate windows, pauses, restores, accounts."""
+"""Stores the state that all runs share: definitions, rate windows, pauses and restores."""
 
 import os
 from collections.abc import Collection, Mapping
@@ -79,7 +79,7 @@ def load(conn: Connection, known: StoredState | None) -> StoredState:
 
 
 def restamp(conn: Connection) -> None:
-    # Random, since a count could be rolled back and then reached again with other content.
+    # The stamp is random, since a counter could be rolled back and then reused for other content.
     conn.execute(update(store).values(stamp=os.urandom(8).hex()))
 
 
@@ -120,8 +120,11 @@ def set_definitions(conn: Connection, current: str, adapter_names: Collection[st
 
 
 def set_window(conn: Connection, adapter: str, until: float | None) -> None:
-    """None lifts it. Another worker may have been told a later time meanwhile, which stays."""
-    restamp(conn)  # First, so that writers of several windows wait in one place.
+    """Extend an adapter's rate window, or lift it if `until` is None.
+
+    If another worker has stored a later time, that time is kept.
+    """
+    restamp(conn)  # This comes first, so that writers of several windows queue on one row.
     closing = update(adapters).filter_by(name=adapter).values(closed_until=until)
     if until is not None:
         closing = closing.where(func.coalesce(adapters.c.closed_until, 0.0) < until)
@@ -134,7 +137,7 @@ def add_restore(conn: Connection, since: float, at: float, definitions: str | No
 
 
 def lift_restores(conn: Connection, at: float) -> bool:
-    """False if none was pausing writes."""
+    """End the pause after a restore. Return False if there was none."""
     restamp(conn)
     return (
         conn.execute(update(restores).filter_by(lifted_at=None).values(lifted_at=at)).rowcount > 0
@@ -142,7 +145,7 @@ def lift_restores(conn: Connection, at: float) -> bool:
 
 
 def add_pause(conn: Connection, pause: Pause) -> bool:
-    """False if it was paused already."""
+    """Add a pause. Return False if it already exists."""
     restamp(conn)
     adding = insert_new(conn, pauses).values(vars(pause)).returning(pauses.c.name)
     return conn.scalar(adding) is not None

@@ -1,7 +1,7 @@
-"""What waits to be told.
+"""The outbox of alerts and callbacks.
 
 A notice is written in the transaction of its change, and deleted in the one that starts the run
-which tells of it. No position is remembered, so the order of commits does not matter.
+which delivers it. No cursor is kept, so the order of commits does not matter.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -18,7 +18,7 @@ from app.storage.tables import OUR_OWN, console, notices, paces, runs, steps
 
 
 class Head(NamedTuple):
-    """A topic's most pressing notice."""
+    """A topic's most urgent notice."""
 
     topic: str
     arose_at: float
@@ -33,7 +33,7 @@ class Waiting(NamedTuple):
 
 
 class Sighted(NamedTuple):
-    """A step by its names and codes. Nothing here comes from an input or from a reply."""
+    """A step's names and codes, for an alert. Nothing here comes from an input or a reply."""
 
     number: int
     run: str
@@ -54,10 +54,10 @@ _NEXT = Prepared(
         .limit(1)
     )
 )
-_PACE = Prepared(
+_THROTTLE = Prepared(
     lambda _: select(paces.c.told_at, paces.c.quiet).where(paces.c.topic == bindparam("topic"))
 )
-_SIGHTED = Prepared(
+_STEPS_OF_RUNS = Prepared(
     lambda database: (
         select(*runs.c["number", "id", "workflow", "initiator", "test"])
         .add_columns(*steps.c["name", "adapter", "error", *AlertState._fields])
@@ -75,11 +75,11 @@ def add(conn: Connection, number: int, added: Sequence[Notice]) -> None:
 
 
 def heads(conn: Connection) -> Iterator[Head]:
-    """One step through the index for each topic, however many notices wait."""
+    """Yield each topic's most urgent notice, with one index lookup per topic."""
     topic = ""
     while rows := _NEXT.rows(conn, after=topic):
         topic, arose_at, tell_by = rows[0]
-        throttle = next(map(Throttle._make, _PACE.rows(conn, topic=topic)), None)
+        throttle = next(map(Throttle._make, _THROTTLE.rows(conn, topic=topic)), None)
         yield Head(topic, arose_at, tell_by, throttle)
 
 
@@ -89,7 +89,7 @@ def waiting(conn: Connection, topic: str, most: int | None = None) -> list[Waiti
 
 
 def remove(conn: Connection, numbers: Collection[int]) -> None:
-    """By number, since others may have been committed since these were read."""
+    """Delete notices by number, since others may have been committed after these were read."""
     wanted = among(conn.dialect.name, notices.c.number, "numbers")
     conn.execute(delete(notices).where(wanted), {"numbers": listed(numbers)})
 
@@ -111,7 +111,7 @@ def set_pace(conn: Connection, topic: str, throttle: Throttle) -> None:
 
 
 def steps_of(conn: Connection, numbers: Collection[int]) -> list[Sighted]:
-    rows = _SIGHTED.rows(conn, numbers=listed(numbers))
+    rows = _STEPS_OF_RUNS.rows(conn, numbers=listed(numbers))
     return [Sighted._make((*row[:8], AlertState._make(row[8:]))) for row in rows]
 
 
@@ -120,7 +120,7 @@ def run_id(conn: Connection, number: int) -> str:
 
 
 def key_seed(conn: Connection, number: int) -> str | None:
-    """Return that one field of a run whose other facts may be unreadable."""
+    """Return only a run's `key_seed`, since the rest of the run may be unreadable."""
     text = conn.execute(select(runs.c.facts).filter_by(number=number)).scalar_one()
     seed: str | None = None
     with suppress(ValueError, AttributeError):
@@ -129,7 +129,7 @@ def key_seed(conn: Connection, number: int) -> str | None:
 
 
 def undelivered(conn: Connection) -> list[tuple[str, bool, int]]:
-    """Our own steps on the worklist: their adapter, whether they are dead, and how many."""
+    """Count the alert and callback steps on the worklist, by adapter and by `dead`."""
     groups = (steps.c.adapter, steps.c.dead)
     counting = select(*groups, func.count()).where(text(OUR_OWN)).group_by(*groups)
     return [(adapter, dead, size) for adapter, dead, size in conn.execute(counting)]

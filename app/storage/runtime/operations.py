@@ -23,7 +23,7 @@ class Operation:
     event: int | None = stored("event", default=None)
     # The withdrawal or release that it created.
     linked: str | None = stored("linked", Holds.OURS, default=None)
-    state: State | None = stored("state", default=None)  # The step's, just after.
+    state: State | None = stored("state", default=None)  # The step's state just afterwards.
 
 
 def find(conn: Connection, operation_id: str) -> Operation | None:

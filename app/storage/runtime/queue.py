@@ -1,4 +1,7 @@
-"""What is due. Due times live here, so a restart or a second scheduler loses and doubles none."""
+"""Finds the steps that are due.
+
+Due times are stored, so a restart loses none and a second scheduler duplicates none.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -9,7 +12,7 @@ from app.storage.backends import locks
 from app.storage.backends.statements import Prepared, Statement
 from app.storage.tables import adapters, runs, steps
 
-# A person waits for a check, so it has a lane apart from the lookups and polls.
+# A person is waiting for a check, so checks do not queue behind lookups and polls.
 WRITES, QUERIES, CHECKS = "write", "query", "check"
 _LANES = (CHECKS, QUERIES, WRITES)
 _WHILE_HELD = 0.05
@@ -29,7 +32,7 @@ def _first_in(lane: str) -> Any:
 
 
 def _unless_taken(found: Statement, database: str) -> Statement:
-    """Locks each step's run, and passes over those that another writer holds."""
+    """Lock each step's run, and skip the runs that another writer has locked."""
     if database == "sqlite":
         return found
     return found.join_from(steps, runs).with_for_update(of=runs, key_share=True, skip_locked=True)
@@ -63,7 +66,7 @@ _NEXT_REVIEW = Prepared(
 
 
 def heads(conn: Connection) -> list[Head]:
-    """Each adapter's lanes in the order in which they are served."""
+    """Return when each adapter's lanes are next due, in the order in which they are served."""
     return [
         Head(name, lane, max(at, closed_until or 0.0))
         for name, closed_until, *times in _HEADS.rows(conn)
@@ -73,7 +76,7 @@ def heads(conn: Connection) -> list[Head]:
 
 
 def due(conn: Connection, adapter: str, lane: str, now: float, most: int) -> list[tuple[int, str]]:
-    """Their runs are locked."""
+    """Return the steps that are due in a lane, and lock their runs."""
     rows = _DUE.rows(conn, adapter=adapter, lane=lane, now=now, most=most)
     return [(number, name) for number, name in rows]
 
@@ -84,18 +87,18 @@ def next_review(conn: Connection) -> float | None:
 
 
 def to_review(conn: Connection, now: float, most: int) -> Sequence[int]:
-    """Runs, locked."""
+    """Return the runs whose timers are due, and lock them."""
     return list(dict.fromkeys(number for (number,) in _TO_REVIEW.rows(conn, now=now, most=most)))
 
 
 def not_at_once(at: float | None, now: float, is_held: bool) -> float | None:
-    """What is due and could not be taken is another writer's, so asking again can wait."""
+    """Delay the next check briefly if due work is locked by another writer."""
     return now + _WHILE_HELD if is_held and at is not None and at <= now else at
 
 
 def review_soon(conn: Connection, now: float, adapter: str | None = None, **of_run: str) -> None:
-    """Has the scheduler derive the open steps again: all, an adapter's, or those of some runs."""
-    locks.lock_store(conn)  # Or a writer that has read a step could write over its mark.
+    """Have the scheduler re-check the open steps: all, an adapter's, or those of some runs."""
+    locks.lock_store(conn)  # Or a writer that has read a step could overwrite `review_at`.
     marking = update(steps).filter_by(ending=None).values(review_at=now)
     if adapter is not None:
         marking = marking.filter_by(adapter=adapter)

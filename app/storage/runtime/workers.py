@@ -1,4 +1,4 @@
-"""When each worker was last seen. No step is decided by this: leases are the steps' own."""
+"""Records workers' heartbeats. They decide nothing about a step, which has its own lease."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -33,8 +33,8 @@ def clock(monkeypatch):
     async def sleep(seconds):
         skipped.append(seconds)
 
-    pace = caller.Pace(now, sleep)
-    monkeypatch.setattr(caller, "Pace", lambda: pace)
+    time_source = caller.TimeSource(now, sleep)
+    monkeypatch.setattr(caller, "TimeSource", lambda: time_source)
     return now
 
 
@@ -396,5 +396,5 @@ def test_interrupted_probe_lists_what_it_left(stack, destination, signals):
         assert process.wait(60) == 130
     [row] = [line for line in stack.log().split("\n") if line.startswith(("o-1 ", "unknown "))]
     assert write.headers["Idempotency-Key"] in row
-    assert ("may exist" if len(signals) == 2 else "It stands") in row
+    assert ("may exist" if len(signals) == 2 else "It still exists") in row
     assert destination.received == [write]

@@ -139,7 +139,7 @@ def test_real_work_with_a_kill_a_loss_and_retention_makes_no_duplicate(stack, de
 
     for each in stack.folder.glob("counterfoil.db*"):
         each.rename(each.with_name(f"lost-{each.name}"))
-    assert "knows nothing from" in run(database, "restore", file, "--keep-access")
+    assert "has no record from" in run(database, "restore", file, "--keep-access")
     stack.define(json.dumps({**made, "retention": {"after": "1s"}})).serve()
     assert stack.start_many("w", 6, "new") == newer
     run(database, "resume", "store", "--yes")

@@ -1,4 +1,7 @@
-"""Case 14, counted and not timed: finished steps add nothing to the work of a page or a turn."""
+"""Case 14: finished steps add no work to a page or a worker's commit.
+
+Work is counted, not timed.
+"""
 
 import json
 import re
@@ -40,7 +43,7 @@ def finish(bench, count):
 
 
 def instructions(work):
-    """How many SQLite's virtual machine carries out."""
+    """Count the instructions that SQLite's virtual machine executes."""
     counted = []
 
     def watch(connection, *_):
@@ -60,7 +63,7 @@ def instructions(work):
 
 
 def rows_visited(bench, path):
-    """By PostgreSQL, if it reads by index, as it does once a table is large."""
+    """Count the rows that PostgreSQL reads when it uses indexes, as it does for a large table."""
     asked = []
 
     def note(conn, cursor, statement, given, *_):

@@ -1,4 +1,4 @@
-"""What can befall a SQLite store's file, and the library that opens it."""
+"""A SQLite store whose file is deleted, moved or shared, or whose library is too old."""
 
 import shutil
 import signal

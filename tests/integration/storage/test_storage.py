@@ -76,10 +76,10 @@ def test_processes_that_start_together_migrate_once(stack):
 
 
 @pytest.mark.sqlite_only
-def test_change_rings_every_listening_worker(bench):
-    doorbell = bench.engine.store.backend.doorbell
+def test_change_wakes_every_listening_worker(bench):
+    wakeup_pipe = bench.engine.store.backend.wakeup_pipe
     bench.define(one_step())
-    with doorbell.listening() as first, doorbell.listening() as second:
+    with wakeup_pipe.listening() as first, wakeup_pipe.listening() as second:
         bench.start("w")
         assert (os.read(first, 9), os.read(second, 9)) == (b"!", b"!")
 

@@ -65,7 +65,7 @@ def command(bench, *arguments):
 
 
 def test_each_kind_of_tampering_is_found(busy, monkeypatch):
-    """Each in a transaction that is rolled back, and that `verify` is made to read through."""
+    """Each change is made in a transaction that `verify` reads, and is then rolled back."""
     store = busy.engine.store
     assert verify(busy.engine).total == 0
     for statement, said in TAMPERING.items():

@@ -64,15 +64,15 @@ def _create_audit() -> None:
 
 
 def _date_the_doubts() -> None:
-    link, place = op.get_bind(), {"run": -1, "position": 0}
+    conn, place = op.get_bind(), {"run": -1, "position": 0}
     reading = sa.text(
         "SELECT run, position, facts FROM steps WHERE state = 'unknown' "
         f"AND (run, position) > (:run, :position) ORDER BY run, position LIMIT {_PART}"
     )
     dating = sa.text("UPDATE steps SET doubted_at = :at WHERE run = :run AND position = :position")
-    while rows := link.execute(reading, place).all():
+    while rows := conn.execute(reading, place).all():
         dated = [{"run": run, "position": n, "at": _doubted_at(facts)} for run, n, facts in rows]
-        link.execute(dating, dated)
+        conn.execute(dating, dated)
         place = {"run": rows[-1].run, "position": rows[-1].position}
 
 

@@ -1,4 +1,4 @@
-"""What waits to be told, how often each cause is told, and where the console is."""
+"""Add the outbox of alerts and callbacks, their throttles, and the console's URL."""
 
 import sqlalchemy as sa
 from alembic import op

@@ -1,4 +1,4 @@
-"""Restores, and leave for retention to take text out of a purged run's events."""
+"""Add restores, and allow retention to remove text from a purged run's events."""
 
 import sqlalchemy as sa
 from alembic import op

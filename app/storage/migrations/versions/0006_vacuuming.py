@@ -1,7 +1,7 @@
-"""PostgreSQL vacuums the changing tables by the count of changes, whatever their size.
+"""Make PostgreSQL vacuum `runs` and `steps` after a fixed number of changes.
 
-By default it waits for a fifth of a table. Until then every claim reads past the queue's old
-entries, and the room of old rows is not used again.
+By default it waits until a fifth of a table has changed. Until then every claim reads past the
+queue's dead entries, and the space of dead rows is not reused.
 """
 
 from alembic import op

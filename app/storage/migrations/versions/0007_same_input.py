@@ -1,6 +1,6 @@
-"""A step whose input is its run's does not repeat the digest, in its row or its event.
+"""Stop repeating the input's digest in a step's row and event when it is the run's input.
 
-Older rows stay as they are. This only keeps earlier releases from the newer ones.
+Older rows stay as they are. This revision only stops earlier releases from opening newer rows.
 """
 
 revision = "0007"

@@ -20,13 +20,13 @@ def upgrade() -> None:
     op.add_column("store", sa.Column("copied_at", sa.Double(), nullable=True))
     op.add_column("store", sa.Column("copied_definitions", sa.Text(), nullable=True))
     op.add_column("store", sa.Column("replaced_file", sa.Text(), nullable=True))
-    link = op.get_bind()
-    salt, definitions = link.execute(sa.text("SELECT salt, definitions FROM store")).one()
+    conn = op.get_bind()
+    salt, definitions = conn.execute(sa.text("SELECT salt, definitions FROM store")).one()
     # From the salt, so that a store and each of its older backups arrive at the same identity.
     identity = hashlib.sha256(f"identity {salt}".encode()).hexdigest()[:32]
     latest = "SELECT max(learned_at) FROM events UNION ALL SELECT max(at) FROM audit"
-    upgraded_at = max(time.time(), *(at or 0.0 for at in link.scalars(sa.text(latest))))
-    link.execute(
+    upgraded_at = max(time.time(), *(at or 0.0 for at in conn.scalars(sa.text(latest))))
+    conn.execute(
         sa.text("UPDATE store SET identity = :identity, upgraded_at = :upgraded_at"),
         {"identity": identity, "upgraded_at": upgraded_at if definitions else None},
     )
