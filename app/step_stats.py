@@ -2,16 +2,10 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple, get_args
+from typing import NamedTuple, assert_never, get_args
 
-from app.policy.events import (
-    ActionTaken,
-    AttemptStarted,
-    CompensationCreated,
-    Event,
-    EventData,
-    NoteAdded,
-)
+from app.policy import events
+from app.policy.events import ActionTaken, AttemptStarted, Event, EventData
 from app.policy.model.context import GlobalState, context_of
 from app.policy.model.contract import Contract
 from app.policy.model.enums import ActionName, ActorFamily, EventFamily, Kind, State
@@ -21,10 +15,7 @@ from app.policy.worklist import worklist_status
 SYSTEM = "counterfoil"
 UNKNOWN = "unknown"
 EVENT_KINDS = {kind.TYPE.stored_name: kind.TYPE.api_name for kind in get_args(EventData)}
-_RESENDS = (ActionName.RETRY, ActionName.RISK_DUPLICATE)
 _WORKERS = ("job", "runner", "task")
-
-
 _SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string much faster.
 
 
@@ -60,15 +51,31 @@ def begin(run: Run) -> StepStats:
 def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState) -> StepStats:
     """For an event of the step's own."""
     data, at = event.data, event.learned_at
-    if isinstance(data, AttemptStarted):
-        stats = _began(stats, event, data, before)
-    elif isinstance(data, ActionTaken):
-        stats = _commanded(stats, event, data, _was_dead(event, before, global_state))
-    elif isinstance(data, CompensationCreated):
-        family = ActorFamily.SYSTEM if event.source == SYSTEM else ActorFamily.OPERATOR
-        stats = StepStats(event.source, family, at)
-    elif isinstance(data, NoteAdded):
-        at = stats.moved_at
+    match data:  # The cases are tried in order, so the common events come first.
+        case AttemptStarted():
+            stats = _with_attempt(stats, event, data, before)
+        case events.StateChanged() | events.AttemptReported() | events.InputBuilt():
+            pass
+        case ActionTaken():
+            stats = _with_action(stats, event, data, _was_dead(event, before, global_state))
+        case events.CompensationCreated():
+            family = ActorFamily.SYSTEM if event.source == SYSTEM else ActorFamily.OPERATOR
+            stats = StepStats(event.source, family, at)
+        case events.NoteAdded():
+            at = stats.moved_at
+        case (
+            events.RulesEvaluated() | events.WaitRequested() | events.AbsenceConfirmed()
+            | events.CallbackReceived() | events.LeaseExpired() | events.JobOverran()
+            | events.ReceiptDisputed() | events.SecretChanged() | events.RequestChanged()
+            | events.MayHaveSent() | events.InputFailed() | events.InputRevised()
+            | events.InputCorrected() | events.InputRechecked() | events.ActionDropped()
+            | events.Approved() | events.ManualReceipt() | events.RiskAccepted() | events.Waived()
+            | events.UncertaintyAccepted() | events.Stopped() | events.RunQuarantined()
+        ):  # fmt: skip
+            pass  # These change only `moved_at` and `latest_event`.
+        case _:
+            if not isinstance(data, events.RunEvent):
+                assert_never(data)
     return StepStats._make((*stats[:2], at, data.TYPE.api_name, *stats[4:]))
 
 
@@ -100,7 +107,7 @@ def dispatch_family(dispatch: str | None) -> str:
     return "worker" if found[0] in _WORKERS else found[0]
 
 
-def _began(stats: StepStats, event: Event, data: AttemptStarted, before: Run) -> StepStats:
+def _with_attempt(stats: StepStats, event: Event, data: AttemptStarted, before: Run) -> StepStats:
     attempt, is_write = data.attempt, data.attempt.kind is Kind.WRITE
     dispatch = f"{event.source} #{attempt.lease}"
     stats = stats._replace(dispatch=dispatch, attempts=stats.attempts + is_write)
@@ -116,17 +123,30 @@ def _began(stats: StepStats, event: Event, data: AttemptStarted, before: Run) ->
     )
 
 
-def _commanded(stats: StepStats, event: Event, data: ActionTaken, was_dead: bool) -> StepStats:
+def _with_action(stats: StepStats, event: Event, data: ActionTaken, was_dead: bool) -> StepStats:
     stats = stats._replace(actor=event.source, actor_family=ActorFamily.OPERATOR)
     if was_dead:
         family = EventFamily.DEAD_LETTER
         stats = stats._replace(revivals=stats.revivals + 1, family=family, family_event=event.id)
-    if data.action not in _RESENDS:
+    if not _is_manual_retry(data.action):
         return stats
     retries = stats.manual_retries + 1
     return stats._replace(
         manual_retries=retries, family=EventFamily.MANUAL_RETRY, family_event=event.id
     )
+
+
+def _is_manual_retry(action: ActionName) -> bool:
+    match action:
+        case ActionName.RETRY | ActionName.RISK_DUPLICATE:
+            return True
+        case (
+            ActionName.CHECK | ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE
+            | ActionName.ATTACH_RECEIPT | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY
+            | ActionName.WAIVE | ActionName.STOP | ActionName.CONFIRM | ActionName.MARK_HANDLED
+        ):  # fmt: skip
+            return False
+    assert_never(action)
 
 
 def _was_dead(event: Event, run: Run, global_state: GlobalState) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from app.policy.actions.availability import asks_for_a_correction
 from app.policy.events import EventData, ProposalExpired, RunClosed, RunReopened, RunStarted
@@ -13,9 +13,9 @@ from app.policy.model.run import OWN
 
 INITIATOR = f"{OWN}system"
 LONGEST_QUIET = 3600.0
-_LEAST_OF_QUIET = 1 / 8
+_SHORTEST_QUIET_FRACTION = 1 / 8
 _FOR_A_PERSON = (Category.NO_EVIDENCE_PATH, Category.REVIEW_REQUIRED)
-_TURNS = (RunClosed, RunReopened, ProposalExpired)
+_RUN_STATE_EVENTS = (RunClosed, RunReopened, ProposalExpired)
 
 
 class Concern(StrEnum):
@@ -31,14 +31,6 @@ class News(StrEnum):
     CLOSED = auto()
     EXPIRED = auto()
     REOPENED = auto()
-
-
-_NEWS = {
-    RunState.PROPOSED: News.NEEDS_CONFIRMATION,
-    RunState.CLOSED: News.CLOSED,
-    RunState.EXPIRED: News.EXPIRED,
-    RunState.OPEN: News.REOPENED,
-}
 
 
 @dataclass(frozen=True)
@@ -139,7 +131,7 @@ def due_at(alerting: Alerting, throttle: Throttle | None, arose_at: float, by: f
 
     A warning may cut the quiet short, but not to nothing, or short deadlines would make a flood.
     """
-    soonest = throttle.told_at + throttle.quiet * _LEAST_OF_QUIET if throttle else 0.0
+    soonest = throttle.told_at + throttle.quiet * _SHORTEST_QUIET_FRACTION if throttle else 0.0
     return min(max(arose_at + alerting.gather, quiet_until(throttle)), max(by, soonest))
 
 
@@ -155,9 +147,22 @@ def throttle_after(
 def news_of_run(state: RunState, added: Iterable[EventData]) -> News | None:
     for data in added:
         is_proposal = isinstance(data, RunStarted) and state is RunState.PROPOSED
-        if is_proposal or isinstance(data, _TURNS):
-            return _NEWS[state]
+        if is_proposal or isinstance(data, _RUN_STATE_EVENTS):
+            return _news_for(state)
     return None
+
+
+def _news_for(state: RunState) -> News:
+    match state:
+        case RunState.PROPOSED:
+            return News.NEEDS_CONFIRMATION
+        case RunState.CLOSED:
+            return News.CLOSED
+        case RunState.EXPIRED:
+            return News.EXPIRED
+        case RunState.OPEN:
+            return News.REOPENED
+    assert_never(state)
 
 
 def needs_correction(ctx: StepContext, before: AlertState | None, after: AlertState) -> bool:

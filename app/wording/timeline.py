@@ -1,5 +1,7 @@
 """One sentence for each event."""
 
+from typing import assert_never
+
 from app.policy.events import (
     AbsenceConfirmed,
     ActionDropped,
@@ -64,26 +66,11 @@ COMMANDS = {
     ActionName.CONFIRM: "confirmed the run",
     ActionName.MARK_HANDLED: "marked the run as handled",
 }
-_FIXED: dict[type, str] = {
-    RunConfirmed: "The proposal was confirmed, so its steps may be sent.",
-    ProposalExpired: "The proposal expired unconfirmed.",
-    DeadlinePassed: "The run's deadline passed. No further step is sent.",
-    Stopped: "No further write begins. Nothing that was sent is undone.",
-    RunClosed: "The run closed: every step has a receipt or a waiver.",
-    RunReopened: "The run was opened again.",
-    InputBuilt: "The step's input was built.",
-    RequestChanged: (
-        "The request no longer renders as it was sent, so it is not repeated, and an empty lookup "
-        "proves nothing."
-    ),
-    InputRechecked: "The input was checked again, because an earlier release had prepared it.",
-    RunPurged: (
-        "Retention removed the run's inputs, requests, results, excerpts and notes. "
-        "Keys, references, digests and decisions stay."
-    ),
-}
+# `wait` is only advice. Nobody submits it, so it is never in a timeline.
+if _missing := {*ActionName} - {*COMMANDS, ActionName.WAIT}:
+    raise TypeError(f"COMMANDS has no phrase for these actions: {series(sorted(_missing))}.")
 # The detail of these says all that the code does, and more.
-_TOLD_BY_THE_WIRE = (
+_NETWORK_ERRORS = (
     ErrorCode.CONNECTION_FAILED,
     ErrorCode.CONNECTION_LOST,
     ErrorCode.TIMED_OUT,
@@ -93,20 +80,14 @@ _LATE = {
     False: "A late report, from a worker that had lost its lease. ",
     True: "A late report, from a job that had outlasted its timeout. ",
 }
-_RECEIPTS = {
-    ReceiptKind.EFFECT: "the effect exists as {}",
-    ReceiptKind.ABSENCE: "no effect is left unaccounted for",
-    ReceiptKind.ARTIFACT: "the output exists with digest {}",
-    ReceiptKind.WITHDRAWAL: "it was carried out as {}",
-    ReceiptKind.BUSINESS_RESULT: "{} was completed",
-}
 
 
 def text_of(event: Event, ctx: StepContext) -> str:
-    return visible(_FIXED.get(type(event.data)) or _machine(event, ctx) or _person(event))
+    return visible(_sentence_for(event, ctx))
 
 
-def _machine(event: Event, ctx: StepContext) -> str | None:
+def _sentence_for(event: Event, ctx: StepContext) -> str:
+    who = event.source
     match data := event.data:
         case AttemptStarted() if ctx.contract.records:
             return "Recording the request began."
@@ -115,12 +96,12 @@ def _machine(event: Event, ctx: StepContext) -> str | None:
         ):
             return f"The request was recorded as coming from {ctx.run.initiator}."
         case AttemptStarted(attempt):
-            return _began(attempt)
+            return _attempt_started(attempt)
         case AttemptReported():
             late = _LATE[bool(data.attempt.guard)] if data.late else ""
-            return late + _observed(data)
+            return late + _attempt_reported(data)
         case CallbackReceived():
-            return _called_back(data)
+            return _callback_received(data)
         case MayHaveSent(possibly_sent, key):
             since = moment(int(possibly_sent.since), ctx.now)
             return (
@@ -132,7 +113,7 @@ def _machine(event: Event, ctx: StepContext) -> str | None:
         case JobOverran(attempt, until):
             return (
                 f"The job is still making the call of attempt {attempt.lease}, past its timeout. "
-                f"It counts as able to land until {moment(until, ctx.now)}."
+                f"The call may still take effect until {moment(until, ctx.now)}."
             )
         case LeaseExpired(attempt) if attempt.guard:
             return f"The job did not report attempt {attempt.lease} within its timeout."
@@ -144,7 +125,7 @@ def _machine(event: Event, ctx: StepContext) -> str | None:
                 if observation and observation.references
                 else ""
             )
-            return f"Counterfoil's own code raised an error, and the run was set aside.{named}"
+            return f"Counterfoil's own code raised an error, and the run was quarantined.{named}"
         case AbsenceConfirmed(by_replay=True):
             return "The rejection is the stored result of the first write, so it had no effect."
         case AbsenceConfirmed():
@@ -167,18 +148,38 @@ def _machine(event: Event, ctx: StepContext) -> str | None:
             return f"The input was checked against the policy. Rules that apply: {applying}."
         case SecretChanged(account):
             verb = "differs from" if account else "is once more"
-            return f"The adapter's secret {verb} the one under which the doubt arose."
+            return f"The adapter's secret {verb} the one used for the write in doubt."
         case ActionDropped(_, why):
-            return f"Nothing was sent for the request. {say(why, ctx)}"
+            return f"Nothing was sent for the requested action. {say(why, ctx)}"
         case CompensationCreated(direction, _, _, target):
             noun = "A withdrawal" if direction is Direction.WITHDRAWAL else "A release"
             return f"{noun} of {target} fell due, as step {event.step}."
-    return None
-
-
-def _person(event: Event) -> str:
-    who = event.source
-    match data := event.data:
+        case InputBuilt():
+            return "The step's input was built."
+        case InputRechecked():
+            return "The input was checked again, because an earlier release had prepared it."
+        case RequestChanged():
+            return (
+                "The request no longer renders as it was sent, so it is not repeated, and an "
+                "empty lookup proves nothing."
+            )
+        case RunConfirmed():
+            return "The proposal was confirmed, so its steps may be sent."
+        case ProposalExpired():
+            return "The proposal expired unconfirmed."
+        case DeadlinePassed():
+            return "The run's deadline passed. No further step is sent."
+        case Stopped():
+            return "No further write begins. Nothing that was sent is undone."
+        case RunClosed():
+            return "The run closed: every step has a receipt or a waiver."
+        case RunReopened():
+            return "The run was opened again."
+        case RunPurged():
+            return (
+                "Retention removed the run's inputs, requests, results, excerpts and notes. "
+                "Keys, references, digests and decisions stay."
+            )
         case RunStarted():
             return f"{who} {'proposed' if data.confirm_by else 'started'} the run."
         case ActionTaken(action, _, reason):
@@ -193,29 +194,43 @@ def _person(event: Event) -> str:
             granted += ["lifting the wait"] * lifts_wait
             return f"{who} approved {series(granted)}."
         case ManualReceipt():
-            found = ("{} was refused" if data.refused else _RECEIPTS[data.kind]).format(
-                data.reference
-            )
-            return sentence(f"{who} found that {found}. Source: {data.source}")
+            return sentence(f"{who} found that {_finding(data)}. Source: {data.source}")
         case RiskAccepted():
             return f"{who} accepted the risk of a duplicate, for one more send."
         case UncertaintyAccepted(_, proceed):
             return f"{who} accepted not knowing the outcome. {_later(proceed)}"
         case Waived(_, proceed, references):
-            what = f"let {series(references)} stay" if references else "set the step aside"
+            what = f"let {series(references)} stay" if references else "waived the step"
             return f"{who} {what}. {_later(proceed)}"
         case ValueRevealed(field, step):
             return f"{who} revealed {field} of {f'step {step}' if step else 'the run'}."
         case NoteAdded(text):
             return f"{who} noted: {text}"
-    raise TypeError(type(data).__name__)
+    assert_never(data)
+
+
+def _finding(receipt: ManualReceipt) -> str:
+    if receipt.refused:
+        return f"{receipt.reference} was refused"
+    match receipt.kind:
+        case ReceiptKind.EFFECT:
+            return f"the effect exists as {receipt.reference}"
+        case ReceiptKind.ABSENCE:
+            return "no effect is left unaccounted for"
+        case ReceiptKind.ARTIFACT:
+            return f"the output exists with digest {receipt.reference}"
+        case ReceiptKind.WITHDRAWAL:
+            return f"it was carried out as {receipt.reference}"
+        case ReceiptKind.BUSINESS_RESULT:
+            return f"{receipt.reference} was completed"
+    assert_never(receipt.kind)
 
 
 def _later(proceed: bool) -> str:
     return "Later steps proceed." if proceed else "Later steps do not proceed."
 
 
-def _began(attempt: Attempt) -> str:
+def _attempt_started(attempt: Attempt) -> str:
     lead = f"Attempt {attempt.lease} began:"
     if attempt.kind is Kind.LOOKUP:
         second = f" and of key {attempt.old_key}" if attempt.old_key else ""
@@ -230,17 +245,17 @@ def _began(attempt: Attempt) -> str:
     return f"{lead} a {'call' if attempt.harmless else 'write'} under key {attempt.key}."
 
 
-def _called_back(data: CallbackReceived) -> str:
+def _callback_received(data: CallbackReceived) -> str:
     lead = f"The destination's signed callback {data.message} reported key {data.key} as"
     detail = f" {sentence(data.detail)}" if data.detail else ""
     if not data.rejected:
         return f"{lead} done, with the reference {data.reference}.{detail}"
     said = f"{lead} rejected." + (f" Its reason:{detail}" if detail else "")
-    unsure = " Other evidence stands, or it may speak of another attempt, so it settles nothing."
+    unsure = " It settles nothing: it conflicts with other evidence or may be for another attempt."
     return said if data.binds else said + unsure
 
 
-def _observed(data: AttemptReported) -> str:
+def _attempt_reported(data: AttemptReported) -> str:
     attempt, observation = data.attempt, data.observation
     status = f" (HTTP {observation.status})" if observation.status else ""
     detail = f" {sentence(observation.detail)}" if observation.detail else ""
@@ -249,7 +264,7 @@ def _observed(data: AttemptReported) -> str:
         if observation.code
         else ""
     )
-    if observation.code in _TOLD_BY_THE_WIRE and observation.detail:
+    if observation.code in _NETWORK_ERRORS and observation.detail:
         cause = (
             f"{observation.detail[0].lower()}{observation.detail[1:].removesuffix('.')}{status}."
         )

@@ -51,25 +51,31 @@ from app.policy.model.frozen import frozen
 __all__ = [
     "AbsenceConfirmed", "ActionDropped", "ActionTaken", "Approved", "AttemptReported",
     "AttemptStarted", "CallbackReceived", "CompensationCreated", "DeadlinePassed", "Entry", "Event",
-    "Fact", "InputBuilt", "InputCorrected", "InputFailed", "InputRechecked", "InputRevised",
+    "EventData", "InputBuilt", "InputCorrected", "InputFailed", "InputRechecked", "InputRevised",
     "JobOverran", "LeaseExpired", "ManualReceipt", "MayHaveSent", "NoteAdded", "ProposalExpired",
     "ReceiptDisputed", "ReceiptKind", "RequestChanged", "RiskAccepted", "RulesEvaluated",
-    "RunClosed", "RunConfirmed", "RunInputCorrected", "RunPurged", "RunQuarantined", "RunReopened",
-    "RunStarted", "SecretChanged", "StateChanged", "Stopped", "UncertaintyAccepted",
-    "ValueRevealed", "WaitRequested", "Waived", "role_of",
+    "RunClosed", "RunConfirmed", "RunEvent", "RunInputCorrected", "RunPurged", "RunQuarantined",
+    "RunReopened", "RunStarted", "SecretChanged", "StateChanged", "StepEvent", "Stopped",
+    "UncertaintyAccepted", "ValueRevealed", "WaitRequested", "Waived", "role_of",
 ]  # fmt: skip
 
-EventData = (
-    RunStarted | RunConfirmed | ProposalExpired | DeadlinePassed | Stopped | RunClosed | RunReopened
-    | CompensationCreated | InputBuilt | InputFailed | InputRevised | RulesEvaluated
-    | AttemptStarted | AttemptReported | LeaseExpired | AbsenceConfirmed | ReceiptDisputed
-    | WaitRequested | SecretChanged | StateChanged | ActionTaken | ActionDropped | Approved
-    | ManualReceipt | RiskAccepted | UncertaintyAccepted | Waived | NoteAdded | RunQuarantined
-    | JobOverran | CallbackReceived | ValueRevealed | MayHaveSent | RunPurged | RequestChanged
-    | RunInputCorrected | InputCorrected | InputRechecked
+# Add a new event to one of these three unions. mypy then names each match that must handle it.
+RunEvent = (
+    RunStarted | RunConfirmed | ProposalExpired | DeadlinePassed | RunClosed | RunReopened
+    | RunInputCorrected | RunPurged | ValueRevealed
 )  # fmt: skip
+StepEvent = (
+    CompensationCreated | InputBuilt | InputFailed | InputRevised | InputCorrected | InputRechecked
+    | RulesEvaluated | AttemptStarted | AttemptReported | LeaseExpired | JobOverran
+    | CallbackReceived | AbsenceConfirmed | ReceiptDisputed | WaitRequested | SecretChanged
+    | RequestChanged | MayHaveSent | StateChanged | ActionDropped | Approved | ManualReceipt
+    | RiskAccepted | UncertaintyAccepted | Waived
+)  # fmt: skip
+_RunOrStepEvent = Stopped | ActionTaken | NoteAdded | RunQuarantined
 
-# A fact, with the step that it is about, or None for the run.
+EventData = RunEvent | StepEvent | _RunOrStepEvent
+
+# An event that is about to be added, with the name of its step, or None if it is about the run.
 Entry = tuple[str | None, EventData]
 
 

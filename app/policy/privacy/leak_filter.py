@@ -35,8 +35,8 @@ class LeakFilter:
     def __init__(self, values: Iterable[Any] | None) -> None:
         """None if the values are no longer kept, so that anything may be one."""
         texts = [text for value in values or () for text in _texts(value)]
-        self._is_blind = values is None or sum(map(len, texts)) > _MOST_COMPARED
-        texts = [] if self._is_blind else texts
+        self._masks_all = values is None or sum(map(len, texts)) > _MOST_COMPARED
+        texts = [] if self._masks_all else texts
         pieces = [_PIECE.findall(_folded(text)) for text in texts]
         self._pieces = {piece for each in pieces for piece in each}
         self._values = {"".join(each) for each in pieces if each}
@@ -67,13 +67,13 @@ class LeakFilter:
             case str():
                 return result if result in shown else self.text(result)
             case bool():
-                return MASK if self._is_blind or self._values & {"true", "false"} else result
+                return MASK if self._masks_all or self._values & {"true", "false"} else result
         return None if result is None else MASK
 
     def is_in(self, reference: str) -> bool:
         """A digest can be tried against guesses, so it counts as repeating what it was made of."""
         spellings = _unescaped(reference)
-        if self._is_blind or reference.startswith(DIGEST) or not spellings:
+        if self._masks_all or reference.startswith(DIGEST) or not spellings:
             return True
         return any(
             any(v == text or (len(v) >= _OF_A_WORD and v in text) for v in self._values)
@@ -87,7 +87,7 @@ class LeakFilter:
 
     def _repeats(self, piece: str) -> bool:
         piece = _folded(piece)
-        if self._is_blind or piece in self._pieces:
+        if self._masks_all or piece in self._pieces:
             return True
         return len(piece) > 2 and _shares(piece, self._all, min(len(piece), _OF_A_WORD))
 

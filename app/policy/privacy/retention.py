@@ -46,10 +46,10 @@ def purged(run: Run) -> Run:
 
 def scrubbed(value: T) -> T:
     """Remove the text that may repeat an input or a reply. No rule reads that text."""
-    return with_text_replaced(value, _what_is_left)
+    return with_text_replaced(value, _text_after_purge)
 
 
-def _what_is_left(text: str, field: StoredField, _: object) -> str | None:
+def _text_after_purge(text: str, field: StoredField, _: object) -> str | None:
     match holds := field.holds:
         case Holds.REPLY | Holds.FREE_TEXT:
             return None if field.default is None else REMOVED

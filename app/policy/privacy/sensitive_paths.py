@@ -15,15 +15,15 @@ def parse(names: Iterable[str]) -> SensitivePaths:
     return frozenset(tuple(name.split(".")) for name in names)
 
 
-def under(marks: SensitivePaths, *path: str) -> SensitivePaths:
-    """The marks of the part at `path`. Any part of a marked value is marked."""
-    if any(mark == path[: len(mark)] for mark in marks):
+def under(paths: SensitivePaths, *path: str) -> SensitivePaths:
+    """The paths of the part at `path`. Any part of a marked value is marked."""
+    if any(each == path[: len(each)] for each in paths):
         return WHOLE
-    return frozenset(mark[len(path) :] for mark in marks if mark[: len(path)] == path)
+    return frozenset(each[len(path) :] for each in paths if each[: len(path)] == path)
 
 
-def within(marks: SensitivePaths, *path: str) -> SensitivePaths:
-    return frozenset((*path, *mark) for mark in marks)
+def within(paths: SensitivePaths, *path: str) -> SensitivePaths:
+    return frozenset((*path, *each) for each in paths)
 
 
 def lasting(
@@ -31,43 +31,43 @@ def lasting(
 ) -> SensitivePaths:
     """Those that hold for every run of a workflow, whichever version it began under.
 
-    A mark is lifted only by a definition that has the field and leaves it unmarked. Renaming the
+    A each is lifted only by a definition that has the field and leaves it unmarked. Renaming the
     field, or removing the workflow, must not expose the runs that exist.
     """
-    return frozenset(mark for mark in ever if mark in current or not is_declared(mark))
+    return frozenset(each for each in ever if each in current or not is_declared(each))
 
 
-def hide(value: Any, marks: SensitivePaths) -> Any:
-    if not marks:
+def hide(value: Any, paths: SensitivePaths) -> Any:
+    if not paths:
         return value
-    if () not in marks and isinstance(value, dict):
-        return {name: hide(item, under(marks, name)) for name, item in value.items()}
-    if () not in marks and isinstance(value, list):
-        return [hide(item, marks) for item in value]
+    if () not in paths and isinstance(value, dict):
+        return {name: hide(item, under(paths, name)) for name, item in value.items()}
+    if () not in paths and isinstance(value, list):
+        return [hide(item, paths) for item in value]
     return MASK  # Also text where fields were expected: an older input may have another shape.
 
 
-def hidden(value: Any, marks: SensitivePaths, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+def hidden(value: Any, paths: SensitivePaths, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     """What `hide` takes out, by the path at which it does."""
-    if not marks:
+    if not paths:
         return
-    if () not in marks and isinstance(value, dict):
+    if () not in paths and isinstance(value, dict):
         for name, item in value.items():
-            yield from hidden(item, under(marks, name), (*path, name))
-    elif () not in marks and isinstance(value, list):
+            yield from hidden(item, under(paths, name), (*path, name))
+    elif () not in paths and isinstance(value, list):
         for item in value:
-            yield from hidden(item, marks, path)
+            yield from hidden(item, paths, path)
     else:
         yield path, value
 
 
-def restore(given: Any, old: Any, marks: SensitivePaths) -> Any:
+def restore(given: Any, old: Any, paths: SensitivePaths) -> Any:
     """What was sent back as it was shown keeps its value. Items of a changed list cannot."""
-    if marks and repr(given) == repr(hide(old, marks)):
+    if paths and repr(given) == repr(hide(old, paths)):
         return old
-    if marks and isinstance(given, dict) and isinstance(old, dict):
+    if paths and isinstance(given, dict) and isinstance(old, dict):
         return {
-            name: restore(item, old[name], under(marks, name)) if name in old else item
+            name: restore(item, old[name], under(paths, name)) if name in old else item
             for name, item in given.items()
         }
     return given

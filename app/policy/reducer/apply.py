@@ -1,11 +1,13 @@
 """The projection: a run and its steps are their events, applied in order."""
 
 from collections.abc import Iterable
+from typing import assert_never
 
 from app.policy.events import (
     AbsenceConfirmed,
     ActionDropped,
     ActionTaken,
+    Approved,
     AttemptReported,
     AttemptStarted,
     CallbackReceived,
@@ -19,13 +21,17 @@ from app.policy.events import (
     InputRevised,
     JobOverran,
     LeaseExpired,
+    ManualReceipt,
     MayHaveSent,
+    NoteAdded,
     ProposalExpired,
     ReceiptDisputed,
     RequestChanged,
+    RiskAccepted,
     RulesEvaluated,
     RunClosed,
     RunConfirmed,
+    RunEvent,
     RunInputCorrected,
     RunPurged,
     RunQuarantined,
@@ -33,20 +39,21 @@ from app.policy.events import (
     RunStarted,
     SecretChanged,
     StateChanged,
+    StepEvent,
     Stopped,
+    UncertaintyAccepted,
     ValueRevealed,
     WaitRequested,
+    Waived,
 )
 from app.policy.model.enums import ActionName, RunState, State
 from app.policy.model.frozen import replace
 from app.policy.model.plan import Plan
 from app.policy.model.run import Correction, Run
-from app.policy.model.step import Approvals, Queries, Step
+from app.policy.model.step import Approvals, Step
 from app.policy.privacy import retention
-from app.policy.reducer import attempts, inputs, restore
-from app.policy.reducer.callbacks import called_back
+from app.policy.reducer import attempts, callbacks, inputs, operator, restore
 from app.policy.reducer.evidence import cleared, with_doubt
-from app.policy.reducer.operator import decided
 
 _SETS_THE_INPUT = (InputBuilt, InputCorrected, InputRevised)
 
@@ -87,7 +94,7 @@ def apply(run: Run, event: Event) -> Run:
     else:
         step = _to_step(run.steps[name], event)
         if step.writes.partial:
-            step = attempts.in_part(step)
+            step = attempts.with_partial_delivery(step)
         if run.corrections and isinstance(data, _SETS_THE_INPUT):
             step = replace(step, corrections=len(run.corrections))
     return replace(run, steps={**run.steps, name: step})
@@ -95,9 +102,11 @@ def apply(run: Run, event: Event) -> Run:
 
 def _to_run(run: Run, event: Event) -> Run:
     changed = replace(run, changes=run.changes + 1)
-    match event.data:
+    match data := event.data:
+        case RunClosed():
+            return replace(changed, state=RunState.CLOSED)
         case RunQuarantined():
-            return run  # It is written without reading the run, which may be what raised.
+            return run  # It is stored without loading the run, since loading may be what failed.
         case ValueRevealed():
             return run
         case RunPurged():
@@ -105,8 +114,6 @@ def _to_run(run: Run, event: Event) -> Run:
         case RunInputCorrected(digest, paths):
             correction = Correction(digest, paths, event.source, event.learned_at)
             return replace(changed, corrections=(*run.corrections, correction))
-        case RunClosed():
-            return replace(changed, state=RunState.CLOSED)
         case RunConfirmed(deadline):
             return replace(changed, state=RunState.OPEN, deadline=deadline)
         case ProposalExpired():
@@ -117,53 +124,58 @@ def _to_run(run: Run, event: Event) -> Run:
             return replace(changed, stopped=True)
         case RunReopened():
             return replace(changed, state=RunState.OPEN, handled_by=None)
-        case ActionTaken(ActionName.MARK_HANDLED):
-            return replace(changed, handled_by=event.source)
-    return changed
+        case ActionTaken(action):
+            is_handled = action is ActionName.MARK_HANDLED
+            return replace(changed, handled_by=event.source) if is_handled else changed
+        case RunStarted() | NoteAdded():
+            return changed
+    if isinstance(data, StepEvent):
+        return changed
+    assert_never(data)
 
 
 def _to_step(step: Step, event: Event) -> Step:
-    match data := event.data:
+    match data := event.data:  # The cases are tried in order, so the common events come first.
         case AttemptStarted(attempt, lease_until):
-            return attempts.began(step, attempt, lease_until)
+            return attempts.with_attempt(step, attempt, lease_until)
         case AttemptReported():
-            return attempts.observed(step, data)
+            return attempts.with_report(step, data)
         case StateChanged(state, ending):
             if state is State.PENDING and not step.writes.count and step.input_version == 1:
-                step = replace(step, input=None)  # It may name an effect that is being withdrawn.
+                # Build the input again later, since it may name an effect that is being withdrawn.
+                step = replace(step, input=None)
             return replace(step, state=state, ending=ending, revision=step.revision + 1)
         case InputBuilt(digest):
             built = replace(
                 step, input=digest, unbuilt_with=None, error=None, detail=None, purged=False
             )
             if step.evidence.doubts or step.evidence.references:
-                # Only after a restore. Its lookups may have lacked this input.
-                queries = Queries(wait_until=step.queries.wait_until)
-                return replace(built, queries=queries, revision=step.revision + 1)
+                # This happens only after a restore. Earlier lookups may have lacked this input.
+                return attempts.with_queries_reset(replace(built, revision=step.revision + 1))
             return replace(built, state=State.READY, revision=step.revision + 1)
         case InputFailed(code, detail, known):
             return replace(step, unbuilt_with=known, error=code, detail=detail)
         case LeaseExpired(attempt, lease_until):
-            return attempts.expired(step, attempt, lease_until)
+            return attempts.with_expired_lease(step, attempt, lease_until)
         case AbsenceConfirmed(through):
             evidence = cleared(step.evidence, through)
             return replace(step, evidence=evidence, revision=step.revision + 1)
         case ReceiptDisputed(references):
-            return attempts.disputed(step, references)
+            return attempts.with_disputed_receipts(step, references)
         case WaitRequested(until):
             until = max(until, step.writes.wait_until)
             return replace(step, writes=replace(step.writes, wait_until=until))
         case RulesEvaluated(version, matches):
             evaluated = (version, step.input or "")
-            return _with_clearance(
+            return _with_approvals(
                 step, replace(step.approvals, evaluated=evaluated, matches=matches)
             )
         case SecretChanged(account):
-            return _with_clearance(step, replace(step.approvals, other_account=account))
+            return _with_approvals(step, replace(step.approvals, other_account=account))
         case RequestChanged():
             writes = replace(step.writes, changed=True)
-            queries = Queries(wait_until=step.queries.wait_until)
-            return replace(step, writes=writes, queries=queries, revision=step.revision + 1)
+            step = replace(step, writes=writes, revision=step.revision + 1)
+            return attempts.with_queries_reset(step)
         case InputRechecked():
             return inputs.with_recheck(step, data)
         case InputCorrected():
@@ -174,13 +186,33 @@ def _to_step(step: Step, event: Event) -> Step:
             evidence = with_doubt(step.evidence, attempt, until, reported=False)
             return replace(step, evidence=evidence)
         case CallbackReceived():
-            return called_back(step, data)
+            return callbacks.with_callback(step, data)
         case MayHaveSent():
             return restore.with_possible_send(step, data)
-    return decided(step, event)
+        case ActionTaken():
+            return operator.with_action(step, data, event)
+        case InputRevised(digest):
+            return replace(inputs.with_new_key(step), input=digest)
+        case Approved():
+            return operator.with_approval(step, data, event.learned_at)
+        case ManualReceipt():
+            return operator.with_receipt(step, data)
+        case RiskAccepted():
+            return operator.with_accepted_risk(step)
+        case UncertaintyAccepted(_, proceed):
+            return operator.with_accepted_doubt(step, proceed)
+        case Waived():
+            return operator.with_waiver(step, data)
+        case Stopped():
+            return replace(step, decisions=replace(step.decisions, stopped=True))
+        case NoteAdded() | RunQuarantined() | CompensationCreated():
+            return step  # `apply` creates a compensation itself.
+    if isinstance(data, RunEvent):
+        return step
+    assert_never(data)
 
 
-def _with_clearance(step: Step, new: Approvals) -> Step:
+def _with_approvals(step: Step, new: Approvals) -> Step:
     """The revision moves with what there is to approve, so that nothing is approved unseen."""
     old = step.approvals
     moved = (new.matches, new.other_account) != (old.matches, old.other_account)

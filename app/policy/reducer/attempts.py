@@ -8,17 +8,17 @@ from app.policy.model.frozen import replace
 from app.policy.model.step import Queries, Step
 from app.policy.reducer.evidence import (
     after_observation,
-    disputes_a_person,
+    contradicts_manual_receipt,
     with_doubt,
-    without_vouched,
+    without_references,
 )
-from app.policy.reducer.restore import bound_by
+from app.policy.reducer.restore import with_binding_of
 from app.policy.rules import restore
 
 
-def began(step: Step, attempt: Attempt, lease_until: float) -> Step:
+def with_attempt(step: Step, attempt: Attempt, lease_until: float) -> Step:
     if step.evidence.doubts and step.writes.binding is None and restore.possibly_sent_of(step):
-        step = bound_by(step, attempt)
+        step = with_binding_of(step, attempt)
     writes = step.writes
     if attempt.kind is Kind.WRITE:
         writes = replace(
@@ -48,12 +48,12 @@ def began(step: Step, attempt: Attempt, lease_until: float) -> Step:
     )
 
 
-def observed(step: Step, data: AttemptReported) -> Step:
+def with_report(step: Step, data: AttemptReported) -> Step:
     attempt, observation, before = data.attempt, data.observation, step.evidence
     if data.late and _is_superseded(step, data):
         return step
-    if disputes_a_person(before, data):
-        return disputed(step, before.manual_references)
+    if contradicts_manual_receipt(before, data):
+        return with_disputed_receipts(step, before.manual_references)
     evidence = after_observation(before, data)
     moved = evidence.references != before.references
     step = replace(step, evidence=evidence, revision=step.revision + moved)
@@ -61,20 +61,22 @@ def observed(step: Step, data: AttemptReported) -> Step:
         step = replace(step, in_flight=None, lease_until=None)
     if attempt.kind is not Kind.WRITE:
         is_refusal = len(evidence.refused) > len(before.refused)
-        return _queried(refused(step, observation.detail) if is_refusal else step, data)
+        return _with_query_result(
+            with_rejection(step, observation.detail) if is_refusal else step, data
+        )
     is_awaited = attempt.lease == step.writes.lease and step.error is ErrorCode.LEASE_EXPIRED
     if (is_awaited or not data.late) and attempt.lease > evidence.refused_through:
-        return _wrote(step, attempt, observation)
+        return _with_write_result(step, attempt, observation)
     # A doubt that the report has opened again is looked up afresh.
-    return _to_look_up(step) if evidence.doubts != before.doubts else step
+    return with_queries_reset(step) if evidence.doubts != before.doubts else step
 
 
-def disputed(step: Step, references: tuple[str, ...]) -> Step:
-    evidence = without_vouched(step.evidence, references)
-    return _to_look_up(replace(step, evidence=evidence, revision=step.revision + 1))
+def with_disputed_receipts(step: Step, references: tuple[str, ...]) -> Step:
+    evidence = without_references(step.evidence, references)
+    return with_queries_reset(replace(step, evidence=evidence, revision=step.revision + 1))
 
 
-def refused(step: Step, reason: str | None) -> Step:
+def with_rejection(step: Step, reason: str | None) -> Step:
     """Queued work came to nothing."""
     return replace(
         step,
@@ -95,7 +97,7 @@ def _is_superseded(step: Step, data: AttemptReported) -> bool:
     return is_refusal and attempt.lease < step.writes.lease
 
 
-def _queried(step: Step, data: AttemptReported) -> Step:
+def _with_query_result(step: Step, data: AttemptReported) -> Step:
     observation = data.observation
     if data.late or observation.code is ErrorCode.WITHHELD:
         return step
@@ -108,11 +110,11 @@ def _queried(step: Step, data: AttemptReported) -> Step:
     return replace(step, queries=Queries(step.queries.count + 1, *times, observation.age))
 
 
-def _to_look_up(step: Step) -> Step:
+def with_queries_reset(step: Step) -> Step:
     return replace(step, queries=Queries(wait_until=step.queries.wait_until))
 
 
-def _wrote(step: Step, attempt: Attempt, observation: Observation) -> Step:
+def _with_write_result(step: Step, attempt: Attempt, observation: Observation) -> Step:
     writes = step.writes
     limited = observation.outcome is Outcome.RATE_LIMITED
     first_sent_at = writes.first_sent_at
@@ -141,7 +143,7 @@ def _wrote(step: Step, attempt: Attempt, observation: Observation) -> Step:
     return replace(step, writes=writes, queries=queries, error=observation.code, detail=detail)
 
 
-def in_part(step: Step) -> Step:
+def with_partial_delivery(step: Step) -> Step:
     """However the effect of a mail that missed some recipients is shown, it is only that much."""
     if step.evidence.references:
         return replace(step, error=ErrorCode.PARTLY_REFUSED)
@@ -149,7 +151,7 @@ def in_part(step: Step) -> Step:
     return replace(step, error=step.writes.partial) if is_disputed else step
 
 
-def expired(step: Step, attempt: Attempt, lease_until: float) -> Step:
+def with_expired_lease(step: Step, attempt: Attempt, lease_until: float) -> Step:
     step = replace(step, in_flight=None, lease_until=None)
     if attempt.kind is not Kind.WRITE:
         return step
@@ -158,5 +160,5 @@ def expired(step: Step, attempt: Attempt, lease_until: float) -> Step:
         return step  # The destination has said what became of it.
     may_send_until = lease_until + attempt.timeout
     evidence = with_doubt(evidence, attempt, may_send_until, reported=False)
-    unheard = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)
-    return _wrote(replace(step, evidence=evidence), attempt, unheard)
+    unreported = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)
+    return _with_write_result(replace(step, evidence=evidence), attempt, unreported)

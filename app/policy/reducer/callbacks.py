@@ -4,11 +4,11 @@ from app.policy.events import CallbackReceived
 from app.policy.model.frozen import replace
 from app.policy.model.step import Step
 from app.policy.reducer import attempts
-from app.policy.reducer.evidence import with_completion, with_refusal, without_vouched
+from app.policy.reducer.evidence import with_completion, with_refusal, without_references
 from app.policy.rules.step_state import is_writing
 
 
-def called_back(step: Step, data: CallbackReceived) -> Step:
+def with_callback(step: Step, data: CallbackReceived) -> Step:
     before = step.evidence
     if not data.rejected:
         step = _with_effect(step, data)
@@ -38,11 +38,11 @@ def _with_refusal(step: Step, data: CallbackReceived) -> Step:
     if data.queues and data.reference in evidence.references:
         evidence = with_refusal(evidence, data.reference)
     else:
-        evidence = without_vouched(evidence, evidence.manual_references)
+        evidence = without_references(evidence, evidence.manual_references)
         evidence = replace(evidence, doubts=(), unmatched_references=(), answered=(writes.lease,))
         if data.queues and data.reference:
             evidence = with_refusal(evidence, data.reference)
     if step.in_flight and is_writing(step) and writes.first_sent_at is None:
         # Its own report will be old news, and the key's life is counted from this send.
         writes = replace(writes, first_sent_at=step.in_flight.began_at)
-    return attempts.refused(replace(step, evidence=evidence, writes=writes), data.detail)
+    return attempts.with_rejection(replace(step, evidence=evidence, writes=writes), data.detail)

@@ -1,6 +1,6 @@
 """Rules 2, 3 and 6: how references and doubts change with what is seen."""
 
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from app.policy.events import AttemptReported, ManualReceipt, ReceiptKind
 from app.policy.model.attempt import Attempt
@@ -17,26 +17,37 @@ def after_observation(evidence: Evidence, data: AttemptReported) -> Evidence:
 
 def _with_observation(evidence: Evidence, data: AttemptReported) -> Evidence:
     attempt, observation = data.attempt, data.observation
-    match attempt.kind, observation.outcome:
-        case Kind.WRITE, Outcome.SUCCEEDED:
-            return _with_reply(evidence, data)
-        case Kind.WRITE, Outcome.UNCLEAR:
-            if data.late and observation.ended_at <= evidence.cleared_through:
-                return evidence
-            # A job can leave its block while its call goes on, in a thread or another task.
-            ends_by = attempt.began_at + attempt.timeout if attempt.guard else 0.0
-            return with_doubt(evidence, attempt, max(observation.ended_at, ends_by), reported=True)
-        case Kind.WRITE, _:
-            return _without_attempt(evidence, attempt)
-        case Kind.LOOKUP, _:
+    match attempt.kind:
+        case Kind.WRITE:
+            return _with_write(evidence, data)
+        case Kind.LOOKUP:
             for reference in observation.references:
                 if reference not in evidence.refused:
                     evidence = _with_found(evidence, reference, data.queues)
-        case Kind.POLL, Outcome.SUCCEEDED if attempt.reference:
-            return with_completion(evidence, attempt.reference, observation.result)
-        case Kind.POLL, Outcome.REJECTED if attempt.reference in evidence.references:
-            return with_refusal(evidence, attempt.reference)
-    return evidence
+            return evidence
+        case Kind.POLL:
+            if observation.outcome is Outcome.SUCCEEDED and attempt.reference:
+                return with_completion(evidence, attempt.reference, observation.result)
+            if observation.outcome is Outcome.REJECTED and attempt.reference in evidence.references:
+                return with_refusal(evidence, attempt.reference)
+            return evidence
+    assert_never(attempt.kind)
+
+
+def _with_write(evidence: Evidence, data: AttemptReported) -> Evidence:
+    attempt, observation = data.attempt, data.observation
+    match observation.outcome:
+        case Outcome.SUCCEEDED:
+            return _with_reply(evidence, data)
+        case Outcome.UNCLEAR:
+            if data.late and observation.ended_at <= evidence.cleared_through:
+                return evidence
+            # A job can leave its `with` block while its call goes on in a thread or another task.
+            ends_by = attempt.began_at + attempt.timeout if attempt.guard else 0.0
+            return with_doubt(evidence, attempt, max(observation.ended_at, ends_by), reported=True)
+        case Outcome.REJECTED | Outcome.RATE_LIMITED | Outcome.NOT_SENT | Outcome.ANSWERED:
+            return _without_attempt(evidence, attempt)
+    assert_never(observation.outcome)
 
 
 def with_doubt(
@@ -90,7 +101,7 @@ def after_receipt(evidence: Evidence, receipt: ManualReceipt) -> Evidence:
     return replace(evidence, result=receipt.result or evidence.result)
 
 
-def disputes_a_person(evidence: Evidence, data: AttemptReported) -> bool:
+def contradicts_manual_receipt(evidence: Evidence, data: AttemptReported) -> bool:
     """The only write that a manual receipt could describe turns out to have had no effect."""
     return (
         data.attempt.kind is Kind.WRITE
@@ -102,7 +113,7 @@ def disputes_a_person(evidence: Evidence, data: AttemptReported) -> bool:
     )
 
 
-def without_vouched(evidence: Evidence, references: tuple[str, ...]) -> Evidence:
+def without_references(evidence: Evidence, references: tuple[str, ...]) -> Evidence:
     """Opens the doubt again, for a person to weigh the receipt against the report."""
     for reference in references:
         evidence = _without_reference(evidence, reference)
@@ -166,8 +177,8 @@ def _without_reference(evidence: Evidence, reference: str) -> Evidence:
     references = _without(evidence.references, reference)
     if evidence.references[:1] == (reference,):
         # The proof and the result are those of the first reference, and go with it.
-        is_vouched = any(first in evidence.manual_references for first in references[:1])
-        proof = Ending.MANUAL_RECEIPT if is_vouched else Ending.VERIFIED_SUCCESS
+        is_manual = any(first in evidence.manual_references for first in references[:1])
+        proof = Ending.MANUAL_RECEIPT if is_manual else Ending.VERIFIED_SUCCESS
         evidence = replace(evidence, proof=proof if references else None, result=None)
     return replace(
         evidence,

@@ -7,9 +7,9 @@ from app.policy.model.step import Queries, Step, Writes
 
 def with_corrected_input(step: Step, data: InputCorrected) -> Step:
     if data.new_key:
-        held = step.writes.needs_manual_retry
+        is_manual = step.writes.needs_manual_retry
         step = with_new_key(step)
-        step = replace(step, writes=replace(step.writes, needs_manual_retry=held))
+        step = replace(step, writes=replace(step.writes, needs_manual_retry=is_manual))
     return replace(step, input=data.input, revision=step.revision + (data.input != step.input))
 
 

@@ -1,71 +1,66 @@
 """How a step changes with what people decide."""
 
-from app.policy.events import (
-    ActionTaken,
-    Approved,
-    Event,
-    InputRevised,
-    ManualReceipt,
-    RiskAccepted,
-    Stopped,
-    UncertaintyAccepted,
-    Waived,
-)
+from typing import assert_never
+
+from app.policy.events import ActionTaken, Approved, Event, ManualReceipt, Waived
 from app.policy.model.enums import ActionName
 from app.policy.model.frozen import replace
 from app.policy.model.step import Queries, RequestedAction, Step
-from app.policy.reducer.attempts import refused
+from app.policy.reducer.attempts import with_rejection
 from app.policy.reducer.evidence import after_receipt
-from app.policy.reducer.inputs import with_new_key
 from app.policy.rules.write_permission import is_long
 
-REQUESTABLE = (ActionName.CHECK, ActionName.RETRY, ActionName.RISK_DUPLICATE)
+
+def _requests_an_attempt(action: ActionName) -> bool:
+    """Tell whether a worker carries out the action later. See also `requested_action_blocker`."""
+    match action:
+        case ActionName.CHECK | ActionName.RETRY | ActionName.RISK_DUPLICATE:
+            return True
+        case (
+            ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE | ActionName.ATTACH_RECEIPT
+            | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY | ActionName.WAIVE
+            | ActionName.STOP | ActionName.CONFIRM | ActionName.MARK_HANDLED
+        ):  # fmt: skip
+            return False
+    assert_never(action)
 
 
-def decided(step: Step, event: Event) -> Step:
-    """The command itself moves the revision, once, for all that follows it."""
-    match data := event.data:
-        case ActionTaken(action, operation):
-            step = replace(step, revision=step.revision + 1)
-            if action in REQUESTABLE:
-                step = replace(
-                    step,
-                    requested_action=RequestedAction(action, operation, event.learned_at, event.id),
-                )
-            if action is ActionName.RETRY:
-                granted = replace(
-                    step.writes,
-                    attempts_allowed=step.writes.attempts_used + 1,
-                    needs_manual_retry=False,
-                )
-                step = replace(step, writes=granted)
-        case InputRevised(digest):
-            step = replace(with_new_key(step), input=digest)
-        case Approved():
-            step = _approved(step, data, event.learned_at)
-        case ManualReceipt():
-            evidence, writes = after_receipt(step.evidence, data), step.writes
-            step = replace(step, evidence=evidence, writes=replace(writes, needs_manual_retry=True))
-            step = refused(step, data.reason) if data.refused else step
-            if step.requested_action:
-                step = replace(
-                    step, requested_action=replace(step.requested_action, overtaken=True)
-                )
-        case RiskAccepted():
-            doubts = tuple(replace(doubt, risked=True) for doubt in step.evidence.doubts)
-            step = replace(step, evidence=replace(step.evidence, doubts=doubts))
-        case UncertaintyAccepted(_, proceed):
-            step = with_accepted_doubt(step, proceed)
-        case Waived(_, proceed, references):
-            excused = (*step.decisions.excused, *references)
-            waived = step.decisions.waived or not references
-            step = replace(
-                step,
-                decisions=replace(step.decisions, waived=waived, excused=excused, proceed=proceed),
-            )
-        case Stopped():
-            step = replace(step, decisions=replace(step.decisions, stopped=True))
+REQUESTABLE = tuple(filter(_requests_an_attempt, ActionName))
+
+
+def with_action(step: Step, data: ActionTaken, event: Event) -> Step:
+    """Record an action. This raises the revision once, for all the events that it causes."""
+    step = replace(step, revision=step.revision + 1)
+    if data.action in REQUESTABLE:
+        requested = RequestedAction(data.action, data.operation, event.learned_at, event.id)
+        step = replace(step, requested_action=requested)
+    if data.action is ActionName.RETRY:
+        allowed = step.writes.attempts_used + 1
+        writes = replace(step.writes, attempts_allowed=allowed, needs_manual_retry=False)
+        step = replace(step, writes=writes)
     return step
+
+
+def with_receipt(step: Step, data: ManualReceipt) -> Step:
+    """Apply a manual receipt. After one, the step is sent again only if a person asks."""
+    writes = replace(step.writes, needs_manual_retry=True)
+    step = replace(step, evidence=after_receipt(step.evidence, data), writes=writes)
+    step = with_rejection(step, data.reason) if data.refused else step
+    if step.requested_action:
+        step = replace(step, requested_action=replace(step.requested_action, overtaken=True))
+    return step
+
+
+def with_accepted_risk(step: Step) -> Step:
+    doubts = tuple(replace(doubt, risked=True) for doubt in step.evidence.doubts)
+    return replace(step, evidence=replace(step.evidence, doubts=doubts))
+
+
+def with_waiver(step: Step, data: Waived) -> Step:
+    excused = (*step.decisions.excused, *data.references)
+    waived = step.decisions.waived or not data.references
+    decisions = replace(step.decisions, waived=waived, excused=excused, proceed=data.proceed)
+    return replace(step, decisions=decisions)
 
 
 def with_accepted_doubt(step: Step, proceed: bool) -> Step:
@@ -82,7 +77,7 @@ def with_accepted_doubt(step: Step, proceed: bool) -> Step:
     )
 
 
-def _approved(step: Step, data: Approved, now: float) -> Step:
+def with_approval(step: Step, data: Approved, now: float) -> Step:
     granted = tuple((rule_match.version, step.input or "") for rule_match in data.rules)
     approvals = replace(step.approvals, granted=(*step.approvals.granted, *granted))
     writes, queries = step.writes, step.queries

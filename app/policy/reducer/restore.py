@@ -23,7 +23,7 @@ def with_possible_send(step: Step, data: MayHaveSent) -> Step:
         doubt,
         leases=(*doubt.leases, first_lease),  # No report of an attempt of ours can take it away.
         may_send_until=max(doubt.may_send_until, data.may_send_until),
-        possibly_sent=_both(doubt.possibly_sent, data.possibly_sent),
+        possibly_sent=_merged(doubt.possibly_sent, data.possibly_sent),
     )
     evidence = replace(
         evidence,
@@ -43,7 +43,7 @@ def with_possible_send(step: Step, data: MayHaveSent) -> Step:
     )
 
 
-def bound_by(step: Step, attempt: Attempt) -> Step:
+def with_binding_of(step: Step, attempt: Attempt) -> Step:
     """Nothing says where a lost write went, so the first attempt after it binds the step."""
     writes = step.writes
     accounts = writes.accounts or (attempt.account,)
@@ -55,7 +55,7 @@ def bound_by(step: Step, attempt: Attempt) -> Step:
     return replace(step, writes=writes, evidence=replace(step.evidence, doubts=doubts))
 
 
-def _both(old: PossiblySent | None, new: PossiblySent) -> PossiblySent:
+def _merged(old: PossiblySent | None, new: PossiblySent) -> PossiblySent:
     if old is None:
         return new
     contract = new.contract if new.contract == old.contract else ""

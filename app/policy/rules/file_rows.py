@@ -291,8 +291,8 @@ def _difference(file: File, run: Earlier) -> str | None:
 
 
 def _equal_before(rows: Iterable[Row]) -> list[int]:
-    observation, counts = Counter[str](), []
+    seen, counts = Counter[str](), []
     for row in rows:
-        counts.append(observation[row.content])
-        observation[row.content] += 1
+        counts.append(seen[row.content])
+        seen[row.content] += 1
     return counts

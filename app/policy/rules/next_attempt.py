@@ -36,7 +36,7 @@ def next_attempt(ctx: StepContext) -> NextAttempt | None:
             return NextAttempt(query_kind(ctx), at, step.requested_action)
         if ctx.contract.job_within and step.evidence.unsettled and (lookup := _lookup(ctx)):
             return lookup
-        return _asked_write(ctx, step.requested_action)
+        return _requested_write(ctx, step.requested_action)
     return automatic_attempt(ctx)
 
 
@@ -62,15 +62,15 @@ def automatic_attempt(ctx: StepContext) -> NextAttempt | None:
 
 def job_attempt(ctx: StepContext) -> NextAttempt | None:
     """The write that a guard would let through, which workers' lookups run alongside."""
-    step, requested_action = ctx.step, ctx.step.requested_action
+    step, requested = ctx.step, ctx.step.requested_action
     if ctx.contract.job_within is None or is_writing(step):
         return None
     if (
-        requested_action
-        and requested_action.action is not ActionName.CHECK
-        and not requested_action_blocker(ctx, requested_action)
+        requested
+        and requested.action is not ActionName.CHECK
+        and not requested_action_blocker(ctx, requested)
     ):
-        return _asked_write(ctx, requested_action)
+        return _requested_write(ctx, requested)
     looks_first = step.evidence.unsettled and not _has_looked(ctx) and _lookup(ctx)
     return None if looks_first else _write(ctx)
 
@@ -88,28 +88,22 @@ def job_expected_by(ctx: StepContext, upcoming: NextAttempt) -> float:
     return max(times) + (ctx.contract.job_within or 0.0)
 
 
-def _asked_write(ctx: StepContext, requested_action: RequestedAction) -> NextAttempt:
-    return NextAttempt(
-        Kind.WRITE, max(requested_action.asked_at, ctx.step.writes.wait_until), requested_action
-    )
+def _requested_write(ctx: StepContext, requested: RequestedAction) -> NextAttempt:
+    return NextAttempt(Kind.WRITE, max(requested.asked_at, ctx.step.writes.wait_until), requested)
 
 
-def requested_action_blocker(ctx: StepContext, requested_action: RequestedAction) -> Reason | None:
+def requested_action_blocker(ctx: StepContext, requested: RequestedAction) -> Reason | None:
     """Rule 13: asked again until the moment that a worker begins."""
-    if requested_action.action is ActionName.CHECK:
+    if requested.action is ActionName.CHECK:
         return query_blocker(ctx)
     why = (
-        retry_blocker(ctx)
-        if requested_action.action is ActionName.RETRY
-        else duplicate_risk_blocker(ctx)
+        retry_blocker(ctx) if requested.action is ActionName.RETRY else duplicate_risk_blocker(ctx)
     )
     # Leave to send in doubt was given on that day's evidence, and is not kept for a later job.
     may_lapse = why is None and ctx.contract.job_within and ctx.step.evidence.in_doubt
-    if may_lapse and ctx.now >= job_expected_by(ctx, _asked_write(ctx, requested_action)):
+    if may_lapse and ctx.now >= job_expected_by(ctx, _requested_write(ctx, requested)):
         return Reason.NO_JOB
-    return (
-        Reason.OVERTAKEN if requested_action.overtaken and why in (None, Reason.IN_FLIGHT) else why
-    )
+    return Reason.OVERTAKEN if requested.overtaken and why in (None, Reason.IN_FLIGHT) else why
 
 
 def query_kind(ctx: StepContext) -> Kind:

@@ -13,7 +13,7 @@ from app.policy.model.step import PossiblySent, Step
 
 
 def pauses_all_writes(global_state: GlobalState) -> bool:
-    return any(restore_gap.lifted_at is None for restore_gap in global_state.restore_gaps)
+    return any(gap.lifted_at is None for gap in global_state.restore_gaps)
 
 
 def is_paused(ctx: StepContext) -> bool:
@@ -24,22 +24,22 @@ def is_paused(ctx: StepContext) -> bool:
 
 
 def due_restore_event(ctx: StepContext) -> LeaseExpired | MayHaveSent | None:
-    step, restore_gap = ctx.step, _unhandled_gap(ctx)
-    if restore_gap is None:
+    step, gap = ctx.step, _unhandled_gap(ctx)
+    if gap is None:
         return None
     if step.in_flight:  # Its worker belonged to the store that was lost.
         return LeaseExpired(step.in_flight, min(ctx.now, step.lease_until or ctx.now))
-    other_key = _may_differ(ctx, restore_gap) and not _was_halted(ctx, restore_gap)
-    contract = restore_gap.contracts.get(step.adapter, "")
+    other_key = _may_differ(ctx, gap) and not _was_halted(ctx, gap)
+    contract = gap.contracts.get(step.adapter, "")
     possibly_sent = PossiblySent(
-        restore_gap.number,
-        restore_gap.since,
-        restore_gap.at,
+        gap.number,
+        gap.since,
+        gap.at,
         contract,
         other_key,
-        _old_key(ctx, restore_gap),
+        _old_key(ctx, gap),
     )
-    return MayHaveSent(possibly_sent, ctx.key, restore_gap.at + ctx.contract.timeout)
+    return MayHaveSent(possibly_sent, ctx.key, gap.at + ctx.contract.timeout)
 
 
 def possibly_sent_of(step: Step) -> PossiblySent | None:
@@ -48,9 +48,9 @@ def possibly_sent_of(step: Step) -> PossiblySent | None:
     )
 
 
-def _old_key(ctx: StepContext, restore_gap: RestoreGap) -> str | None:
+def _old_key(ctx: StepContext, gap: RestoreGap) -> str | None:
     """A run that is submitted again has new keys, but may first have run before the upgrade."""
-    if not restore_gap.old_keys or ctx.run.key_seed is None:
+    if not gap.old_keys or ctx.run.key_seed is None:
         return None
     return keys.key_for(ctx.run.id, ctx.step.name, ctx.step.input_version, None)
 
@@ -65,35 +65,33 @@ def _unhandled_gap(ctx: StepContext) -> RestoreGap | None:
     # What a `record` step makes is in the store, and was lost with it.
     if step.ending or step.evidence.references or ctx.contract.records or not _is_a_write(ctx):
         return None
-    weighed = max(
+    handled = max(
         (doubt.possibly_sent.number for doubt in step.evidence.doubts if doubt.possibly_sent),
         default=0,
     )
-    later = (
-        restore_gap for restore_gap in ctx.global_state.restore_gaps if restore_gap.number > weighed
-    )
-    return next((restore_gap for restore_gap in later if _may_have_sent(ctx, restore_gap)), None)
+    later = (gap for gap in ctx.global_state.restore_gaps if gap.number > handled)
+    return next((gap for gap in later if _may_have_sent(ctx, gap)), None)
 
 
-def _may_have_sent(ctx: StepContext, restore_gap: RestoreGap) -> bool:
+def _may_have_sent(ctx: StepContext, gap: RestoreGap) -> bool:
     step = ctx.step
-    if restore_gap.lifted_at is not None and ctx.run.started_at > restore_gap.lifted_at:
+    if gap.lifted_at is not None and ctx.run.started_at > gap.lifted_at:
         return False
-    if step.evidence.cleared_through > restore_gap.at:
+    if step.evidence.cleared_through > gap.at:
         return False
-    if step.parent is not None and _was_made_since(ctx.run.steps[step.parent], restore_gap):
+    if step.parent is not None and _was_made_since(ctx.run.steps[step.parent], gap):
         return False
-    return bool(step.in_flight or step.evidence.doubts) or not _was_halted(ctx, restore_gap)
+    return bool(step.in_flight or step.evidence.doubts) or not _was_halted(ctx, gap)
 
 
-def _was_made_since(parent: Step, restore_gap: RestoreGap) -> bool:
+def _was_made_since(parent: Step, gap: RestoreGap) -> bool:
     """Nobody can have withdrawn an effect that was shown absent, and only then made."""
     evidence = parent.evidence
-    is_sent_since = parent.writes.ended_at > evidence.cleared_through > restore_gap.at
+    is_sent_since = parent.writes.ended_at > evidence.cleared_through > gap.at
     return is_sent_since and len(evidence.references) == 1
 
 
-def _was_halted(ctx: StepContext, restore_gap: RestoreGap) -> bool:
+def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
     """For good, before the interval. A pause, a block or a rejection may have been got past."""
     step, run = ctx.step, ctx.run
     if step.evidence.refused:
@@ -104,23 +102,23 @@ def _was_halted(ctx: StepContext, restore_gap: RestoreGap) -> bool:
         return False
     is_unconfirmed = run.state in (RunState.PROPOSED, RunState.EXPIRED)
     ends_at = run.confirm_by if is_unconfirmed else run.deadline
-    return run.stopped or (ends_at is not None and ends_at <= restore_gap.since)
+    return run.stopped or (ends_at is not None and ends_at <= gap.since)
 
 
-def _may_differ(ctx: StepContext, restore_gap: RestoreGap) -> bool:
+def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
     """Whether the lost write may be one that this step's key and lookup would not meet."""
     run, lookup = ctx.run, ctx.contract.lookup
     # A run that is submitted again takes today's workflow, whose steps may have other names.
     # Of one that the backup lacks, nothing says how it was first written.
-    is_edited = restore_gap.workflows.get(run.workflow) != run.version
-    if (is_edited and run.started_at >= restore_gap.since) or _may_have_another_key(ctx):
+    is_edited = gap.workflows.get(run.workflow) != run.version
+    if (is_edited and run.started_at >= gap.since) or _may_have_another_key(ctx):
         return True
-    if restore_gap.old_keys and (ctx.planned.computes or ctx.contract.computes):
+    if gap.old_keys and (ctx.planned.computes or ctx.contract.computes):
         return True  # The earlier release may have worked out another amount.
     if lookup is None or not lookup.by_input:
         return False
     # An input that holds an earlier step's key differs with the form of that key.
-    reads_keys = _old_key(ctx, restore_gap) is not None and bool(ctx.planned.draws_on)
+    reads_keys = _old_key(ctx, gap) is not None and bool(ctx.planned.draws_on)
     return reads_keys or _may_have_other_input(ctx)
 
 

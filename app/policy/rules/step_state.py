@@ -1,6 +1,7 @@
 """The state and the ending that a step's evidence supports."""
 
 from enum import StrEnum, auto
+from typing import assert_never
 
 from app.policy.events import ReceiptKind
 from app.policy.model.context import StepContext
@@ -9,12 +10,6 @@ from app.policy.model.step import Step
 from app.policy.rules import write_permission
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.dependencies import kept_references, took_effect
-
-_WITHOUT_EFFECT = {
-    None: State.READY,
-    Outcome.REJECTED: State.REJECTED,
-    Outcome.RATE_LIMITED: State.RATE_LIMITED,
-}
 
 
 def supported_state(ctx: StepContext) -> State | Ending:
@@ -89,20 +84,20 @@ def _with_effect(ctx: StepContext, compensations: list[Step]) -> State | Ending:
     ):
         return State.ACCEPTED
     undone = [compensation for compensation in compensations if took_effect(compensation)]
-    set_aside = [
+    other_endings = [
         compensation.ending for compensation in compensations if compensation not in undone
     ]
-    if evidence.in_doubt or Ending.ACCEPTED_UNCERTAINTY in set_aside:
+    if evidence.in_doubt or Ending.ACCEPTED_UNCERTAINTY in other_endings:
         return Ending.ACCEPTED_UNCERTAINTY
     withdrawn = [
         compensation.target
         for compensation in undone
         if compensation.direction is Direction.WITHDRAWAL
     ]
-    standing = [reference for reference in evidence.references if reference not in withdrawn]
-    if not standing:
+    remaining = [reference for reference in evidence.references if reference not in withdrawn]
+    if not remaining:
         return Ending.COUNTERACTED
-    if set_aside or any(reference in step.decisions.excused for reference in standing):
+    if other_endings or any(reference in step.decisions.excused for reference in remaining):
         return Ending.WAIVED
     if len(evidence.references) > 1:
         return Ending.DUPLICATE_REPAIRED
@@ -119,7 +114,7 @@ def _without_effect(ctx: StepContext) -> State | Ending:
         return State.RETRYABLE if _input_is_at_fault(ctx) else State.PENDING
     if step.writes.outcome is None and write_permission.not_yet(ctx):
         return State.PENDING
-    state = _WITHOUT_EFFECT.get(step.writes.outcome, State.RETRYABLE)
+    state = _state_after(step.writes.outcome)
     if step.writes.needs_manual_retry:
         state = state if state is State.REJECTED else State.RETRYABLE
     elif step.requested_action and step.requested_action.action is ActionName.RETRY:
@@ -127,6 +122,20 @@ def _without_effect(ctx: StepContext) -> State | Ending:
     if state is not State.REJECTED and write_permission.block(ctx):
         return State.POLICY_BLOCKED
     return state
+
+
+def _state_after(outcome: Outcome | None) -> State:
+    """Return the state of a step that has no effect, given the outcome of its latest write."""
+    match outcome:
+        case None:
+            return State.READY
+        case Outcome.REJECTED:
+            return State.REJECTED
+        case Outcome.RATE_LIMITED:
+            return State.RATE_LIMITED
+        case Outcome.NOT_SENT | Outcome.UNCLEAR | Outcome.SUCCEEDED | Outcome.ANSWERED:
+            return State.RETRYABLE
+    assert_never(outcome)
 
 
 def _input_is_at_fault(ctx: StepContext) -> bool:
