@@ -1,4 +1,4 @@
-"""How a step got where it is: counts and latest events, to search by. No decision reads them."""
+"""Keeps each step's counts and latest events, for search and filters. No decision reads them."""
 
 import re
 from collections.abc import Collection
@@ -22,19 +22,19 @@ _SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string m
 class StepStats(NamedTuple):
     actor: str
     actor_family: str
-    moved_at: float  # The latest event but a note.
+    moved_at: float  # The time of the latest event that is not a note.
     latest_event: str | None = None
     dispatch: str | None = None
     attempts: int = 0
     automatic_retries: int = 0
     manual_retries: int = 0
-    revivals: int = 0  # Commands that found it a dead letter.
-    family: str | None = None  # Of its latest event that has one.
+    revivals: int = 0  # Actions that were taken while the step was a dead letter.
+    family: str | None = None  # The family of the latest event that has one.
     family_event: int = 0
 
 
 class Totals(NamedTuple):
-    """Of one step, or of all a run's."""
+    """The totals for one step, or for all the steps of a run."""
 
     attempts: int
     manual_retries: int
@@ -49,7 +49,7 @@ def begin(run: Run) -> StepStats:
 
 
 def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState) -> StepStats:
-    """For an event of the step's own."""
+    """Return the statistics after one of the step's own events."""
     data, at = event.data, event.learned_at
     match data:  # The cases are tried in order, so the common events come first.
         case AttemptStarted():
@@ -80,7 +80,7 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
 
 
 def totals(steps: Collection[tuple[StepStats, bool]]) -> Totals:
-    """Each trail comes with whether its step is a dead letter now."""
+    """Add up the steps' statistics. Each comes with whether its step is a dead letter now."""
     manual = sum(stats.manual_retries for stats, _ in steps)
     automatic = sum(stats.automatic_retries for stats, _ in steps)
     counts = {
@@ -113,7 +113,7 @@ def _with_attempt(stats: StepStats, event: Event, data: AttemptStarted, before: 
     stats = stats._replace(dispatch=dispatch, attempts=stats.attempts + is_write)
     is_first = is_write and not before.steps[event.step or ""].writes.lease
     if is_first or attempt.operation:
-        return stats  # It is the doing of whoever asked for it.
+        return stats  # The actor stays the person who started the run or requested the attempt.
     stats = stats._replace(actor=SYSTEM, actor_family=ActorFamily.SYSTEM)
     if not is_write:
         return stats
@@ -150,7 +150,11 @@ def _is_manual_retry(action: ActionName) -> bool:
 
 
 def _was_dead(event: Event, run: Run, global_state: GlobalState) -> bool:
-    """Under the contract of its last write and no pause, so that a replay finds the same."""
+    """Tell whether the step was a dead letter just before the event.
+
+    This uses the contract of its last write and ignores pauses, so that a replay gives the same
+    answer.
+    """
     step = run.steps[event.step or ""]
     if step.state is State.POLICY_BLOCKED:
         return True

@@ -1,1 +1,4 @@
-"""Every safety decision, as pure functions over frozen values. Standard library only."""
+"""Makes every safety decision, in pure functions that use only the standard library.
+
+"Rule N" in this package refers to the rules of evidence in docs/concepts.md.
+"""

@@ -1,4 +1,4 @@
-"""Which changes are told to the team or to an initiator, and when."""
+"""Decides which changes alert the team or call back an initiator, and when."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -48,19 +48,19 @@ class Subscription:
 
 @dataclass(frozen=True)
 class Subscriptions:
-    """Who wants to be told."""
+    """The team's alert settings and the initiators' callbacks."""
 
     alerting: Alerting | None = None
     callbacks: Mapping[str, Subscription] = field(default_factory=dict)
 
     def alerts_on(self, initiator: str, test: bool) -> bool:
-        """Never on a run of our own, so an alert that fails raises no alert."""
+        """Tell whether a run can alert. Our own runs cannot, so a failed alert raises no other."""
         if self.alerting is None or initiator == INITIATOR:
             return False
         return self.alerting.tests or not test
 
     def callbacks_for(self, initiator: str, workflow: str) -> list[str]:
-        """Only the initiator's own, as it may see no other's run."""
+        """Return only the initiator's own callbacks, since it may not see other people's runs."""
         return [
             name
             for name, wanted in self.callbacks.items()
@@ -70,7 +70,7 @@ class Subscriptions:
 
 
 class AlertState(NamedTuple):
-    """What a step's row shows of it."""
+    """The columns of a step's row that decide whether it raises an alert."""
 
     state: str
     category: str | None = None
@@ -80,14 +80,14 @@ class AlertState(NamedTuple):
 
 
 class Throttle(NamedTuple):
-    """When a cause was last told, and how long it then keeps quiet."""
+    """When the last alert for a cause was sent, and how long the quiet period after it lasts."""
 
     told_at: float
     quiet: float
 
 
 def needs_person(alert_state: AlertState) -> bool:
-    """Besides a dead letter: a very long wait, and an effect on which a decision is owed."""
+    """Tell whether the step is a dead letter, has a very long wait, or needs a decision."""
     is_owed = (
         alert_state.state == State.RESOLVED
         and alert_state.category == Category.COMPENSATION_INCOMPLETE
@@ -96,7 +96,7 @@ def needs_person(alert_state: AlertState) -> bool:
 
 
 def concerns(alert_state: AlertState) -> dict[Concern, object]:
-    """Each with what makes it this one and not another."""
+    """Return the step's concerns, each with a value whose change counts as a new concern."""
     found: dict[Concern, object] = {}
     if needs_person(alert_state):
         found[Concern.NEEDS_PERSON] = alert_state.category
@@ -111,12 +111,12 @@ def arisen(before: AlertState | None, after: AlertState) -> list[Concern]:
 
 
 def cause(concern: Concern, adapter: str, alert_state: AlertState) -> str:
-    """Each is paced by itself, so that an outage does not hold up word of something else."""
+    """Return the key that alerts are throttled by, so that an outage cannot delay other alerts."""
     return f"{concern} {adapter} {alert_state.category if concern is Concern.NEEDS_PERSON else ''}"
 
 
 def tell_by(concern: Concern, alert_state: AlertState, now: float) -> float:
-    """A warning leaves at least half of the time that remained."""
+    """Return the latest time to alert. A deadline warning leaves half of the remaining time."""
     if concern is Concern.DEADLINE_NEAR and alert_state.deadline is not None:
         return (now + alert_state.deadline) / 2
     return now + LONGEST_QUIET
@@ -127,9 +127,10 @@ def quiet_until(throttle: Throttle | None) -> float:
 
 
 def due_at(alerting: Alerting, throttle: Throttle | None, arose_at: float, by: float) -> float:
-    """For the most pressing of a cause's steps. The others go with it.
+    """Return when to send a cause's alert, given its most urgent step. The others are included.
 
-    A warning may cut the quiet short, but not to nothing, or short deadlines would make a flood.
+    A deadline warning may shorten the quiet period, but not to zero, because short deadlines would
+    then cause a flood of alerts.
     """
     soonest = throttle.told_at + throttle.quiet * _SHORTEST_QUIET_FRACTION if throttle else 0.0
     return min(max(arose_at + alerting.gather, quiet_until(throttle)), max(by, soonest))
@@ -138,7 +139,7 @@ def due_at(alerting: Alerting, throttle: Throttle | None, arose_at: float, by: f
 def throttle_after(
     alerting: Alerting, throttle: Throttle | None, arose_at: float, now: float
 ) -> Throttle:
-    """A cause that goes on is told half as often each time. One that had stopped starts afresh."""
+    """Double the quiet period while a cause continues, and reset it if the cause had stopped."""
     if throttle is None or arose_at >= quiet_until(throttle):
         return Throttle(now, alerting.quiet)
     return Throttle(now, min(2 * throttle.quiet, LONGEST_QUIET))

@@ -1,4 +1,4 @@
-"""Who may sign in, under which name and with which role."""
+"""Decides who may sign in, under which name and with which role."""
 
 import re
 import unicodedata
@@ -105,7 +105,10 @@ class Claims:
         return is_address and not self._is_verified(group)
 
     def _is_verified(self, address: str) -> bool:
-        """A verdict covers only the `email` beside it. Entra gives its verdict as `xms_edov`."""
+        """Tell whether the provider verified this address.
+
+        `email_verified`, or Entra's `xms_edov`, covers only the `email` in the same source.
+        """
         verdicts = [
             (source.get("email"), _is_true(source[claim]))
             for source in self.sources
@@ -118,7 +121,7 @@ class Claims:
 
 
 def role_from(groups: Collection[str], granted: Mapping[Role, Collection[str]]) -> Role | None:
-    """The highest that any of the groups is granted. There is no default role."""
+    """Return the highest role that any of the groups is granted. There is no default role."""
     held = [role for role, names in granted.items() if any(name in groups for name in names)]
     return max(held, key=ROLE_RANK.__getitem__, default=None)
 
@@ -132,7 +135,10 @@ def bars_password(is_known: bool, is_disabled: bool, is_right: bool) -> Barred |
 
 
 def may_have_password(identity: str | None) -> bool:
-    """Not someone whom a provider vouches for: they could stay after it has shut them out."""
+    """Allow a password only for an account that does not come from an identity provider.
+
+    Otherwise a person could still sign in after the provider had removed their access.
+    """
     return not identity
 
 
@@ -169,7 +175,10 @@ def role_to_keep(claims: Claims, role: Role | None, before: Role | None) -> Role
 def next_sign_in_at(
     failures: Sequence[tuple[str, str, float]], name: str, address: str
 ) -> float | None:
-    """None if they may try now. `failures` are the recent names, addresses and times, in order."""
+    """Return when the next sign-in may be tried, or None if it may be tried now.
+
+    `failures` holds the name, address and time of each recent failure, oldest first.
+    """
     limits = (
         ([at for who, where, at in failures if (who, where) == (name, address)], _MOST_BY_BOTH),
         ([at for who, _, at in failures if who == name], _MOST_BY_EITHER),

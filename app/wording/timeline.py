@@ -1,4 +1,4 @@
-"""One sentence for each event."""
+"""Describes each event in a sentence for the timeline."""
 
 from typing import assert_never
 
@@ -69,7 +69,7 @@ COMMANDS = {
 # `wait` is only advice. Nobody submits it, so it is never in a timeline.
 if _missing := {*ActionName} - {*COMMANDS, ActionName.WAIT}:
     raise TypeError(f"COMMANDS has no phrase for these actions: {series(sorted(_missing))}.")
-# The detail of these says all that the code does, and more.
+# For these errors the detail is shown alone, since it says all that the code does and more.
 _NETWORK_ERRORS = (
     ErrorCode.CONNECTION_FAILED,
     ErrorCode.CONNECTION_LOST,

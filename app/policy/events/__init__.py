@@ -1,4 +1,4 @@
-"""The kinds of event."""
+"""The events that make up a run's history, and the unions that list them."""
 
 from app.policy.events.attempts import (
     AbsenceConfirmed,

@@ -1,4 +1,4 @@
-"""What was sent, and what was seen of it."""
+"""Events about attempts: what was sent, and what was learned about its result."""
 
 from typing import ClassVar
 
@@ -35,7 +35,7 @@ class LeaseExpired:
 
 @frozen
 class JobOverran:
-    """A guarded call has outlasted its timeout, and counts as sending until `until`."""
+    """An external job's call has exceeded its timeout, and counts as sending until `until`."""
 
     TYPE: ClassVar = EventType("Overran", EventRole.OBSERVATION)
 
@@ -45,18 +45,18 @@ class JobOverran:
 
 @frozen
 class CallbackReceived:
-    """The destination reported a key's result unasked."""
+    """The destination reported the result for a key in a callback."""
 
     TYPE: ClassVar = EventType("CalledBack", EventRole.OBSERVATION)
 
-    message: str = stored("message", Holds.OURS)  # Its own id for the callback.
+    message: str = stored("message", Holds.OURS)  # The destination's id for the callback.
     key: str = stored("key", Holds.OURS)
     reference: str | None = stored("reference", Holds.REFERENCE)
     rejected: bool = stored("rejected", default=False)
     result: str | None = stored("result", Holds.DIGEST, default=None)
     detail: str | None = stored("detail", Holds.REPLY, default=None)
     queues: bool = stored("queues", default=False)
-    # Whether a rejection is known to speak for the step as it stands.
+    # Whether a rejection is known to apply to the step's current write.
     binds: bool = stored("binds", default=False)
 
 
@@ -72,7 +72,7 @@ class AbsenceConfirmed:
 
 @frozen
 class ReceiptDisputed:
-    """A lookup that can show absence did not list what a person had vouched for."""
+    """A lookup that can prove absence did not list the references from a manual receipt."""
 
     TYPE: ClassVar = EventType("Disputed", EventRole.DECISION)
 
@@ -89,7 +89,7 @@ class WaitRequested:
 @frozen
 class SecretChanged:
     TYPE: ClassVar = EventType("SecretChanged", EventRole.OBSERVATION)
-    # None once the secret is one of those that the step knows again.
+    # The new secret's fingerprint, or None once the secret is again one that the step has used.
     account: str | None = stored("account", Holds.OURS)
 
 

@@ -1,4 +1,4 @@
-"""How a run and its steps' inputs move on, and what befalls the store."""
+"""Events about the lifecycle of a run, and about its steps' inputs and states."""
 
 from typing import ClassVar
 
@@ -44,14 +44,14 @@ class DeadlinePassed:
 
 @frozen
 class Stopped:
-    """No further write begins for this step or, without one, for the run's forward steps."""
+    """No further write begins for the step. On a run, this applies to every forward step."""
 
     TYPE: ClassVar = EventType("Stopped", EventRole.DECISION)
 
 
 @frozen
 class RunClosed:
-    """Nothing is owed."""
+    """Every step has a receipt or a waiver, and no decision is outstanding."""
 
     TYPE: ClassVar = EventType("Closed", EventRole.DECISION)
 
@@ -65,7 +65,7 @@ class RunReopened:
 
 @frozen
 class CompensationCreated:
-    """Creates a withdrawal or a release."""
+    """A withdrawal or a release was added to the run as a new step."""
 
     TYPE: ClassVar = EventType("Linked", EventRole.DECISION)
 
@@ -83,7 +83,7 @@ class InputBuilt:
 
 @frozen
 class InputCorrected:
-    """The step's input follows a correction of the run's."""
+    """The step's input was built again after a correction of the run's input."""
 
     TYPE: ClassVar = EventType("InputCorrected", EventRole.DECISION)
 
@@ -94,7 +94,7 @@ class InputCorrected:
 
 @frozen
 class InputRechecked:
-    """An input that release 0.3.0 prepared was built again, and goes before the rules again."""
+    """An input that release 0.3.0 prepared was built again, and the rules must check it again."""
 
     TYPE: ClassVar = EventType("Rechecked", EventRole.DECISION)
     input: str | None = stored("input", Holds.DIGEST)
@@ -125,12 +125,12 @@ class StateChanged:
 
 @frozen
 class RunQuarantined:
-    """Counterfoil's own code raised while it worked on the run."""
+    """Counterfoil's own code raised an exception while it worked on the run."""
 
     TYPE: ClassVar = EventType("Crashed", EventRole.OBSERVATION)
 
     trace: str = stored("trace", Holds.FREE_TEXT)
-    # The report that it was recording, of the event's cause.
+    # The report that was being recorded, if any. The event's cause is the start of its attempt.
     observation: Observation | None = stored("seen", default=None)
 
 

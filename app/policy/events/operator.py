@@ -1,4 +1,4 @@
-"""What people said and decided."""
+"""Events that record people's actions, receipts and notes."""
 
 from enum import StrEnum, auto
 from typing import ClassVar
@@ -62,7 +62,7 @@ class ReceiptKind(StrEnum):
 
 @frozen
 class ManualReceipt:
-    """A manual receipt."""
+    """A person supplied evidence of what happened at the destination."""
 
     TYPE: ClassVar = EventType("Vouched", EventRole.RECEIPT)
 
@@ -99,7 +99,7 @@ class Waived:
     TYPE: ClassVar = EventType("Waived", EventRole.RECEIPT)
     reason: str = stored("reason", Holds.REASON)
     proceed: bool = stored("proceed")
-    # The effects that may stay. None: the step itself is set aside.
+    # The effects that may stay. If this is empty, the step itself is waived.
     references: tuple[str, ...] = stored("references", Holds.REFERENCE)
 
 

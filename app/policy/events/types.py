@@ -1,4 +1,4 @@
-"""What every kind of event declares about itself."""
+"""The stored name and the role that every event class declares."""
 
 import re
 from dataclasses import dataclass

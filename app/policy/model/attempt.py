@@ -1,4 +1,4 @@
-"""One call by one worker, and what it saw."""
+"""An attempt, which is one call by one worker or external job, and what it observed."""
 
 from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import frozen
@@ -18,9 +18,9 @@ class Attempt:
     account: str = stored("account", Holds.OURS, default="")
     # The digest of the rendered request, less its secrets.
     request: str | None = stored("request", Holds.DIGEST, default=None)
-    # Under a live key: the lease of the write that it repeats.
+    # If it repeats a write in doubt under the same key: the lease of the first such write.
     repeats: int | None = stored("repeats", default=None)
-    # A read or a computation leaves nothing behind.
+    # True for a read or a computation, which has no effect at the destination.
     harmless: bool = stored("harmless", default=False)
     send_by: float | None = stored("send_by", default=None)
     # What a poll asks about.
@@ -33,7 +33,7 @@ class Attempt:
 
     @property
     def first_lease(self) -> int:
-        """Writes that share a chain make one effect between them, at most."""
+        """The lease shared by a write and its repeats, which have at most one effect together."""
         return self.repeats or self.lease
 
 
@@ -56,12 +56,16 @@ class Observation:
     # The digest under which the output of a computation is kept.
     artifact: str | None = stored("artifact", Holds.DIGEST, default=None)
     artifact_bytes: int | None = stored("artifact_bytes", default=None)
-    # A mail in doubt, which some recipients did not get in any case.
+    # The mail is in doubt, but some recipients certainly did not get it.
     partial: bool = stored("partial", default=False)
     # How many seconds old a lookup's answer could be, if a cache gave it.
     age: float = stored("age", default=0.0)
 
 
 def may_send(attempt: Attempt, lease_until: float, now: float) -> bool:
-    """Rules 4, 6 and 9, asked once the connection is open and before the first byte leaves."""
+    """Decide whether the first byte may be sent. Call it once the connection is open.
+
+    Connecting takes time, in which the lease, the key or the run's deadline may have expired (rules
+    4, 6 and 9).
+    """
     return now < lease_until and (attempt.send_by is None or now < attempt.send_by)

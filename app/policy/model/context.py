@@ -1,4 +1,4 @@
-"""Everything that a decision about one step may look at."""
+"""The context of a decision about one step: the step, its run, its contract and global state."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,33 +12,33 @@ from app.policy.model.step import Step
 
 @dataclass(frozen=True)
 class RestoreGap:
-    """The interval of which a restored store knows nothing."""
+    """The interval between a backup and its restore, of which the store has no record."""
 
     number: int
     since: float
     at: float  # When it was restored.
     lifted_at: float | None  # When an admin let writes go on.
     contracts: Mapping[str, str]  # Each adapter's version at `since`.
-    workflows: Mapping[str, str]  # And each workflow's.
+    workflows: Mapping[str, str]  # Each workflow's version at `since`.
     old_keys: bool = False  # It began before the upgrade that changed the form of keys.
 
 
 @dataclass(frozen=True)
 class GlobalState:
-    """What holds now, outside any one run."""
+    """The current time, definitions, pauses and other state that all runs share."""
 
     now: float
     contracts: Mapping[str, Contract]  # The current ones, by adapter.
-    bound: Callable[[str], Contract]  # Any that was ever used, by binding.
+    bound: Callable[[str], Contract]  # Finds any contract that was ever used, by binding.
     plan: Callable[[str], Plan]  # By workflow version.
-    rules: Mapping[str, str] = field(default_factory=dict)  # Their version, by adapter.
+    rules: Mapping[str, str] = field(default_factory=dict)  # The rules' version, by adapter.
     windows: Mapping[str, float] = field(default_factory=dict)
     paused_adapters: frozenset[str] = frozenset()
     paused_workflows: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
     restore_gaps: tuple[RestoreGap, ...] = ()
     identity: str = ""
-    is_copy: bool = False  # The store is not where it last lived, and nobody has said why.
+    is_copy: bool = False  # The store's location changed, and no admin has said why.
     is_separate: bool = False  # It began as a copy of another store, and took a new identity.
 
 
@@ -59,14 +59,18 @@ class StepContext:
 
     @property
     def planned(self) -> StepPlan:
-        """A withdrawal or a release needs nothing, and nothing of it can be revised or undone."""
+        """The step's plan. A compensation has no dependencies, revisable fields or undo."""
         if self.step.parent is not None:
             return StepPlan(self.step.adapter)
         return self.global_state.plan(self.run.version).steps[self.step.name]
 
 
 def bound_to(step: Step) -> str | None:
-    """Rule 7: the binding that a step must keep, if its writes may have left anything behind."""
+    """Return the adapter version and env() values that the step must keep, if any (rule 7).
+
+    A step keeps them while its writes may have had an effect, so that editing a definition cannot
+    send its lookups and repeats somewhere else.
+    """
     evidence = step.evidence
     if evidence.doubts or evidence.references or step.in_flight or step.writes.needs_manual_retry:
         return step.writes.binding

@@ -41,11 +41,11 @@ class Contract:
     # Set if the user's own job makes the write: how long a due one may wait for that job.
     job_within: float | None = None
     calls_back: bool = False
-    computes: bool = False  # Its write does more with the input than pass fields on.
+    computes: bool = False  # Its write computes values from the input, and does not only copy them.
 
 
 def weaker(old: Contract, current: Contract | None) -> Contract:
-    """Rule 7: only what both versions promise. A deleted adapter promises nothing."""
+    """Return only what both versions promise (rule 7). A deleted adapter promises nothing."""
     if current is None:
         return replace(old, holds_for=None, marks_replays=False, lookup=None)
     if current.version == old.version:

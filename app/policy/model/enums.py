@@ -1,4 +1,4 @@
-"""The fixed lists of names that the database, the API and the pages share."""
+"""The enums that the database, the API and the console share."""
 
 from enum import StrEnum, auto
 
@@ -66,7 +66,7 @@ class RunState(StrEnum):
 
 
 class Category(StrEnum):
-    """In the order of the worklist."""
+    """A group in the worklist. The members are in display order."""
 
     NO_EVIDENCE_PATH = auto()
     COMPENSATION_INCOMPLETE = auto()
@@ -156,7 +156,7 @@ class Friction(StrEnum):
 
 
 class Role(StrEnum):
-    """From least to most."""
+    """A user's role. The members go from least to most privileged."""
 
     INITIATOR = auto()
     VIEWER = auto()  # Sees more than an initiator, and changes nothing.
@@ -204,7 +204,7 @@ class ReasonFamily(StrEnum):
 
 
 class EventFamily(StrEnum):
-    """The earlier wins a tie for dominance."""
+    """A kind of recovery event. When counts tie, the earlier member is the dominant family."""
 
     DEAD_LETTER = "dead-letter"
     MANUAL_RETRY = "manual-retry"

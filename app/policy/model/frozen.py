@@ -1,6 +1,7 @@
-"""Frozen dataclasses, made and copied several times faster than `dataclasses` does it.
+"""Frozen dataclasses that are created and copied several times faster than standard ones.
 
-It sets each field with a call of its own, and every event of every step makes dozens of values.
+A standard frozen dataclass sets each field with a separate call, and every event creates dozens of
+values.
 """
 
 from dataclasses import MISSING, dataclass, fields

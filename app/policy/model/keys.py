@@ -15,7 +15,7 @@ _NEW_FORM = re.compile(r"(?P<name>[^/]{1,300})-v(?P<version>[0-9]{1,9})\.[a-z2-7
 
 
 def seed_for(identity: str, run_id: str) -> str:
-    """Return what a run keeps of the store's identity, so that its keys can never change."""
+    """Derive a run's key seed from the store's identity. It is stored, so keys never change."""
     return _code(f"{identity} {run_id}")
 
 

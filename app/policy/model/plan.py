@@ -24,13 +24,13 @@ class StepPlan:
     milestone: str | None = None
     withdraw: Undo | None = None
     release: Undo | None = None
-    draws_on: tuple[str, ...] = ()  # The steps that its input is worked out from.
+    draws_on: tuple[str, ...] = ()  # The steps that its input is computed from.
     # Those of `revisable` that are fields of the run's input, passed on unchanged.
     corrects: Mapping[str, FieldPath] = field(default_factory=dict)
     # The fields that some step can correct, and that this step's input is made from.
     reads: frozenset[FieldPath] = frozenset()
     copies_from: tuple[str, ...] = ()  # The steps whose own input it reads.
-    computes: bool = False  # Its input is more than fields that are passed on.
+    computes: bool = False  # Its input has computed values, and not only copied fields.
 
     @property
     def may_change(self) -> bool:

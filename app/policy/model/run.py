@@ -1,4 +1,4 @@
-"""What a run's events add up to."""
+"""The state of a run, which the reducer derives from its events."""
 
 from app.policy.model.enums import Direction, RunState
 from app.policy.model.frozen import frozen
@@ -7,7 +7,7 @@ from app.policy.model.plan import FieldPath
 from app.policy.model.step import Step
 from app.policy.model.stored import Holds, stored
 
-# Begins the names of Counterfoil's own adapters, workflows and initiator. No user's has a colon.
+# The prefix of Counterfoil's own adapters, workflows and initiator. Users' names have no colon.
 OWN = "counterfoil:"
 
 
@@ -36,14 +36,14 @@ class Run:
     overdue: bool = stored("overdue", default=False)
     handled_by: str | None = stored("handled_by", Holds.OURS, default=None)
     changes: int = stored("changes", default=1)
-    # Retention has removed its input, and what its steps then held.
+    # Retention has removed its input, and the data that its steps held at that time.
     purged: bool = stored("purged", default=False)
     # None if its keys have the old form.
     key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
     corrections: tuple[Correction, ...] = stored("corrections", default=())
 
     def input_after(self, corrections: int) -> str:
-        """Return the digest of its input as it stood after so many corrections."""
+        """Return the digest of the run's input after the given number of corrections."""
         return self.corrections[corrections - 1].input if corrections else self.input
 
     @property
@@ -59,8 +59,8 @@ class Run:
         return [step for step in self.steps.values() if step.direction is Direction.FORWARD]
 
     def compensations(self, step: Step) -> list[Step]:
-        """The withdrawals and releases of a step."""
-        # Links follow the forward steps, so most runs are answered by their last step alone.
+        """Return the withdrawals and releases of a step."""
+        # Compensations come after the forward steps, so most runs need only their last step read.
         found = []
         for other in reversed(self.steps.values()):
             if other.parent is None:

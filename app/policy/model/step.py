@@ -1,4 +1,4 @@
-"""What a step's events add up to."""
+"""The state of a step, which the reducer derives from its events."""
 
 from app.policy.model.attempt import Attempt
 from app.policy.model.enums import ActionName, Direction, Ending, ErrorCode, Outcome, State
@@ -10,13 +10,13 @@ from app.policy.model.stored import Holds, stored
 class PossiblySent:
     """A write that may have been sent in the interval that a restore lost."""
 
-    number: int = stored("number")  # The restore's.
+    number: int = stored("number")  # The number of the restore.
     since: float = stored("since")
     until: float = stored("until")
     contract: str = stored("contract", Holds.OURS)  # The adapter's version when the interval began.
-    # It may have gone under a key that this store never saw.
+    # It may have been sent with a key that this store never saw.
     other_key: bool = stored("other_key", default=False)
-    # The key of the old form, if it may have gone under that.
+    # The key in the form of release 0.3.0, if it may have been sent with that.
     old_key: str | None = stored("old_key", Holds.OURS, default=None)
 
 
@@ -26,9 +26,8 @@ class Doubt:
 
     first_lease: int = stored("chain")
     leases: tuple[int, ...] = stored("leases")
-    may_send_until: float = stored(
-        "quiet_at"
-    )  # Until when one of them could still have been sending.
+    # The latest time at which one of these writes could still have been sending.
+    may_send_until: float = stored("quiet_at")
     key: str = stored("key", Holds.OURS)
     binding: str = stored("binding", Holds.OURS)
     account: str = stored("account", Holds.OURS)
@@ -41,19 +40,19 @@ class Doubt:
 class Evidence:
     references: tuple[str, ...] = stored("references", Holds.REFERENCE, default=())
     doubts: tuple[Doubt, ...] = stored("doubts", default=())
-    # Chains whose effect is known: named by a reply, or refused.
+    # The first lease of each write whose result is known, from a reply or a refusal.
     answered: tuple[int, ...] = stored("answered", default=())
-    # References, even refused, that answer one doubt or another.
+    # References, including refused ones, that each explain one doubt, though it is not known which.
     unmatched_references: tuple[str, ...] = stored("loose", Holds.REFERENCE, default=())
-    # References that rest on a person's word alone.
+    # References whose only evidence is a manual receipt.
     manual_references: tuple[str, ...] = stored("vouched", Holds.REFERENCE, default=())
-    # References whose business result is open.
+    # References of queued work whose result is not known yet.
     queued: tuple[str, ...] = stored("queued", Holds.REFERENCE, default=())
-    # References that were queued and came to nothing.
+    # References of queued work that the destination later refused.
     refused: tuple[str, ...] = stored("refused", Holds.REFERENCE, default=())
     # Attempts up to this lease began before the latest refusal.
     refused_through: int = stored("refused_through", default=0)
-    # Absence is shown for whatever was sent until then.
+    # Writes that were sent up to this time are known to have no further effect.
     cleared_through: float = stored("cleared_through", default=0.0)
     proof: Ending | None = stored("proof", default=None)
     result: str | None = stored("result", Holds.DIGEST, default=None)
@@ -64,7 +63,7 @@ class Evidence:
 
     @property
     def unsettled(self) -> bool:
-        """In doubt, and no person has accepted that."""
+        """Whether the step has a doubt that no person has accepted."""
         return self.in_doubt and not all(
             doubt.closed or (doubt.risked and self.references) for doubt in self.doubts
         )
@@ -73,12 +72,11 @@ class Evidence:
 @frozen
 class Writes:
     count: int = stored("count", default=0)
-    lease: int = stored("lease", default=0)  # That of the latest under this key.
-    # Those under this key that count against `retry.attempts`.
+    lease: int = stored("lease", default=0)  # The lease of the latest write under this key.
+    # The writes under this key that count against `retry.attempts`.
     attempts_used: int = stored("spent", default=0)
-    attempts_allowed: int = stored(
-        "granted", default=0
-    )  # A person's retry can raise the limit to this.
+    # A manual retry can raise the limit on attempts to this.
+    attempts_allowed: int = stored("granted", default=0)
     limited: int = stored("limited", default=0)  # Rate limits in a row.
     first_sent_at: float | None = stored("first_sent_at", default=None)
     ended_at: float = stored("ended_at", default=0.0)
@@ -86,11 +84,10 @@ class Writes:
     outcome: Outcome | None = stored("outcome", default=None)
     binding: str | None = stored("binding", Holds.OURS, default=None)
     request: str | None = stored("request", Holds.DIGEST, default=None)
-    # The secrets that were used, or approved as the same.
+    # Fingerprints of the secrets that were used, or were approved as the same account.
     accounts: tuple[str, ...] = stored("accounts", Holds.OURS, default=())
-    needs_manual_retry: bool = stored(
-        "held", default=False
-    )  # The next one is for a person to ask for.
+    # The next write is sent only if a person asks for it.
+    needs_manual_retry: bool = stored("held", default=False)
     # Why a mail that missed some recipients is in doubt.
     partial: ErrorCode | None = stored("partial", default=None)
     # The request no longer renders as it was sent.
@@ -158,13 +155,13 @@ class Step:
     direction: Direction = stored("direction", default=Direction.FORWARD)
     parent: str | None = stored("parent", Holds.OURS, default=None)
     target: str | None = stored("target", Holds.REFERENCE, default=None)
-    # Never `running`: a write in flight claims nothing new.
+    # Never `running`, because a write in flight is not evidence yet. See `shown_state`.
     state: State = stored("claim", default=State.PENDING)
     ending: Ending | None = stored("ending", default=None)
     revision: int = stored("revision", default=1)
     input: str | None = stored("input", Holds.DIGEST, default=None)  # Its digest.
     input_version: int = stored("input_version", default=1)
-    # How much the run knew when the input failed to render.
+    # The value of `known_values` when the input last failed to render.
     unbuilt_with: int | None = stored("unbuilt_with", default=None)
     error: ErrorCode | None = stored("error", default=None)
     detail: str | None = stored("detail", Holds.REPLY, default=None)
@@ -178,6 +175,6 @@ class Step:
     approvals: Approvals = stored("clearance", default=Approvals())
     decisions: OperatorDecisions = stored("rulings", default=OperatorDecisions())
     purged: bool = stored("purged", default=False)  # Retention has removed its input.
-    # How many of its run's corrections its input takes in.
+    # How many of the run's corrections its input includes.
     corrections: int = stored("corrections", default=0)
     rechecked: bool = stored("rechecked", default=False)  # Only in a run of release 0.3.0.

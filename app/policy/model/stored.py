@@ -1,4 +1,4 @@
-"""How a field of a stored value is declared: its name in the store, and what users' data it holds.
+"""Declares the fields of stored values: their names in the store, and what user data they hold.
 
 The stored name is written out, so that renaming a field in the code cannot break a store. A field
 at its default is left out of the store, so changing a default takes a migration.
@@ -22,7 +22,7 @@ class Holds(Enum):
     REPLY = auto()  # A destination's words, or an error that may quote data. Masked and purged.
     RULE_ERROR = auto()  # The same, but errors that differ must still differ once purged.
     FREE_TEXT = auto()  # A note or a stack trace. It is shown as it is, and purged.
-    REASON = auto()  # What a person gave as the grounds for a decision. It is shown and kept.
+    REASON = auto()  # The reason that a person gave for a decision. It is shown and kept.
 
 
 class StoredField(NamedTuple):
@@ -34,7 +34,7 @@ class StoredField(NamedTuple):
 
 
 def stored(name: str, holds: Holds | None = None, *, default: Any = MISSING) -> Any:
-    """Declare a field that is stored under `name`. One that can hold text must say what text."""
+    """Declare a field that is stored under `name`. A text field must also give `holds`."""
     return field(default=default, metadata={"stored": (name, holds)})
 
 

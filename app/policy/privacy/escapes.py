@@ -1,8 +1,8 @@
-"""Undoing the escapes that a destination may have put into text, to see what the text says.
+"""Undoes the escapes that a destination may have applied to text, so that it can be searched.
 
 Nothing tells which kinds of escape were applied, or in which order, and the original may itself
-look escaped. So every order is tried, one kind at a time, and each result is a reading. A long
-text that is dense with escapes of several kinds has too many, and is then undone in one order.
+look escaped. So every order is tried, one kind at a time, and each result is called a reading. A
+long text with many escapes of several kinds has too many readings, and is undone in one order.
 """
 
 import html
@@ -111,7 +111,7 @@ class Reading:
     def _origin(self, at: int) -> Span:
         here, there = self._starts
         piece = bisect_right(here, at) - 1
-        if piece % 2:  # Plain text and escapes take turns.
+        if piece % 2:  # Plain text and escapes alternate.
             return there[piece], there[piece + 1]
         start = there[piece] + at - here[piece]
         return start, start + 1

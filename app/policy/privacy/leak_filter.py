@@ -1,4 +1,4 @@
-"""What may be shown of text that could repeat a sensitive value: a reply, an error, a reference.
+"""Masks the parts of a reply, an error or a reference that could repeat a sensitive value.
 
 A destination can cut, respell or encode what it was sent. So a word is shown only if it is a plain
 word, and has nothing in common with any of the values.
@@ -16,9 +16,9 @@ from app.policy.privacy.escapes import TooTangled, readings
 from app.policy.privacy.sensitive_paths import MASK
 
 DIGEST, _STAND_IN = "sha256:", "[sensitive {}]"
-# How many characters in common give a word away. A reference is random, so it takes more.
+# How many characters shared with a value count as a leak. References are random, so need more.
 _OF_A_WORD, _OF_A_REFERENCE = 4, 8
-# Past this many characters of values, comparing is slow, and every word is taken for an echo.
+# Past this many characters of values, comparing is slow, so every word is masked.
 _MOST_COMPARED = 50_000
 _PIECE = re.compile(r"[^\W_]+")
 _IN_WORD = r"(?:[\w%+/=\\@\u0300-\u036f-]|&#?\w{1,32};(?:#?\w{1,32};)*|&#)"
@@ -27,13 +27,13 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _PLAIN = re.compile(r"(?:[A-Z]?[a-z]{1,24})(?:[A-Z][a-z]{2,24}){0,4}|[A-Z]{1,12}")
 _QUOTED = re.compile(r"""(?<!\w)(['"]).*(?:\1|…$)""", re.DOTALL)
 _MASKS = re.compile(rf"{re.escape(MASK)}(?: {re.escape(MASK)})+")
-# The detail of these is ours, and its numbers are ports and seconds.
+# Counterfoil writes the detail of these errors, and its numbers are only ports and seconds.
 _NO_REPLY = (ErrorCode.CONNECTION_FAILED, ErrorCode.TIMED_OUT, ErrorCode.SETTING_MISSING)
 
 
 class LeakFilter:
     def __init__(self, values: Iterable[Any] | None) -> None:
-        """None if the values are no longer kept, so that anything may be one."""
+        """Pass None if the values are gone. Any word could then be one, so all are masked."""
         texts = [text for value in values or () for text in _texts(value)]
         self._masks_all = values is None or sum(map(len, texts)) > _MOST_COMPARED
         texts = [] if self._masks_all else texts
@@ -58,7 +58,7 @@ class LeakFilter:
         return _MASKS.sub(MASK, _WORD.sub(shown, said))
 
     def value(self, result: Any, shown: Collection[str]) -> Any:
-        """`shown` are references that are in plain sight anyway."""
+        """Mask a JSON result. `shown` are references that are visible anyway, and stay."""
         match result:
             case dict():
                 return {self.text(name): self.value(item, shown) for name, item in result.items()}
@@ -71,7 +71,7 @@ class LeakFilter:
         return None if result is None else MASK
 
     def is_in(self, reference: str) -> bool:
-        """A digest can be tried against guesses, so it counts as repeating what it was made of."""
+        """Tell whether a reference could reveal a value. A digest can, by testing guesses."""
         spellings = _unescaped(reference)
         if self._masks_all or reference.startswith(DIGEST) or not spellings:
             return True
@@ -82,7 +82,7 @@ class LeakFilter:
         )
 
     def _encodes(self, word: str) -> bool:
-        """Hex or base64 of a short value can pass for a plain word."""
+        """Tell whether the word is a value in hex or base64, which can look like a plain word."""
         return _squashed(word) in self._encoded
 
     def _repeats(self, piece: str) -> bool:
@@ -93,7 +93,10 @@ class LeakFilter:
 
 
 def stand_in(text: str, salt: str, run: str) -> str:
-    """For a digest or a reference. It is the same within a run, and no guess can be tried on it."""
+    """Return a placeholder for a digest or a reference.
+
+    It is the same throughout a run, and it is salted, so that guesses cannot be tested against it.
+    """
     keyed = hmac.new(salt.encode(), f"{run}/{text}".encode(), "sha256").hexdigest()
     return DIGEST + keyed if text.startswith(DIGEST) else _STAND_IN.format(keyed[:12])
 

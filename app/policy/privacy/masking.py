@@ -1,4 +1,4 @@
-"""The record of a run with sensitive fields, as anyone may be shown it."""
+"""Masks the state and events of a run with sensitive fields, so that anyone may see them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ T = TypeVar("T")
 class Masker:
     words: Callable[[str, ErrorCode | None], str]
     stand_in: Callable[[str], str]
-    is_hidden: Callable[[str], bool]  # Of a reference.
+    is_hidden: Callable[[str], bool]  # Tells whether a reference must be masked.
 
     def over(self, value: T) -> T:
         """Mask a run or a step. Policy derives the same from the copy as from the original."""
@@ -43,5 +43,8 @@ class Masker:
 
 
 def bare_reason(reason: str | None) -> str | None:
-    """Its code alone. Lists filter and count by it, so it can hold no word of a destination's."""
+    """Return a reason's code without its detail.
+
+    Lists filter and count by the reason, so it must not hold any of a destination's text.
+    """
     return reason and reason.partition(": ")[0]

@@ -1,4 +1,4 @@
-"""Rule 14: what may be kept of a reply or an error."""
+"""Removes secrets from replies and errors before they are stored (rule 14)."""
 
 import re
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ def holds_a_password(value: str) -> bool:
 
 
 def header(name: str, value: str) -> str:
-    """For a credential that was given some other way than through `secret()`."""
+    """Redact a header that holds a credential which was not given through `secret()`."""
     return MASK if names_a_credential(name) and "[secret " not in value else value
 
 
@@ -46,7 +46,10 @@ def holds_a_secret(text: str, secrets: Iterable[str]) -> bool:
 
 
 def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
-    """For references and results, which later calls use: a chance match must not corrupt them."""
+    """Redact secrets in a reference or a result.
+
+    Later calls use these values, so a short secret that occurs by chance inside a word is left.
+    """
     search = _search(tuple(secrets))
 
     def clean(part: Any) -> Any:
@@ -79,7 +82,7 @@ def excerpt(text: str, secrets: Iterable[str]) -> str:
 
 
 def visible(text: str) -> str:
-    """For sentences and terminals: control characters as escapes that a person can see."""
+    """Replace control characters with visible escapes, for sentences and terminals."""
     return _UNSEEN.sub(_escape, text)
 
 
@@ -108,11 +111,11 @@ def _search(secrets: tuple[str, ...], by_chance: bool = False) -> Search:
 
 
 def output_holds_a_secret(content: bytes, secrets: Iterable[str]) -> bool:
-    """Rule 14. An output cannot be redacted, since its digest is its name."""
+    """Tell whether an output holds a secret. It cannot be redacted, as its digest identifies it."""
     return holds_a_secret(content.decode(errors="ignore").replace("\x00", ""), secrets)
 
 
-# Their issuers mark these so that they can be recognised.
+# Credentials whose issuers give them a recognisable prefix or form.
 ISSUED = re.compile(
     r"(?<![A-Za-z0-9])(?:"
     r"(?:[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|shpat_|syt_)"
@@ -129,7 +132,10 @@ _PREFIX = re.compile(r"(?:[A-Za-z]{1,8}[_-]){0,2}")
 
 
 def lookalikes(text: str, secrets: Iterable[str]) -> list[str]:
-    """A secret that was replaced is known no more, but its successor is made the same way."""
+    """Return the words that look like credentials, or have the prefix and length of a secret.
+
+    This catches a secret that was rotated: the old value is unknown, but has the new one's form.
+    """
     shapes = {_shape(secret) for secret in secrets if _WORD.fullmatch(secret)}
     alike = (word for word in _WORD.findall(text) if _shape(word) in shapes) if shapes else ()
     return [*ISSUED.findall(text), *(word for word in alike if any(map(str.isdigit, word)))]

@@ -1,4 +1,4 @@
-"""Which runs may lose their users' data, and what is taken out of their events."""
+"""Decides which runs may be purged of user data, and what is removed from their events."""
 
 from typing import TypeVar, assert_never
 from zlib import crc32
@@ -20,7 +20,10 @@ FINISHED = (RunState.CLOSED, RunState.EXPIRED)
 
 
 def may_purge(run: Run, last: Event, global_state: GlobalState, after: float) -> bool:
-    """The age counts from the run's last event, so a note or late evidence begins it again."""
+    """Decide whether a finished run is old enough to purge and has nothing outstanding.
+
+    The age counts from the run's last event, so a note or late evidence restarts it.
+    """
     if run.state not in FINISHED or isinstance(last.data, RunPurged):
         return False
     if pauses_all_writes(global_state):
@@ -34,7 +37,10 @@ def may_purge(run: Run, last: Event, global_state: GlobalState, after: float) ->
 
 
 def _awaits_the_team(run: Run, step: Step, global_state: GlobalState) -> bool:
-    """A recorded request closes its run at once, and is nowhere else until it is handled."""
+    """Tell whether the step recorded a request that the team has not handled.
+
+    Such a run closes at once, and until it is handled it holds the only copy of the request.
+    """
     is_made = run.handled_by is None and bool(step.evidence.references)
     return is_made and context_of(run, step.name, global_state).contract.records
 

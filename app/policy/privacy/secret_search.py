@@ -1,4 +1,4 @@
-"""Finding secrets in text, however they were escaped, encoded or folded."""
+"""Finds secrets in text, however they were escaped, encoded or folded."""
 
 import base64
 import html
@@ -13,7 +13,7 @@ from app.policy.privacy.escapes import Span, TooTangled, readings
 
 # A secret of this length is not in a text by chance.
 _BEYOND_CHANCE = 8
-# A shorter one can be, unless it stands as a whole word. Below this even that says nothing.
+# A shorter one must occur as a whole word. Below this length even that can be chance.
 _SHORTEST_WORD = 4
 # What folding, quoting, UTF-16 and `+` for a space put between a secret's characters.
 _FILLERS = " \t\r\n\0+'\"\\"
@@ -34,7 +34,7 @@ class _Spelling:
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
-        """It is compiled only once a text is known to hold the core."""
+        """The pattern to search for. It is compiled only once a text is known to hold the core."""
         text = self._text
         if len(self.core) < _BEYOND_CHANCE:
             exact = "".join("[ +]" if each == " " else re.escape(each) for each in text)

@@ -1,4 +1,4 @@
-"""Which parts of a value are sensitive. A path passes through a list to each of its items."""
+"""Finds and masks the sensitive parts of a value. A path applies to every item of a list."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -16,7 +16,7 @@ def parse(names: Iterable[str]) -> SensitivePaths:
 
 
 def under(paths: SensitivePaths, *path: str) -> SensitivePaths:
-    """The paths of the part at `path`. Any part of a marked value is marked."""
+    """Return the sensitive paths relative to `path`. All of a sensitive value is sensitive."""
     if any(each == path[: len(each)] for each in paths):
         return WHOLE
     return frozenset(each[len(path) :] for each in paths if each[: len(path)] == path)
@@ -29,10 +29,10 @@ def within(paths: SensitivePaths, *path: str) -> SensitivePaths:
 def lasting(
     ever: SensitivePaths, current: SensitivePaths, is_declared: Callable[[Path], bool]
 ) -> SensitivePaths:
-    """Those that hold for every run of a workflow, whichever version it began under.
+    """Return the paths that are sensitive in every run of a workflow, whatever its version.
 
-    A each is lifted only by a definition that has the field and leaves it unmarked. Renaming the
-    field, or removing the workflow, must not expose the runs that exist.
+    A path stops being sensitive only if a definition has the field and does not list it as
+    sensitive. Renaming the field, or removing the workflow, must not expose existing runs.
     """
     return frozenset(each for each in ever if each in current or not is_declared(each))
 
@@ -48,7 +48,7 @@ def hide(value: Any, paths: SensitivePaths) -> Any:
 
 
 def hidden(value: Any, paths: SensitivePaths, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """What `hide` takes out, by the path at which it does."""
+    """Yield the path and the value of each part that `hide` masks."""
     if not paths:
         return
     if () not in paths and isinstance(value, dict):
@@ -62,7 +62,10 @@ def hidden(value: Any, paths: SensitivePaths, path: Path = ()) -> Iterator[tuple
 
 
 def restore(given: Any, old: Any, paths: SensitivePaths) -> Any:
-    """What was sent back as it was shown keeps its value. Items of a changed list cannot."""
+    """Put back the real value wherever a submitted value still has the mask that was shown.
+
+    The items of a list that was changed cannot be restored.
+    """
     if paths and repr(given) == repr(hide(old, paths)):
         return old
     if paths and isinstance(given, dict) and isinstance(old, dict):
@@ -74,7 +77,7 @@ def restore(given: Any, old: Any, paths: SensitivePaths) -> Any:
 
 
 def holds_the_mask(value: Any) -> bool:
-    """Such a value was copied from a view, and must never be stored or sent."""
+    """Tell whether a value was copied from a masked view. It must never be stored or sent."""
     if isinstance(value, dict | list):
         return any(map(holds_the_mask, value.values() if isinstance(value, dict) else value))
     return isinstance(value, str) and MASK[:-1] in value

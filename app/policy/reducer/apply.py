@@ -1,4 +1,4 @@
-"""The projection: a run and its steps are their events, applied in order."""
+"""The reducer: derives the state of a run and its steps by applying their events in order."""
 
 from collections.abc import Iterable
 from typing import assert_never
@@ -213,7 +213,7 @@ def _to_step(step: Step, event: Event) -> Step:
 
 
 def _with_approvals(step: Step, new: Approvals) -> Step:
-    """The revision moves with what there is to approve, so that nothing is approved unseen."""
+    """Raise the revision if what needs approval has changed, so that nothing is approved unseen."""
     old = step.approvals
     moved = (new.matches, new.other_account) != (old.matches, old.other_account)
     return replace(step, approvals=new, revision=step.revision + moved)

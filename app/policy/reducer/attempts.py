@@ -1,4 +1,4 @@
-"""How a step changes as an attempt begins, and ends with a report or without one."""
+"""Applies the start of an attempt, its report or the expiry of its lease to a step."""
 
 from app.policy.events import AttemptReported
 from app.policy.model import keys
@@ -67,7 +67,7 @@ def with_report(step: Step, data: AttemptReported) -> Step:
     is_awaited = attempt.lease == step.writes.lease and step.error is ErrorCode.LEASE_EXPIRED
     if (is_awaited or not data.late) and attempt.lease > evidence.refused_through:
         return _with_write_result(step, attempt, observation)
-    # A doubt that the report has opened again is looked up afresh.
+    # If a late report changed the doubts, the lookups start again.
     return with_queries_reset(step) if evidence.doubts != before.doubts else step
 
 
@@ -77,7 +77,7 @@ def with_disputed_receipts(step: Step, references: tuple[str, ...]) -> Step:
 
 
 def with_rejection(step: Step, reason: str | None) -> Step:
-    """Queued work came to nothing."""
+    """Record that the destination refused the work, as a poll, callback or receipt reported."""
     return replace(
         step,
         evidence=replace(step.evidence, refused_through=step.leases),
@@ -88,7 +88,10 @@ def with_rejection(step: Step, reason: str | None) -> Step:
 
 
 def _is_superseded(step: Step, data: AttemptReported) -> bool:
-    """It stays in the record, but describes work that the step has since asked for anew."""
+    """Tell whether a late report is about work that the step has since requested again.
+
+    Such a report stays in the history, but does not change the step.
+    """
     attempt = data.attempt
     if attempt.harmless and keys.version_in(attempt.key) != step.input_version:
         return True
@@ -111,6 +114,7 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
 
 
 def with_queries_reset(step: Step) -> Step:
+    """Start the count of lookups and polls again, but keep any wait that the destination named."""
     return replace(step, queries=Queries(wait_until=step.queries.wait_until))
 
 
@@ -139,12 +143,12 @@ def _with_write_result(step: Step, attempt: Attempt, observation: Observation) -
     if observation.partial or (writes.partial and observation.outcome is Outcome.SUCCEEDED):
         writes = replace(writes, partial=observation.code if observation.partial else None)
     elif writes.partial:
-        detail = step.detail  # It names those who were missed.
+        detail = step.detail  # Keep the text that names the missed recipients.
     return replace(step, writes=writes, queries=queries, error=observation.code, detail=detail)
 
 
 def with_partial_delivery(step: Step) -> Step:
-    """However the effect of a mail that missed some recipients is shown, it is only that much."""
+    """Keep a mail that missed some recipients marked as partial, whatever proves its effect."""
     if step.evidence.references:
         return replace(step, error=ErrorCode.PARTLY_REFUSED)
     is_disputed = step.error is ErrorCode.PARTLY_REFUSED
@@ -152,12 +156,13 @@ def with_partial_delivery(step: Step) -> Step:
 
 
 def with_expired_lease(step: Step, attempt: Attempt, lease_until: float) -> Step:
+    """Put a write in doubt when its lease expires without a report (rules 2 and 5)."""
     step = replace(step, in_flight=None, lease_until=None)
     if attempt.kind is not Kind.WRITE:
         return step
     evidence = step.evidence
     if attempt.lease <= evidence.refused_through and attempt.first_lease in evidence.answered:
-        return step  # The destination has said what became of it.
+        return step  # The destination has already reported this write's result.
     may_send_until = lease_until + attempt.timeout
     evidence = with_doubt(evidence, attempt, may_send_until, reported=False)
     unreported = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)

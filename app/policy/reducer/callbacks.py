@@ -20,7 +20,7 @@ def with_callback(step: Step, data: CallbackReceived) -> Step:
 def _with_effect(step: Step, data: CallbackReceived) -> Step:
     evidence, reference = step.evidence, data.reference or ""
     is_new = reference not in (*evidence.references, *evidence.unmatched_references)
-    # It answers one write under its own key that has no answer yet, even one still in flight.
+    # A new reference explains one unanswered write under the callback's key, even one in flight.
     first_leases = {doubt.first_lease for doubt in evidence.doubts if doubt.key == data.key}
     if step.in_flight and is_writing(step) and step.in_flight.key == data.key:
         first_leases.add(step.in_flight.first_lease)
@@ -43,6 +43,6 @@ def _with_refusal(step: Step, data: CallbackReceived) -> Step:
         if data.queues and data.reference:
             evidence = with_refusal(evidence, data.reference)
     if step.in_flight and is_writing(step) and writes.first_sent_at is None:
-        # Its own report will be old news, and the key's life is counted from this send.
+        # The write's own report will be ignored as outdated, so start the key's lifetime here.
         writes = replace(writes, first_sent_at=step.in_flight.began_at)
     return attempts.with_rejection(replace(step, evidence=evidence, writes=writes), data.detail)

@@ -1,4 +1,4 @@
-"""Rules 2, 3 and 6: how references and doubts change with what is seen."""
+"""Updates a step's references and doubts from reports and receipts (rules 2, 3 and 6)."""
 
 from typing import TypeVar, assert_never
 
@@ -53,11 +53,12 @@ def _with_write(evidence: Evidence, data: AttemptReported) -> Evidence:
 def with_doubt(
     evidence: Evidence, attempt: Attempt, may_send_until: float, reported: bool
 ) -> Evidence:
+    """Record that the attempt may have had an effect. A write and its repeats share one doubt."""
     if attempt.harmless or attempt.first_lease in evidence.answered:
         return evidence
     doubts = {doubt.first_lease: doubt for doubt in evidence.doubts}
     if known := doubts.get(attempt.first_lease):
-        # A report of its own end replaces the guess that was made when the lease ran out.
+        # A reported end time replaces the estimate that was made when the lease expired.
         if not (reported and known.leases == (attempt.lease,)):
             may_send_until = max(may_send_until, known.may_send_until)
         leases = _with(known.leases, attempt.lease)
@@ -77,6 +78,7 @@ def with_doubt(
 
 
 def cleared(evidence: Evidence, through: float) -> Evidence:
+    """End every doubt, because writes sent up to `through` are shown to have no further effect."""
     through = max(through, evidence.cleared_through)
     return replace(evidence, doubts=(), unmatched_references=(), cleared_through=through)
 
@@ -102,7 +104,7 @@ def after_receipt(evidence: Evidence, receipt: ManualReceipt) -> Evidence:
 
 
 def contradicts_manual_receipt(evidence: Evidence, data: AttemptReported) -> bool:
-    """The only write that a manual receipt could describe turns out to have had no effect."""
+    """Tell whether the only write that a manual receipt could describe has had no effect."""
     return (
         data.attempt.kind is Kind.WRITE
         and data.observation.outcome not in (Outcome.SUCCEEDED, Outcome.UNCLEAR)
@@ -114,7 +116,7 @@ def contradicts_manual_receipt(evidence: Evidence, data: AttemptReported) -> boo
 
 
 def without_references(evidence: Evidence, references: tuple[str, ...]) -> Evidence:
-    """Opens the doubt again, for a person to weigh the receipt against the report."""
+    """Drop disputed references. The doubt reopens, so that a person can compare the evidence."""
     for reference in references:
         evidence = _without_reference(evidence, reference)
     return evidence
@@ -125,7 +127,7 @@ def _with_reply(evidence: Evidence, data: AttemptReported) -> Evidence:
     if attempt.harmless and evidence.references:
         return evidence  # Reading or computing twice is no duplicate.
     proof = Ending.IDEMPOTENT_RETRY if attempt.repeats else Ending.VERIFIED_SUCCESS
-    # A reply from before a refusal is old news. A later one has queued the work afresh.
+    # A reply to a write from before a refusal is outdated. A later write queued the work again.
     is_old = reference in evidence.refused and attempt.lease <= evidence.refused_through
     known = evidence if is_old else _with_reference(evidence, reference, data.queues, proof)
     is_first = known.references[:1] == (reference,)
@@ -151,7 +153,7 @@ def _with_found(evidence: Evidence, reference: str, queues: bool) -> Evidence:
 
 
 def with_completion(evidence: Evidence, reference: str, result: str | None) -> Evidence:
-    """The destination's word stands, even where a person said that it had refused."""
+    """Record that the destination completed the work, even if a manual receipt said it refused."""
     known = _with_reference(evidence, reference, False, Ending.VERIFIED_SUCCESS)
     return replace(
         known,
@@ -190,7 +192,7 @@ def _without_reference(evidence: Evidence, reference: str) -> Evidence:
 
 
 def with_refusal(evidence: Evidence, reference: str) -> Evidence:
-    # It stays loose, since nothing says which of several doubts it answers.
+    # The reference stays unmatched, since nothing says which of several doubts it explains.
     refused = _with(evidence.refused, reference)
     return replace(
         _without_reference(evidence, reference),
@@ -200,7 +202,11 @@ def with_refusal(evidence: Evidence, reference: str) -> Evidence:
 
 
 def _balanced(evidence: Evidence) -> Evidence:
-    """A loose reference answers no doubt that arises later, and refused ones end theirs."""
+    """Tidy the evidence once there are as many unmatched references as doubts.
+
+    Surplus references are dropped, so that they cannot explain a doubt that arises later. If all
+    the references were refused, the doubts end.
+    """
     if not evidence.unmatched_references or evidence.in_doubt:
         return evidence
     if evidence.references:
@@ -212,7 +218,7 @@ def _balanced(evidence: Evidence) -> Evidence:
 
 
 def _without_attempt(evidence: Evidence, attempt: Attempt) -> Evidence:
-    """Rule 3: a refusal speaks for its own attempt only."""
+    """Remove one attempt from the doubts. A refusal says nothing about other attempts (rule 3)."""
     if not evidence.doubts:
         return evidence
     rest = (replace(d, leases=_without(d.leases, attempt.lease)) for d in evidence.doubts)

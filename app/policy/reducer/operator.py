@@ -1,4 +1,4 @@
-"""How a step changes with what people decide."""
+"""Applies people's actions, receipts, approvals and waivers to a step."""
 
 from typing import assert_never
 
@@ -64,9 +64,10 @@ def with_waiver(step: Step, data: Waived) -> Step:
 
 
 def with_accepted_doubt(step: Step, proceed: bool) -> Step:
-    """Evidence of absence must not set the step writing again.
+    """Close the step's doubts, so that later evidence of absence cannot make it write again.
 
-    It ends a forward step. A withdrawal or a release is still owed, and waits for a person.
+    A forward step is stopped. A withdrawal or a release is still required, so it waits for a manual
+    retry.
     """
     doubts = tuple(replace(doubt, closed=True) for doubt in step.evidence.doubts)
     step = replace(step, evidence=replace(step.evidence, doubts=doubts))

@@ -8,20 +8,25 @@ from app.policy.model.step import Doubt, PossiblySent, Queries, Step
 
 
 def with_possible_send(step: Step, data: MayHaveSent) -> Step:
-    """The key's life counts from the earliest possible send, and absence from the latest."""
+    """Add a doubt for a write that may have been sent in the interval that a restore lost.
+
+    To be safe, the key's lifetime counts from the earliest possible send, and the wait for proof of
+    absence counts from the latest.
+    """
     evidence, writes, first_lease = step.evidence, step.writes, -data.possibly_sent.number
     if not bound_to(step):
         writes = replace(writes, binding=None, request=None)
     first_sent_at = min(writes.first_sent_at or data.possibly_sent.since, data.possibly_sent.since)
     account = writes.accounts[-1] if writes.accounts else ""
-    # A write under the same key is the same question as one already open, so they are one doubt.
+    # Writes under one key have at most one effect, so they share a doubt that is already open.
     others = [doubt for doubt in evidence.doubts if doubt.key != data.key]
     *earlier, doubt = [doubt for doubt in evidence.doubts if doubt.key == data.key] or [
         Doubt(first_lease, (), data.may_send_until, data.key, writes.binding or "", account)
     ]
     doubt = replace(
         doubt,
-        leases=(*doubt.leases, first_lease),  # No report of an attempt of ours can take it away.
+        # The lease is negative, so no real attempt's report can remove it.
+        leases=(*doubt.leases, first_lease),
         may_send_until=max(doubt.may_send_until, data.may_send_until),
         possibly_sent=_merged(doubt.possibly_sent, data.possibly_sent),
     )
@@ -44,7 +49,7 @@ def with_possible_send(step: Step, data: MayHaveSent) -> Step:
 
 
 def with_binding_of(step: Step, attempt: Attempt) -> Step:
-    """Nothing says where a lost write went, so the first attempt after it binds the step."""
+    """Take the binding of the first attempt after a restore, as the lost write's is unknown."""
     writes = step.writes
     accounts = writes.accounts or (attempt.account,)
     doubts = tuple(

@@ -1,1 +1,1 @@
-"""The rules of evidence: what may be sent, and what may be claimed."""
+"""Decides what may be sent, and which state the evidence supports."""

@@ -1,4 +1,4 @@
-"""Rule 12: which effects a run must still withdraw or release."""
+"""Decides which effects a run must still withdraw or release (rule 12)."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import RunState, State
@@ -7,13 +7,14 @@ from app.policy.rules.dependencies import forward_work_ended, kept_references, t
 
 
 def stopped_short(run: Run) -> bool:
+    """Tell whether the forward work ended with a required step that had no effect."""
     return forward_work_ended(run) and any(
         not took_effect(step) and not step.decisions.proceed for step in run.forward
     )
 
 
 def owed_decisions(ctx: StepContext) -> list[str]:
-    """The effects of this step that a run which stopped short must withdraw, or waive that."""
+    """Return the step's effects that must be withdrawn or waived because the run stopped short."""
     step = ctx.step
     if not step.evidence.references or ctx.planned.withdraw is None:
         return []
@@ -24,20 +25,20 @@ def owed_decisions(ctx: StepContext) -> list[str]:
 
 
 def needs_recovery(run: Run) -> bool:
-    """It has effects that stand, and has stopped short of its outcome or been refused."""
+    """Tell whether an open run has effects in place, although it was rejected or stopped short."""
     is_refused = any(step.state is State.REJECTED for step in run.forward)
     has_effects = any(kept_references(run, step) for step in run.forward)
     return run.state is RunState.OPEN and has_effects and (is_refused or stopped_short(run))
 
 
 def outlasts_a_stop(ctx: StepContext) -> bool:
-    """What is only held is given back when the run stops."""
+    """Tell whether an effect may remain if the run is stopped. One with a release is undone."""
     exists = bool(kept_references(ctx.run, ctx.step)) or ctx.step.evidence.in_doubt
     return exists and ctx.planned.release is None
 
 
 def unreleased_references(ctx: StepContext) -> list[str]:
-    """The references that must be released and have no receipt for that."""
+    """Return the references that must be released and have no receipt for a release."""
     undone = [
         compensation.target
         for compensation in ctx.run.compensations(ctx.step)

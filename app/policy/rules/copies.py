@@ -1,4 +1,4 @@
-"""What a copy of a store may do. The original may still be sending the same steps."""
+"""Decides what a copy of a store may do, since the original may still be sending the same steps."""
 
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -11,7 +11,7 @@ UNKNOWN_PART = "?"
 
 
 class Opened(Enum):
-    """What it means that a store was opened where it was."""
+    """The result of comparing a store's location with the one that it has recorded."""
 
     AT_HOME = auto()
     FIRST_TIME = auto()  # It has no location yet, as after an upgrade.
@@ -39,7 +39,7 @@ def opened(
 
 
 def sends_nothing(global_state: GlobalState) -> bool:
-    """Tell whether all calls wait, even lookups and alerts, until an admin says what it is."""
+    """Tell whether all calls, even lookups and alerts, wait for an admin to identify the copy."""
     return global_state.is_copy
 
 
@@ -58,7 +58,7 @@ def is_inherited(run: Run, global_state: GlobalState) -> bool:
 
 
 def original_may_have_sent(ctx: StepContext) -> bool:
-    """Tell whether a step's lack of an effect here says nothing about the destination."""
+    """Tell whether the original store may have sent a step that shows no effect in this copy."""
     step = ctx.step
     is_open_there = is_inherited(ctx.run, ctx.global_state) or (
         ctx.global_state.is_copy and not step.ending

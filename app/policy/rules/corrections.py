@@ -1,4 +1,4 @@
-"""Correcting a request: which steps follow a change to the run's input, and who may make one."""
+"""Decides who may correct a run's input, and which steps take up the correction."""
 
 from collections.abc import Set
 from typing import Any
@@ -75,13 +75,13 @@ def merged(current: Any, before: Any, after: Any) -> Any:
 
 
 def is_behind(ctx: StepContext) -> bool:
-    """Tell whether the step has yet to take in a correction, and is free to do so."""
+    """Tell whether the step's input lacks a correction and may be replaced now."""
     step = ctx.step
     return step.corrections < len(ctx.run.corrections) and not step.parent and is_free(ctx)
 
 
 def is_free(ctx: StepContext) -> bool:
-    """Tell whether its input may be replaced. One in flight or in doubt keeps it until settled."""
+    """Tell whether the step's input may be replaced. A step in flight or in doubt must keep it."""
     step, evidence = ctx.step, ctx.step.evidence
     is_bound = step.in_flight or evidence.doubts or evidence.references
     return not (
@@ -94,7 +94,10 @@ def is_free(ctx: StepContext) -> bool:
 
 
 def following(step: Step, digest: str | None) -> InputCorrected:
-    """A key stands for one request, so a step that was attempted needs a new one."""
+    """Return the event that gives a step its corrected input.
+
+    A key identifies one request, so a step that was already attempted gets a new key.
+    """
     was_attempted = step.writes.lease > 0 or step.writes.first_sent_at is not None
     return InputCorrected(digest, new_key=was_attempted and digest != step.input)
 

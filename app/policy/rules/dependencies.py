@@ -1,4 +1,4 @@
-"""Rules 11 and 12: what steps owe to, and wait for from, the other steps of their run."""
+"""Decides whether a step's effect is in place, and whether later steps may proceed."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import STANDING_ENDINGS, Direction, Ending, ErrorCode, RunState
@@ -7,6 +7,7 @@ from app.policy.model.step import Step
 
 
 def took_effect(step: Step) -> bool:
+    """Tell whether the step has an effect that is complete, and not only queued."""
     return len(step.evidence.references) > len(step.evidence.queued)
 
 
@@ -15,12 +16,15 @@ def did_its_work(step: Step) -> bool:
 
 
 def stands_in_part(step: Step) -> bool:
-    """A mail that missed some recipients. Its contract accepted that, and no person saw it."""
+    """Tell whether a mail missed some recipients. Its contract allows that without a review."""
     return step.error is ErrorCode.PARTLY_REFUSED and did_its_work(step)
 
 
 def not_withdrawn(run: Run, step: Step) -> list[str]:
-    """Nobody must build on an effect that is withdrawn, may have been, or is about to be."""
+    """Return the references that later steps may use.
+
+    An effect is left out if it was withdrawn, may have been, or is about to be.
+    """
     withdrawn = [
         compensation.target
         for compensation in run.compensations(step)
@@ -35,23 +39,31 @@ def not_withdrawn(run: Run, step: Step) -> list[str]:
 
 
 def stands(run: Run, step: Step) -> bool:
+    """Tell whether the step took effect and at least one of its effects is not being withdrawn."""
     return took_effect(step) and bool(not_withdrawn(run, step))
 
 
 def is_fulfilled(run: Run) -> bool:
-    """Callers act on this alone, so it takes every effect whole and standing."""
+    """Tell whether the run closed with every effect complete and none withdrawn.
+
+    The test is strict because callers act on this one value without reading the steps.
+    """
     return run.state is RunState.CLOSED and all(
         stands(run, step) and not stands_in_part(step) for step in run.forward
     )
 
 
 def kept_references(run: Run, step: Step) -> list[str]:
-    """The references that nobody has asked to withdraw or release."""
+    """Return the references that nobody has asked to withdraw or release."""
     targets = [compensation.target for compensation in run.compensations(step)]
     return [reference for reference in step.evidence.references if reference not in targets]
 
 
 def lets_proceed(run: Run, step: Step) -> bool:
+    """Decide whether the steps that need this one may be sent.
+
+    It must have ended with an effect that remains, or an admin must have let them proceed.
+    """
     if step.ending is None:
         return False
     compensations = run.compensations(step)
@@ -62,12 +74,12 @@ def lets_proceed(run: Run, step: Step) -> bool:
         )
     if step.ending in STANDING_ENDINGS or step.decisions.proceed:
         return True
-    # A duplicate-risk attempt succeeded, or the withdrawal of a duplicate was set aside.
+    # A duplicate-risk attempt succeeded, or the withdrawal of a duplicate was waived.
     return step.ending in (Ending.ACCEPTED_UNCERTAINTY, Ending.WAIVED) and took_effect(step)
 
 
 def waiting_for(ctx: StepContext) -> Step | None:
-    """The nearest earlier step that holds this one back."""
+    """Return the nearest earlier step that blocks this one."""
     run = ctx.run
     for name in ctx.planned.ancestors:
         if not lets_proceed(run, run.steps[name]):
@@ -76,7 +88,7 @@ def waiting_for(ctx: StepContext) -> Step | None:
 
 
 def known_values(run: Run) -> int:
-    """Grows when there is more for an input's expressions to read."""
+    """Count the values that expressions can read. A failed input is rebuilt if this changes."""
     return len(run.corrections) + sum(
         len(step.evidence.references) + (step.evidence.result is not None)
         for step in run.steps.values()

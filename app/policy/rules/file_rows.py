@@ -1,8 +1,9 @@
-"""Naming the rows of a file, and recognising those that already ran.
+"""Gives run ids to the rows of a file, and recognises the rows that already ran.
 
-A file is started under a name. A lone row's run has that name as its id. Each of several rows has
-the name and a code, which is derived from the store's identity, the row's content and the number
-of equal rows before it. Release 0.3.0 numbered them instead: `NAME-1`, `NAME-2` and so on.
+A file is started under a name. If it has one row, the run has that name as its id. Otherwise each
+id is the name and a code, which is derived from the store's identity, the row's content and the
+number of equal rows before it. Release 0.3.0 numbered the rows instead: `NAME-1`, `NAME-2` and so
+on.
 """
 
 import hmac
@@ -91,7 +92,7 @@ class File:
 
     @cached_property
     def prefix(self) -> str:
-        """A long name is cut to make room for the code, which still depends on all of it."""
+        """The start of each row's id. A long name is cut, but the code depends on all of it."""
         return self.name[: _LONGEST_ID - 1 - _CODE - _CHECK] + "-"
 
     @property
@@ -109,7 +110,7 @@ class File:
         )
 
     def revision(self, runs: int) -> str:
-        """Return proof that this caller's rows were matched while the name had so many runs."""
+        """Return a token that proves the rows were matched while the name had this many runs."""
         return self._keyed("revision", self.workflow, self.initiator, self.test, runs)
 
     def _keyed(self, *parts: object) -> str:
@@ -165,9 +166,9 @@ class History:
 
 
 def history_of(file: File, found: Sequence[Earlier]) -> History:
-    """Sort the runs that were found by their ids. Raises `Taken`.
+    """Separate the file's own runs from those whose ids only look similar. Raises `Taken`.
 
-    No input is looked at here, so a refusal says nothing about another person's values.
+    No input is read here, so a refusal reveals nothing about another person's values.
     """
     ids = {run.id for run in found}
     numbered = {*itertools.takewhile(ids.__contains__, map(_numbered(file), itertools.count(1)))}
@@ -192,7 +193,7 @@ def history_of(file: File, found: Sequence[Earlier]) -> History:
 
 @dataclass(frozen=True)
 class Answers:
-    """What a person has said, after a refusal asked for it."""
+    """A person's answers to the questions that an earlier refusal asked."""
 
     start_new: bool = False  # The new rows are not changed versions of those that have gone.
     lost_as: LostAs | None = None
@@ -235,7 +236,8 @@ def match(
         for at in new:
             if rows[at].content in alike:
                 raise Ambiguous(at, alike[rows[at].content])
-        # Release 0.3.0 ran a lone row again when its file grew. The spare run is no missing row.
+        # Release 0.3.0 ran a lone row again when its file grew. That extra run is not a removed
+        # row.
         renumbered = {content_of(run) for run in paired if run and not file.names_a_row(run.id)}
         gone = [
             run

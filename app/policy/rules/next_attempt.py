@@ -1,4 +1,4 @@
-"""Which attempt is safe and wanted next, and when. Workers and people's actions both ask here."""
+"""Decides which attempt a step makes next, and when. Workers and people's actions both use it."""
 
 from zlib import crc32
 
@@ -26,7 +26,11 @@ class NextAttempt:
 
 
 def next_attempt(ctx: StepContext) -> NextAttempt | None:
-    """An adapter's rate window is left out: it holds all of the adapter's calls at once."""
+    """Return the attempt that a person requested, if it is still allowed, or the automatic one.
+
+    The time ignores the adapter's rate window, which delays all of the adapter's calls at once.
+    `due_attempt` checks it.
+    """
     step = ctx.step
     if step.in_flight or _store_forbids(ctx):
         return None
@@ -41,17 +45,19 @@ def next_attempt(ctx: StepContext) -> NextAttempt | None:
 
 
 def automatic_attempt(ctx: StepContext) -> NextAttempt | None:
+    """Return the write, lookup or poll that the step makes without a person, if there is one."""
     evidence = ctx.step.evidence
     if ctx.step.ending:
         return None
     if evidence.unsettled:
         lookup = _lookup(ctx)
-        # Rule 4: look first. Nor do lookups wait for a job that may never come.
+        # Look up before repeating (rule 4). If an external job makes the write, lookups always go
+        # on, because that job may never come.
         if lookup and (not _has_looked(ctx) or ctx.contract.job_within):
             return lookup
         repeat = _write(ctx)
         if repeat and ctx.step.queries.limited:
-            return repeat  # Lookups may stay limited until the key has run out.
+            return repeat  # Lookups may stay rate limited until the key has expired.
         if lookup and (
             repeat is None or lookup.at <= max(repeat.at, write_permission.wait_until(ctx))
         ):
@@ -61,7 +67,7 @@ def automatic_attempt(ctx: StepContext) -> NextAttempt | None:
 
 
 def job_attempt(ctx: StepContext) -> NextAttempt | None:
-    """The write that a guard would let through, which workers' lookups run alongside."""
+    """Return the write that an external job may make. Workers go on with lookups meanwhile."""
     step, requested = ctx.step, ctx.step.requested_action
     if ctx.contract.job_within is None or is_writing(step):
         return None
@@ -80,7 +86,7 @@ def _has_looked(ctx: StepContext) -> bool:
 
 
 def job_expected_by(ctx: StepContext, upcoming: NextAttempt) -> float:
-    """Counted from the last thing that the write had to wait for."""
+    """Return when the external job is overdue, counted from the last thing the write waited for."""
     step, times = ctx.step, [upcoming.at, write_permission.wait_until(ctx)]
     if not step.evidence.in_doubt:
         for each in (step, *(ctx.run.steps[name] for name in ctx.planned.ancestors)):
@@ -93,13 +99,17 @@ def _requested_write(ctx: StepContext, requested: RequestedAction) -> NextAttemp
 
 
 def requested_action_blocker(ctx: StepContext, requested: RequestedAction) -> Reason | None:
-    """Rule 13: asked again until the moment that a worker begins."""
+    """Return why a requested check or send may no longer be made, or None.
+
+    The evidence can change after the request, so this is checked until a worker begins (rule 13).
+    """
     if requested.action is ActionName.CHECK:
         return query_blocker(ctx)
     why = (
         retry_blocker(ctx) if requested.action is ActionName.RETRY else duplicate_risk_blocker(ctx)
     )
-    # Leave to send in doubt was given on that day's evidence, and is not kept for a later job.
+    # An operator's permission to resend was based on the evidence at that time, so it expires if
+    # the external job does not arrive in time.
     may_lapse = why is None and ctx.contract.job_within and ctx.step.evidence.in_doubt
     if may_lapse and ctx.now >= job_expected_by(ctx, _requested_write(ctx, requested)):
         return Reason.NO_JOB
@@ -119,6 +129,7 @@ def _store_forbids(ctx: StepContext) -> Reason | None:
 
 
 def query_blocker(ctx: StepContext) -> Reason | None:
+    """Return why a lookup or a poll may not be made now, or None."""
     step = ctx.step
     if why := _store_forbids(ctx):
         return why
@@ -128,7 +139,7 @@ def query_blocker(ctx: StepContext) -> Reason | None:
         if ctx.contract.poll_every is None:
             return Reason.NO_PROGRESS
     elif not (step.evidence.in_doubt or (step.writes.needs_manual_retry and step.writes.binding)):
-        return Reason.NOTHING_TO_LEARN  # Only a doubt, or a person's word, can be put to the test.
+        return Reason.NOTHING_TO_LEARN  # A lookup can test only a doubt or a manual receipt.
     elif ctx.contract.lookup is None:
         return Reason.NO_LOOKUP
     elif not retry_safety.doubts_one_request(ctx):
@@ -142,19 +153,26 @@ def query_wait_until(ctx: StepContext) -> float:
 
 
 def backoff(ctx: StepContext, failures: int) -> float:
-    """Doubles each time. The spread comes from the key, so a decision can be replayed."""
+    """Return the delay before the next attempt, which doubles with each failure.
+
+    The jitter comes from the key and not from chance, so that a decision can be replayed.
+    """
     retry = ctx.contract.retry
     spread = 1 + crc32(f"{ctx.key}#{failures}".encode()) % 256 / 1024
     return min(retry.backoff * 2.0 ** min(max(failures - 1, 0), 40) * spread, retry.max_backoff)
 
 
 def _slowed(wait: float, count: int) -> float:
-    """Polls and rate limits have no last one, and each adds events. It costs 2% in time at most."""
+    """Double the wait after every 100 polls or rate limits, up to a day.
+
+    Neither has a maximum count, and each adds events. Slowing down bounds that growth, and adds at
+    most 2% to the time already waited.
+    """
     return min(wait * 2.0 ** min(count // _SLOWS_AFTER, 40), max(wait, _SLOWEST))
 
 
 def _after_limits(ctx: StepContext, ended_at: float, limits: int) -> float:
-    """Return when to call again after so many rate limits in a row, the named time apart."""
+    """Return when to call again after repeated rate limits. The caller adds any named wait."""
     named = max(ctx.step.writes.wait_until - ended_at, 0.0)
     return ended_at + _slowed(named, limits) if limits >= _SLOWS_AFTER else ended_at
 
@@ -167,12 +185,13 @@ def _query(ctx: StepContext, kind: Kind, at: float) -> NextAttempt:
 
 
 def _write(ctx: StepContext) -> NextAttempt | None:
+    """Return the next automatic write, if one is safe and attempts remain."""
     step, writes = ctx.step, ctx.step.writes
     if writes.needs_manual_retry or writes.attempts_used >= max(
         ctx.contract.retry.attempts, writes.attempts_allowed
     ):
         return None
-    # The same input would only meet the same end again.
+    # The same input would fail in the same way again.
     if writes.outcome is Outcome.REJECTED or step.error is ErrorCode.REQUEST_INVALID:
         return None
     if retry_blocker(ctx):
@@ -191,19 +210,20 @@ def _write(ctx: StepContext) -> NextAttempt | None:
 
 
 def _lookup(ctx: StepContext) -> NextAttempt | None:
+    """Return the next lookup for a step in doubt, if one could still settle it."""
     lookup, queries = ctx.contract.lookup, ctx.step.queries
     if lookup is None or not lookup.attempts or not retry_safety.doubts_one_request(ctx):
         return None
     since = max(queries.ended_at, ctx.step.writes.ended_at)
     at = since + backoff(ctx, queries.count + 1) if since else ctx.run.started_at
-    # More tries would not help one that lacks its input, or that may be asking in the wrong place.
+    # More lookups would not help if the input is missing, or the write may not be findable.
     is_limited = ctx.step.input is None or retry_safety.untraceable(ctx)
     most = min(lookup.attempts, 2) if is_limited else lookup.attempts
     decisive_at = retry_safety.visible_from(ctx)
     # An answer from a cache counts only once the cache cannot hold an earlier one.
     fresh_at = (decisive_at or 0.0) + min(queries.age, _LONGEST_CACHE)
     if decisive_at is not None and queries.began_at < decisive_at:
-        # Rule 5: one lookup is always kept for when an empty answer counts.
+        # Always keep one lookup for the time when an empty answer proves absence (rule 5).
         at = min(at, fresh_at) if queries.count < most - 1 else fresh_at
     elif decisive_at is not None and queries.began_at < fresh_at and queries.count <= most:
         at = max(at, fresh_at)
@@ -223,7 +243,7 @@ def _poll(ctx: StepContext) -> NextAttempt | None:
 
 
 def due_attempt(ctx: StepContext) -> NextAttempt | None:
-    """What a worker may claim."""
+    """Return the attempt that a worker may claim now."""
     upcoming = next_attempt(ctx)
     if upcoming is None or upcoming.at > ctx.now:
         return None
@@ -232,7 +252,11 @@ def due_attempt(ctx: StepContext) -> NextAttempt | None:
 
 
 def account_change(ctx: StepContext, account: str) -> SecretChanged | None:
-    """Rule 7: under another secret, the key and the lookup may belong to another account."""
+    """Return an event if the secret of a step in doubt has changed, or has changed back.
+
+    A new secret may belong to another account, where the key and the lookup would not find the
+    first write (rule 7).
+    """
     step = ctx.step
     is_other = step.evidence.in_doubt and account not in (step.writes.accounts or (account,))
     other = account if is_other else None
@@ -245,7 +269,7 @@ def polled_reference(ctx: StepContext) -> str:
 
 
 def request_to_compare(ctx: StepContext) -> str | None:
-    """Rules 4 and 5: return the digest that the write must still render to, while it is in doubt.
+    """Return the digest that a write in doubt must still render to (rules 4 and 5).
 
     After a restore there may be none, since it was lost with the record of the send.
     """

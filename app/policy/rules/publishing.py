@@ -1,4 +1,4 @@
-"""Whether the definitions file of a process that is starting takes effect."""
+"""Decides whether the definitions file of a starting process takes effect."""
 
 from enum import Enum, auto
 
@@ -10,9 +10,10 @@ class AtStart(Enum):
 
 
 def at_start(version: str, current: str | None, was_in_use: bool) -> AtStart:
-    """Decide by the file's version. Only a person goes back to one that the store has replaced.
+    """Accept a new version of the definitions, but not one that the store has already replaced.
 
-    Processes restart by themselves, and one with last week's file would lift this week's rules.
+    Only a person may go back to an old version. Processes restart by themselves, and one with last
+    week's file would otherwise remove this week's rules.
     """
     if version == current:
         return AtStart.CURRENT

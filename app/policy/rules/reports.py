@@ -1,4 +1,4 @@
-"""Beginning an attempt, and weighing its report."""
+"""Decides what an attempt's report or a callback proves, and whether a lease still holds."""
 
 from collections.abc import Iterable, Sequence
 
@@ -37,15 +37,16 @@ def holds_lease(ctx: StepContext, attempt: Attempt) -> bool:
 
 
 def report_event(ctx: StepContext, attempt: Attempt, observation: Observation) -> AttemptReported:
-    """Rule 6: a report is recorded whether or not its worker still holds the lease."""
+    """Return the event for a report. It is recorded even if the worker lost its lease (rule 6)."""
     queues = ctx.contract.queues or ctx.global_state.bound(attempt.binding).queues
     return AttemptReported(attempt, observation, not holds_lease(ctx, attempt), queues)
 
 
 def dispute(ctx: StepContext, data: AttemptReported) -> ReceiptDisputed | None:
-    """Rule 6: whether a lookup, already applied to the case, contradicts a manual receipt."""
+    """Return an event if a lookup contradicts a manual receipt (rule 6). Apply the report first."""
     evidence = ctx.step.evidence
-    # One that answers no doubt was made by hand, and is not expected under the step's key.
+    # A manual reference that explains no doubt is for an effect that a person made directly, so a
+    # lookup by the step's key is not expected to list it.
     unlisted = tuple(
         found for found in evidence.manual_references if found in evidence.unmatched_references
     )
@@ -58,7 +59,7 @@ def dispute(ctx: StepContext, data: AttemptReported) -> ReceiptDisputed | None:
 
 
 def confirmed_absence(ctx: StepContext, data: AttemptReported) -> AbsenceConfirmed | None:
-    """Whether a report, already applied to the case, also ends the doubts of earlier attempts."""
+    """Return an event if a report also ends earlier attempts' doubts. Apply the report first."""
     if data.late or not ctx.step.evidence.in_doubt or not retry_safety.doubts_one_request(ctx):
         return None
     if data.attempt.kind is Kind.WRITE:
@@ -73,7 +74,10 @@ def confirmed_absence(ctx: StepContext, data: AttemptReported) -> AbsenceConfirm
 def _by_replay(
     ctx: StepContext, attempt: Attempt, observation: Observation
 ) -> AbsenceConfirmed | None:
-    """Rule 3's one exception: the rejection is the stored result of the first write."""
+    """Confirm absence if a repeat's rejection is the stored result of the first write.
+
+    This is the one exception to rule 3, by which a refusal describes only its own attempt.
+    """
     ends_at = retry_safety.key_ends_at(ctx)
     is_live = attempt.repeats is not None and ends_at is not None and observation.ended_at < ends_at
     is_replay = (
@@ -89,12 +93,15 @@ def _by_replay(
 def _by_absence(
     ctx: StepContext, attempt: Attempt, observation: Observation
 ) -> AbsenceConfirmed | None:
-    """Rule 5. Beside known effects, a full list of just those shows that there is no other."""
+    """Confirm absence if an authoritative lookup lists no unknown effect (rule 5).
+
+    If the step has known effects, a complete list of just those shows that there is no other.
+    """
     decisive_at = retry_safety.absent_from(ctx)
     if decisive_at is None or not _has_authority(ctx, attempt, observation):
         return None
     evidence = ctx.step.evidence
-    # A destination may have queued the work afresh under the reference that it once refused.
+    # The destination may have queued the work again under a reference that it once refused.
     if set(evidence.refused) & set(observation.references):
         return None
     if not set(evidence.references) <= set(observation.references):
@@ -105,7 +112,10 @@ def _by_absence(
 
 
 def _has_authority(ctx: StepContext, attempt: Attempt, observation: Observation) -> bool:
-    """Whether what a lookup does not list is absent."""
+    """Tell whether a lookup proves that anything it does not list is absent.
+
+    The answer must be complete, late enough, for every possible key, and from the same account.
+    """
     decisive_at = retry_safety.absent_from(ctx)
     if observation.outcome is not Outcome.ANSWERED or not observation.complete:
         return False
@@ -116,10 +126,10 @@ def _has_authority(ctx: StepContext, attempt: Attempt, observation: Observation)
 
 
 def requested_wait(ctx: StepContext, data: AttemptReported) -> WaitRequested | None:
-    """Rule 9. A named time binds even when the reply that named it proves nothing else."""
+    """Return the wait that a reply demands, even if the reply proves nothing else (rule 9)."""
     observation, step, is_write = data.observation, ctx.step, data.attempt.kind is Kind.WRITE
     is_limited = observation.outcome is Outcome.RATE_LIMITED
-    # Beside any other answer to a lookup or a poll, a time only says when to ask again.
+    # In any other reply to a lookup or a poll, a time only says when to ask again.
     if not (is_limited or (is_write and observation.outcome is not Outcome.SUCCEEDED)):
         return None
     until = observation.retry_at
@@ -131,9 +141,9 @@ def requested_wait(ctx: StepContext, data: AttemptReported) -> WaitRequested | N
 
 
 def kept_reports(events: Sequence[Event]) -> list[tuple[Event, Observation]]:
-    """Rule 6: return the reports that were kept when recording them raised, and not yet applied.
+    """Return the reports that were saved when their run was quarantined, and not yet applied.
 
-    Each comes with the event that began its attempt.
+    Evidence is never dropped (rule 6). Each report comes with the event that began its attempt.
     """
     kept: dict[int, Observation] = {}
     for event in events:
@@ -146,7 +156,7 @@ def kept_reports(events: Sequence[Event]) -> list[tuple[Event, Observation]]:
 
 
 def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | None:
-    """The step that has, or had, this key. A destination speaks for its own adapter only."""
+    """Return the step that has or had this key. A callback may affect only its adapter's steps."""
     step = run.steps.get(name)
     if step is None or step.adapter != adapter:
         return None
@@ -163,7 +173,10 @@ def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | Non
 
 
 def weighed_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
-    """With what it settles, which is stored, since that rests on the contract of the day."""
+    """Return the callback with `queues` and `binds` decided.
+
+    Both are stored in the event, because they depend on the contract at the time it arrived.
+    """
     queues = ctx.contract.queues
     if not callback.rejected:
         return replace(callback, queues=queues)
@@ -174,7 +187,10 @@ def weighed_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackRe
 
 
 def _refuses_queued(ctx: StepContext, callback: CallbackReceived) -> bool:
-    """After one refusal the same reference may be queued afresh, and this may be old news."""
+    """Tell whether the callback rejects queued work that has not been refused before.
+
+    After one refusal the same reference may be queued again, so the callback could be outdated.
+    """
     evidence = ctx.step.evidence
     is_open = callback.reference in evidence.queued or (
         callback.reference in evidence.references and evidence.proof is Ending.MANUAL_RECEIPT
@@ -183,7 +199,7 @@ def _refuses_queued(ctx: StepContext, callback: CallbackReceived) -> bool:
 
 
 def _is_sole(ctx: StepContext, callback: CallbackReceived) -> bool:
-    """Rule 3: a rejection speaks for one attempt, so it ends a doubt only if there was just one."""
+    """Tell whether the step made only one write, so that a rejection must be about it (rule 3)."""
     step, evidence = ctx.step, ctx.step.evidence
     is_open = bool(evidence.doubts) or is_writing(step)
     is_unproven = {*evidence.references} <= {*evidence.manual_references}
@@ -192,7 +208,7 @@ def _is_sole(ctx: StepContext, callback: CallbackReceived) -> bool:
 
 
 def kept_for(step: Step, events: Iterable[Event]) -> Observation | None:
-    """The report that brought the very output which the step's reference names."""
+    """Return the observation that holds the output which the step's reference names."""
     if step.purged:
         return None
     reports = (

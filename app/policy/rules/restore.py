@@ -1,7 +1,9 @@
-"""A restored store has lost an interval, in which any step that could be sent may have been.
+"""Decides which steps are in doubt after a restore.
 
-The rule is asked of a step whenever it could be written: it stays in doubt until evidence shows no
-effect through the restore. So it also meets a withdrawal that is first asked for months later.
+A restored store has no record of an interval, and any step that could be sent then may have been.
+Such a step stays in doubt until evidence shows that it had no effect up to the restore. The check
+is made whenever a step could be written, so it also covers a withdrawal that is first requested
+months later.
 """
 
 from app.policy.events import LeaseExpired, MayHaveSent
@@ -17,13 +19,14 @@ def pauses_all_writes(global_state: GlobalState) -> bool:
 
 
 def is_paused(ctx: StepContext) -> bool:
-    """Until an admin lifts the pause, and for as long as a step has yet to be given its doubt."""
+    """Tell whether a write must wait for the pause to be lifted or its doubt to be recorded."""
     return _is_a_write(ctx) and (
         pauses_all_writes(ctx.global_state) or _unhandled_gap(ctx) is not None
     )
 
 
 def due_restore_event(ctx: StepContext) -> LeaseExpired | MayHaveSent | None:
+    """Return the next event that puts the step in doubt after a restore, if one is needed."""
     step, gap = ctx.step, _unhandled_gap(ctx)
     if gap is None:
         return None
@@ -49,18 +52,25 @@ def possibly_sent_of(step: Step) -> PossiblySent | None:
 
 
 def _old_key(ctx: StepContext, gap: RestoreGap) -> str | None:
-    """A run that is submitted again has new keys, but may first have run before the upgrade."""
+    """Return the step's key in the form of release 0.3.0, if a lost write may have used it.
+
+    A run that is submitted again has new keys, but may first have run before the upgrade.
+    """
     if not gap.old_keys or ctx.run.key_seed is None:
         return None
     return keys.key_for(ctx.run.id, ctx.step.name, ctx.step.input_version, None)
 
 
 def _is_a_write(ctx: StepContext) -> bool:
-    """Alerts go on: the team needs them now, and a second copy does no harm."""
+    """Tell whether a restore holds this step back.
+
+    Alerts are exempt, because the team needs them now and a second copy does no harm.
+    """
     return ctx.contract.mode is Mode.WRITE and not ctx.run.initiator.startswith(OWN)
 
 
 def _unhandled_gap(ctx: StepContext) -> RestoreGap | None:
+    """Return the first lost interval in which the step may have been sent, if not yet recorded."""
     step = ctx.step
     # What a `record` step makes is in the store, and was lost with it.
     if step.ending or step.evidence.references or ctx.contract.records or not _is_a_write(ctx):
@@ -85,17 +95,25 @@ def _may_have_sent(ctx: StepContext, gap: RestoreGap) -> bool:
 
 
 def _was_made_since(parent: Step, gap: RestoreGap) -> bool:
-    """Nobody can have withdrawn an effect that was shown absent, and only then made."""
+    """Tell whether the effect was shown absent after the restore, and made only then.
+
+    No lost write can have withdrawn such an effect.
+    """
     evidence = parent.evidence
     is_sent_since = parent.writes.ended_at > evidence.cleared_through > gap.at
     return is_sent_since and len(evidence.references) == 1
 
 
 def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
-    """For good, before the interval. A pause, a block or a rejection may have been got past."""
+    """Tell whether the step was permanently stopped before the lost interval.
+
+    A pause, a block or a rejection does not count, since someone may have resolved it in that time.
+    """
     step, run = ctx.step, ctx.run
     if step.evidence.refused:
-        return False  # It is weighed only once refused, so its halt may be newer than the loss.
+        # Such a step is checked only after the refusal, so it may have been stopped after the
+        # restore.
+        return False
     if step.decisions.stopped or step.decisions.waived:
         return True
     if step.parent is not None:
@@ -106,10 +124,10 @@ def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
 
 
 def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
-    """Whether the lost write may be one that this step's key and lookup would not meet."""
+    """Tell whether a lookup or a repeat under this step's key could miss the lost write."""
     run, lookup = ctx.run, ctx.contract.lookup
     # A run that is submitted again takes today's workflow, whose steps may have other names.
-    # Of one that the backup lacks, nothing says how it was first written.
+    # If the backup lacks the run, nothing records which version it first used.
     is_edited = gap.workflows.get(run.workflow) != run.version
     if (is_edited and run.started_at >= gap.since) or _may_have_another_key(ctx):
         return True
@@ -123,7 +141,7 @@ def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
 
 
 def _may_have_other_input(ctx: StepContext) -> bool:
-    """A read or a computation that is done again may give something else."""
+    """Tell whether the lost write's input may differ, as when an earlier read is done again."""
     sources = {*ctx.planned.draws_on}
     for name in reversed([*ctx.run.steps]):  # A step comes after those that it draws on.
         if (
@@ -137,7 +155,10 @@ def _may_have_other_input(ctx: StepContext) -> bool:
 
 
 def _may_have_another_key(ctx: StepContext) -> bool:
-    """Revised input has a new key, and links are numbered in the order in which they were made."""
+    """Tell whether the lost write may have had another key.
+
+    A revised input has a new key, and compensations are numbered in the order of their creation.
+    """
     step = ctx.step
     if step.direction is Direction.FORWARD:
         return ctx.planned.may_change

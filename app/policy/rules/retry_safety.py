@@ -1,4 +1,4 @@
-"""Rules 4, 5 and 7: what a contract still guarantees for a step in doubt."""
+"""Decides whether a retry is safe, and when a lookup can prove absence (rules 4, 5 and 7)."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.reasons import Reason
@@ -12,7 +12,7 @@ def key_ends_at(ctx: StepContext) -> float | None:
 
 
 def last_repeat_at(ctx: StepContext) -> float | None:
-    """A repeat must end, not merely begin, while the key holds."""
+    """Return the latest start for a repeat, which must also end before the key expires."""
     ends_at = key_ends_at(ctx)
     if ends_at is None or untraceable(ctx) or old_key(ctx):
         return None
@@ -20,7 +20,7 @@ def last_repeat_at(ctx: StepContext) -> float | None:
 
 
 def old_key(ctx: StepContext) -> str | None:
-    """Return the key of the old form, if a write that a restore lost may have gone under it."""
+    """Return the key in the form of release 0.3.0, if a lost write may have used it."""
     possibly_sent = (
         doubt.possibly_sent for doubt in ctx.step.evidence.doubts if doubt.possibly_sent
     )
@@ -28,7 +28,11 @@ def old_key(ctx: StepContext) -> str | None:
 
 
 def doubts_one_request(ctx: StepContext) -> bool:
-    """False once a late report has raised a doubt about a request that was since replaced."""
+    """Tell whether every doubt is about the step's current key, binding and account.
+
+    A late report can raise a doubt about a request that has since been replaced. A lookup or a
+    repeat of the current request says nothing about that one.
+    """
     writes = ctx.step.writes
     return all(
         (doubt.key, doubt.binding) == (ctx.key, writes.binding or "")
@@ -38,7 +42,7 @@ def doubts_one_request(ctx: StepContext) -> bool:
 
 
 def untraceable(ctx: StepContext) -> Reason | None:
-    """Return why a write in doubt may be where neither a lookup nor a repeat would meet it."""
+    """Return why a lookup or a repeat could miss the write in doubt, or None."""
     if ctx.step.writes.changed:
         return Reason.REQUEST_CHANGED
     for doubt in ctx.step.evidence.doubts:
@@ -52,6 +56,7 @@ def untraceable(ctx: StepContext) -> Reason | None:
 
 
 def repeat_blocker(ctx: StepContext) -> Reason | None:
+    """Return why the destination might not recognise a repeat of the write in doubt, or None."""
     if not doubts_one_request(ctx):
         return Reason.OTHER_REQUEST
     if why := untraceable(ctx):
@@ -73,12 +78,12 @@ def may_send_until(ctx: StepContext) -> float:
 
 
 def absent_from(ctx: StepContext) -> float | None:
-    """When a lookup may begin if its empty answer is to count."""
+    """Return the earliest start of a lookup whose empty answer proves absence, if any can."""
     return None if untraceable(ctx) else visible_from(ctx)
 
 
 def visible_from(ctx: StepContext) -> float | None:
-    """When the destination shows whatever the doubtful writes made."""
+    """Return when any effect of the writes in doubt must be visible to a lookup."""
     lookup = ctx.contract.lookup
     if lookup is None or lookup.absent_after is None:
         return None
@@ -86,6 +91,7 @@ def visible_from(ctx: StepContext) -> float | None:
 
 
 def retry_blocker(ctx: StepContext) -> Reason | None:
+    """Return why a retry is unsafe or forbidden now, or None if it may be sent."""
     if why := _send_blocker(ctx):
         return why
     if ctx.step.evidence.in_doubt and (why := repeat_blocker(ctx)):
@@ -94,6 +100,7 @@ def retry_blocker(ctx: StepContext) -> Reason | None:
 
 
 def duplicate_risk_blocker(ctx: StepContext) -> Reason | None:
+    """Return why the step may not be sent again even at the risk of a duplicate, or None."""
     if not ctx.step.evidence.in_doubt:
         return Reason.NO_DOUBT
     if why := _send_blocker(ctx):

@@ -1,4 +1,4 @@
-"""The state and the ending that a step's evidence supports."""
+"""Decides which state or ending a step's evidence supports, and which evidence is missing."""
 
 from enum import StrEnum, auto
 from typing import assert_never
@@ -39,7 +39,7 @@ def supported_state(ctx: StepContext) -> State | Ending:
 
 
 def shown_state(step: Step) -> State:
-    """A step in doubt stays `unknown` while it is repeated."""
+    """Return the state that users see. A step in doubt stays `unknown` while it is repeated."""
     if is_writing(step) and not (step.evidence.in_doubt or step.evidence.references):
         return State.RUNNING
     return step.state
@@ -50,7 +50,7 @@ def is_writing(step: Step) -> bool:
 
 
 def undecided_references(ctx: StepContext) -> list[str]:
-    """The references that are neither the target of a withdrawal nor allowed to stay."""
+    """Return the references that are neither being withdrawn nor allowed to stay by a waiver."""
     step = ctx.step
     targets = [
         compensation.target
@@ -65,14 +65,14 @@ def undecided_references(ctx: StepContext) -> list[str]:
 
 
 def undecided_duplicates(ctx: StepContext) -> list[str]:
-    """The duplicates that await a decision."""
+    """Return the duplicate effects that a person must still withdraw or waive."""
     step = ctx.step
     if len(step.evidence.references) < 2:
         return []
-    # Where no withdrawal is declared, a release is the way to be rid of one.
+    # If the step declares no withdrawal, a release also removes a duplicate.
     staying = step.evidence.references if ctx.planned.withdraw else kept_references(ctx.run, step)
     left = [reference for reference in undecided_references(ctx) if reference in staying]
-    # A waiver names every effect that it knew of, so any other is one too many.
+    # A waiver lists every effect that was known at the time, so any other one is a duplicate.
     is_excused = any(reference in step.decisions.excused for reference in step.evidence.references)
     return left[0 if is_excused else 1 :]
 
@@ -139,7 +139,10 @@ def _state_after(outcome: Outcome | None) -> State:
 
 
 def _input_is_at_fault(ctx: StepContext) -> bool:
-    """If an earlier step has no reference or result to give, this one is still waiting for it."""
+    """Tell whether the input failed to build although every earlier step gave its values.
+
+    If an earlier step has no reference or result to give, this step is still waiting for it.
+    """
     if ctx.step.unbuilt_with is None:
         return False
     earlier = (ctx.run.steps[name] for name in ctx.planned.ancestors)
@@ -159,8 +162,9 @@ class Gap(StrEnum):
 
 
 def gaps(ctx: StepContext) -> list[Gap]:
+    """Return the evidence and decisions that the step requires and lacks."""
     step, evidence = ctx.step, ctx.step.evidence
-    # What retention has left without an input can only be done by hand.
+    # A step whose input retention has removed can only be completed manually.
     has_begun = step.input is not None or ctx.run.purged
     came_to_nothing = step.state in (State.RETRYABLE, State.REJECTED) and has_begun
     is_open = {
@@ -180,7 +184,7 @@ def gaps(ctx: StepContext) -> list[Gap]:
 
 
 def receipt_kinds(ctx: StepContext) -> list[ReceiptKind]:
-    """The manual receipts that could fill a gap. The first is the kind that `exists` makes."""
+    """Return the kinds of manual receipt that could fill a gap. `exists` makes the first kind."""
     found = gaps(ctx)
     in_doubt = Gap.EFFECT in found or Gap.FURTHER_EFFECT in found
     if Gap.BUSINESS_RESULT in found and not ctx.step.evidence.unsettled:

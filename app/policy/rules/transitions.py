@@ -1,4 +1,4 @@
-"""What follows by itself from a run's events and the time."""
+"""Decides which events follow automatically from a run's state and the current time."""
 
 from collections.abc import Iterator
 
@@ -35,6 +35,7 @@ def time_up(run: Run, now: float) -> EventData | None:
 
 
 def needs_input(ctx: StepContext) -> bool:
+    """Tell whether the step's input should be built now."""
     step = ctx.step
     if step.input is not None or step.decisions.waived:
         return False
@@ -53,6 +54,7 @@ def needs_rule_evaluation(ctx: StepContext) -> bool:
 
 
 def next_step_event(ctx: StepContext) -> EventData | None:
+    """Return the next event that brings the step up to date, or None if it is up to date."""
     step = ctx.step
     if step.in_flight and (expired := expired_lease(ctx)):
         return expired
@@ -75,7 +77,10 @@ def reopens(run: Run, data: EventData) -> bool:
 
 
 def due_releases(run: Run, global_state: GlobalState) -> Iterator[Entry]:
-    """Rule 11. Asked again after each one, since names are numbered."""
+    """Yield the releases that are due once the forward work has ended (rule 11).
+
+    Add the first one and call this again, since each name is numbered from those that exist.
+    """
     plan = global_state.plan(run.version)
     holders = [(name, step.release) for name, step in plan.steps.items() if step.release]
     if not holders or not dependencies.forward_work_ended(run):
@@ -83,7 +88,7 @@ def due_releases(run: Run, global_state: GlobalState) -> Iterator[Entry]:
     for name, undo in holders:
         step = run.steps[name]
         compensations = run.compensations(step)
-        # A withdrawal that was set aside leaves the resource held.
+        # A withdrawal that ended without effect, such as a waived one, leaves the resource held.
         dealt_with = [
             compensation.target
             for compensation in compensations
@@ -108,14 +113,17 @@ def new_compensation(
 
 
 def keeping_open(run: Run, global_state: GlobalState) -> Iterator[Step]:
-    """Rule 12: the steps that lack a receipt, a waiver or a decision."""
+    """Yield the steps that lack a receipt, a waiver or a decision (rule 12)."""
     for name, step in run.steps.items():
         if step.ending is None or owed_decisions(context_of(run, name, global_state)):
             yield step
 
 
 def next_run_event(run: Run, global_state: GlobalState) -> EventData | None:
-    """New evidence can leave a decision owed without changing any step's ending."""
+    """Return the event that closes or reopens the run, if one is due.
+
+    A closed run is checked too: new evidence can require a decision without changing any ending.
+    """
     is_settled = next(keeping_open(run, global_state), None) is None
     if run.state is RunState.CLOSED:
         return None if is_settled else RunReopened()

@@ -1,4 +1,4 @@
-"""Steps that release 0.3.0 prepared and did not send. Its arithmetic was not exact."""
+"""Decides which unsent inputs from release 0.3.0 to check again, as its arithmetic was inexact."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Outcome
@@ -14,7 +14,10 @@ def needs_recheck(ctx: StepContext) -> bool:
 
 
 def may_rebuild(ctx: StepContext) -> bool:
-    """What a person revised stays, and so does what they were shown as rejected."""
+    """Tell whether a computed input may be built again.
+
+    An input that a person revised is kept, and so is one that they were shown as rejected.
+    """
     step = ctx.step
     is_original = step.input_version == 1 and step.writes.outcome is not Outcome.REJECTED
     return ctx.planned.computes and is_original

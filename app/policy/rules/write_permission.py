@@ -1,4 +1,4 @@
-"""Rules 8 to 10: whether a write may begin now, whatever the evidence says."""
+"""Decides whether a write is permitted now, regardless of the evidence (rules 8 to 10)."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import RunState
@@ -17,7 +17,10 @@ def write_blocker(ctx: StepContext) -> Reason | None:
 
 
 def halt(ctx: StepContext) -> Reason | None:
-    """Final, unlike a block. A withdrawal or a release outlives its run's stop and deadline."""
+    """Return why the step may never be written again, or None.
+
+    A run's stop and deadline do not apply to a withdrawal or a release.
+    """
     step, run = ctx.step, ctx.run
     if copies.is_inherited(run, ctx.global_state):
         return Reason.INHERITED
@@ -33,12 +36,14 @@ def halt(ctx: StepContext) -> Reason | None:
 
 
 def not_yet(ctx: StepContext) -> Reason | None:
+    """Return what the step is waiting for, which is a confirmation or an earlier step, or None."""
     if ctx.run.state is RunState.PROPOSED:
         return Reason.UNCONFIRMED
     return Reason.NEEDS if waiting_for(ctx) else None
 
 
 def block(ctx: StepContext) -> Reason | None:
+    """Return why the write is forbidden for now, or None. Unlike a halt, a block can be lifted."""
     step, run, global_state = ctx.step, ctx.run, ctx.global_state
     if copies.sends_nothing(global_state):
         return Reason.STORE_COPIED
@@ -80,7 +85,7 @@ def rules_need_evaluating(ctx: StepContext) -> bool:
 
 
 def unapproved_matches(ctx: StepContext) -> list[RuleMatch]:
-    """An approval covers one input under one version of its rule."""
+    """Return the rule matches without an approval, which covers one input and one rule version."""
     step = ctx.step
     return [
         rule_match
