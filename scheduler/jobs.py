@@ -1,4 +1,4 @@
-"""Triggers for the times in our tables. They hold no state that a restart could lose."""
+"""Trigger work at the times stored in the database. A restart loses nothing that is held here."""
 
 import asyncio
 import logging
@@ -45,7 +45,7 @@ class Jobs:
         self._watching.cancel()
 
     def expect_work(self, at: float) -> None:
-        """A lookup, a poll, a retry or the end of a rate window."""
+        """Wake the worker at `at`, for a lookup, a poll, a retry or the end of a rate window."""
         if at <= self._engine.clock():
             self._worker.wake()
         else:
@@ -64,7 +64,7 @@ class Jobs:
         )
 
     async def _watch_the_clock(self) -> None:
-        """APScheduler goes by the machine's, and would stand still for as far as it is set back."""
+        """Start again if the machine's clock is set back, or APScheduler would wait that long."""
         while True:
             before = datetime.now(UTC)
             await asyncio.sleep(_LOOK_EVERY)
@@ -72,7 +72,7 @@ class Jobs:
                 self._begin_looking()
 
     def _arm(self, job: Callable[[], Awaitable[None]], at: float) -> None:
-        """Only for what comes before the next look, which will find the rest."""
+        """Schedule a job if it is due soon. A later `_look` finds the others."""
         name, now = job.__name__, self._engine.clock()
         if at < min(self._armed.get(name, at + 1), now + 2 * _LOOK_EVERY):
             self._armed[name] = at
@@ -90,19 +90,22 @@ class Jobs:
         self._armed.pop("_wake", None)
         self._worker.wake()
 
-    async def _review(self) -> None:
-        """Lease expiry, deadlines, proposals, and steps that a change of authority touches."""
-        await self._do(self._review, self._worker.in_store_thread(run_timers, self._engine))
+    async def _run_timers(self) -> None:
+        """Expire leases, deadlines and proposals, and re-check steps after a change of policy."""
+        await self._run_and_rearm(
+            self._run_timers, self._worker.in_store_thread(run_timers, self._engine)
+        )
 
-    async def _tell(self) -> None:
-        """Alerts and callbacks. In another thread, or a large digest would hold up leases."""
-        await self._do(self._tell, asyncio.to_thread(dispatch, self._engine))
+    async def _dispatch(self) -> None:
+        """Start alerts and callbacks in another thread, or a large alert would delay leases."""
+        await self._run_and_rearm(self._dispatch, asyncio.to_thread(dispatch, self._engine))
 
     async def _purge(self) -> None:
-        """Retention."""
-        await self._do(self._purge, self._worker.in_store_thread(self._purger.advance))
+        await self._run_and_rearm(self._purge, self._worker.in_store_thread(self._purger.advance))
 
-    async def _do(self, job: Callable[[], Awaitable[None]], work: Awaitable[float | None]) -> None:
+    async def _run_and_rearm(
+        self, job: Callable[[], Awaitable[None]], work: Awaitable[float | None]
+    ) -> None:
         try:
             at = await work
         except StoreUnavailable as error:
@@ -114,19 +117,19 @@ class Jobs:
             self._arm(job, at)
 
     async def _look(self) -> None:
-        """Finds the times that other processes have set."""
+        """Read the due times from the store, including those that other processes have set."""
         try:
-            work_at, *times = await self._worker.in_store_thread(self._times)
+            work_at, *times = await self._worker.in_store_thread(self._heartbeat_and_due_times)
         except StoreUnavailable as error:
             log.warning("%s", error)
             return
         if work_at is not None:
             self.expect_work(work_at)
-        for job, at in zip((self._review, self._tell, self._purge), times, strict=True):
+        for job, at in zip((self._run_timers, self._dispatch, self._purge), times, strict=True):
             if at is not None:
                 self._arm(job, at)
 
-    def _times(self) -> tuple[float | None, ...]:
+    def _heartbeat_and_due_times(self) -> tuple[float | None, ...]:
         worker, now = self._worker, self._engine.clock()
         if now - self._seen_at >= SEEN_EVERY:
             self._seen_at = now

@@ -1,4 +1,4 @@
-"""A process with one worker and its scheduler."""
+"""Run one worker and its scheduler in this process."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ from scheduler.jobs import Jobs
 
 
 async def work(engine: Engine, folder: Path, lease: float, grace: float, claims: bool) -> None:
-    """Until SIGTERM or SIGINT. Without `claims`, only the scheduler's reviews run."""
+    """Work until SIGTERM or SIGINT. Without `claims`, only the scheduler's jobs run."""
     loop = asyncio.get_running_loop()
     sender = Sender(folder)
     worker_identity = WorkerIdentity(
@@ -28,7 +28,7 @@ async def work(engine: Engine, folder: Path, lease: float, grace: float, claims:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, worker.stop, grace)
     listening = asyncio.create_task(engine.store.backend.listen(worker.wake))
-    await asyncio.sleep(0)  # So that it listens before the first look for work.
+    await asyncio.sleep(0)  # Let the listener start before the first look for work.
     jobs.start()
     try:
         await worker.run(jobs.expect_work)

@@ -1,1 +1,1 @@
-"""Every change has one shape: load, ask policy, write the events with their projection."""
+"""The engine makes every change: it loads a run, asks policy, and stores events and rows."""

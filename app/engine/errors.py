@@ -1,4 +1,4 @@
-"""Why the engine would not do what it was asked. Nothing was stored or sent."""
+"""The errors with which the engine refuses a request. Nothing was stored or sent."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ class Invalid(CounterfoilError):
 
     def __init__(self, errors: Mapping[str, list[str]]) -> None:
         self.errors = errors
-        super().__init__("\n".join(f"{name}: {' '.join(said)}" for name, said in errors.items()))
+        super().__init__("\n".join(f"{name}: {' '.join(text)}" for name, text in errors.items()))
 
 
 class Forbidden(CounterfoilError):

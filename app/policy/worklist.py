@@ -1,4 +1,4 @@
-"""Where a step stands: the values that lists show and that workers and the scheduler search by."""
+"""Derive a step's worklist status, which lists show and by which workers find due steps."""
 
 from app.policy.actions.availability import Action, step_actions
 from app.policy.model.context import StepContext
@@ -50,7 +50,7 @@ class WorklistStatus:
     state: State
     category: Category | None = None
     dead: bool = False
-    upcoming: NextAttempt | None = None  # A worker's.
+    upcoming: NextAttempt | None = None  # The next attempt that a worker will make.
     next_at: float | None = None
     deadline: float | None = None  # The nearer of the run's deadline and the key's expiry.
     deadline_near: bool = False
@@ -64,7 +64,11 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
     next_at = step.in_flight.began_at if step.in_flight else upcoming.at if upcoming else None
     if step.ending:
         return WorklistStatus(
-            state, _ended(ctx), upcoming=upcoming, next_at=next_at, review_at=step.lease_until
+            state,
+            _category_once_ended(ctx),
+            upcoming=upcoming,
+            next_at=next_at,
+            review_at=step.lease_until,
         )
 
     job = job_attempt(ctx) if ctx.contract.job_within else None
@@ -75,7 +79,7 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
         if ctx.now >= job_by:
             next_at = None
             category = Category.COMPENSATION_INCOMPLETE if step.parent else Category.REVIEW_REQUIRED
-    # A step that waits for its withdrawal leaves the dead letter to that withdrawal.
+    # If a step waits for its withdrawal, the withdrawal is the dead letter and the step is not.
     dead = next_at is None and category is not None and state is not State.COMPENSATION_INCOMPLETE
     deadlines = _deadlines(ctx)
     warnings = [ends - min(NEAR, (ends - began) * NEAR_SHARE) for began, ends in deadlines]
@@ -96,7 +100,7 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
 
 
 def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
-    """Each span that is still running and whose end takes a choice away."""
+    """Return the start and end of the run's deadline and the key's life, if they lie ahead."""
     step, run = ctx.step, ctx.run
     spans = []
     if run.deadline is not None and step.parent is None:
@@ -106,7 +110,7 @@ def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
     return [span for span in spans if span[1] > ctx.now]
 
 
-def _ended(ctx: StepContext) -> Category | None:
+def _category_once_ended(ctx: StepContext) -> Category | None:
     if owed_decisions(ctx):
         return Category.COMPENSATION_INCOMPLETE
     risky = ctx.step.ending in (Ending.WAIVED, Ending.ACCEPTED_UNCERTAINTY)
@@ -133,14 +137,17 @@ def _own_category(ctx: StepContext, kind: Kind | None) -> Category | None:
     if kind is not None:
         return Category.QUERY_AVAILABLE
     if step.state is State.UNKNOWN:
-        return None if _awaits_its_turn(ctx) else _stalled_doubt(ctx)
+        return None if _waits_for_earlier_steps(ctx) else _category_of_stalled_doubt(ctx)
     if step.state is State.PENDING and not _is_stranded(ctx):
         return None
     return Category.REVIEW_REQUIRED
 
 
-def _awaits_its_turn(ctx: StepContext) -> bool:
-    """A restore's doubt, which a lookup or the key can settle once the earlier steps have ended."""
+def _waits_for_earlier_steps(ctx: StepContext) -> bool:
+    """Return whether a doubt from a restore only has to wait for earlier steps.
+
+    Once they have ended, a lookup or a repeat under its key can settle it.
+    """
     earlier = dependencies.waiting_for(ctx)
     if earlier is None or earlier.ending or not restore.possibly_sent_of(ctx.step):
         return False
@@ -148,7 +155,7 @@ def _awaits_its_turn(ctx: StepContext) -> bool:
     return can_clear or retry_blocker(ctx) is Reason.NEEDS
 
 
-def _stalled_doubt(ctx: StepContext) -> Category:
+def _category_of_stalled_doubt(ctx: StepContext) -> Category:
     step = ctx.step
     can_look = query_blocker(ctx) in (None, Reason.QUERY_WAITING)
     can_clear = can_look and retry_safety.absent_from(ctx) is not None
@@ -162,7 +169,7 @@ def _stalled_doubt(ctx: StepContext) -> Category:
 
 
 def _is_stranded(ctx: StepContext) -> bool:
-    """What it waits for has ended without giving it what it needs."""
+    """Return whether the steps that it waits for have ended without giving it what it needs."""
     earlier = dependencies.waiting_for(ctx)
     return ctx.step.unbuilt_with is not None if earlier is None else earlier.ending is not None
 
@@ -170,14 +177,14 @@ def _is_stranded(ctx: StepContext) -> bool:
 _REASON_LENGTH = 200
 
 
-# More attempts would not mend these, so they outrank having run out of them.
-_LASTING: dict[ErrorCode | None, ReasonFamily] = {
+# More attempts would not fix these, so they are shown even if the attempts have run out.
+_PERMANENT_ERRORS: dict[ErrorCode | None, ReasonFamily] = {
     ErrorCode.REJECTED: ReasonFamily.REJECTED,
     ErrorCode.RATE_LIMITED: ReasonFamily.RATE_LIMITED,
     ErrorCode.REQUEST_INVALID: ReasonFamily.REQUEST_INVALID,
     ErrorCode.SETTING_MISSING: ReasonFamily.REQUEST_INVALID,
 }
-_PASSING: dict[ErrorCode | None, ReasonFamily] = {
+_TRANSIENT_ERRORS: dict[ErrorCode | None, ReasonFamily] = {
     ErrorCode.NO_REFERENCE: ReasonFamily.RECEIPT_INVALID,
     ErrorCode.AMBIGUOUS_REPLY: ReasonFamily.RECEIPT_INVALID,
     ErrorCode.REPLY_UNREADABLE: ReasonFamily.RECEIPT_INVALID,
@@ -189,21 +196,24 @@ _PASSING: dict[ErrorCode | None, ReasonFamily] = {
 
 
 def retry_apart_from_waits(ctx: StepContext) -> Action:
-    """A named time says when a retry may leave, not whether it is safe, and is in no row."""
+    """Return the retry action as it would be if no destination had asked to wait.
+
+    A wait decides when a retry is sent, not whether it is safe, and step rows do not store it.
+    """
     step = replace(ctx.step, writes=replace(ctx.step.writes, wait_until=0.0))
-    unhurried = replace(ctx, step=step, global_state=replace(ctx.global_state, windows={}))
-    return step_actions(unhurried)[ActionName.RETRY]
+    without_waits = replace(ctx, step=step, global_state=replace(ctx.global_state, windows={}))
+    return step_actions(without_waits)[ActionName.RETRY]
 
 
 def is_retryable(ctx: StepContext) -> bool:
-    # The first two tests only spare most steps the derivation of every action.
+    # These two tests are only a shortcut. They save deriving every action for most steps.
     if ctx.step.state is State.READY or retry_safety.retry_blocker(ctx):
         return False
     return retry_apart_from_waits(ctx).available
 
 
 def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
-    """A code, with the destination's own words if there are any. For a step on the worklist."""
+    """Return why a step is on the worklist: a code, with any message from the destination."""
     step = ctx.step
     if step.ending:
         if owed_decisions(ctx):
@@ -236,13 +246,13 @@ def _family(ctx: StepContext, dead: bool) -> ReasonFamily:
     step = ctx.step
     if step.state is State.REJECTED and step.evidence.refused_through >= step.writes.lease > 0:
         return ReasonFamily.BACKGROUND_FAILED  # The destination had queued it.
-    if step.error in _LASTING and not step.evidence.unsettled:
-        return _LASTING[step.error]
-    is_spent = step.writes.attempts_used >= ctx.contract.retry.attempts
-    if dead and is_spent and not retry_safety.retry_blocker(ctx):
+    if step.error in _PERMANENT_ERRORS and not step.evidence.unsettled:
+        return _PERMANENT_ERRORS[step.error]
+    is_exhausted = step.writes.attempts_used >= ctx.contract.retry.attempts
+    if dead and is_exhausted and not retry_safety.retry_blocker(ctx):
         return ReasonFamily.RETRY_EXHAUSTED
-    if step.error in _PASSING:
-        return _PASSING[step.error]
+    if step.error in _TRANSIENT_ERRORS:
+        return _TRANSIENT_ERRORS[step.error]
     if step.evidence.unsettled:
         return ReasonFamily.OUTCOME_UNKNOWN
     return ReasonFamily.UNKNOWN if dead else ReasonFamily.WAITING

@@ -1,4 +1,4 @@
-"""Alerts in words, for Slack and for mail. They are made of names, states and codes alone."""
+"""The text of alerts, for Slack and for mail. It contains only names, states and codes."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -19,7 +19,7 @@ TRIAL = "This is a trial, and nothing is wrong"
 
 
 class Item(NamedTuple):
-    """One step, and one reason to tell of it."""
+    """One step, and one reason to alert about it."""
 
     concern: str
     run: str
@@ -52,7 +52,7 @@ class Digest:
 
     @cached_property
     def listed(self) -> list[Item]:
-        """One of each cause before a second of any, so that a crowd does not hide a lone step."""
+        """List one step of each cause first, so that a common cause does not hide a rare one."""
         seen: Counter[Cause] = Counter()
         ranked = []
         for each in self.items:
@@ -67,11 +67,11 @@ class Digest:
 
 
 def subject(counts: Mapping[str, int]) -> str:
-    said = {
+    text = {
         Concern.NEEDS_PERSON: ("needs a person", "need a person"),
         Concern.DEADLINE_NEAR: ("is nearly out of time", "are nearly out of time"),
     }
-    return series(_steps(counts[name], *said[name]) for name in Concern if counts.get(name))
+    return series(_steps(counts[name], *text[name]) for name in Concern if counts.get(name))
 
 
 def backlog(size: int) -> str:
@@ -83,13 +83,13 @@ def _steps(size: int, one: str, many: str) -> str:
 
 
 def for_mail(digest: Digest) -> str:
-    """Plain text, in which nothing is markup."""
+    """Return the alert as plain text, with no markup."""
     lines = _lines(digest, str, lambda words, url: f"{words}\n  {url}")
     return "\n\n".join(lines) + "\n"
 
 
 def for_slack(digest: Digest) -> str:
-    """In backticks, a name such as `_a_` or `a:b:` is not taken for italics or an emoji."""
+    """Put names in backticks, so that `_a_` or `a:b:` is not read as italics or an emoji."""
     lines = _lines(
         digest,
         lambda name: f"`{escape(name, quote=False)}`",
@@ -112,16 +112,16 @@ def _lines(
         lines.append(f"Here are {MOST_LISTED} of them.")
     for item in digest.listed:
         about = f"{name(item.workflow)}, at {name(item.adapter)}{', a test' * item.test}"
-        said = f"{_state(item.state, item.code, name)}. {_need(item, digest.now)}."
+        text = f"{_state(item.state, item.code, name)}. {_need(item, digest.now)}."
         lines.append(
-            line(f"• {name(f'{item.run}/{item.step}')} ({about}): {said}", digest.link(item))
+            line(f"• {name(f'{item.run}/{item.step}')} ({about}): {text}", digest.link(item))
         )
     return [*lines, line(f"Dead letters on the worklist: {digest.dead_letters:,}.", digest.link())]
 
 
 def _state(state: str, code: str | None, name: Callable[[str], str]) -> str:
-    said = "A decision on its effect is owed" if state == State.RESOLVED else HEADLINES[state]
-    return f"{said} ({name(code)})" if code and code != state else said
+    text = "Its effect needs a decision" if state == State.RESOLVED else HEADLINES[state]
+    return f"{text} ({name(code)})" if code and code != state else text
 
 
 def _need(item: Item, now: float) -> str:
@@ -133,8 +133,8 @@ def _need(item: Item, now: float) -> str:
 def of_alerting(alerting: Alerting) -> list[str]:
     return [
         "An alert goes out when a step starts to need a person, or its key or deadline is near.",
-        f"It waits {span(alerting.gather)} for others. The same cause then keeps quiet for "
-        f"{span(alerting.quiet)}, and for twice as long each time that it goes on, up to an hour.",
+        f"It waits {span(alerting.gather)} to include other steps. The same cause is then muted "
+        f"for {span(alerting.quiet)}. That time doubles while the cause continues, up to an hour.",
         f"Runs labelled test are {'included, and marked' if alerting.tests else 'left out'}.",
     ]
 

@@ -1,4 +1,4 @@
-"""Why the rows of a file were not started. No sentence holds a value from a row."""
+"""Messages that say why the rows of a file were not started. None holds a value from a row."""
 
 MATCH_AGAIN = "Runs have started under this name since the rows were matched. Match them again."
 
@@ -20,8 +20,8 @@ def ambiguous(name: str, run_id: str) -> str:
 
 def edited(name: str) -> str:
     return (
-        f"Rows that ran under the id {name} have gone, and others are new. If a row was changed, "
-        "starting it would repeat its effect. Nothing was started."
+        f"Rows that ran under the id {name} are missing, and others are new. If a row was "
+        "changed, starting it would repeat its effect. Nothing was started."
     )
 
 

@@ -1,4 +1,4 @@
-"""A write that the user's own job makes, in words for people and for that job."""
+"""Messages about a write that the user's own job makes, for people and for that job."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName
@@ -8,11 +8,11 @@ from app.wording.phrases import moment, series, span
 from app.wording.placeholders import fill
 
 FORBIDDEN = (
-    "Nothing was begun. This needs the role operator. An initiator may guard a step of its own "
-    "run only if Counterfoil sends no later step or release on the strength of its report."
+    "No attempt was made. This needs the role operator. An initiator may guard a step of its "
+    "own run only if its report would not make Counterfoil send a later step or a release."
 )
-NO_ATTEMPT = "No attempt of this run was begun under this guard's id."
-OTHER_ACCOUNT = "This guard's attempt was begun by another account."
+NO_ATTEMPT = "No attempt of this run was started under this guard's id."
+OTHER_ACCOUNT = "This guard's attempt was started by another account."
 OTHER_STEP = "This guard's id was used for another step."
 SPENT = "This guard's attempt can no longer be sent. Report it, then ask under a new id."
 _SENDS = (ActionName.RETRY, ActionName.REVISE, ActionName.RISK_DUPLICATE)
@@ -26,25 +26,25 @@ def not_one(external: list[str], asked: str | None) -> str:
 
 
 def by_the_job(ctx: StepContext, action: ActionName) -> list[str]:
-    """What an action that sends must add to its own words."""
+    """Return the sentences to add to the description of an action that sends."""
     within = ctx.contract.job_within
     if within is None or action not in _SENDS:
         return []
-    said = ["Counterfoil does not make this call. Deliver your own job again, and it will."]
-    lapses = f"If no job comes within {span(within)}, this lapses."
-    return [*said, lapses] if ctx.step.evidence.in_doubt else said
+    text = ["Counterfoil does not make this call. Deliver your own job again to make it."]
+    expiry = f"If no job comes within {span(within)}, this permission expires."
+    return [*text, expiry] if ctx.step.evidence.in_doubt else text
 
 
-def awaited(ctx: StepContext, stands: WorklistStatus) -> str:
-    """For a step whose next move is its job's."""
-    assert stands.job is not None
-    if stands.next_at is None:
-        said = (
+def awaited(ctx: StepContext, status: WorklistStatus) -> str:
+    """Describe a step that is waiting for its external job."""
+    assert status.job is not None
+    if status.next_at is None:
+        text = (
             "Your own job may send it under key {key}, and has not come back for it. "
             "Counterfoil cannot make this call: deliver that job again."
         )
-        return fill(said, ctx)
-    at = max(stands.job.at, write_permission.wait_until(ctx))
+        return fill(text, ctx)
+    at = max(status.job.at, write_permission.wait_until(ctx))
     when = f"from {moment(at, ctx.now)}" if at > ctx.now else "now"
-    said = "Your own job may send it under key {key} {when}. Counterfoil does not make this call."
-    return fill(said, ctx, when=when)
+    text = "Your own job may send it under key {key} {when}. Counterfoil does not make this call."
+    return fill(text, ctx, when=when)

@@ -1,4 +1,4 @@
-"""What a guard is told."""
+"""Build the API's answer to an external job's guard."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,8 +13,9 @@ from app.policy.access import Actor
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.rules import external_jobs
+from app.policy.rules.doubt import is_reported_in_doubt
 from app.policy.rules.external_jobs import GuardDecision, GuardVerdict
-from app.policy.rules.step_state import is_writing, shown_state
+from app.policy.rules.step_state import shown_state
 from app.policy.worklist import worklist_status
 from app.values import Json
 from app.wording import initiator, states
@@ -26,7 +27,8 @@ def answer(
 ) -> Json:
     ctx, mask = journal.context(name), mask_of(journal.uow, journal.number, journal.run)
     step, now = ctx.step, ctx.now
-    observation = mask.context(ctx) if mask else ctx
+    masked = mask.context(ctx) if mask else ctx
+    is_spent = decision.verdict is GuardVerdict.SPENT
     view: Json = {
         "verdict": decision.verdict,
         "run": ctx.run.id,
@@ -34,15 +36,13 @@ def answer(
         "key": ctx.key,
         "state": shown_state(step),
         "ending": step.ending,
-        "in_doubt": step.evidence.in_doubt or is_writing(step),
+        "in_doubt": is_reported_in_doubt(ctx.run, guarded_step=name),
         "reason": decision.why,
-        "message": SPENT
-        if decision.verdict is GuardVerdict.SPENT
-        else _message(observation, guard.actor),
+        "message": SPENT if is_spent else _message(masked, guard.actor),
     }
     match decision.verdict:
         case GuardVerdict.SEND if attempt:
-            # Spans, not times, so that the job's clock need not agree with ours.
+            # These are durations, so that the job's clock need not agree with ours.
             view["call"] = {
                 "key_uuid": key_uuid(attempt.key),
                 "attempt": attempt.lease,
@@ -55,21 +55,18 @@ def answer(
             if mask and not external_jobs.sees_its_report(
                 guard.worker_identity.name, name, mask.events
             ):
-                view |= _done(observation, partial(mask.payload, read=journal.payload))
+                view |= _done(masked, partial(mask.payload, read=journal.payload))
             else:
                 view |= _done(ctx, journal.payload)
         case GuardVerdict.WAIT if decision.until is not None:
             view |= {"until": decision.until, "wait": max(decision.until - now, 0.0)}
         case GuardVerdict.REJECTED:
-            view["rejection"] = observation.step.detail
+            view["rejection"] = masked.step.detail
     return view
 
 
 def _done(ctx: StepContext, payload: Callable[[str], Any]) -> Json:
-    references, digest = (
-        external_jobs.standing_references(ctx),
-        external_jobs.standing_result(ctx),
-    )
+    references, digest = external_jobs.usable_references(ctx), external_jobs.usable_result(ctx)
     return {"references": references, "result": payload(digest) if digest else None}
 
 

@@ -1,4 +1,4 @@
-"""A run: its plain view for everyone who may see it, and its steps' evidence for operators."""
+"""Build the API's view of a run: a plain summary for everyone, and evidence for operators."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,7 @@ from app.policy.model.enums import ActionName, RunState
 from app.policy.rules import dependencies
 from app.policy.rules.compensation import outlasts_a_stop, unreleased_references
 from app.policy.rules.corrections import initiators_fields
+from app.policy.rules.doubt import is_reported_in_doubt
 from app.policy.rules.step_state import gaps
 from app.policy.rules.transitions import keeping_open
 from app.policy.worklist import worklist_status
@@ -62,7 +63,7 @@ def run_view(journal: Journal, actor: Actor) -> Json:
             if (references := unreleased_references(ctx))
         ],
         "keeps_open": [
-            {"step": step.name, "text": _lack(journal.context(step.name))}
+            {"step": step.name, "text": _why_open(journal.context(step.name))}
             for step in keeping_open(run, uow.global_state)
         ],
         "recovery_plan": actions.recovery_plan(journal),
@@ -84,7 +85,7 @@ def _step(journal: Journal, name: str) -> Json:
     }
 
 
-def _lack(ctx: StepContext) -> str:
+def _why_open(ctx: StepContext) -> str:
     return " ".join(say(gap, ctx) for gap in gaps(ctx)) or states.claim(ctx)
 
 
@@ -93,7 +94,6 @@ def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     heading, text = initiator.of_run(run, contexts)
     done = [ctx for ctx in contexts if dependencies.did_its_work(ctx.step)]
     question = _question(journal, contexts)
-    in_doubt = any(ctx.step.evidence.in_doubt for ctx in contexts)
     return {
         "heading": initiator.NEEDS_A_CORRECTION if question and question["step"] else heading,
         "text": text,
@@ -101,13 +101,13 @@ def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
         "steps": [initiator.of_step(ctx) for ctx in contexts],
         "must_act": question is not None,
         "question": question,
-        "warning": initiator.DO_NOT_RESUBMIT if in_doubt else None,
+        "warning": initiator.DO_NOT_RESUBMIT if is_reported_in_doubt(run) else None,
         "cannot_cancel": [fill("{The_effect}", ctx) for ctx in contexts if outlasts_a_stop(ctx)],
     }
 
 
 def _question(journal: Journal, contexts: Sequence[StepContext]) -> Json | None:
-    """The one thing that the initiator is asked."""
+    """Return the one question that the initiator has to answer, if there is one."""
     run = journal.run
     if run.state is RunState.PROPOSED:
         return {

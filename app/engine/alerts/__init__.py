@@ -1,1 +1,1 @@
-"""Turns changes into alerts and callbacks."""
+"""Alerts to the team and callbacks to initiators, from a run's change to the message."""

@@ -1,4 +1,4 @@
-"""Turning notices into runs of our own, which are then sent like any other."""
+"""Turn the outbox's notices into internal runs, which workers send like any other run."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -23,31 +23,31 @@ from app.storage.runtime.notices import Head
 from app.storage.store import LockScope
 
 _MOST_AT_ONCE = 200
-_Message = tuple[str, Any]  # A workflow of our own, and its input.
+_Message = tuple[str, Any]  # An internal workflow and its input.
 
 
 class _Draft(NamedTuple):
-    """An alert, and the notices that it stands for. It has no input if all were dealt with."""
+    """An alert and the notices that it covers. Its input is None if all are out of date."""
 
     heads: list[Head]
     numbers: list[int]
-    paces: dict[str, Throttle]
+    throttles: dict[str, Throttle]
     input: values.Json | None
 
 
 def next_dispatch_at(uow: UnitOfWork) -> float | None:
-    if (subscriptions := _watch(uow)) is None:
+    if (subscriptions := _subscriptions(uow)) is None:
         return None
     return min((_due_at(subscriptions, head) for head in notices.heads(uow.conn)), default=None)
 
 
 def dispatch(engine: Engine) -> float | None:
-    """Starts the alerts and callbacks that are due. Returns when the next is."""
-    # Drafted before any lock is taken: an outage can leave a great many notices to read.
+    """Start the alerts and callbacks that are due. Return when the next one is due."""
+    # Draft before taking any lock, because an outage can leave very many notices to read.
     with engine.read_only_unmasked() as uow:
         draft = _draft(uow)
     with engine.transaction(LockScope.RUN) as uow:
-        if (subscriptions := _watch(uow)) is None:
+        if (subscriptions := _subscriptions(uow)) is None:
             return None
         locks.lock_dispatcher(uow.conn)
         heads = {head.topic: head for head in notices.heads(uow.conn)}
@@ -57,15 +57,15 @@ def dispatch(engine: Engine) -> float | None:
                 notices.take(uow.conn, topic)
         else:
             messages += _backlog(uow) if BACKLOG in heads else ()
-            # If a head has changed, another scheduler may have told of these meanwhile.
+            # If a head has changed, another scheduler may have sent these notices meanwhile.
             if draft and all(heads.get(head.topic) == head for head in draft.heads):
-                messages += _digest(uow, draft)
+                messages += _drafted_alert(uow, draft)
         _start(uow, messages)
         return next_dispatch_at(uow)
 
 
 def send_trial(engine: Engine) -> str:
-    """Returns the id of its run."""
+    """Start a trial alert, and return the id of its run."""
     with engine.transaction(LockScope.RUN) as uow:
         if copies.sends_nothing(uow.global_state):
             raise StoreHeld
@@ -78,7 +78,7 @@ def send_trial(engine: Engine) -> str:
 
 
 def set_console(engine: Engine, url: str | None) -> None:
-    """In the store, since any worker on any machine may be the one that writes a link."""
+    """Store the console's URL, since a worker on any machine may have to link to it."""
     with engine.read_only() as uow:
         if notices.console_url(uow.conn) == url:
             return
@@ -87,8 +87,8 @@ def set_console(engine: Engine, url: str | None) -> None:
         notices.set_console_url(conn, url)
 
 
-def _watch(uow: UnitOfWork) -> Subscriptions | None:
-    """Return who is told. In a held copy the notices wait, since they may be the original's."""
+def _subscriptions(uow: UnitOfWork) -> Subscriptions | None:
+    """Return None in a held copy. Its notices wait, since they may be the original store's."""
     return None if copies.sends_nothing(uow.global_state) else uow.definitions.subscriptions
 
 
@@ -105,30 +105,30 @@ def _draft(uow: UnitOfWork) -> _Draft | None:
     causes = [head for head in notices.heads(uow.conn) if head.topic not in (BACKLOG, CALLBACKS)]
     if not any(_due_at(subscriptions, head) <= uow.now for head in causes):
         return None
-    # A cause that is only waiting for company has found it.
-    going = [
+    # An alert is going out anyway, so include the alerts that are still being batched.
+    included = [
         head
         for head in causes
         if min(_due_at(subscriptions, head), alerts.quiet_until(head.throttle)) <= uow.now
     ]
-    waiting = {head.topic: notices.waiting(uow.conn, head.topic) for head in going}
+    waiting = {head.topic: notices.waiting(uow.conn, head.topic) for head in included}
     found = summary.still_true(uow, waiting)
     items = [item for of_cause in found.values() for item in of_cause]
     return _Draft(
-        going,
+        included,
         [each.number for of_cause in waiting.values() for each in of_cause],
         {
             head.topic: alerts.throttle_after(alerting, head.throttle, head.arose_at, uow.now)
-            for head in going
+            for head in included
             if head.topic in found
         },
         summary.of_steps(uow, items) if items else None,
     )
 
 
-def _digest(uow: UnitOfWork, draft: _Draft) -> Iterator[_Message]:
+def _drafted_alert(uow: UnitOfWork, draft: _Draft) -> Iterator[_Message]:
     notices.remove(uow.conn, draft.numbers)
-    for topic, throttle in draft.paces.items():
+    for topic, throttle in draft.throttles.items():
         notices.set_pace(uow.conn, topic, throttle)
     if draft.input:
         yield ALERT, draft.input
@@ -150,7 +150,7 @@ def _callbacks(uow: UnitOfWork, subscriptions: Subscriptions) -> Iterator[_Messa
 
 
 def _start(uow: UnitOfWork, messages: Sequence[_Message]) -> list[str]:
-    """An id is drawn by chance as its run is stored, so nobody can have taken it first."""
+    """Start a run for each message. The ids are random, so nobody can have taken one first."""
     ids, rows = [], Batch()
     numbers = runs.new_numbers(uow.conn, len(messages))
     for number, (workflow, given) in zip(numbers, messages, strict=True):

@@ -1,52 +1,52 @@
-"""Turning a run's change into notices, which are stored with that change."""
+"""The outbox: turn a run's change into notices, which are stored in the same transaction."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from app import values
+from app.engine.core.transaction import Transaction
 from app.policy import alerts
 from app.policy.alerts import AlertState, News
 from app.policy.events import Event
-from app.policy.model.enums import Category, State
+from app.policy.model.context import context_of
+from app.policy.model.enums import State
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules import copies, dependencies
+from app.policy.rules.doubt import is_reported_in_doubt
+from app.policy.rules.quarantine import QuarantineStatus
 from app.storage.runtime import notices
 from app.storage.runtime.batch import Notice, StepColumns
 
-if TYPE_CHECKING:
-    from app.engine.core.journal import Journal
-    from app.engine.core.unit_of_work import UnitOfWork
-
-# The topics beside the causes of alerts.
+# Every other topic is the cause of an alert.
 CALLBACKS, BACKLOG = "callbacks", "backlog"
+_Rows = Mapping[str, tuple[Step, StepColumns, float]]
 
 
 def of_change(
-    journal: "Journal",
-    before: Mapping[str, tuple[Step, StepColumns, float]],
-    added: Sequence[Event],
+    uow: Transaction, run: Run, before: _Rows, after: _Rows, added: Sequence[Event]
 ) -> Iterator[Notice]:
-    """`before` is what `journal.saved` was."""
-    run, now, subscriptions = journal.run, journal.uow.now, journal.uow.definitions.subscriptions
+    """Yield the notices for a change, given the run's step rows before and after it."""
+    now, subscriptions = uow.now, uow.definitions.subscriptions
     assert subscriptions is not None
-    if copies.is_inherited(run, journal.uow.global_state):
+    if copies.is_inherited(run, uow.global_state):
         return
     calls_back = subscriptions.callbacks_for(run.initiator, run.workflow)
-    for name, (step, columns, _) in journal.saved.items():
+    for name, (step, columns, _) in after.items():
         if columns.category is None:
             continue
         old, new = _alert_state(before[name][1]) if name in before else None, _alert_state(columns)
         if subscriptions.alerts_on(run.initiator, run.test):
             yield from _of_step(name, step.adapter, old, new, now)
-        if calls_back and alerts.needs_correction(journal.context(name), old, new):
-            yield _news(run, News.NEEDS_CORRECTION, now, name)
+        if calls_back and alerts.needs_correction(
+            context_of(run, name, uow.global_state), old, new
+        ):
+            yield _callback_notice(run, News.NEEDS_CORRECTION, now, name)
     if calls_back and (news := alerts.news_of_run(run.state, (each.data for each in added))):
-        yield _news(run, news, now)
+        yield _callback_notice(run, news, now)
 
 
-def notice_quarantine(uow: "UnitOfWork", number: int) -> None:
-    """Before its rows are marked, which happens without a journal."""
+def notice_quarantine(uow: Transaction, number: int, status: QuarantineStatus) -> None:
+    """Add the notices for a quarantine, which has no journal. Call it before the rows change."""
     subscriptions = uow.definitions.subscriptions
     for each in notices.steps_of(uow.conn, [number]) if subscriptions else ():
         if copies.has_inherited_seed(
@@ -55,8 +55,8 @@ def notice_quarantine(uow: "UnitOfWork", number: int) -> None:
             return
         is_open = each.alert_state.state != State.RESOLVED
         if subscriptions and is_open and subscriptions.alerts_on(each.initiator, each.test):
-            marked = each.alert_state._replace(category=Category.REVIEW_REQUIRED, dead=True)
-            found = _of_step(each.step, each.adapter, each.alert_state, marked, uow.now)
+            quarantined = each.alert_state._replace(category=status.category, dead=status.dead)
+            found = _of_step(each.step, each.adapter, each.alert_state, quarantined, uow.now)
             notices.add(uow.conn, number, [*found])
 
 
@@ -73,8 +73,8 @@ def _of_step(
     ]
 
 
-def _news(run: Run, news: News, now: float, step: str | None = None) -> Notice:
-    """The run as it is at this moment, and only what its initiator can read of it anyway."""
+def _callback_notice(run: Run, news: News, now: float, step: str | None = None) -> Notice:
+    """Describe the run as it is now, with only what its initiator may read anyway."""
     data = {
         "id": run.id,
         "workflow": run.workflow,
@@ -83,7 +83,7 @@ def _news(run: Run, news: News, now: float, step: str | None = None) -> Notice:
         "state": run.state,
         "revision": run.revision,
         "fulfilled": dependencies.is_fulfilled(run),
-        "in_doubt": any(each.evidence.in_doubt for each in run.forward),
+        "in_doubt": is_reported_in_doubt(run),
         "step": step,
     }
     return Notice(CALLBACKS, values.text([news, int(now), data]), now, now)

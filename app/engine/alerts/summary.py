@@ -1,4 +1,4 @@
-"""What an alert says, as the input of the run that sends it."""
+"""Build the content of an alert, which is the input of the run that sends it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ _RANK = {category.value: rank for rank, category in enumerate(Category)}
 def still_true(
     uow: UnitOfWork, taken: Mapping[str, Sequence[notices.Waiting]]
 ) -> dict[str, list[Item]]:
-    """Of the notices by cause, each step once, unless it has been dealt with meanwhile."""
+    """Return, by cause, the steps whose notices still apply. Each is listed once per cause."""
     subscriptions = uow.definitions.subscriptions
     wanted = {topic: {(each.run, each.about) for each in found} for topic, found in taken.items()}
     items: dict[str, list[Item]] = {}
@@ -64,7 +64,7 @@ def _digest(uow: UnitOfWork, kind: str, subject: str, items: Sequence[Item] = ()
 
 
 def _dead_letters(uow: UnitOfWork) -> int:
-    """Less our own, since an alert that fails is no reason for another."""
+    """Count the dead letters, without internal runs: a failed alert must not cause another."""
     ours = sum(size for _, dead, size in notices.undelivered(uow.conn) if dead)
     return sum(group.size for group in metrics.backlog(uow.conn) if group.dead) - ours
 
@@ -91,7 +91,7 @@ def _input(digest: Digest) -> Json:
     return {
         "subject": digest.subject,
         "text": wording.for_mail(digest),
-        # Slack reads `text` and `unfurl_links`, and passes over the rest.
+        # Slack reads `text` and `unfurl_links`, and ignores the rest.
         "webhook": {
             "type": digest.type,
             "timestamp": timestamp(digest.now),

@@ -1,1 +1,1 @@
-"""What people and programs ask the engine to do."""
+"""The commands that people and programs give the engine."""

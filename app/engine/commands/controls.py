@@ -1,4 +1,4 @@
-"""Changes to what holds for all runs. The scheduler then derives the open steps again."""
+"""Publish, pause, resume and disable. The scheduler then re-checks the open steps."""
 
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
@@ -14,21 +14,21 @@ from app.storage.store import LockScope
 
 
 def publish(engine: Engine, definitions: Definitions, by: str = SYSTEM) -> None:
-    """Makes these the current definitions, for every process that shares the store."""
+    """Make these the current definitions, for every process that shares the store."""
     with engine.transaction(LockScope.GLOBAL) as uow:
         make_current(uow, definitions, by)
 
 
 def pause(engine: Engine, kind: str, name: str, by: str, reason: str | None = None) -> None:
     with engine.transaction(LockScope.GLOBAL) as uow:
-        _review(uow, kind, name)
+        _schedule_review(uow, kind, name)
         if global_state.add_pause(uow.conn, global_state.Pause(kind, name, by, uow.now, reason)):
             audit.add(uow.conn, uow.now, Audited.PAUSED, by, name, of=kind, reason=reason)
 
 
 def resume(engine: Engine, kind: str, name: str, by: str = SYSTEM) -> None:
     with engine.transaction(LockScope.GLOBAL) as uow:
-        _review(uow, kind, name)
+        _schedule_review(uow, kind, name)
         if global_state.remove_pause(uow.conn, kind, name):
             audit.add(uow.conn, uow.now, Audited.RESUMED, by, name, of=kind)
 
@@ -42,7 +42,7 @@ def set_disabled(engine: Engine, account: str, disabled: bool, by: str = SYSTEM)
         queue.review_soon(uow.conn, uow.now, initiator=account)
 
 
-def _review(uow: UnitOfWork, kind: str, name: str) -> None:
+def _schedule_review(uow: UnitOfWork, kind: str, name: str) -> None:
     defined = uow.definitions.adapters if kind == "adapter" else uow.definitions.workflows
     known = [*defined, *(each.name for each in uow.stored_state.pauses if each.kind == kind)]
     if name not in known:

@@ -1,4 +1,4 @@
-"""Starting the rows of a file: first they are matched with earlier runs, then the new ones start.
+"""Start the rows of a file: match them with earlier runs, and then start the new ones.
 
 The id of a row that has not run is never given out, or guesses could be tested against ids.
 """
@@ -43,7 +43,7 @@ def file_for(engine: Engine, actor: Actor, name: str, workflow: str, test: bool)
 
 
 def match_rows(engine: Engine, file: File, given: Sequence[Row], answers: Answers) -> Matched:
-    """Raises the refusals of `app.policy.rows`."""
+    """Match each row with an earlier run, or raise a refusal of `policy.rules.file_rows`."""
     with engine.read_only_unmasked() as uow:
         history = file_rows.history_of(file, named_runs.find(uow.conn, file))
         contents = _contents(uow, history.to_read(given))
@@ -54,7 +54,7 @@ def match_rows(engine: Engine, file: File, given: Sequence[Row], answers: Answer
 def start_rows(
     engine: Engine, actor: Actor, file: File, revision: str, intents: Sequence[Intent]
 ) -> tuple[list[tuple[Run, bool]], str]:
-    """As `start_runs`, and also return the next revision. Raises `StaleMatch`."""
+    """Start runs as `start_runs` does, and also return the next revision. Raises `StaleMatch`."""
 
     def check(uow: UnitOfWork) -> None:
         locks.reserve(uow.conn, [file.name, *(intent.id for intent in intents)])

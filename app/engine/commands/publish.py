@@ -1,4 +1,4 @@
-"""Changing the definitions: when a process starts, and on purpose with a preview."""
+"""Change the current definitions, either when a process starts or by `apply` after a preview."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class ChangedMeanwhile(CounterfoilError):
 
 
 class Change(NamedTuple):
-    """What new definitions make of a stuck step."""
+    """How new definitions would change a stuck step."""
 
     adapter: str
     state: str
@@ -79,7 +79,7 @@ def preview(engine: Engine, definitions: Definitions) -> Preview:
 
 
 def apply(engine: Engine, definitions: Definitions, shown: Preview, by: str) -> None:
-    """Publish any definitions, if those that the preview compared them with are still in use."""
+    """Publish the definitions, unless others have taken effect since the preview."""
     with engine.transaction(LockScope.GLOBAL) as uow:
         if uow.stored_state.definitions not in (shown.current_version, definitions.version):
             raise ChangedMeanwhile(
@@ -100,7 +100,7 @@ def make_current(uow: UnitOfWork, definitions: Definitions, by: str) -> None:
     global_state.set_definitions(uow.conn, definitions.version, definitions.adapters)
     queue.review_soon(uow.conn, uow.now)
     gains_alerts = ALERT in definitions.own_workflows.keys() - uow.definitions.own_workflows.keys()
-    # A separate copy's backlog holds the original's steps, about which it tells nobody.
+    # A separate copy's backlog includes the original's steps, for which it sends no alerts.
     if gains_alerts and not uow.global_state.is_separate:
         notices.add(uow.conn, 0, [Notice(BACKLOG, "", uow.now, uow.now)])
 
@@ -111,7 +111,7 @@ def _verdict(uow: UnitOfWork, definitions: Definitions) -> AtStart:
 
 
 def _stuck_steps(uow: UnitOfWork, definitions: Definitions) -> Iterator[tuple[Change, str]]:
-    """Derive each dead letter of a changed adapter or rule in memory, under the new definitions."""
+    """Advance each dead letter of a changed adapter or rule in memory, by the new definitions."""
     found = global_state.dead_letters_of(uow.conn, adapters_touched(uow.definitions, definitions))
     catalog = Catalog(uow.conn, {**uow.catalog.compiled, definitions.version: definitions})
     proposed = replace(uow.stored_state, definitions=definitions.version)

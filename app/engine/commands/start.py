@@ -1,4 +1,4 @@
-"""Starting runs: all of a batch, or none."""
+"""Start runs. A batch is started entirely or not at all."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -30,7 +30,7 @@ from app.wording.sensitive import IS_THE_MASK
 
 Errors = dict[str, list[str]]
 _IN_BATCH = "runs.{}."
-_MOST_LOOSE_ROWS, _RUNS_AT_ONCE = 10_000, 50
+_MOST_UNPACKED_ROWS, _RUNS_AT_ONCE = 10_000, 50
 
 
 @frozen
@@ -52,10 +52,10 @@ class _Draft:
     stamp: str
     started: list[tuple[Run, bool]]
     rows: Batch
-    packed: list[bytes]  # The earlier rows, where they are many.
+    packed: list[bytes]  # The earlier rows of a large draft, packed to save memory.
 
     def add(self, rows: Batch) -> None:
-        if self.rows.size > _MOST_LOOSE_ROWS:
+        if self.rows.size > _MOST_UNPACKED_ROWS:
             self.packed.append(self.rows.packed())
             self.rows = Batch()
         self.rows.extend(rows)
@@ -72,14 +72,14 @@ def start_runs(
     field: str = _IN_BATCH,
     first: Callable[[UnitOfWork], None] | None = None,
 ) -> list[tuple[Run, bool]]:
-    """Return each run less its steps, and whether it is new.
+    """Start the runs. Return each one without its steps, and whether it is new.
 
-    `field` leads a name in an error. `first` is called in the transaction that writes the runs,
-    and may raise to refuse them.
+    `field` is the prefix of field names in errors. `first` is called in the transaction that writes
+    the runs, and may raise to refuse them.
     """
     draft, ids = None, [intent.id for intent in intents]
     if engine.store.backend.has_one_writer or len(intents) > 1:
-        # Drafted before any lock is taken, so that other writers wait only for the writing.
+        # Draft before taking any lock, so that other writers wait only for the write.
         with engine.read_only_unmasked() as uow:
             draft = _draft(uow, actor, intents, field)
         if not (ids := draft.new_ids):
@@ -98,20 +98,20 @@ def start_runs(
 
 
 def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> None:
-    """Raises as `start_runs` would against what is stored now."""
+    """Raise what `start_runs` would raise now, and start nothing."""
     with engine.read_only_unmasked() as uow:
-        known = _admit(uow, intents, _IN_BATCH)
+        known = _validate(uow, intents, _IN_BATCH)
     for intent in intents:
         if intent.id in known:
-            _same(known[intent.id], actor, intent)
+            _require_same(known[intent.id], actor, intent)
 
 
 def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
-    known, draft = _admit(uow, intents, field), _Draft(uow.stored_state.stamp, [], Batch(), [])
+    known, draft = _validate(uow, intents, field), _Draft(uow.stored_state.stamp, [], Batch(), [])
     numbers = itertools.count(-1, -1)
     for intent in intents:
         if intent.id in known:
-            draft.started.append((_same(known[intent.id], actor, intent), False))
+            draft.started.append((_require_same(known[intent.id], actor, intent), False))
         else:
             plan = uow.definitions.workflows[intent.workflow].plan
             journal = begin_run(uow, next(numbers), plan, intent, actor.name)
@@ -121,14 +121,17 @@ def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str)
     return draft
 
 
-def _admit(uow: UnitOfWork, intents: Sequence[Intent], field: str) -> dict[str, Run]:
-    """Those that exist. They are repeats even if their workflow has changed."""
+def _validate(uow: UnitOfWork, intents: Sequence[Intent], field: str) -> dict[str, Run]:
+    """Validate the new intents, and return the runs that already exist.
+
+    An intent for an existing run is a repeat, even if the workflow has changed since.
+    """
     numbers = runs.numbers_of(uow.conn, {intent.id for intent in intents})
     refused = {
-        field.format(index) + name: said
+        field.format(index) + name: messages
         for index, intent in enumerate(intents)
         if intent.id not in numbers or any(values.flaws(intent.input))
-        for name, said in errors_in(uow.definitions, intent).items()
+        for name, messages in errors_in(uow.definitions, intent).items()
     }
     if refused:
         raise Invalid(refused)
@@ -145,15 +148,15 @@ def errors_in(definitions: Definitions, intent: Intent) -> Errors:
         return {f"input{path}": [flaw]}
     workflow = definitions.workflows.get(intent.workflow)
     if workflow is None:
-        mend = suggestion(intent.workflow, definitions.workflows)
-        return {"workflow": [f"There is no such workflow. {mend}"]}
+        hint = suggestion(intent.workflow, definitions.workflows)
+        return {"workflow": [f"There is no such workflow. {hint}"]}
     if workflow.sensitive and holds_the_mask(intent.input):
         return {"input": [IS_THE_MASK]}
     validator = workflow.validator
     return validation.errors(validator, intent.input, workflow.sensitive) if validator else {}
 
 
-def _same(run: Run, actor: Actor, intent: Intent) -> Run:
+def _require_same(run: Run, actor: Actor, intent: Intent) -> Run:
     differences = {
         "initiator": run.initiator != actor.name,
         "workflow": run.workflow != intent.workflow,
@@ -168,7 +171,7 @@ def _same(run: Run, actor: Actor, intent: Intent) -> Run:
 
 
 def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiator: str) -> Journal:
-    """Settled, and not yet stored."""
+    """Create a run and advance it. The caller stores its rows."""
     confirm_by = uow.now + plan.confirm_within if plan.confirm_within else None
     # A proposal's deadline is counted from its confirmation.
     deadline = uow.now + plan.deadline if plan.deadline and not confirm_by else None

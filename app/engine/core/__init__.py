@@ -1,1 +1,1 @@
-"""Transactions, and the steps by which a run is changed inside one."""
+"""Transactions, and the code that changes a run inside one."""

@@ -1,23 +1,23 @@
-"""Adding to a run whatever policy says follows, until nothing does."""
+"""Advance a run: ask policy for its next event and add it, until there is none."""
 
 from functools import partial
 
-from app.engine.core import inputs
+from app.engine.core import attempt_log, inputs
 from app.engine.core.journal import Journal
-from app.engine.worker import metrics
 from app.policy.events import AttemptStarted, EventData, LeaseExpired
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.rules import corrections, reports, transitions, upgrades
 
 
 def advance(journal: Journal, cause: int | None = None) -> None:
+    """Add every event that is due for the run. `cause` is the event that prompted this."""
     uow = journal.uow
     if journal.may_hold_reports:
-        _add_kept_reports(journal)
+        _apply_kept_reports(journal)
     if data := transitions.time_up(journal.run, uow.now):
         cause = journal.add(None, data)
     _advance_steps(journal, cause)
-    while _release(journal, cause):
+    while _add_due_release(journal, cause):
         _advance_steps(journal, cause)
     if data := transitions.next_run_event(journal.run, uow.global_state):
         journal.add(None, data, caused_by=journal.last_event)
@@ -27,7 +27,7 @@ def advance(journal: Journal, cause: int | None = None) -> None:
 def add_report(
     journal: Journal, name: str, attempt: Attempt, observation: Observation, source: str, began: int
 ) -> None:
-    """Add what an attempt saw and all that follows. `began` is the event that began it."""
+    """Record what an attempt observed, and advance the run. `began` is its starting event."""
     ctx = journal.context(name)
     if reports.expired_lease(ctx):
         advance(journal)
@@ -48,7 +48,8 @@ def add_report(
     advance(journal, cause)
 
 
-def _add_kept_reports(journal: Journal) -> None:
+def _apply_kept_reports(journal: Journal) -> None:
+    """Apply the reports that were stored unapplied when the run was quarantined."""
     journal.may_hold_reports = False
     for began, observation in reports.kept_reports(journal.uow.events(journal.number)):
         assert isinstance(began.data, AttemptStarted)
@@ -58,15 +59,18 @@ def _add_kept_reports(journal: Journal) -> None:
 
 
 def _advance_steps(journal: Journal, cause: int | None) -> None:
-    """Each after those that its claim rests on: the links first, then the steps in their order."""
+    """Advance the compensations first, and then the forward steps in their order.
+
+    Each step then comes after the steps that its state depends on.
+    """
     steps = journal.run.steps
     for name in sorted(steps, key=lambda name: steps[name].parent is None):
         latest = cause
         while data := _next_event(journal, name):
             if isinstance(data, LeaseExpired):
                 latest = journal.add(name, data, happened_at=data.lease_until)
-                logging = partial(metrics.log_lapse, name, steps[name].adapter, data.attempt)
-                journal.uow.once_committed.append(logging)
+                log = partial(attempt_log.lease_expired, name, steps[name].adapter, data.attempt)
+                journal.uow.once_committed.append(log)
             else:
                 latest = journal.add(name, data, caused_by=latest)
 
@@ -84,7 +88,7 @@ def _next_event(journal: Journal, name: str) -> EventData | None:
     return transitions.next_step_event(ctx)
 
 
-def _release(journal: Journal, cause: int | None) -> bool:
+def _add_due_release(journal: Journal, cause: int | None) -> bool:
     for name, data in transitions.due_releases(journal.run, journal.uow.global_state):
         journal.add(name, data, caused_by=cause)
         return True

@@ -1,4 +1,4 @@
-"""Stored versions of definitions, compiled once. A version never changes, so none goes stale."""
+"""Load, compile and cache stored definitions. A version never changes, so none goes stale."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _NONE = Definitions({}, {}, {}, {})
 
 @dataclass(frozen=True)
 class Binding:
-    """An adapter version with the env() values of a send: together they fix its endpoints."""
+    """An adapter version and the env() values of a send. Together they fix its endpoints."""
 
     adapter: Adapter
     variables: Mapping[str, str]

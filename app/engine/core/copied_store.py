@@ -1,4 +1,4 @@
-"""The writing transaction of a copied store, which takes new runs and changes no others."""
+"""The write transaction of a copied store. It accepts new runs and changes no existing one."""
 
 from functools import cached_property
 
@@ -17,7 +17,7 @@ class StoreHeld(CounterfoilError):
 
 
 class CopiedStoreWork(UnitOfWork):
-    """Refuses the commit if a request added an event to a run, so that no caller can forget to."""
+    """Refuses to commit if an existing run got an event, so that no caller has to check."""
 
     @cached_property
     def _last_events(self) -> dict[Journal, int]:
@@ -29,7 +29,7 @@ class CopiedStoreWork(UnitOfWork):
         return journal
 
     def find(self, run_id: str) -> Journal:
-        """A run that is missing may be one of the original's, so the caller should ask again."""
+        """Refuse if the run is missing. The original may have it, so the caller should retry."""
         if (journal := super().find(run_id)) is None:
             raise StoreHeld
         return journal

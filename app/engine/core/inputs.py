@@ -1,4 +1,4 @@
-"""Building a step's input, and holding it against the policy rules."""
+"""Build a step's input from its template, and evaluate the policy rules against it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ from app.policy.model.enums import ErrorCode
 from app.policy.model.run import Run
 from app.policy.model.step import RuleMatch, Step
 from app.policy.privacy import redaction
-from app.policy.rules import corrections, dependencies, upgrades
+from app.policy.rules import corrections, dependencies, references, upgrades
 
 _PURGED = "retention has removed the run's data"
 
@@ -31,7 +31,7 @@ def run_scope(run: Run) -> dict[str, Any]:
 def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
     run = journal.run
     parent = run.steps[step.parent] if step.parent else None
-    # A withdrawal or a release goes by the input that its effect was made with.
+    # A withdrawal or a release uses the input that its effect was made with.
     made_with = parent if parent and parent.input else None
     given = run.input_after(made_with.corrections) if made_with else run.current_input
     if _template(journal, step) is None:
@@ -45,7 +45,7 @@ def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
                 given = journal.keep(whole)
         return InputBuilt(given)
     try:
-        value = rendered(journal, step, _kept(journal, "input", given))
+        value = rendered(journal, step, _if_retained(journal, "input", given))
     except RenderError as error:
         detail = redaction.excerpt(str(error.within("input")), ())
         detail = f"{_PURGED}; {detail}" if run.purged else detail
@@ -57,7 +57,7 @@ def follow_correction(journal: Journal, step: Step) -> InputCorrected:
     try:
         value = corrected(journal, step, journal.payload(journal.run.current_input))
     except RenderError:
-        return corrections.following(step, None)  # Building it afresh then says what is wrong.
+        return corrections.following(step, None)  # The next build reports the error.
     return corrections.following(step, journal.keep(value))
 
 
@@ -70,9 +70,9 @@ def recheck(journal: Journal, ctx: StepContext) -> InputRechecked:
 
 
 def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
-    """Return the step's input once it takes in a corrected input of its run."""
+    """Return the step's input with a correction of the run's input applied to it."""
     after = rendered(journal, step, {"input": run_input})
-    earlier = _kept(journal, "input", journal.run.input_after(step.corrections))
+    earlier = _if_retained(journal, "input", journal.run.input_after(step.corrections))
     try:
         before = rendered(journal, step, earlier)
     except RenderError:
@@ -81,7 +81,7 @@ def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
 
 
 def rendered(journal: Journal, step: Step, names: Mapping[str, Any]) -> Any:
-    """Return what the step's template gives. `names` has the run's `input`, unless it is purged."""
+    """Render the step's template. `names` holds the run's `input`, unless that is purged."""
     run, template = journal.run, _template(journal, step)
     if "input" in names:
         names = {"input": with_integers(journal.workflow.document.get("input"), names["input"])}
@@ -89,11 +89,9 @@ def rendered(journal: Journal, step: Step, names: Mapping[str, Any]) -> Any:
         return names.get("input")
     scope = {"steps": _Steps(journal), "run": run_scope(run), **names}
     if step.parent:
-        evidence = run.steps[step.parent].evidence
-        scope["reference"] = step.target
-        # A result describes the first reply, and so says nothing about a duplicate.
-        if evidence.result and evidence.references[:1] == (step.target,):
-            scope |= _kept(journal, "result", evidence.result)
+        scope["reference"], result = references.compensated_effect(run, step)
+        if result:
+            scope |= _if_retained(journal, "result", result)
     value = value_of(template, scope)
     for path, flaw in values.flaws(value):
         raise RenderError(flaw, path.lstrip("."))
@@ -118,14 +116,17 @@ def evaluate_rules(journal: Journal, step: Step) -> RulesEvaluated:
     return RulesEvaluated(definitions.rule_versions[step.adapter], tuple(matches))
 
 
-def _kept(journal: Journal, name: str, digest: str) -> dict[str, Any]:
-    """What retention has removed is undefined, so that nothing is built from its lack."""
+def _if_retained(journal: Journal, name: str, digest: str) -> dict[str, Any]:
+    """Return `{name: payload}`, or nothing if retention has removed the payload.
+
+    The name is then undefined in expressions, so that no input is built from a missing value.
+    """
     value = journal.payload(digest)
     return {} if value is None and journal.run.purged else {name: value}
 
 
 class _Steps(Mapping[str, Any]):
-    """`steps` in an expression. Payloads are read only for the steps that it names."""
+    """The value of `steps` in an expression. It reads payloads only for the steps named."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -134,13 +135,12 @@ class _Steps(Mapping[str, Any]):
         run = self._journal.run
         step = run.steps[name]
         found: dict[str, Any] = {"key": run.key(step)}
-        references = step.evidence.references
-        if standing := dependencies.kept_references(run, step) or references:
-            found["reference"] = standing[0]
-            if step.evidence.result and standing[0] == references[0]:
-                found |= _kept(self._journal, "result", step.evidence.result)
+        if (reference := references.reference_for_other_steps(run, step)) is not None:
+            found["reference"] = reference
+        if result := references.result_for(step, reference):
+            found |= _if_retained(self._journal, "result", result)
         if step.input:
-            found |= _kept(self._journal, "input", step.input)
+            found |= _if_retained(self._journal, "input", step.input)
         return found
 
     def __iter__(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""One run inside a transaction. Adding an event is the only way to change it."""
+"""A `Journal` holds one run inside a transaction. The run is changed by adding events to it."""
 
 import math
 import weakref
@@ -31,7 +31,7 @@ _MODES = {mode: mode.value for mode in Mode}  # A driver binds a plain string mu
 
 
 class Snapshot(NamedTuple):
-    """A run as one commit left it."""
+    """A run as a commit left it, kept in memory so that the next commit need not load it."""
 
     run: Run
     last_event: int
@@ -43,7 +43,8 @@ class Snapshot(NamedTuple):
 
 class Journal:
     def __init__(self, uow: "UnitOfWork", number: int, run: Run, last_event: int) -> None:
-        # The desk holds its journals. A cycle would leave every batch to the garbage collector.
+        # The unit of work holds its journals. A reference cycle would leave every batch to the
+        # garbage collector.
         self.uow: UnitOfWork = weakref.proxy(uow)
         self.number, self.run, self.last_event = number, run, last_event
         self.saved: dict[str, tuple[Step, StepColumns, float]] = {}
@@ -64,15 +65,17 @@ class Journal:
         return journal
 
     @classmethod
-    def resumed(cls, uow: "UnitOfWork", number: int, left: Snapshot) -> "Journal":
-        journal = cls(uow, number, left.run, left.last_event)
-        journal.saved, journal._stats_by_step = left.saved.copy(), left.stats_by_step.copy()
+    def resumed(cls, uow: "UnitOfWork", number: int, snapshot: Snapshot) -> "Journal":
+        journal = cls(uow, number, snapshot.run, snapshot.last_event)
+        journal.saved, journal._stats_by_step = snapshot.saved.copy(), snapshot.stats_by_step.copy()
         return journal
 
     def snapshot(self) -> Snapshot | None:
-        """Without an event, rows change only by a renewed lease, or by a review.
+        """Return a snapshot of the run, or None if its rows could change unnoticed.
 
-        A review falls due at a row's `review_at`, or comes with a new stamp on the conditions.
+        Rows change without an event in two ways. One is a renewed lease, so a run with several
+        calls in flight gets no snapshot. The other is a review, which falls due at a row's
+        `review_at` or comes with a new stamp on the global state, so the snapshot records both.
         """
         good_until, calls_in_flight = math.inf, 0
         for step, columns, _ in self.saved.values():
@@ -133,11 +136,12 @@ class Journal:
         return self._stats_by_step.get(name) or step_stats.begin(self.run)
 
     def renew(self, name: str, lease_until: float) -> None:
-        """A heartbeat is the one change that is no event."""
+        """Extend a step's lease. This is the only change that is not recorded as an event."""
         step = replace(self.run.steps[name], lease_until=lease_until)
         self.run = replace(self.run, steps={**self.run.steps, name: step})
 
     def keep(self, value: Any, digest: str | None = None) -> str:
+        """Store a payload with the run, and return its digest."""
         digest = digest or values.digest(value)
         if self._known.get(digest) is None:
             self._known[digest] = self._new_payloads[digest] = value
@@ -149,7 +153,7 @@ class Journal:
         return self._known[digest]
 
     def rows(self) -> Batch:
-        """What has changed since the last call."""
+        """Return the rows that have changed since the last call."""
         batch = Batch()
         if self._events:
             batch.add_run(self.number, self.run, self._events)
@@ -163,7 +167,7 @@ class Journal:
             if old_columns and old_columns.is_quarantined and not self.is_settled:
                 columns = old_columns  # A note must not hide that a report is still to be applied.
             elif review_at is not None and review_at <= self.uow.now:
-                columns = columns._replace(review_at=review_at)  # That review is still owed.
+                columns = columns._replace(review_at=review_at)  # That review is still due.
             if step is old and columns == old_columns and name not in touched:
                 continue
             if old is None or step.revision != old.revision:
@@ -174,40 +178,41 @@ class Journal:
                 batch.add_effects(self.number, step, step.evidence.references)
             self.saved[name] = (step, columns, changed_at)
         if before is not None:
-            batch.add_notices(self.number, outbox.of_change(self, before, self._events))
+            notices = outbox.of_change(self.uow, self.run, before, self.saved, self._events)
+            batch.add_notices(self.number, notices)
         self._events, self._new_payloads = [], {}
         return batch
 
 
 def columns_of(ctx: StepContext) -> StepColumns:
-    stands, step = worklist_status(ctx), ctx.step
+    status, step = worklist_status(ctx), ctx.step
     lane = None
-    if stands.upcoming is not None:
-        query = queue.CHECKS if stands.upcoming.requested_action else queue.QUERIES
-        lane = queue.WRITES if stands.upcoming.kind is Kind.WRITE else query
-    reason, family = worklist.reason_for(ctx, stands.dead) if stands.category else (None, None)
+    if status.upcoming is not None:
+        query = queue.CHECKS if status.upcoming.requested_action else queue.QUERIES
+        lane = queue.WRITES if status.upcoming.kind is Kind.WRITE else query
+    reason, family = worklist.reason_for(ctx, status.dead) if status.category else (None, None)
     is_made = step.evidence.references and not step.evidence.in_doubt
     return StepColumns(
-        stands.state,
+        status.state,
         step.ending,
-        stands.category,
-        stands.dead,
+        status.category,
+        status.dead,
         None if is_made and step.error is not ErrorCode.PARTLY_REFUSED else step.error,
         _URGENCY[ctx.contract.consequence],
         lane,
-        stands.next_at,
-        stands.review_at,
-        stands.deadline,
-        stands.deadline_near,
+        status.next_at,
+        status.review_at,
+        status.deadline,
+        status.deadline_near,
         _MODES[ctx.contract.mode],
-        stands.category is not None and worklist.is_retryable(ctx),
+        status.category is not None and worklist.is_retryable(ctx),
         reason,
         family,
-        _doubted_at(step) if stands.state is State.UNKNOWN else None,
+        _in_doubt_since(step) if status.state is State.UNKNOWN else None,
     )
 
 
-def _doubted_at(step: Step) -> float | None:
-    """Since when an effect may have existed. No repeat, lookup or command moves it."""
-    quiet = (doubt.may_send_until for doubt in step.evidence.doubts)
-    return step.writes.first_sent_at or min(quiet, default=None)
+def _in_doubt_since(step: Step) -> float | None:
+    """Return since when an effect may have existed. Repeats, lookups and commands leave it."""
+    ends = (doubt.may_send_until for doubt in step.evidence.doubts)
+    return step.writes.first_sent_at or min(ends, default=None)

@@ -1,4 +1,4 @@
-"""Recording what a destination reports unasked."""
+"""Record the callbacks that destinations send to Counterfoil."""
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
@@ -32,7 +32,7 @@ def receive_callback(
     headers: Mapping[str, str],
     environment: Mapping[str, str],
 ) -> CallbackStatus:
-    """The signature is checked before any lock is taken."""
+    """Verify a callback and record it. The signature is checked before any lock is taken."""
     with engine.read_only() as uow:
         defined = uow.definitions.adapters.get(adapter)
     if defined is None or defined.callback is None:
@@ -53,13 +53,11 @@ def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
             ):
                 break
         else:
-            if restore.pauses_all_writes(
-                uow.global_state
-            ):  # Its run may be lost, and yet be submitted again.
+            if restore.pauses_all_writes(uow.global_state):
+                # The restore may have lost the key's run, and that run may be submitted again.
                 raise NotYet("The store is being restored, and lacks this key. Send it again.")
-            return (
-                CallbackStatus.IGNORED
-            )  # A key is committed before it is sent, so it is not ours.
+            # Every key is committed before it is sent, so this one is not ours.
+            return CallbackStatus.IGNORED
         if message.flaw:
             raise Unreadable(f"{message.flaw} Nothing was recorded.")
         for event in runs.load_events(uow.conn, journal.number):

@@ -1,4 +1,4 @@
-"""A job's guard: committing a write's identity for it, and recording what it then reports."""
+"""Serve the guards of external jobs: start an attempt for a job, and record its report."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -26,14 +26,14 @@ from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules import external_jobs
-from app.policy.rules.external_jobs import GuardDecision, GuardVerdict
+from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
 from app.storage.runtime import runs
 from app.storage.store import LockScope
 from app.wording import guards as words
 
 T = TypeVar("T")
-# Puts the answer into words inside the transaction, so that it describes the run that was judged.
+# Builds the response inside the transaction, so that it describes the run as it was decided on.
 View = Callable[[Journal, str, GuardDecision, Attempt | None], T]
 
 
@@ -54,60 +54,47 @@ class Guard:
 def begin(
     engine: Engine, guard: Guard, step: str | None, intent: Intent | None, view: View[T]
 ) -> T:
-    """Rule 1. With an intent, the run is started first unless it has been."""
+    """Decide whether the job may send, and if so commit its attempt first (rule 1).
+
+    With an intent, this starts the run unless it exists.
+    """
     if intent is not None:
         with engine.read_only() as uow:
             _check_before_starting(uow, guard, step, intent)
         start_runs(engine, guard.actor, [intent], field="")
     with engine.transaction(LockScope.RUN) as uow:
         journal = visible_run(uow, guard.actor, guard.run)
-        name = _guarded(journal.run, uow, guard.actor, step)
+        name = _guarded_step(journal.run, uow, guard.actor, step)
         advance(journal)
         if journal.run.steps[name].writes.count and (own := _attempt_of(journal, guard)):
             if own.lease.step != name:
                 raise IdInUse(words.OTHER_STEP)
-            # The first answer was lost, or this is a copy of the request that came late.
-            attempt = own.lease.attempt
-            is_live = external_jobs.may_still_send(journal.context(name), attempt)
-            return view(
-                journal,
-                name,
-                GuardDecision(GuardVerdict.SEND if is_live else GuardVerdict.SPENT),
-                attempt,
+            decision = external_jobs.decide_repeated_request(
+                journal.context(name), own.lease.attempt
             )
-        return view(journal, name, *_admit(journal, name, guard))
+            return view(journal, name, decision, own.lease.attempt)
+        return view(journal, name, *_decide_and_start(journal, name, guard))
 
 
 def report(engine: Engine, guard: Guard, job_report: JobReport, view: View[T]) -> T:
-    """Rule 6: kept however late it comes, and once however often."""
+    """Record a job's report, however late it comes, and only once (rule 6)."""
     with engine.transaction(LockScope.RUN) as uow:
-        journal, own = _own(uow, guard)
+        journal, own = _require_attempt(uow, guard)
         name, attempt = own.lease.step, own.lease.attempt
         if not own.is_reported:
             adapter = uow.catalog.binding(attempt.binding).adapter
             attempt_result = result_of_report(job_report, adapter, guard.environment, uow.now)
             record(journal, guard.worker_identity, Report(own.lease, attempt_result))
-            metrics.job_ended(
-                uow,
-                guard.worker_identity.name,
-                name,
-                adapter.contract.adapter,
-                attempt,
-                attempt_result.observation,
-            )
+            by, observation = guard.worker_identity.name, attempt_result.observation
+            metrics.job_ended(uow, by, name, adapter.contract.adapter, attempt, observation)
         advance(journal)
-        decision = external_jobs.decide(journal.context(name))
-        if decision.verdict is GuardVerdict.SEND:
-            decision = GuardDecision(
-                GuardVerdict.WAIT, until=uow.now
-            )  # That is for another guard to ask.
-        return view(journal, name, decision, None)
+        return view(journal, name, external_jobs.decide_after_report(journal.context(name)), None)
 
 
 def overrun(engine: Engine, guard: Guard) -> float:
-    """Records that the block is still running. Returns the seconds until it must say so again."""
+    """Record that the job is still running. Return the seconds until it must say so again."""
     with engine.transaction(LockScope.RUN) as uow:
-        journal, own = _own(uow, guard)
+        journal, own = _require_attempt(uow, guard)
         lease = own.lease
         if not own.is_reported:
             advance(journal)
@@ -116,7 +103,9 @@ def overrun(engine: Engine, guard: Guard) -> float:
         return external_jobs.next_notice_at(lease.attempt, uow.now) - uow.now
 
 
-def _admit(journal: Journal, name: str, guard: Guard) -> tuple[GuardDecision, Attempt | None]:
+def _decide_and_start(
+    journal: Journal, name: str, guard: Guard
+) -> tuple[GuardDecision, Attempt | None]:
     ctx = journal.context(name)
     decision = external_jobs.decide(ctx)
     if decision.upcoming is None:
@@ -124,13 +113,13 @@ def _admit(journal: Journal, name: str, guard: Guard) -> tuple[GuardDecision, At
     endpoint = Claimer(journal.uow, guard.worker_identity).endpoint(ctx)
     if change := account_change(ctx, endpoint.account):
         advance(journal, journal.add(name, change, guard.worker_identity.name))
-        return _admit(journal, name, guard)
-    return decision, _commit(
+        return _decide_and_start(journal, name, guard)
+    return decision, _start_attempt(
         journal, ctx, decision.upcoming, guard, endpoint.binding, endpoint.account
     )
 
 
-def _commit(
+def _start_attempt(
     journal: Journal,
     ctx: StepContext,
     upcoming: NextAttempt,
@@ -142,27 +131,23 @@ def _commit(
     request = journal.keep(vars(Request("EXTERNAL", "", {}, given)))
     attempt = replace(attempt_for(ctx, upcoming, binding, account, request), guard=guard.id)
     began = AttemptStarted(attempt, external_jobs.lease_until(attempt))
-    journal.add(
-        ctx.step.name,
-        began,
-        guard.worker_identity.name,
-        upcoming.requested_action.event if upcoming.requested_action else None,
-    )
+    cause = upcoming.requested_action.event if upcoming.requested_action else None
+    journal.add(ctx.step.name, began, guard.worker_identity.name, cause)
     return attempt
 
 
 def _check_before_starting(uow: UnitOfWork, guard: Guard, step: str | None, intent: Intent) -> None:
-    """A guard on the wrong workflow would otherwise have a worker make the call."""
+    """Refuse a guard on the wrong workflow, or a worker would make the call once it started."""
     workflow = uow.definitions.workflows.get(intent.workflow)
     if workflow is not None and not runs.numbers_of(uow.conn, [intent.id]):
         plan, who = workflow.plan, guard.actor
         steps = {name: Step(name, planned.adapter) for name, planned in plan.steps.items()}
         run = Run(intent.id, plan.workflow, plan.version, "", who.name, False, 0.0, steps=steps)
-        _guarded(run, uow, who, step)
+        _guarded_step(run, uow, who, step)
 
 
-def _guarded(run: Run, uow: UnitOfWork, actor: Actor, name: str | None) -> str:
-    """The step that is named, or else the run's only external one."""
+def _guarded_step(run: Run, uow: UnitOfWork, actor: Actor, name: str | None) -> str:
+    """Return the named step, or else the run's only external step, if the actor may guard it."""
     if name is not None and name not in run.steps:
         raise Invalid({"step": [f"The run has no such step. {suggestion(name, run.steps)}"]})
     names = [step.name for step in run.forward] if name is None else [name]
@@ -176,20 +161,20 @@ def _guarded(run: Run, uow: UnitOfWork, actor: Actor, name: str | None) -> str:
 
 
 @dataclass(frozen=True)
-class _Begun:
+class _GuardAttempt:
     lease: Lease
     is_reported: bool
 
 
-def _own(uow: UnitOfWork, guard: Guard) -> tuple[Journal, _Begun]:
+def _require_attempt(uow: UnitOfWork, guard: Guard) -> tuple[Journal, _GuardAttempt]:
     journal = visible_run(uow, guard.actor, guard.run)
     if own := _attempt_of(journal, guard):
         return journal, own
     raise NotFound(words.NO_ATTEMPT)
 
 
-def _attempt_of(journal: Journal, guard: Guard) -> _Begun | None:
-    """Only the account that began an attempt can speak for it."""
+def _attempt_of(journal: Journal, guard: Guard) -> _GuardAttempt | None:
+    """Find the guard's attempt. Only the account that started an attempt may use it."""
     found = None
     for event in runs.load_events(journal.uow.conn, journal.number):
         match event.data:
@@ -201,5 +186,5 @@ def _attempt_of(journal: Journal, guard: Guard) -> _Begun | None:
                     journal.number, step.name, step.adapter, event.id, attempt, lease_until
                 )
             case AttemptReported(attempt) if found and attempt.guard == guard.id:
-                return _Begun(found, is_reported=True)
-    return _Begun(found, is_reported=False) if found else None
+                return _GuardAttempt(found, is_reported=True)
+    return _GuardAttempt(found, is_reported=False) if found else None

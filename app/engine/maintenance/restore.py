@@ -1,4 +1,4 @@
-"""Backing up, restoring, lifting a restore's pause, and saying what a copied store is."""
+"""Back up and restore a store, lift the pause after a restore, and declare what a copy is."""
 
 import math
 from collections.abc import Callable
@@ -42,18 +42,21 @@ class Restored:
     since: float
     until: float
     steps_in_doubt: int
-    accounts: list[str]  # Those that are enabled, whatever was decided in the lost interval.
+    accounts: list[str]  # Those enabled now, whatever was decided in the lost interval.
     tokens: list[Token]
 
 
 def back_up(database: str | Path, file: Path, by: str, clock: Clock = None) -> tuple[float, int]:
-    """Its time, and its rows. An older store is not migrated, so this can precede an upgrade."""
+    """Write a backup, and return its time and its number of rows.
+
+    An older store is not migrated, so a backup can be made before an upgrade.
+    """
     with as_it_is(database) as source:
         with reporting(source.name), source.read() as conn:
-            # Before the snapshot, so that whatever it lacks is later than this.
+            # Read the time before the snapshot, so that everything it lacks is later.
             since = clock() if clock else source.now(conn)
             if (copied_at := locations.copied_at(conn, source.location(conn))) is not None:
-                since = min(since, copied_at)  # The original may have gone on from there.
+                since = min(since, copied_at)  # The original may have run on since then.
             has_audit = inspect(conn).has_table("audit")
         rows = backups.write(source, file, since)
         try:
@@ -62,7 +65,7 @@ def back_up(database: str | Path, file: Path, by: str, clock: Clock = None) -> t
                     audit.add(conn, since, Audited.BACKED_UP, by, str(file))
         except StoreUnavailable as error:
             raise CounterfoilError(
-                f"{file} is whole, but is not in the audit list. {error}"
+                f"{file} is complete, but the backup could not be added to the audit list. {error}"
             ) from None
     return since, rows
 
@@ -70,7 +73,7 @@ def back_up(database: str | Path, file: Path, by: str, clock: Clock = None) -> t
 def restore(
     file: Path, database: str | Path, by: str, keep_access: bool | None = None, clock: Clock = None
 ) -> Restored:
-    """The store appears whole and already paused, or not at all."""
+    """Restore a backup. The store appears complete and already paused, or not at all."""
     with backups.restoring(file, database) as (store, since, its_clock):
         return declare(Engine(store, clock or its_clock), by, since, keep_access, file)
 
@@ -82,9 +85,12 @@ def declare(
     keep_access: bool | None = None,
     file: Path | None = None,
 ) -> Restored:
-    """Only a backup knows its time. Any other copy is as old as its last event, or older."""
+    """Record that the store was restored, and pause it.
+
+    Only a backup knows when it was made. Any other copy is as old as its last event, or older.
+    """
     with engine.transaction(LockScope.GLOBAL) as uow:
-        access = _settle_access(uow, keep_access, by)
+        access = _keep_or_revoke_access(uow, keep_access, by)
         found = uow.stored_state
         if file is None:
             since = min(last_known_at(uow.conn), since or math.inf)
@@ -95,7 +101,7 @@ def declare(
         until = max(uow.now, since)
         global_state.add_restore(uow.conn, since, until, definitions)
         source = str(file or "a copy made by other means")
-        detail = {"since": _written(since), "until": _written(until), "access": access}
+        detail = {"since": _format_time(since), "until": _format_time(until), "access": access}
         audit.add(uow.conn, uow.now, Audited.RESTORED, by, None, source=source, **detail)
         forget_who_was_here(uow.conn)
         locations.release(uow.conn, uow.now)
@@ -116,7 +122,7 @@ def declare_moved(engine: Engine, by: str) -> None:
 def declare_separate(engine: Engine, by: str, keep_access: bool | None = None) -> Access:
     """Make a copy a store of its own, which sends nothing for the runs that it has so far."""
     with engine.transaction(LockScope.GLOBAL) as uow:
-        access = _settle_access(uow, keep_access, by)
+        access = _keep_or_revoke_access(uow, keep_access, by)
         audit.add(uow.conn, uow.now, Audited.STORE_SEPARATED, by, None, access=access)
         forget_who_was_here(uow.conn)
         notices.remove_all(uow.conn)
@@ -130,7 +136,7 @@ def declare_separate(engine: Engine, by: str, keep_access: bool | None = None) -
 
 
 def pausing(engine: Engine) -> Restored | None:
-    """What an admin should see before lifting the pause."""
+    """Return what an admin should see before lifting a restore's pause, if there is one."""
     with engine.read_only() as uow:
         held = [each for each in uow.stored_state.restores if each.lifted_at is None]
         return _restored(uow, min(each.since for each in held), held[-1].at) if held else None
@@ -144,17 +150,24 @@ def lift(engine: Engine, by: str) -> None:
 
 
 def _after_restores(uow: UnitOfWork) -> float:
-    """A clock that is behind the lost store's must not leave that store's runs out."""
+    """Return the time at which to lift a pause: now, or the latest restore if that is later.
+
+    Otherwise a clock that is behind the lost store's would leave out that store's last runs.
+    """
     return max((uow.now, *(each.at for each in uow.stored_state.restores)))
 
 
-def _review_all(engine: Engine, marked_at: float) -> None:
-    while (at := run_timers(engine)) is not None and at <= marked_at:
+def _review_all(engine: Engine, due_at: float) -> None:
+    while (at := run_timers(engine)) is not None and at <= due_at:
         pass
 
 
-def _settle_access(uow: UnitOfWork, keep: bool | None, by: str) -> str:
-    """Neither way can be the default. One lets a revoked token in, and one keeps lost runs out."""
+def _keep_or_revoke_access(uow: UnitOfWork, keep: bool | None, by: str) -> str:
+    """Keep or revoke all tokens and passwords, as the admin chose.
+
+    There is no safe default. Keeping them may let a revoked token in, and revoking them stops
+    programs from submitting their lost runs again.
+    """
     names = {each.account for each in accounts.list_tokens(uow.conn) if each.revoked_at is None}
     names |= {each.name for each in accounts.list_accounts(uow.conn) if each.password_hash}
     if keep is None and names:
@@ -178,5 +191,5 @@ def _access(uow: UnitOfWork) -> Access:
     return Access(names, live)
 
 
-def _written(at: float) -> str:
+def _format_time(at: float) -> str:
     return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M:%S} UTC"

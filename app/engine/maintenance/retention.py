@@ -1,4 +1,4 @@
-"""Retention: passes over the runs, a small batch at a time. Any number may run at once."""
+"""Remove the data of old runs, a small batch at a time. Several processes may do so at once."""
 
 from collections.abc import Sequence
 
@@ -17,17 +17,17 @@ from app.wording.phrases import span
 
 _MOST_AT_ONCE = 25
 _BETWEEN_BATCHES = 0.1
-_LONGEST_REST = 3600.0
+_LONGEST_INTERVAL = 3600.0
 
 
 class Purger:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._after = self._removed = 0
-        self._rested_at = 0.0
+        self._ran_at = 0.0
 
     def due_at(self, uow: UnitOfWork) -> float | None:
-        """None while retention is off, or waits for an admin after a restore or a copy."""
+        """Return None while retention is off, or waits for an admin after a restore or a copy."""
         age = uow.definitions.retention
         if (
             age is None
@@ -35,11 +35,13 @@ class Purger:
             or copies.keeps_runs_as_they_are(uow.global_state)
         ):
             return None
-        return self._rested_at + (_BETWEEN_BATCHES if self._after else min(age / 10, _LONGEST_REST))
+        return self._ran_at + (
+            _BETWEEN_BATCHES if self._after else min(age / 10, _LONGEST_INTERVAL)
+        )
 
     def advance(self) -> float | None:
-        """One batch. Returns when the next is due."""
-        self._rested_at = self._engine.clock()
+        """Purge one batch, and return when the next is due."""
+        self._ran_at = self._engine.clock()
         with self._engine.read_only() as uow:
             age = uow.definitions.retention
             if age is None or copies.keeps_runs_as_they_are(uow.global_state):
@@ -54,7 +56,7 @@ class Purger:
             self._removed += removed
         if after is None:
             self._end_pass(age)
-        self._rested_at = self._engine.clock()
+        self._ran_at = self._engine.clock()
         return self.due_at(uow)
 
     def _end_pass(self, age: float) -> None:
@@ -68,14 +70,14 @@ class Purger:
 
 
 def _purge(uow: UnitOfWork, numbers: Sequence[int]) -> int:
-    """Policy is asked under each run's lock, and under the setting as it then stands."""
+    """Purge the runs that policy allows, asking under each run's lock and the current setting."""
     age, rewritten = uow.definitions.retention, {}
     uow.fetch(numbers)
     for number in numbers:
         try:
             events, journal = runs.load_events(uow.conn, number), uow.journal(number)
         except (ValueError, KeyError):
-            continue  # It cannot be read, which `verify` reports. The others must not wait on it.
+            continue  # `verify` reports an unreadable run. It must not hold up the others.
         if age is not None and may_purge(journal.run, events[-1], uow.global_state, age):
             journal.add(None, RunPurged())
             bare = ((event, scrubbed(event.data)) for event in events)

@@ -1,4 +1,4 @@
-"""Rebuilds every run from its events, and compares that with the stored rows."""
+"""Rebuild every run from its events, and compare the result with the stored rows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -45,7 +45,7 @@ class Rebuilt:
     run: Run
     stats_by_step: dict[str, StepStats]
     changed_at: dict[str, float]
-    references: set[tuple[str, str]] = field(default_factory=set)  # Each step's, even former ones.
+    references: set[tuple[str, str]] = field(default_factory=set)  # Includes former ones.
     payloads: set[str] = field(default_factory=set)
 
 
@@ -55,28 +55,28 @@ def rebuild(run_id: str, events: Sequence[Event], global_state: GlobalState) -> 
         raise ValueError("the first event does not start a run")
     run = apply.start(run_id, first, global_state.plan(first.data.version))
     stats_by_step = dict.fromkeys(run.steps, step_stats.begin(run))
-    made = Rebuilt(
+    rebuilt = Rebuilt(
         run, stats_by_step, dict.fromkeys(run.steps, first.learned_at), payloads={run.input}
     )
     for event in events[1:]:
-        _add(made, event, global_state)
-    return made
+        _add(rebuilt, event, global_state)
+    return rebuilt
 
 
-def _add(made: Rebuilt, event: Event, global_state: GlobalState) -> None:
-    before, name = made.run, event.step
-    made.run = apply.apply(before, event)
+def _add(rebuilt: Rebuilt, event: Event, global_state: GlobalState) -> None:
+    before, name = rebuilt.run, event.step
+    rebuilt.run = apply.apply(before, event)
     if isinstance(event.data, RunPurged):
-        made.payloads.clear()
-    made.payloads.update(filter(None, _digests_in(event.data)))
+        rebuilt.payloads.clear()
+    rebuilt.payloads.update(filter(None, _digests_in(event.data)))
     if name is None:
         return
-    so_far = made.stats_by_step.get(name) or step_stats.begin(before)
-    made.stats_by_step[name] = step_stats.after(so_far, event, before, global_state)
-    step, old = made.run.steps[name], before.steps.get(name)
+    so_far = rebuilt.stats_by_step.get(name) or step_stats.begin(before)
+    rebuilt.stats_by_step[name] = step_stats.after(so_far, event, before, global_state)
+    step, old = rebuilt.run.steps[name], before.steps.get(name)
     if old is None or step.revision != old.revision:
-        made.changed_at[name] = event.learned_at
-    made.references.update((name, reference) for reference in step.evidence.references)
+        rebuilt.changed_at[name] = event.learned_at
+    rebuilt.references.update((name, reference) for reference in step.evidence.references)
 
 
 def _digests_in(data: EventData) -> Iterator[str | None]:
@@ -94,15 +94,15 @@ def _digests_in(data: EventData) -> Iterator[str | None]:
 
 
 # Of a step's derived columns, these follow from the events whatever the time and the definitions.
-_LASTING = ("state", "ending", "error", "doubted_at")
+_FROM_EVENTS_ALONE = ("state", "ending", "error", "doubted_at")
 # No review brings these up to date once a step has ended.
 _BY_DEFINITIONS = ("urgency", "mode", "retryable", "lane", "next_at")
-_AT_REST = tuple(name for name in StepColumns._fields if name != "review_at")
-_ONCE_ENDED = tuple(name for name in _AT_REST if name not in _BY_DEFINITIONS)
+_ONCE_REVIEWED = tuple(name for name in StepColumns._fields if name != "review_at")
+_ONCE_ENDED = tuple(name for name in _ONCE_REVIEWED if name not in _BY_DEFINITIONS)
 
 
 class Difference(NamedTuple):
-    """Values, references and digests are left out, since they may give users' data away."""
+    """A mismatch. It names no value, reference or digest, since those may reveal users' data."""
 
     run: str | None
     step: str | None
@@ -173,12 +173,12 @@ def _of_run(uow: UnitOfWork, rows: Rows, kept: Mapping[str, bool]) -> Found:
         yield None, "events", f"event {missing} is missing"
         return
     events = runs.events_of(rows.events)
-    made = rebuild(rows.run.id, events, uow.global_state)
-    yield from _of_run_row(rows.run._mapping, made.run, len(events))
-    yield from _of_steps(uow, rows, made, events)
-    yield from _of_references(rows, made)
-    for digest in sorted({*kept, *made.payloads}):
-        if digest not in made.payloads:
+    rebuilt = rebuild(rows.run.id, events, uow.global_state)
+    yield from _of_run_row(rows.run._mapping, rebuilt.run, len(events))
+    yield from _of_steps(uow, rows, rebuilt, events)
+    yield from _of_references(rows, rebuilt)
+    for digest in sorted({*kept, *rebuilt.payloads}):
+        if digest not in rebuilt.payloads:
             yield None, "payloads", "one should not be there"
         elif not kept.get(digest):
             fault = "has been changed" if digest in kept else "is missing"
@@ -195,60 +195,60 @@ def _of_run_row(row: Mapping[Any, Any], run: Run, last_event: int) -> Found:
     same = ("workflow", "initiator", "input", "test", "started_at", "state")
     columns = {name: getattr(run, name) for name in same}
     columns |= {"handled": run.handled_by is not None, "last_event": last_event}
-    yield from _unlike(None, "runs", row, columns)
+    yield from _compare(None, "runs", row, columns)
     stored = codec.load_run(row["facts"], *(row[name] for name in codec.OF_RUN))
-    yield from _unlike(None, "runs", vars(stored), vars(replace(run, steps={})), "facts.")
+    yield from _compare(None, "runs", vars(stored), vars(replace(run, steps={})), "facts.")
 
 
-def _of_steps(uow: UnitOfWork, rows: Rows, made: Rebuilt, events: list[Event]) -> Found:
+def _of_steps(uow: UnitOfWork, rows: Rows, rebuilt: Rebuilt, events: list[Event]) -> Found:
     stored = {row.name: row._mapping for row in rows.steps}
-    for name in stored.keys() - made.run.steps.keys():
+    for name in stored.keys() - rebuilt.run.steps.keys():
         yield name, "steps", "the row should not be there"
     is_reviewed = all(row.review_at is None or row.review_at > uow.now for row in rows.steps)
     is_reviewed &= not copies.keeps_runs_as_they_are(uow.global_state)
     is_quarantined = any(isinstance(event.data, RunQuarantined) for event in events)
-    for position, (name, step) in enumerate(made.run.steps.items()):
+    for position, (name, step) in enumerate(rebuilt.run.steps.items()):
         if (row := stored.get(name)) is None:
             yield name, "steps", "the row is missing"
             continue
-        kept = codec.load_step(row["facts"], made.run.input)
+        kept = codec.load_step(row["facts"], rebuilt.run.input)
         if step.lease_until and kept.lease_until:
-            step = replace(step, lease_until=kept.lease_until)  # A renewal is no event.
-        yield from _unlike(name, "steps", vars(kept), vars(step), "facts.")
+            step = replace(step, lease_until=kept.lease_until)  # A renewal has no event.
+        yield from _compare(name, "steps", vars(kept), vars(step), "facts.")
         columns = {"position": position, "adapter": step.adapter, "direction": step.direction}
-        columns |= {"changed_at": made.changed_at[name], **made.stats_by_step[name]._asdict()}
+        columns |= {"changed_at": rebuilt.changed_at[name], **rebuilt.stats_by_step[name]._asdict()}
         ctx = context_of(
-            replace(made.run, steps={**made.run.steps, name: step}), name, uow.global_state
+            replace(rebuilt.run, steps={**rebuilt.run.steps, name: step}), name, uow.global_state
         )
         columns |= _derived(ctx, row, is_reviewed, is_quarantined)
-        yield from _unlike(name, "steps", row, columns)
+        yield from _compare(name, "steps", row, columns)
 
 
 def _derived(
     ctx: StepContext, row: Mapping[Any, Any], is_reviewed: bool, is_quarantined: bool
 ) -> dict[str, Any]:
-    """The columns that cannot rightly differ now from what was last written."""
+    """Return the derived columns that must still equal what was last written."""
     derived = columns_of(ctx)
-    # A rate window is opened without a review of the steps in doubt that it may hold back.
+    # Opening a rate window does not review the steps in doubt that it may delay.
     window = ctx.global_state.windows.get(ctx.step.adapter, 0.0)
-    is_outrun = ctx.step.evidence.in_doubt and window >= row["moved_at"]
+    may_be_stale = ctx.step.evidence.in_doubt and window >= row["moved_at"]
     if is_quarantined:
         return {"state": derived.state, "ending": derived.ending}
     if ctx.step.ending:
         return {name: getattr(derived, name) for name in _ONCE_ENDED}
-    if is_outrun or not is_reviewed:
-        return {name: getattr(derived, name) for name in _LASTING}
-    columns = {name: getattr(derived, name) for name in _AT_REST}
-    # An early review does no harm. A late one would leave a lease or a deadline unwatched.
+    if may_be_stale or not is_reviewed:
+        return {name: getattr(derived, name) for name in _FROM_EVENTS_ALONE}
+    columns = {name: getattr(derived, name) for name in _ONCE_REVIEWED}
+    # An early review is harmless. A late one would miss a lease's end or a deadline.
     if derived.review_at and not (row["review_at"] and row["review_at"] <= derived.review_at):
         columns["review_at"] = derived.review_at
     return columns
 
 
-def _of_references(rows: Rows, made: Rebuilt) -> Found:
-    steps = made.run.steps
+def _of_references(rows: Rows, rebuilt: Rebuilt) -> Found:
+    steps = rebuilt.run.steps
     stored = {(row.step, row.reference, row.adapter) for row in rows.effects}
-    for name, reference in sorted(made.references):
+    for name, reference in sorted(rebuilt.references):
         key = (name, reference, steps[name].adapter)
         if key not in stored and reference in steps[name].evidence.references:
             yield name, "effects", "a reference is missing"
@@ -257,12 +257,16 @@ def _of_references(rows: Rows, made: Rebuilt) -> Found:
         yield name, "effects", "a reference should not be there"
 
 
-def _unlike(
-    step: str | None, table: str, row: Mapping[Any, Any], wanted: Mapping[str, Any], lead: str = ""
+def _compare(
+    step: str | None,
+    table: str,
+    row: Mapping[Any, Any],
+    wanted: Mapping[str, Any],
+    prefix: str = "",
 ) -> Found:
     for name, value in wanted.items():
         if row[name] != value:
-            yield step, table, f"{lead}{name} is not what the events give"
+            yield step, table, f"{prefix}{name} is not what the events give"
 
 
 def _digest(text: str, of: Callable[[Any], str]) -> str | None:

@@ -1,1 +1,1 @@
-"""Shows runs without their sensitive values."""
+"""Masking of sensitive values in the runs that are shown."""

@@ -1,4 +1,4 @@
-"""One run with sensitive fields, as it is shown. Its payloads go by their stand-in digests."""
+"""Mask one run that has sensitive fields. Its payloads are then named by stand-in digests."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, partial
@@ -8,7 +8,7 @@ from app import values
 from app.adapters.masked import MaskedRequest, recorded_marks
 from app.definitions.model import Record
 from app.definitions.privacy.taint import Taint
-from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.core.transaction import Transaction
 from app.policy.events import (
     AttemptReported,
     AttemptStarted,
@@ -32,62 +32,64 @@ from app.storage.queries import sensitive_workflows
 from app.storage.runtime import runs
 
 
-def marks_for(uow: UnitOfWork, workflow: str, version: str) -> SensitivePaths | None:
-    """None if no version of the workflow has had any."""
-    lasting = sensitive_workflows.load(uow.conn, uow.stored_state.stamp).get(workflow)
-    return None if lasting is None else lasting | uow.catalog.workflow(version).sensitive
+def marks_for(uow: Transaction, workflow: str, version: str) -> SensitivePaths | None:
+    """Return the sensitive paths, or None if no version of the workflow has had any."""
+    ever_sensitive = sensitive_workflows.load(uow.conn, uow.stored_state.stamp).get(workflow)
+    return (
+        None if ever_sensitive is None else ever_sensitive | uow.catalog.workflow(version).sensitive
+    )
 
 
-def mask_of(uow: UnitOfWork, number: int, run: Run) -> "Mask | None":
-    marks = marks_for(uow, run.workflow, run.version)
-    return None if marks is None else Mask(uow, number, run, marks)
+def mask_of(uow: Transaction, number: int, run: Run) -> "Mask | None":
+    paths = marks_for(uow, run.workflow, run.version)
+    return None if paths is None else Mask(uow, number, run, paths)
 
 
 class Mask:
-    def __init__(self, uow: UnitOfWork, number: int, run: Run, marks: SensitivePaths) -> None:
-        self._link, self._catalog, self._number, self._run = uow.conn, uow.catalog, number, run
+    def __init__(self, uow: Transaction, number: int, run: Run, paths: SensitivePaths) -> None:
+        self._conn, self._catalog, self._number, self._run = uow.conn, uow.catalog, number, run
         self._keyed = partial(leak_filter.stand_in, salt=uow.stored_state.salt, run=run.id)
         self._originals: dict[str, str] = {}
-        self._said: dict[tuple[str, ErrorCode | None], str] = {}
-        self._kept: dict[str, Any] = {}
-        self.taint = Taint(run, uow.catalog.workflow(run.version), marks, self._stored)
-        masker = Masker(self._words, self._stand_in, cache(self.taint.hides))
+        self._filtered: dict[tuple[str, ErrorCode | None], str] = {}
+        self._payloads: dict[str, Any] = {}
+        self.taint = Taint(run, uow.catalog.workflow(run.version), paths, self._stored)
+        masker = Masker(self._filter_text, self._stand_in, cache(self.taint.hides))
         self.over, self.over_event = masker.over, masker.over_event
 
     def original(self, shown: str) -> str | None:
-        """What a stand-in that has been given out stands for."""
+        """Return the text behind a stand-in that this mask has given out."""
         return self._originals.get(shown)
 
     def context(self, ctx: StepContext) -> StepContext:
-        """For a sentence that is made while the run is being changed."""
+        """Return a masked context, for a message that is written while the run is changed."""
         return context_of(self.over(ctx.run), ctx.step.name, ctx.global_state)
 
     def retold(self, sentence: str) -> str:
-        """For one that was stored, perhaps before the field was marked."""
+        """Mask a stored message, which may be from before the field was declared sensitive."""
         self.over((self._run, *(event.data for event in self.events)))
-        told = [(said, shown) for (said, _), shown in self._said.items()]
-        told += [(text, shown) for shown, text in self._originals.items()]
-        for text, shown in sorted(told, key=lambda pair: -len(pair[0])):
+        replacements = [(text, shown) for (text, _), shown in self._filtered.items()]
+        replacements += [(text, shown) for shown, text in self._originals.items()]
+        for text, shown in sorted(replacements, key=lambda pair: -len(pair[0])):
             if text != shown and text.strip("."):
                 sentence = sentence.replace(visible(text).rstrip("."), visible(shown).rstrip("."))
         return sentence
 
     @cached_property
     def events(self) -> list[Event]:
-        """As they are stored."""
-        return runs.load_events(self._link, self._number)
+        """The run's events, unmasked."""
+        return runs.load_events(self._conn, self._number)
 
     def payload(self, shown: str, read: Callable[[str], Any]) -> Any:
-        """One that cannot be placed is hidden whole."""
+        """Return a masked payload. One whose origin is not known is hidden entirely."""
         digest = self._originals.get(shown)
         if digest is None:
             return MASK
         value = read(digest)
         if value is None and self._run.purged:
             return None
-        if digest not in self._kept:
-            self._kept[digest] = value
-        found = [marks for each, marks in self.taint.inputs() if each == digest]
+        if digest not in self._payloads:
+            self._payloads[digest] = value
+        found = [paths for each, paths in self.taint.inputs() if each == digest]
         if found:
             return hide(value, NONE.union(*found))
         for step in self._run.steps.values():
@@ -111,21 +113,23 @@ class Mask:
         if isinstance(call, Record):
             return hide(value, recorded_marks(call, self._scope(step.name)))
         shown = [each for each in step.evidence.references if not self.taint.hides(each)]
-        return self._echoes.value(value, shown)
+        return self._leak_filter.value(value, shown)
 
     def _stand_in(self, text: str) -> str:
         shown = self._keyed(text)
         self._originals[shown] = text
         return shown
 
-    def _words(self, said: str, code: ErrorCode | None) -> str:
-        if (said, code) not in self._said:
-            self._said[said, code] = self._echoes.text(said, code) if self.taint.marks else said
-        return self._said[said, code]
+    def _filter_text(self, text: str, code: ErrorCode | None) -> str:
+        if (text, code) not in self._filtered:
+            self._filtered[text, code] = (
+                self._leak_filter.text(text, code) if self.taint.marks else text
+            )
+        return self._filtered[text, code]
 
     @cached_property
-    def _echoes(self) -> LeakFilter:
-        """Of every value that the run has held or sent, under any key."""
+    def _leak_filter(self) -> LeakFilter:
+        """A filter for every sensitive value that the run has held or sent, under any key."""
         try:
             sent = [value for request in self._requests.values() for value in request.taken_out]
         except KeyError:
@@ -165,7 +169,7 @@ class Mask:
         return within(self.taint.of_step(name), "input")
 
     def _stored(self, digest: str) -> Any:
-        if digest not in self._kept:
+        if digest not in self._payloads:
             place = (self._number, digest)
-            self._kept[digest] = values.decode(runs.load_payloads(self._link, [place])[place])
-        return self._kept[digest]
+            self._payloads[digest] = values.decode(runs.load_payloads(self._conn, [place])[place])
+        return self._payloads[digest]

@@ -1,4 +1,4 @@
-"""The desk of every reader. A run with sensitive fields leaves it masked, whatever the view."""
+"""The unit of work for reads. It masks every run with sensitive fields, whatever the view."""
 
 from functools import cached_property, partial
 from typing import Any
@@ -13,7 +13,7 @@ from app.storage.queries.listings import ListedStep
 
 
 def mask_in(journal: Journal) -> Mask | None:
-    """For a view that needs more than the masked run. It fails on a run that is not masked."""
+    """Return the run's mask, for a view that needs it. The journal must be a `MaskedReader`'s."""
     assert isinstance(journal.uow, MaskedReader)
     return journal.uow.mask(journal.number)
 
@@ -49,9 +49,9 @@ class MaskedReader(UnitOfWork):
         return journal
 
     def forget(self, number: int) -> None:
-        """Lets go of a run's payloads. A masked one can be far larger than its view."""
-        for held in (self._stored, self._journals, self._unsaved, self._masks):
-            held.pop(number, None)
+        """Free a run's payloads. A masked run can take far more memory than its view."""
+        super().forget(number)
+        self._masks.pop(number, None)
 
     def payload(self, number: int, digest: str) -> Any:
         read = partial(super().payload, number)
@@ -65,7 +65,7 @@ class MaskedReader(UnitOfWork):
         if row.run.workflow not in self.marked:
             return row
         journal = self.journal(row.number)
-        # A journal's own listing comes straight from the driver, where SQLite has no booleans.
+        # The journal's own columns come straight from the driver, and SQLite has no booleans.
         columns = row.columns._replace(reason=bare_reason(row.columns.reason))
         step = journal.run.steps[row.step.name]
         return ListedStep(row.number, journal.run, step, columns, row.changed_at)

@@ -1,4 +1,4 @@
-"""Showing an admin one hidden value. It is returned only once the record of that is committed."""
+"""Show an admin one hidden value. It is returned only after its audit record is committed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -32,7 +32,7 @@ def reveal(engine: Engine, actor: Actor, run_id: str, step: str | None, field: s
 
 
 def hidden_fields(mask: Mask | None, step: str | None) -> Fields:
-    """Of the run's input, or of a step. What is no longer kept is left out."""
+    """Return the hidden fields of the run's input, or of a step. Purged ones are left out."""
     if mask is None or not mask.taint.marks:
         return {}
     if step is not None:
@@ -40,17 +40,17 @@ def hidden_fields(mask: Mask | None, step: str | None) -> Fields:
     return _of_input(mask, mask.taint.run.current_input, mask.taint.marks)
 
 
-def _of_input(mask: Mask, digest: str | None, marks: SensitivePaths) -> Fields:
-    """A field that lies in a list gives the list of its values."""
+def _of_input(mask: Mask, digest: str | None, paths: SensitivePaths) -> Fields:
+    """Return an input's hidden fields. A field inside a list gives the list of its values."""
     try:
         value = mask.taint.payload(digest or "")
     except KeyError:
         return {}
     found: dict[Path, list[Any]] = {}
-    for path, each in hidden(value, marks):
+    for path, each in hidden(value, paths):
         found.setdefault(path, []).append(each)
     return {
-        ".".join(("input", *path)): _as_it_is(several if len(several) > 1 else several[0])
+        ".".join(("input", *path)): _constant(several if len(several) > 1 else several[0])
         for path, several in found.items()
     }
 
@@ -61,11 +61,11 @@ def _of_step(mask: Mask, name: str) -> Fields:
     own = [event for event in mask.events if event.step == name]
     fields = _of_input(mask, step.input, taint.of_step(name))
     replies = (e.data.observation for e in reversed(own) if isinstance(e.data, AttemptReported))
-    said = {"reason": step.detail, "reply": next(filter(None, (r.excerpt for r in replies)), None)}
-    fields |= {field: _as_it_is(text) for field, text in said.items() if text}
+    texts = {"reason": step.detail, "reply": next(filter(None, (r.excerpt for r in replies)), None)}
+    fields |= {field: _constant(text) for field, text in texts.items() if text}
     for field, named in (("references", step.evidence.references), ("target", (step.target,))):
-        if telling := [each for each in named if each and taint.hides(each)]:
-            fields[field] = _as_it_is(telling if len(telling) > 1 else telling[0])
+        if masked := [each for each in named if each and taint.hides(each)]:
+            fields[field] = _constant(masked if len(masked) > 1 else masked[0])
     if taint.was_told(step) and not step.purged:
         output = reports.kept_for(step, own)
         kept = {"result": step.evidence.result, "output": output and output.artifact}
@@ -73,5 +73,5 @@ def _of_step(mask: Mask, name: str) -> Fields:
     return fields
 
 
-def _as_it_is(value: Any) -> Callable[[], Any]:
+def _constant(value: Any) -> Callable[[], Any]:
     return lambda: value

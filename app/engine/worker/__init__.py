@@ -1,1 +1,1 @@
-"""Claims due steps, sends them, and records what came of them."""
+"""The worker claims due steps, makes their calls and records the results."""

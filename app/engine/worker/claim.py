@@ -1,4 +1,4 @@
-"""Rule 1: taking due steps, and writing down each one's key and request before it is sent."""
+"""Claim due steps, and record each one's key and request before it is sent (rule 1)."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from app.engine.core.advance import advance
 from app.engine.core.catalog import Binding
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal
-from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
 from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
@@ -38,30 +38,33 @@ from app.storage.runtime import queue
 MOST_AT_ONCE = 256
 
 
-def due_steps(uow: UnitOfWork, busy: Mapping[str, int]) -> list[tuple[int, str]]:
-    """No more than can be sent at once, since a crash puts every claimed write in doubt."""
+def due_steps(uow: Transaction, busy: Mapping[str, int]) -> list[tuple[int, str]]:
+    """Choose no more steps than can be sent at once: a crash puts each claimed write in doubt."""
     chosen: list[tuple[int, str]] = []
     taken = Counter(busy)
     for head in queue.heads(uow.conn):
-        if head.at <= uow.now and (room := min(_room(uow, head, taken), MOST_AT_ONCE)) > 0:
-            found = queue.due(uow.conn, head.adapter, head.lane, uow.now, room)
+        if head.at <= uow.now and (free := min(_free_slots(uow, head, taken), MOST_AT_ONCE)) > 0:
+            found = queue.due(uow.conn, head.adapter, head.lane, uow.now, free)
             chosen += found
             taken[head.adapter] += len(found)
     return chosen
 
 
-def next_due(uow: UnitOfWork, busy: Mapping[str, int]) -> float | None:
-    """Leaves out an adapter without room: the end of one of its calls wakes the worker."""
-    times = (head.at for head in queue.heads(uow.conn) if _room(uow, head, busy) > 0)
+def next_due(uow: Transaction, busy: Mapping[str, int]) -> float | None:
+    """Return when the next step is due.
+
+    Adapters with no free slot are left out, because the end of a call wakes the worker anyway.
+    """
+    times = (head.at for head in queue.heads(uow.conn) if _free_slots(uow, head, busy) > 0)
     return min(times, default=None)
 
 
-def _room(uow: UnitOfWork, head: queue.Head, busy: Mapping[str, int]) -> int:
-    """A person's check has one place more, so that slow calls cannot keep it waiting."""
-    return _places(uow, head.adapter) + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
+def _free_slots(uow: Transaction, head: queue.Head, busy: Mapping[str, int]) -> int:
+    """A check that a person asked for gets an extra slot, so that slow calls cannot delay it."""
+    return _concurrency(uow, head.adapter) + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
 
 
-def _places(uow: UnitOfWork, adapter: str) -> int:
+def _concurrency(uow: Transaction, adapter: str) -> int:
     return (uow.global_state.contracts.get(adapter) or Contract(adapter)).concurrency
 
 
@@ -76,9 +79,9 @@ class Endpoint:
 
 @dataclass
 class Claimer:
-    """Lives for one transaction, so secrets are read afresh for each."""
+    """Starts attempts. It lives for one transaction, so that each reads the secrets again."""
 
-    uow: UnitOfWork
+    uow: Transaction
     worker_identity: WorkerIdentity
     _endpoints: dict[tuple[str, str | None], Endpoint] = field(default_factory=dict)
 
@@ -100,7 +103,7 @@ class Claimer:
         self, journal: Journal, ctx: StepContext, upcoming: NextAttempt, endpoint: Endpoint
     ) -> Claim | None:
         name, now = ctx.step.name, self.uow.now
-        names = _names(journal, ctx)
+        names = _template_names(journal, ctx)
         if upcoming.kind is Kind.POLL:
             names["reference"] = polled_reference(ctx)
         rendered = request = attempt_result = second = None
@@ -122,12 +125,8 @@ class Claimer:
 
         attempt = attempt_for(ctx, upcoming, endpoint.binding, endpoint.account, request)
         began = AttemptStarted(attempt, now + self.worker_identity.lease_seconds)
-        event = journal.add(
-            name,
-            began,
-            self.worker_identity.name,
-            upcoming.requested_action.event if upcoming.requested_action else None,
-        )
+        cause = upcoming.requested_action.event if upcoming.requested_action else None
+        event = journal.add(name, began, self.worker_identity.name, cause)
         lease = Lease(journal.number, name, ctx.step.adapter, event, attempt, began.lease_until)
         if attempt_result is not None:
             record(journal, self.worker_identity, Report(lease, attempt_result))
@@ -151,7 +150,7 @@ class Claimer:
             else:
                 binding = catalog.binding(version)
             secrets = settings.secrets_of(binding.adapter, environment)
-            # A variable that was not set at the send had no part in it, so today's value serves.
+            # A variable that was unset at the send did not affect it, so its current value is used.
             variables = {**settings.variables_of(binding.adapter, environment), **binding.variables}
             account = settings.fingerprint(secrets, self.uow.stored_state.salt)
             to_redact = (*secrets.values(), *self.worker_identity.replaced.before(secrets))
@@ -161,9 +160,9 @@ class Claimer:
         return self._endpoints[key]
 
 
-def _names(journal: Journal, ctx: StepContext) -> dict[str, Any]:
+def _template_names(journal: Journal, ctx: StepContext) -> dict[str, Any]:
     names: dict[str, Any] = {"run": run_scope(ctx.run)}
-    if ctx.step.input and not ctx.step.purged:  # A lookup may have to do without.
+    if ctx.step.input and not ctx.step.purged:  # A lookup may have to run without the input.
         names["input"] = journal.payload(ctx.step.input)
     return names
 
@@ -174,10 +173,12 @@ def _request_change(
     """Render a write in doubt again, and compare it with what was sent."""
     if (sent := request_to_compare(ctx)) is None:
         return None
-    scope = call.scope_for(endpoint.adapter, endpoint.settings, ctx.key, **_names(journal, ctx))
+    scope = call.scope_for(
+        endpoint.adapter, endpoint.settings, ctx.key, **_template_names(journal, ctx)
+    )
     try:
         recorded = call.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
     except RenderError as error:
-        # A missing setting stops this attempt by itself, and may be there for the next.
+        # A missing setting stops this attempt anyway, and may be set before the next.
         return None if error.is_setting else RequestChanged()
     return None if values.digest(vars(recorded)) == sent else RequestChanged()

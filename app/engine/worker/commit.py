@@ -1,4 +1,4 @@
-"""A worker's whole business with the store in one durable commit: record, renew, claim."""
+"""One commit of a worker: it records reports, renews leases and claims due steps."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.worker.claim import Claimer, due_steps, next_due
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record, renew
+from app.engine.worker.quarantine import isolated
 from app.policy.events import AttemptReported, AttemptStarted
 from app.storage.runtime import queue, runs
 from app.storage.store import LockScope, StoreUnavailable
@@ -24,7 +25,7 @@ class WorkerCommit:
 
 
 class CommitLost(StoreUnavailable):
-    """The commit may have gone through all the same, and with it these claims."""
+    """The store did not confirm a commit. It may still have gone through, with these claims."""
 
     def __init__(self, cause: StoreUnavailable, claims: list[Claim]) -> None:
         super().__init__(str(cause))
@@ -38,20 +39,23 @@ def commit_batch(
     renewing: Sequence[Lease] = (),
     busy: Mapping[str, int] | None = None,
 ) -> WorkerCommit:
-    """`busy` counts the worker's calls in flight by adapter. Without it, nothing is claimed."""
+    """Record the reports, renew the leases and claim due steps, in one transaction.
+
+    `busy` counts the worker's used slots by adapter. Without it, nothing is claimed.
+    """
     with _committing(engine) as (uow, commit):
         leases = (*(report.lease for report in reports), *renewing)
-        uow.resume({lease.run: lease.left for lease in leases})
+        uow.resume({lease.run: lease.snapshot for lease in leases})
         for report in reports:
             lease = report.lease
             recording = partial(_record_once, worker_identity, report)
-            uow.isolated(lease.run, recording, lease.step, lease.attempt.lease, report)
+            isolated(uow, lease.run, recording, lease.step, lease.attempt.lease, report)
         for lease in renewing:
             renewal = partial(renew, worker_identity=worker_identity, lease=lease)
-            if until := uow.isolated(lease.run, renewal, lease.step, lease.attempt.lease):
-                commit.leases[lease], lease.left = until, None
+            if until := isolated(uow, lease.run, renewal, lease.step, lease.attempt.lease):
+                commit.leases[lease], lease.snapshot = until, None
         if busy is not None:
-            uow.save()  # So that a step which was just released is claimed in this commit.
+            uow.save()  # Save first, so that a step which just became ready is claimed too.
             _claim(uow, worker_identity, busy, commit)
     return commit
 
@@ -64,24 +68,24 @@ def _committing(engine: Engine) -> Iterator[tuple[UnitOfWork, WorkerCommit]]:
             yield uow, commit
     except StoreUnavailable as error:
         for claim in commit.claims:
-            claim.lease.left = None  # Another commit may have given its run the same event ids.
+            claim.lease.snapshot = None  # Another commit may have given its run the same event ids.
         raise CommitLost(error, commit.claims) from error
 
 
 def _record_once(worker_identity: WorkerIdentity, report: Report, journal: Journal) -> None:
-    if not report.is_unsure or _is_awaited(journal, worker_identity, report.lease):
+    if not report.is_unsure or _awaits_report(journal, worker_identity, report.lease):
         record(journal, worker_identity, report)
 
 
-def _is_awaited(journal: Journal, worker_identity: WorkerIdentity, lease: Lease) -> bool:
-    """Whether the store holds the attempt's beginning, and no report of it."""
-    about = [
+def _awaits_report(journal: Journal, worker_identity: WorkerIdentity, lease: Lease) -> bool:
+    """Return whether the store has the attempt's start, and no report of it."""
+    found = [
         event.data
         for event in runs.load_events(journal.uow.conn, journal.number)
         if isinstance(event.data, AttemptStarted | AttemptReported)
         and (event.source, event.data.attempt) == (worker_identity.name, lease.attempt)
     ]
-    return [type(data) for data in about] == [AttemptStarted]
+    return [type(data) for data in found] == [AttemptStarted]
 
 
 def _claim(
@@ -92,10 +96,10 @@ def _claim(
     uow.fetch_inputs(due)
     claimer = Claimer(uow, worker_identity)
     for number, name in due:
-        if claim := uow.isolated(number, partial(claimer.claim, name=name), step=name):
+        if claim := isolated(uow, number, partial(claimer.claim, name=name), step=name):
             commit.claims.append(claim)
     uow.save()
     for claim in commit.claims:
-        claim.lease.left = uow.snapshot(claim.lease.run)
+        claim.lease.snapshot = uow.snapshot(claim.lease.run)
     taken = Counter(claim.lease.adapter for claim in commit.claims)
     commit.next_at = queue.not_at_once(next_due(uow, taken + Counter(busy)), uow.now, not due)

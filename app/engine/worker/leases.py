@@ -1,4 +1,4 @@
-"""A worker's leases on attempts: holding one, renewing it and recording its report."""
+"""A worker's leases on attempts, and the functions that renew one and record its report."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from app.policy.rules.reports import holds_lease
 
 @dataclass(frozen=True)
 class WorkerIdentity:
-    """A worker, as the engine knows it."""
+    """The name, lease length and environment under which a worker makes its attempts."""
 
     name: str
     lease_seconds: float
@@ -25,7 +25,7 @@ class WorkerIdentity:
 
 @dataclass(eq=False)
 class Lease:
-    """An attempt whose identity is committed."""
+    """A worker's hold on an attempt whose key and request are committed."""
 
     run: int
     step: str
@@ -33,7 +33,7 @@ class Lease:
     event: int
     attempt: Attempt
     lease_until: float
-    left: Snapshot | None = None  # It spares the report a second reading of the run.
+    snapshot: Snapshot | None = None  # Saves loading the run again to record the report.
 
 
 @frozen
@@ -46,16 +46,13 @@ class Claim:
 class Report:
     lease: Lease
     attempt_result: AttemptResult
-    is_unsure: bool = False  # A commit that held it, or its claim, went unanswered.
+    is_unsure: bool = False  # The store did not confirm a commit of this report or its claim.
 
     @property
     def payloads(self) -> dict[str, Any]:
-        """The result and the output that the observation names, by digest."""
-        attempt_result, observation = self.attempt_result, self.attempt_result.observation
-        named = {
-            observation.result: attempt_result.result,
-            observation.artifact: attempt_result.artifact,
-        }
+        """The result and the output that the observation refers to, by digest."""
+        reply, observation = self.attempt_result, self.attempt_result.observation
+        named = {observation.result: reply.result, observation.artifact: reply.artifact}
         return {digest: value for digest, value in named.items() if digest is not None}
 
 
@@ -63,18 +60,12 @@ def record(journal: Journal, worker_identity: WorkerIdentity, report: Report) ->
     lease = report.lease
     for digest, value in report.payloads.items():
         journal.keep(value, digest)
-    add_report(
-        journal,
-        lease.step,
-        lease.attempt,
-        report.attempt_result.observation,
-        worker_identity.name,
-        lease.event,
-    )
+    observation = report.attempt_result.observation
+    add_report(journal, lease.step, lease.attempt, observation, worker_identity.name, lease.event)
 
 
 def renew(journal: Journal, worker_identity: WorkerIdentity, lease: Lease) -> float | None:
-    """The lease's new end, or None if it has run out: then it is never given back."""
+    """Renew a lease and return its new end. Return None if it has expired, which is final."""
     if not holds_lease(journal.context(lease.step), lease.attempt):
         return None
     lease_until = journal.uow.now + worker_identity.lease_seconds

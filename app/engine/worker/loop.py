@@ -1,4 +1,4 @@
-"""The worker: commit the identity, call, commit the observation, for many calls at once."""
+"""The worker loop: commit a batch of claims, make the calls, and commit their reports."""
 
 import asyncio
 import contextlib
@@ -22,10 +22,10 @@ from app.policy.model.enums import ErrorCode, Outcome
 from app.policy.model.frozen import replace
 
 T = TypeVar("T")
-_STORE_PAUSE = 0.5
-_LULL, _MOST_LULLS = 0.001, 4
-_SMALL_WAVE, _MOST_PARTS = 32, 8
-_LAST_TRIES = 3.0
+_STORE_RETRY_DELAY = 0.5
+_LINGER, _MOST_LINGERS = 0.001, 4
+_SMALL_BATCH, _MOST_PARTS = 32, 8
+_RETRY_AFTER_GRACE = 3.0
 log = logging.getLogger("counterfoil")
 
 
@@ -39,16 +39,16 @@ class Worker:
         self._sender = sender
         self._in_flight: dict[Lease, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
-        self._wanted, self._all_ended = asyncio.Event(), asyncio.Event()
+        self._woken, self._all_ended = asyncio.Event(), asyncio.Event()
         self._stop_at: float | None = None
         # A locked or slow store must not stall the calls in flight into timing out.
         self._store_thread = ThreadPoolExecutor(1, "store")
 
     def wake(self) -> None:
-        self._wanted.set()
+        self._woken.set()
 
     def stop(self, grace: float) -> None:
-        """Claims nothing more, and gives the calls in flight `grace` seconds to end."""
+        """Stop claiming, and give the calls in flight `grace` seconds to end."""
         loop = asyncio.get_running_loop()
         if self._stop_at is None:
             self.claims, self._stop_at = False, loop.time() + grace
@@ -65,52 +65,54 @@ class Worker:
         self.wake()
         try:
             while self._stop_at is None or self._in_flight or self._reports:
-                await self._wanted.wait()
-                await self._gather()
-                self._wanted.clear()
+                await self._woken.wait()
+                await self._linger()
+                self._woken.clear()
                 if self._overtime() > 0:
-                    await self._cut_off()
+                    await self._cancel_calls()
                 commit = await self._commit_batch()
                 if commit.next_at is not None:
                     expect_work(commit.next_at)
         finally:
             renewing.cancel()
 
-    async def _gather(self) -> None:
-        """Replies come in waves, and much of a turn's cost is the same for one as for many."""
-        for _ in range(_MOST_LULLS):
-            if not (waiting := len(self._in_flight)) or len(self._reports) >= _SMALL_WAVE:
+    async def _linger(self) -> None:
+        """Wait briefly for more reports, since a commit costs much the same for one as for many."""
+        for _ in range(_MOST_LINGERS):
+            if not (waiting := len(self._in_flight)) or len(self._reports) >= _SMALL_BATCH:
                 return
             self._all_ended.clear()
-            timer = asyncio.get_running_loop().call_later(_LULL, self._all_ended.set)
+            timer = asyncio.get_running_loop().call_later(_LINGER, self._all_ended.set)
             await self._all_ended.wait()
             timer.cancel()
             if len(self._in_flight) == waiting:
                 return
 
     async def _commit_batch(self) -> WorkerCommit:
-        reports, self._reports = _divided(self._reports, len(self._in_flight))
+        reports, self._reports = _split_batch(self._reports, len(self._in_flight))
         if self._reports:
             self.wake()
         now = self.engine.clock()
         renew_before = now + self.worker_identity.lease_seconds * 2 / 3
         renewing = [each for each in self._in_flight if now < each.lease_until < renew_before]
-        # A crash would put the unrecorded in doubt too, so they keep their places.
+        # A crash would put unrecorded calls in doubt too, so they keep their slots.
         unrecorded = Counter(report.lease.adapter for report in self._reports)
         busy = self.busy + unrecorded if self.claims else None
         if not (reports or renewing or self.claims):
             return WorkerCommit()
-        taking = partial(commit_batch, self.engine, self.worker_identity, reports, renewing, busy)
+        committing = partial(
+            commit_batch, self.engine, self.worker_identity, reports, renewing, busy
+        )
         try:
-            commit = await self._in_store(taking)
+            commit = await self._in_store(committing)
         except CommitLost as error:
             # Rule 1: the store is tried again, never the call.
-            if self._overtime() > _LAST_TRIES:
+            if self._overtime() > _RETRY_AFTER_GRACE:
                 raise
             log.warning("%s Trying again.", error)
             reports += [self._unsent(claim) for claim in error.claims]
             self._reports += [replace(report, is_unsure=True) for report in reports]
-            await asyncio.sleep(_STORE_PAUSE)
+            await asyncio.sleep(_STORE_RETRY_DELAY)
             self.wake()
             return WorkerCommit()
         for lease, lease_until in commit.leases.items():
@@ -123,12 +125,13 @@ class Worker:
     async def _in_store(self, commit: Callable[[], WorkerCommit]) -> WorkerCommit:
         if self._in_flight:
             return await self.in_store_thread(commit)
-        taken = commit()  # There is no call to stall, and a change of thread takes time.
-        await asyncio.sleep(0)  # To learn which idle connections were closed meanwhile.
-        return taken
+        done = commit()  # No call can be stalled, and switching threads takes time.
+        # Let the event loop notice idle connections that were closed meanwhile.
+        await asyncio.sleep(0)
+        return done
 
     def _unsent(self, claim: Claim) -> Report:
-        """Or its lease would run out, and leave a doubt about a call that was never made."""
+        """Report that a claim was not sent, or its lease would expire and put it in doubt."""
         detail = "The store did not confirm the attempt, so nothing was sent."
         outcome = outcome_without_reply(may_have_sent=False)
         observation = Observation(outcome, self.engine.clock(), ErrorCode.WITHHELD, detail=detail)
@@ -155,7 +158,7 @@ class Worker:
     def _overtime(self) -> float:
         return 0.0 if self._stop_at is None else asyncio.get_running_loop().time() - self._stop_at
 
-    async def _cut_off(self) -> None:
+    async def _cancel_calls(self) -> None:
         await asyncio.sleep(0)  # A task that is cancelled before it starts would report nothing.
         tasks = list(self._in_flight.values())
         for task in tasks:
@@ -164,15 +167,15 @@ class Worker:
             await asyncio.gather(*tasks)
 
 
-def _divided(reports: list[Report], flying: int) -> tuple[list[Report], list[Report]]:
-    """For this turn and for later ones, or a large wave's places would all wait for its last.
+def _split_batch(reports: list[Report], in_flight: int) -> tuple[list[Report], list[Report]]:
+    """Split the reports into those to commit now and those to commit later.
 
-    Only successes wait. Any other report may name a time that the next claim has to keep.
+    A large batch is committed in parts, so that free concurrency slots are reused sooner. Only
+    successes wait, because any other report may name a time that the next claim has to respect.
     """
-    most = max(_SMALL_WAVE, (len(reports) + flying) // _MOST_PARTS)
+    most = max(_SMALL_BATCH, (len(reports) + in_flight) // _MOST_PARTS)
     first, later = reports[:most], list[Report]()
     for report in reports[most:]:
-        (later if report.attempt_result.observation.outcome is Outcome.SUCCEEDED else first).append(
-            report
-        )
+        succeeded = report.attempt_result.observation.outcome is Outcome.SUCCEEDED
+        (later if succeeded else first).append(report)
     return first, later

@@ -1,4 +1,4 @@
-"""A write that the user's own job makes: what its guard is told, and for how long that holds."""
+"""Rules for a write that the user's own job makes: whether it may send, and until when."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,23 +12,24 @@ from app.policy.model.enums import Outcome, Role
 from app.policy.model.reasons import Reason
 from app.policy.rules import dependencies, retry_safety, write_permission
 from app.policy.rules.next_attempt import NextAttempt, job_attempt, next_attempt
+from app.policy.rules.references import result_for
 from app.policy.rules.step_state import is_writing
 from app.policy.worklist import worklist_status
 
-GRACE = 4.0  # Beyond the timeout, for the report to arrive.
-SOON = 1.0  # What a worker needs to do something that is due.
+GRACE = 4.0  # The time after the timeout that is allowed for the report to arrive.
+SOON = 1.0  # The time that a worker needs to do something that is due.
 _LONGEST_SILENCE = 3600.0
 
 
 class GuardVerdict(StrEnum):
     SEND = auto()
     DONE = auto()
-    WAIT = auto()  # Something will change by itself, even a doubt.
+    WAIT = auto()  # The step will change without a person, even if it is in doubt.
     UNKNOWN = auto()
     REJECTED = auto()
     BLOCKED = auto()
     ENDED = auto()
-    SPENT = auto()  # This guard has had its attempt, and the lease of that is over.
+    SPENT = auto()  # This guard's one attempt can no longer be sent.
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,11 @@ class GuardDecision:
 
 
 def may_guard(actor: Actor, ctx: StepContext) -> bool:
-    """A report is believed, so an initiator's must not set Counterfoil's own writes going."""
+    """Return whether the actor may guard this step.
+
+    A job's report is trusted, so an initiator's report must not be able to trigger a write that
+    Counterfoil itself makes.
+    """
     if actor.is_at_least(Role.OPERATOR):
         return True
     run, step, global_state = ctx.run, ctx.step, ctx.global_state
@@ -52,22 +57,26 @@ def may_guard(actor: Actor, ctx: StepContext) -> bool:
 
 
 def sees_its_report(job: str, step: str, events: Iterable[Event]) -> bool:
-    """Unmasked, if it made a call: it was given the input, and a repeat needs what it reported."""
+    """Return whether the job may see the step's references and result unmasked.
+
+    It may if it made an attempt: it was given the input, and when it is delivered again it needs
+    what it reported.
+    """
     return any(
         e.step == step and isinstance(e.data, AttemptStarted) and e.source == job for e in events
     )
 
 
 def is_for_a_worker(ctx: StepContext) -> bool:
-    """Of a deleted adapter nobody can say, and it is blocked either way."""
+    """Return False for a deleted adapter too: its type is unknown, and it is blocked anyway."""
     return ctx.contract.job_within is None and bool(ctx.contract.version)
 
 
 def decide(ctx: StepContext) -> GuardDecision:
-    """For a settled run."""
+    """Decide whether an external job may send. Call `advance` on the run first."""
     step, now = ctx.step, ctx.now
     if step.evidence.references:
-        return GuardDecision(GuardVerdict.DONE if standing_references(ctx) else GuardVerdict.ENDED)
+        return GuardDecision(GuardVerdict.DONE if usable_references(ctx) else GuardVerdict.ENDED)
     if step.ending:
         verdict = GuardVerdict.UNKNOWN if step.evidence.in_doubt else GuardVerdict.ENDED
         return GuardDecision(verdict, write_permission.halt(ctx) or Reason.ENDED)
@@ -94,22 +103,45 @@ def decide(ctx: StepContext) -> GuardDecision:
         return GuardDecision(GuardVerdict.UNKNOWN, why)
     if step.writes.outcome is Outcome.REJECTED:
         return GuardDecision(GuardVerdict.REJECTED)
-    if why is Reason.NEEDS and (at := _earlier_moves_at(ctx)):
+    if why is Reason.NEEDS and (at := _next_attempt_of_dependencies(ctx)):
         return GuardDecision(GuardVerdict.WAIT, why, max(at, now) + SOON)
     return GuardDecision(GuardVerdict.BLOCKED, why or Reason.RETRY_NEEDED)
 
 
-def standing_references(ctx: StepContext) -> list[str]:
+def decide_after_report(ctx: StepContext) -> GuardDecision:
+    """Decide what to tell a job that has just reported.
+
+    The answer is never `send`. A guard gets one attempt, so the next must come under a new guard.
+    """
+    decision = decide(ctx)
+    if decision.verdict is GuardVerdict.SEND:
+        return GuardDecision(GuardVerdict.WAIT, until=ctx.now)
+    return decision
+
+
+def decide_repeated_request(ctx: StepContext, attempt: Attempt) -> GuardDecision:
+    """Decide whether a guard that asks again may still send the attempt that it was given.
+
+    A guard asks again if the first answer was lost. A copy of its request may also arrive late.
+    """
+    step = ctx.step
+    holds_lease = step.in_flight == attempt and ctx.now < send_by(attempt)
+    if holds_lease and not step.evidence.references and not write_permission.write_blocker(ctx):
+        return GuardDecision(GuardVerdict.SEND)
+    return GuardDecision(GuardVerdict.SPENT)
+
+
+def usable_references(ctx: StepContext) -> list[str]:
+    """Return the references that a job may build on."""
     return dependencies.not_withdrawn(ctx.run, ctx.step)
 
 
-def standing_result(ctx: StepContext) -> str | None:
-    """Its digest. A result came with the first reference, and says nothing of another effect."""
-    evidence = ctx.step.evidence
-    return evidence.result if standing_references(ctx)[:1] == [*evidence.references[:1]] else None
+def usable_result(ctx: StepContext) -> str | None:
+    """Return the digest of the step's result, if it describes the first usable reference."""
+    return result_for(ctx.step, next(iter(usable_references(ctx)), None))
 
 
-def _earlier_moves_at(ctx: StepContext) -> float | None:
+def _next_attempt_of_dependencies(ctx: StepContext) -> float | None:
     run = ctx.run
     holding = (n for n in ctx.planned.ancestors if not dependencies.lets_proceed(run, run.steps[n]))
     times = (worklist_status(context_of(run, name, ctx.global_state)).next_at for name in holding)
@@ -117,32 +149,28 @@ def _earlier_moves_at(ctx: StepContext) -> float | None:
 
 
 def lease_until(attempt: Attempt) -> float:
-    """Nothing renews it: a block that is still running then is in doubt, and says so."""
+    """Return when a job's lease ends.
+
+    It is never renewed. A job that is still running then is in doubt, and reports its overrun.
+    """
     return attempt.began_at + attempt.timeout + GRACE
 
 
 def send_by(attempt: Attempt) -> float:
-    """Rules 4, 6 and 9, for a gate that stands in another process."""
+    """Return the latest time to send (rules 4, 6 and 9), for the gate in the job's process."""
     return min(filter(None, (lease_until(attempt), attempt.send_by)))
 
 
-def may_still_send(ctx: StepContext, attempt: Attempt) -> bool:
-    """Asked when a guard repeats its request, as it does if the first answer was lost."""
-    step = ctx.step
-    is_held = step.in_flight == attempt and ctx.now < send_by(attempt)
-    return is_held and not step.evidence.references and not write_permission.write_blocker(ctx)
-
-
 def first_notice_at(attempt: Attempt) -> float:
-    """When a block that is still running must say so."""
+    """Return when a job that is still running must first report an overrun."""
     return lease_until(attempt) - GRACE / 2
 
 
 def next_notice_at(attempt: Attempt, now: float) -> float:
-    """The spans double, since each notice is an event."""
+    """Return when to report the next overrun. The interval doubles, since each is an event."""
     return now + min(max(now - attempt.began_at, GRACE), _LONGEST_SILENCE)
 
 
 def overrun(attempt: Attempt, now: float) -> JobOverran:
-    """Rule 5: it counts as sending until its next notice is as late as a report may be."""
+    """Count the job as sending (rule 5) until its next notice is as overdue as a report may be."""
     return JobOverran(attempt, next_notice_at(attempt, now) + GRACE + attempt.timeout)

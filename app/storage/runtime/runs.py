@@ -1,4 +1,4 @@
-"""Finding, locking and loading runs."""
+"""Find, lock, load and quarantine runs."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, func, select, update
 
 from app.policy.events import Event, EventData
-from app.policy.model.enums import Category, ErrorCode, ReasonFamily
 from app.policy.model.run import Run
+from app.policy.rules.quarantine import QuarantineStatus
 from app.step_stats import StepStats
 from app.storage.backends.statements import Prepared, among, listed, run_often
 from app.storage.runtime import codec
@@ -18,7 +18,7 @@ from app.storage.tables import effects, events, payloads, runs, steps
 
 @dataclass
 class StoredRun:
-    """Still as text, so that a row which cannot be read harms no other run."""
+    """A run's rows, not yet decoded, so that an unreadable row harms no other run."""
 
     number: int
     last_event: int
@@ -27,8 +27,8 @@ class StoredRun:
 
     def run(self) -> Run:
         run = codec.load_run(*self.own)
-        for facts, *_ in self.steps:
-            step = codec.load_step(facts, run.input)
+        for text, *_ in self.steps:
+            step = codec.load_step(text, run.input)
             run.steps[step.name] = step
         return run
 
@@ -81,9 +81,10 @@ def new_numbers(conn: Connection, count: int) -> Sequence[int]:
 
 
 def lock(conn: Connection, numbers: Collection[int]) -> dict[int, int]:
-    """Each one's last event.
+    """Lock the runs, and return the id of each one's last event.
 
-    A statement of its own: one that had waited for a run would join it to its steps of before.
+    This is separate from `load`. A statement that had waited for a run's lock would join the run to
+    its steps as they were before the wait.
     """
     return dict(_LOCK.rows(conn, numbers=listed(numbers)))
 
@@ -91,12 +92,12 @@ def lock(conn: Connection, numbers: Collection[int]) -> dict[int, int]:
 def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
     found: dict[int, StoredRun] = {}
     for row in _LOAD.rows(conn, numbers=listed(numbers)):
-        number, last_event, step_facts, changed_at = row[:4]
+        number, last_event, step_text, changed_at = row[:4]
         columns = StepColumns._make(row[_COLUMNS_FROM:_STATS_FROM])
         stats = StepStats._make(row[_STATS_FROM:])
         if number not in found:
             found[number] = StoredRun(number, last_event, row[4:_COLUMNS_FROM])
-        found[number].steps.append((step_facts, columns, changed_at, stats))
+        found[number].steps.append((step_text, columns, changed_at, stats))
     return found
 
 
@@ -114,40 +115,36 @@ def load_events(conn: Connection, number: int) -> list[Event]:
 
 
 def events_of(rows: Iterable[Sequence[Any]]) -> list[Event]:
-    """One run's, in order."""
+    """Decode one run's event rows, which must be in order."""
     found: list[Event] = []
-    told: dict[int | None, EventData] = {}
+    earlier: dict[int | None, EventData] = {}
     for _, event_id, step, kind, source, cause, happened_at, learned_at, text in rows:
-        data = told[event_id] = codec.load_event(kind, text, told.get(cause), told.get(1))
+        data = earlier[event_id] = codec.load_event(kind, text, earlier.get(cause), earlier.get(1))
         found.append(Event(event_id, step, data, source, cause, happened_at, learned_at))
     return found
 
 
 def holders(conn: Connection, adapter: str, reference: str) -> Sequence[tuple[int, str]]:
-    """The run's number and the step's name, for each step that was ever given this reference."""
+    """Return the run number and name of each step that was ever given this reference."""
     found = select(effects.c.run, effects.c.step).filter_by(reference=reference, adapter=adapter)
     return [(number, step) for number, step in conn.execute(found)]
 
 
+def step_endings(conn: Connection, number: int) -> dict[str, str | None]:
+    """Return each step's ending by its name, without decoding the run."""
+    rows = conn.execute(select(steps.c.name, steps.c.ending).filter_by(run=number))
+    return {row.name: row.ending for row in rows}
+
+
 def quarantine(
-    conn: Connection, number: int, event: Event, step: str | None, review_at: float
+    conn: Connection, number: int, event: Event, names: Collection[str], status: QuarantineStatus
 ) -> None:
-    """Takes a run that our own code cannot handle out of the queue, without reading its facts."""
+    """Take a run out of the queue, and give the named steps this status, without decoding it."""
     last = select(events.c.fact).filter_by(run=number, id=event.id - 1)
-    # It is tried again every minute, and the same trace that often would fill the store.
+    # The run is tried again every minute. Storing the same trace each time would fill the store.
     if conn.scalar(last) != codec.dump_event(event.data):
         add_event(conn, number, event)
         conn.execute(update(runs).filter_by(number=number).values(last_event=event.id))
     of_run = update(steps).filter_by(run=number)
     conn.execute(of_run.values(lane=None, next_at=None, review_at=None))
-    conn.execute(
-        of_run.where(steps.c.ending.is_(None) | (steps.c.name == step)).values(
-            error=ErrorCode.EXECUTION_FAILED,
-            category=Category.REVIEW_REQUIRED,
-            dead=True,
-            retryable=False,
-            reason=ErrorCode.EXECUTION_FAILED,
-            reason_family=ReasonFamily.BACKGROUND_FAILED,
-            review_at=review_at,
-        )
-    )
+    conn.execute(of_run.where(steps.c.name.in_(names)).values(status._asdict()))

@@ -1,4 +1,4 @@
-"""What one run's change leaves of the others' in the same commit, and of its own before."""
+"""Several changes in one commit, and repeated errors, leave each run's rows correct."""
 
 import pytest
 

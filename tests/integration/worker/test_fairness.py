@@ -16,7 +16,7 @@ BACKLOG = 2 * MOST_AT_ONCE + 1
 
 @pytest.fixture
 def backlog(bench, destination):
-    """Each adapter has a step in doubt. Then `crowded` gets more than any one turn looks at."""
+    """Each adapter has a step in doubt. Then `crowded` gets more than any one commit looks at."""
     contract = {"concurrency": 4, "retry": {"attempts": 1}}
     names = ("crowded", "quiet")
     bench.define(side_by_side(**{n: {**contract, "lookup": lookup(n, attempts=0)} for n in names}))
@@ -29,9 +29,9 @@ def backlog(bench, destination):
     bench.time += 1
 
 
-def turn(bench, flying, ended=()):
-    """As a worker takes it, with some calls in flight and others just ended."""
-    busy = Counter(claim.call.adapter.contract.adapter for claim in flying)
+def commit(bench, in_flight, ended=()):
+    """Commit as a worker does, with some calls in flight and others just ended."""
+    busy = Counter(claim.call.adapter.contract.adapter for claim in in_flight)
     return commit_batch(bench.engine, bench.worker_identity, bench.send(ended), busy=busy)
 
 
@@ -40,32 +40,32 @@ def keys(claims):
 
 
 def test_slow_adapter_holds_up_neither_another_nor_a_check_on_it(bench, backlog):
-    flying = bench.claim()
-    assert len(flying) == 4
-    assert turn(bench, flying).next_at is None, "The worker would spin."
+    in_flight = bench.claim()
+    assert len(in_flight) == 4
+    assert commit(bench, in_flight).next_at is None, "The worker would spin."
     bench.start("quiet", "late")
     bench.act("check", "doubt-quiet/book")
-    claims = turn(bench, flying).claims
+    claims = commit(bench, in_flight).claims
     assert keys(claims) == [key_of("doubt-quiet/book"), key_of("late/book")]
-    assert turn(bench, flying, claims).claims == []
+    assert commit(bench, in_flight, claims).claims == []
     assert bench.step("late/book")["ending"] == "verified_success"
     assert bench.step("doubt-quiet/book")["references"] == ["found"]
 
 
-def test_check_has_one_place_beside_its_own_adapters_slow_writes(bench, destination, backlog):
+def test_check_has_one_slot_beside_its_own_adapters_slow_writes(bench, destination, backlog):
     destination.on("POST /crowded", reply(503))  # For a second step in doubt.
-    ended, *flying = bench.claim()
+    ended, *in_flight = bench.claim()
     bench.record(bench.send([ended]))
-    flying += turn(bench, flying).claims
-    assert len(flying) == 4
+    in_flight += commit(bench, in_flight).claims
+    assert len(in_flight) == 4
     for run in ("doubt-crowded", "crowded-0"):
         bench.act("check", f"{run}/book")
         bench.time += 1
-    first = turn(bench, flying).claims
+    first = commit(bench, in_flight).claims
     assert keys(first) == [key_of("doubt-crowded/book")]
-    waiting = turn(bench, flying + first)
+    waiting = commit(bench, in_flight + first)
     assert (waiting.claims, waiting.next_at) == ([], None)
-    assert keys(turn(bench, flying, first).claims) == [key_of("crowded-0/book")]
+    assert keys(commit(bench, in_flight, first).claims) == [key_of("crowded-0/book")]
 
 
 def test_check_goes_ahead_of_its_own_adapters_overdue_polls(bench, destination):

@@ -1,0 +1,28 @@
+"""Choose which of a step's references, and which result, other steps may build on."""
+
+from app.policy.model.run import Run
+from app.policy.model.step import Step
+from app.policy.rules.dependencies import kept_references
+
+
+def reference_for_other_steps(run: Run, step: Step) -> str | None:
+    """Return the value of `steps.NAME.reference` in another step's expressions.
+
+    It is the first reference that no withdrawal or release targets, so that later steps use the
+    duplicate that was kept. If all are targeted, it is the first reference.
+    """
+    return next(iter(kept_references(run, step) or step.evidence.references), None)
+
+
+def result_for(step: Step, reference: str | None) -> str | None:
+    """Return the digest of the step's result, if that result describes this reference.
+
+    The result came with the first reference, and says nothing about a duplicate.
+    """
+    return step.evidence.result if step.evidence.references[:1] == (reference,) else None
+
+
+def compensated_effect(run: Run, compensation: Step) -> tuple[str | None, str | None]:
+    """Return the reference that a withdrawal or release acts on, and its result's digest."""
+    assert compensation.parent is not None
+    return compensation.target, result_for(run.steps[compensation.parent], compensation.target)
