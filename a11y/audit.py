@@ -1,4 +1,4 @@
-"""What is checked of every view: axe, light and dark; reflow; large text; forced colours."""
+"""The checks of every view: axe in light and dark mode, reflow, large text and forced colours."""
 
 from pathlib import Path
 
@@ -11,13 +11,13 @@ _LOADED = Axe(axe_script="null")  # `Axe.run` evaluates its script each time, an
 
 
 def run(page):
-    """Leaves the page as it found it."""
+    """Run the checks, and leave the page as it was."""
     if not page.evaluate("Boolean(window.axe)"):
         page.evaluate(Axe().axe_script)
         page.evaluate(_LAYOUT)
-    # Each is named, since axe would otherwise leave out those that it calls experimental.
+    # List every rule, since axe would otherwise leave out the experimental ones.
     rules = page.evaluate("tags => axe.getRules(tags).map((rule) => rule.ruleId)", TAGS)
-    rules.remove("hidden-content")  # Experimental and slow, and it can only ask, never fail.
+    rules.remove("hidden-content")  # It is slow, and can only ask for a review, never fail.
     results = {}
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
@@ -64,7 +64,7 @@ def _narrow(page):
 
 
 def _large_text(page):
-    """By the browser's own setting, which also moves breakpoints that are given in ems."""
+    """Enlarge text by the browser's own setting, which also moves breakpoints given in ems."""
     devtools = page.context.new_cdp_session(page)
     page.evaluate("layoutChecks.noteTextSizes()")
     devtools.send("Page.setFontSizes", {"fontSizes": {"standard": 32, "fixed": 26}})

@@ -1,4 +1,4 @@
-"""Dialogs, forms and the cues of a drill, by keyboard, with focus asserted at every turn."""
+"""Operates dialogs, forms and drills by keyboard, and checks the focus after every action."""
 
 import re
 
@@ -37,7 +37,8 @@ def open_dialog(visit, opener):
 
 def escape_dialog(visit, opener):
     visit.keys.press("Escape")
-    expect(visit.page.locator("dialog form")).to_have_count(0)  # So the page has had its turn.
+    # The page has now handled the close.
+    expect(visit.page.locator("dialog form")).to_have_count(0)
     visit.keys.expect_focus(opener, "after a dialog has closed")
 
 
@@ -137,7 +138,7 @@ def follow(visit, cue):
 
 
 def sit_through_attempts(visit, path, attempts):
-    """Lets the worker try again and again, while the page polls after each. None may be heard."""
+    """Let the worker retry several times, polling after each. No attempt may be announced."""
 
     def made():
         return len(visit.api(path)["attempts"])

@@ -1,4 +1,4 @@
-"""Real key presses. Nothing here clicks, or moves focus by script."""
+"""Drives a page with real key presses. Nothing here clicks, or moves focus by script."""
 
 from playwright.sync_api import expect
 

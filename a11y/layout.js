@@ -6,7 +6,7 @@
   const hasOwnText = (element) =>
     [...element.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
 
-  /** Less what is clipped away on purpose, to be read only by a screen reader. */
+  /** Leaves out what is clipped on purpose, to be read only by a screen reader. */
   function shown() {
     const scope = document.querySelector("dialog:modal") ?? document.body;
     const clipped = [...scope.querySelectorAll("*")].filter((each) => style(each).clipPath !== "none");
@@ -58,7 +58,7 @@
     const [red, green, blue] = channels(colour).map((part) => linear(part / 255));
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
   }
-  /** Against the nearest fill, from `behind` outwards. */
+  /** Measures the contrast against the nearest background, from `behind` outwards. */
   function contrast(colour, behind) {
     while (behind !== document.body && !isPainted(style(behind).backgroundColor)) behind = behind.parentElement;
     const [one, other] = [colour, style(behind).backgroundColor].map((each) => luminance(each) + 0.05);

@@ -1,4 +1,4 @@
-"""@guidepup/virtual-screen-reader, listening in the real page."""
+"""Runs @guidepup/virtual-screen-reader in the real page."""
 
 import functools
 import re
@@ -23,7 +23,7 @@ _READ_ON = """async (last) => {
 
 @functools.cache
 def _script():
-    """The bundle is a module. As a script it can be run ahead of the page, whatever its policy."""
+    """Turn the module into a script, which can run before the page whatever its security policy."""
     bundle = (_FOLDER / "vendor" / "virtual-screen-reader.js").read_text(encoding="utf-8")
     library, count = re.subn(r"export\{[^}]*?([\w$]+) as virtual\};", r"return \1;", bundle)
     assert count == 1

@@ -11,13 +11,13 @@ OPENERS = 'main button[aria-haspopup="dialog"]'
 
 
 def audit_page(visit, view):
-    """With its disclosures open, since axe passes over what is folded away."""
+    """Audit the page with its disclosures open, since axe skips collapsed content."""
     visit.page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
     visit.audit(view)
 
 
 def audit_dialog(visit, opener):
-    """A form is audited with its errors showing: that has all that the fresh form has."""
+    """Audit a form with its errors showing, which covers everything in the fresh form too."""
     flows.open_dialog(visit, opener)
     dialog = visit.page.locator(flows.DIALOG)
     view = f"Dialog: {dialog.get_by_role('heading').first.inner_text()}"

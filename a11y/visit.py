@@ -38,7 +38,7 @@ class Visit:
         self.reader.wait_until_started()
 
     def control(self, role, name, within="main"):
-        """Found as a screen reader's user would: by its role, and by how its name begins."""
+        """Find a control as a screen reader's user would: by its role and the start of its name."""
         pattern = re.compile(f"^{re.escape(name)}") if isinstance(name, str) else name
         return self.page.locator(within).get_by_role(role, name=pattern).first
 
@@ -52,7 +52,7 @@ class Visit:
         return self.page.locator("#state")
 
     def behind_the_scenes(self, path, **form):
-        """A toolbar's request that is not made from the page, as if by someone else."""
+        """Send a toolbar request from outside the page, as if someone else had."""
         headers = {"X-CSRF-Token": self.page.evaluate("document.body.dataset.csrf")}
         reply = self.page.request.post(self.server + self.root + path, form=form, headers=headers)
         assert reply.ok, reply.text()
@@ -61,7 +61,7 @@ class Visit:
         return self.page.request.get(f"{self.server}{self.root}/api/v1{path}").json()
 
     def poll(self):
-        """What the page's own timer does, without the wait."""
+        """Poll now, as the page's own timer would."""
         with self.page.expect_response(re.compile(r"/api/v1/(runs|steps)")):
             self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 

@@ -1,1 +1,1 @@
-"""The HTTP API. A view parses, calls one function and dumps."""
+"""The HTTP API. Each view parses a request, calls one function and serializes the result."""

@@ -1,4 +1,4 @@
-"""The Flask application with the API alone. app.web adds the console to it."""
+"""Builds the Flask application that serves the API. app.web adds the console to it."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -33,7 +33,7 @@ from app.api.views import (
 from app.engine.core.engine import Engine
 
 PREFIX = "/api/v1"
-_PARTS = (
+_VIEWS = (
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
     guards, callbacks, alerts, reveals,
 )  # fmt: skip
@@ -55,7 +55,7 @@ class _Api(flask_smorest.Api):  # type: ignore[misc]
     ERROR_SCHEMA = problems.ProblemSchema
 
     def _register_responses(self) -> None:
-        """The library would describe errors with the content type of the other answers."""
+        """Describe errors as problem documents. The library would give them the usual JSON type."""
         super()._register_responses()
         content = {problems.MEDIA_TYPE: {"schema": self.ERROR_SCHEMA}}
         problem = {"description": "A problem document.", "content": content}
@@ -67,45 +67,49 @@ def create_api(
     served: Engine,
     identify: Callable[[], ResponseReturnValue | None] | None = None,
 ) -> Flask:
-    """`identify` runs first in each request, and may answer it or set `g.actor` and `g.engine`."""
+    """Build the application.
+
+    `identify` runs first in each request. It may answer the request, or set `g.actor` and
+    `g.engine`.
+    """
     app = Flask("app", static_folder=None)
     app.request_class = bodies.BoundedRequest
     app.json = _ExactJson(app)
     app.url_map.converters["id"] = _Id
     app.extensions["counterfoil"] = served
     app.config.update(
-        MAX_CONTENT_LENGTH=bodies.MAX_FORM_BYTES,  # More only once the sender is known.
+        MAX_CONTENT_LENGTH=bodies.MAX_FORM_BYTES,  # A view raises this after authentication.
         API_TITLE="Counterfoil",
         API_VERSION="1",
         OPENAPI_VERSION="3.1.0",
     )
     api = _Api(app, spec_kwargs={"security": [{"token": []}]})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
-    for part in _PARTS:
-        api.register_blueprint(part.blueprint, url_prefix=PREFIX)
+    for view in _VIEWS:
+        api.register_blueprint(view.blueprint, url_prefix=PREFIX)
     app.add_url_rule(f"{PREFIX}/openapi.json", "openapi", lambda: jsonify(api.spec.to_dict()))
     app.register_blueprint(health.blueprint)
     if identify:
         app.before_request(identify)
-    app.before_request(_guard)
-    app.after_request(_finish)
-    app.teardown_request(bodies.end_turn)
+    app.before_request(_authorize)
+    app.after_request(_add_headers)
+    app.teardown_request(bodies.release_lock)
     problems.register(app)
     return app
 
 
-def _guard() -> None:
-    if is_api() and not callbacks.is_one():
+def _authorize() -> None:
+    if is_api() and not callbacks.is_callback_request():
         authenticate()
         if request.method not in SAFE_METHODS:
-            refuse_viewer()  # Here, so that no route can forget it.
+            refuse_viewer()  # Checked here, so that no route can forget it.
 
 
-def _finish(response: Response) -> Response:
+def _add_headers(response: Response) -> Response:
     response.headers["X-Content-Type-Options"] = "nosniff"
     if is_api():
         response.headers["Cache-Control"] = "no-store"
-        # A header, so that the passing of time does not change an ETag.
+        # The time goes in a header, so that it does not change the ETag.
         response.headers["Counterfoil-Time"] = values.timestamp(engine().clock())
         if request.method == "GET" and response.status_code == 200 and not response.is_streamed:
             response.add_etag()

@@ -1,7 +1,7 @@
-"""Reading a request's body, in memory that its limits bound.
+"""Reads and parses a request's body with bounded memory.
 
-As objects, JSON can take forty times its size. So a large body is first cut into its parts, and
-a part that cannot be within the limit of an input is never parsed.
+Parsed JSON can take forty times the size of its text. So a large body is first split into its
+fields, and a field that is certain to exceed the size limit of an input is never parsed.
 """
 
 import json
@@ -29,16 +29,16 @@ from app.storage.store import StoreUnavailable
 MAX_BYTES = 16 * 1024 * 1024
 MAX_FORM_BYTES = 256 * 1024
 _SMALL = 256 * 1024
-_MARKS = b',:"[]{}.eE'
+_PUNCTUATION = b',:"[]{}.eE'
 _LONGEST_ESCAPE = len(r"\u0041")
 _ABSENT = msgspec.Raw()
-# Large bodies take turns, or each of the server's threads could hold one as objects.
-_turn = threading.Lock()
+# Large bodies are handled one at a time. Otherwise every thread could hold a parsed one.
+_large_body_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
 class Unparsed:
-    """The input of a run in a large batch. It is known to parse."""
+    """The JSON text of one run's input in a large batch. It is valid, and is parsed on demand."""
 
     text: bytes
 
@@ -50,7 +50,10 @@ class Unparsed:
 
 
 class BoundedRequest(Request):
-    """Werkzeug cuts a chunked body off at the limit, and reads what is left as if it were whole."""
+    """Refuses a chunked form that reaches the size limit.
+
+    Werkzeug would cut it off there, and parse the remainder as if it were the whole form.
+    """
 
     def make_form_data_parser(self) -> FormDataParser:
         if self.content_length is None and len(self.get_data()) >= MAX_FORM_BYTES:
@@ -63,45 +66,48 @@ def content(most: int, what: str) -> bytes:
     length = request.content_length
     if length is not None and length <= _SMALL:
         return request.get_data()
-    # It waits on disk, so that neither a slow sender nor a queue for the turn holds memory.
-    with SpooledTemporaryFile(_SMALL) as waiting:
+    # Spool to disk, so that neither a slow sender nor the wait for the lock holds memory.
+    with SpooledTemporaryFile(_SMALL) as spool:
         try:
             if (length or 0) <= most:
-                shutil.copyfileobj(request.stream, waiting)
-                waiting.flush()
+                shutil.copyfileobj(request.stream, spool)
+                spool.flush()
         except RequestEntityTooLarge:
             pass
         except OSError as error:
             detail = f"The body cannot be held ({error.strerror}). Send the same request again."
             raise Problem(503, StoreUnavailable.code, detail) from None
-        if max(length or 0, waiting.tell()) > most:
+        if max(length or 0, spool.tell()) > most:
             raise Problem(413, "body_too_large", f"{what} is limited to {most // 2**20} MiB.")
-        if waiting.tell() > _SMALL:
-            g.has_turn = _turn.acquire()
-        waiting.seek(0)
-        return waiting.read()
+        if spool.tell() > _SMALL:
+            g.holds_lock = _large_body_lock.acquire()
+        spool.seek(0)
+        return spool.read()
 
 
 def parse(body: bytes, schema: Schema) -> Any:
-    with _naming("body"):
-        if not _is_past_any_input(body):
+    with _reporting_errors_at("body"):
+        if not _exceeds_input_limit(body):
             return values.parse(body)
         if (encoding := json.detect_encoding(body)) != "utf-8":
             body = body.decode(encoding).encode()
         return _in_parts(body, schema, "")
 
 
-def end_turn(_: BaseException | None) -> None:
-    if g.pop("has_turn", False):
+def release_lock(_: BaseException | None) -> None:
+    if g.pop("holds_lock", False):
         g.pop("parsed", None)
-        _turn.release()
+        _large_body_lock.release()
 
 
-def _is_past_any_input(text: bytes) -> bool:
-    """However it is spelt: each of the marks takes a byte in the shortest spelling too."""
+def _exceeds_input_limit(text: bytes) -> bool:
+    """Return whether the JSON exceeds an input's size limit even in its shortest form.
+
+    Each punctuation character takes a byte in that form too.
+    """
     return len(text) > values.MAX_BYTES and (
         len(text) > _LONGEST_ESCAPE * values.MAX_BYTES
-        or sum(map(text.count, _MARKS)) > values.MAX_BYTES
+        or sum(map(text.count, _PUNCTUATION)) > values.MAX_BYTES
     )
 
 
@@ -115,30 +121,30 @@ def _in_parts(text: bytes | msgspec.Raw, schema: Schema, path: str) -> dict[str,
 
 
 def _part(part: msgspec.Raw, field: fields.Field[Any], path: str) -> Any:
-    with _naming(path):
+    with _reporting_errors_at(path):
         if path == "runs":
             return _runs(part)
         text = msgspec.json.format(part, indent=-1)
-        is_free = isinstance(field, fields.Raw)
-        if _is_past_any_input(text):
-            if is_free:
-                return msgspec.Raw(text)  # For `values.flaws` to judge, as it does any other.
+        is_raw = isinstance(field, fields.Raw)
+        if _exceeds_input_limit(text):
+            if is_raw:
+                return msgspec.Raw(text)  # `values.flaws` refuses it later, like any other input.
             raise Invalid({path: [f"Is {len(text):,} bytes as JSON. The limit is 1 MiB."]})
         value = values.parse(text)
-        if is_free and path.startswith("runs.") and value is not None:
+        if is_raw and path.startswith("runs.") and value is not None:
             return Unparsed(text)
-        if isinstance(value, dict | list) and not (is_free or isinstance(field, fields.Dict)):
+        if isinstance(value, dict | list) and not (is_raw or isinstance(field, fields.Dict)):
             raise Invalid({path: ["This cannot be a list or an object."]})
         return value
 
 
 def _runs(part: msgspec.Raw) -> list[dict[str, Any]]:
-    first = msgspec.structs.astuple(_first_of_a_list().decode(part))
+    first = msgspec.structs.astuple(_batch_decoder().decode(part))
     if first[MAX_BATCH] is not _ABSENT:
         raise Invalid({"runs": [f"A batch holds 1 to {MAX_BATCH:,} runs, and this has more."]})
     schema, runs = BatchedRun(), []
     for index, run in enumerate(each for each in first if each is not _ABSENT):
-        with _naming(f"runs.{index}"):
+        with _reporting_errors_at(f"runs.{index}"):
             runs.append(_in_parts(run, schema, f"runs.{index}."))
     return runs
 
@@ -150,14 +156,17 @@ def _splitter(*names: str) -> msgspec.json.Decoder[Any]:
 
 
 @cache
-def _first_of_a_list() -> msgspec.json.Decoder[Any]:
-    """One more than a batch may hold. Any others are skipped, and take no memory."""
+def _batch_decoder() -> msgspec.json.Decoder[Any]:
+    """Return a decoder that keeps one run more than a batch may hold, and skips the rest.
+
+    The skipped runs take no memory.
+    """
     parts = [(f"run{index}", msgspec.Raw, _ABSENT) for index in range(MAX_BATCH + 1)]
     return msgspec.json.Decoder(msgspec.defstruct("Runs", parts, array_like=True))
 
 
 @contextmanager
-def _naming(path: str) -> Iterator[None]:
+def _reporting_errors_at(path: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, msgspec.DecodeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""What a view works with: the engine, and whoever is calling."""
+"""What every view uses: the engine, the authenticated caller and the blueprint class."""
 
 from collections.abc import Callable
 from functools import partial
@@ -47,7 +47,7 @@ def refuse_viewer() -> None:
 
 
 def authenticate() -> None:
-    """Runs before every API request, so a revoked token stops working at once."""
+    """Identify the caller. It runs before every API request, so a revoked token fails at once."""
     found = request.environ.get(LOCAL_ACTOR) or g.get("actor")
     given = request.authorization
     if given and given.type == "bearer" and given.token:
@@ -64,7 +64,7 @@ class _Decorator(Protocol):
 
 
 class _Parser(FlaskParser):
-    # A misspelt filter would otherwise match everything.
+    # Refuse unknown parameters. A misspelt filter would otherwise match everything.
     DEFAULT_UNKNOWN_BY_LOCATION = {"json": RAISE, "query": RAISE}
 
     def load_json(self, req: Any, schema: Any) -> Any:
@@ -74,7 +74,7 @@ class _Parser(FlaskParser):
 
 class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     ARGUMENTS_PARSER = _Parser()
-    # The library has no types of its own.
+    # flask-smorest has no type annotations.
     get: _Decorator
     post: _Decorator
     put: _Decorator

@@ -1,4 +1,4 @@
-"""Every error as an RFC 9457 problem document with a stable `code`."""
+"""Turns every error into an RFC 9457 problem document with a stable `code`."""
 
 import logging
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class ProblemSchema(Schema):
     code = fields.String()
     detail = fields.String()
     errors = fields.Dict(fields.String(), fields.List(fields.String()))
-    current = fields.Dict(metadata={"description": "The step or the run as it now stands."})
+    current = fields.Dict(metadata={"description": "The step or the run in its current state."})
     operation = fields.Dict()
 
 
@@ -107,7 +107,7 @@ def _invalid(messages: Any) -> Problem:
 
 def _by_field(messages: Any, path: str) -> Iterator[tuple[str, list[str]]]:
     if isinstance(messages, list) and len(messages) == 1 and isinstance(messages[0], dict):
-        messages = messages[0]  # From a field's validator, about a part of its value.
+        messages = messages[0]  # A field's validator reported an error inside its value.
     if not isinstance(messages, dict):
         yield visible(path[:300]) or "body", [visible(str(message)) for message in messages]
         return

@@ -1,4 +1,4 @@
-"""The API, by URL or inside this process. Either way the same views do the work."""
+"""Calls the API, over HTTP or inside this process. Either way the same views do the work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -63,7 +63,7 @@ class Client:
 
 
 def segment(typed: str) -> str:
-    """For a path. Whatever was typed stays one part of it."""
+    """Quote text so that it stays one segment of a URL's path."""
     return quote(typed, safe=":", errors="replace")
 
 
@@ -88,11 +88,11 @@ def _by_url(url: str, token: str | None) -> Send:
     headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
 
     def exchange(method: str, path: str, body: bytes | None) -> Iterator[Any]:
-        """The status, then the body in parts."""
+        """Yield the status, and then the body in parts."""
         try:
-            with closing(kinds[parts.scheme](parts.netloc, timeout=_TIMEOUT)) as link:
-                link.request(method, parts.path.rstrip("/") + path, body, headers)
-                reply = link.getresponse()
+            with closing(kinds[parts.scheme](parts.netloc, timeout=_TIMEOUT)) as conn:
+                conn.request(method, parts.path.rstrip("/") + path, body, headers)
+                reply = conn.getresponse()
                 if reply.status < 300 and not reply.getheader("Counterfoil-Time"):
                     raise Unreachable(f"{parts.netloc} answered, and not as Counterfoil does.")
                 yield reply.status
@@ -130,7 +130,7 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
         name = f"{person} ({name})"
 
     if create and not (place.database or place.config.exists()):
-        load(place.config)  # Says what is missing, before a store is made in the wrong folder.
+        load(place.config)  # Fail now, before a store is created in the wrong folder.
     engine = place.engine(create)
     with engine.read_only() as uow:
         is_new = uow.stored_state.definitions is None

@@ -1,4 +1,4 @@
-"""What the commands that change things share: asking first, and naming the person."""
+"""Shared by the commands that change things: the confirmation prompt, and who is acting."""
 
 import sys
 
@@ -11,7 +11,7 @@ from app.errors import CounterfoilError
 
 
 class NotSent(CounterfoilError):
-    """Refused here, before any change was asked for."""
+    """The command stopped before it asked the server for any change."""
 
     def __init__(self, code: str, why: str) -> None:
         self.code = code

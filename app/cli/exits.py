@@ -1,4 +1,4 @@
-"""How a command ends when it has not done its work: its exit code, and its error."""
+"""Exit codes, and the reporting of a command's errors."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ NEEDS_A_PERSON, TIMED_OUT, NOT_SENT, CALL_FAILED, FOLLOW_UP_FAILED = 3, 4, 5, 6,
 
 @contextmanager
 def reported(style: str = "table") -> Iterator[None]:
-    """An error that is meant for a person ends the command, with no traceback."""
+    """Report a `CounterfoilError` without a traceback, and exit with code 1."""
     try:
         yield
     except CounterfoilError as error:

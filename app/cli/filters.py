@@ -1,4 +1,4 @@
-"""The API's step filters as options. They are listed here so that no command loads the API."""
+"""The API's step filters as options. They are repeated here so that no command imports the API."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import click
 
 from app.cli.options import View
-from app.policy.model import enums as names
+from app.policy.model import enums
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 
 SORTS = (
@@ -22,7 +22,7 @@ def choice(values: Iterable[str]) -> click.Choice[str]:
 
 
 def one_of(values: Iterable[str]) -> dict[str, Any]:
-    """The choices stand in the help, where click would put them on one line of any length."""
+    """Return an option's settings. The choices go in its help, where click wraps them."""
     allowed = choice(values)
     return {"type": allowed, "metavar": "NAME", "help": f"One of: {', '.join(allowed.choices)}."}
 
@@ -38,7 +38,7 @@ def _event_kinds(ctx: click.Context, param: click.Parameter, incomplete: str) ->
 
 
 def _history(scope: str) -> dict[str, dict[str, Any]]:
-    """Over a whole run, the values are those listed for a step."""
+    """Return the history filters. Those over a whole run do not list their choices again."""
     whole = " Over the whole run." if scope else ""
     brief = {"help": "Over the whole run."} if scope else {}
     kinds = {"multiple": True, "metavar": "KIND", "shell_complete": _event_kinds}
@@ -60,12 +60,12 @@ FILTERS: dict[str, dict[str, Any]] = {
     "run": {"metavar": "ID"},
     "workflow": {"metavar": "NAME"},
     "adapter": {"metavar": "NAME"},
-    "mode": any_of(names.Mode),
-    "state": any_of(names.State),
-    "category": any_of(names.Category),
-    "ending": any_of(names.Ending),
-    "error": any_of(names.ErrorCode) | {"metavar": "CODE", "help": "Such as partly_refused."},
-    "direction": any_of(names.Direction),
+    "mode": any_of(enums.Mode),
+    "state": any_of(enums.State),
+    "category": any_of(enums.Category),
+    "ending": any_of(enums.Ending),
+    "error": any_of(enums.ErrorCode) | {"metavar": "CODE", "help": "Such as partly_refused."},
+    "direction": any_of(enums.Direction),
     "reason": {"help": "Part of the reason why it is on the worklist."},
     "reason_family": any_of(ReasonFamily),
     "actor": {"metavar": "NAME", "help": "Who last acted."},
@@ -94,7 +94,10 @@ def paged(command: View) -> View:
 
 
 def query_of(given: Mapping[str, Any]) -> str:
-    """An empty value is refused: from an unset shell variable, it would match everything."""
+    """Build a query string.
+
+    An empty value is refused: it may come from an unset shell variable, and would match everything.
+    """
     wanted = {name: value for name, value in given.items() if value not in (None, ())}
     for name, value in wanted.items():
         if isinstance(value, str) and not value.strip():

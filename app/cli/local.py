@@ -10,17 +10,17 @@ from app.values import timestamp
 
 
 def local_name() -> str:
-    """Who acts, in the record. No account's name has a colon."""
+    """Return the name under which a local command is recorded. No account's name has a colon."""
     try:
         return f"local:{getpass.getuser()}"
-    except (KeyError, OSError):  # A container may run under a number that has no name.
+    except (KeyError, OSError):  # A container may run under a user id that has no name.
         return f"local:{os.getuid()}"
 
 
 def list_rows(
     rows: Iterable[Mapping[str, Any]], headings: Mapping[str, str], style: str, **blanks: str
 ) -> None:
-    """`headings` names the fields to show. A table has `blanks` where JSON has null."""
+    """Print the fields that `headings` names. A table shows `blanks` where JSON has null."""
 
     def shown(name: str, value: Any) -> Any:
         return timestamp(value) if name.endswith("_at") and value else value

@@ -1,4 +1,4 @@
-"""The commands, gathered."""
+"""The `counterfoil` command group, with every command registered."""
 
 import json
 from itertools import pairwise
@@ -25,7 +25,7 @@ from app.cli.server import serve
 
 
 class _Commands(click.Group):
-    """With `--output json`, wrong usage is JSON too."""
+    """A group that reports usage errors as JSON under `--output json`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["json"] = "--output=json" in args or ("--output", "json") in pairwise(args)

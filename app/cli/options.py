@@ -32,7 +32,7 @@ class Place:
         return self.database or self.config.resolve().with_name("counterfoil.db")
 
     def refuse_url(self, command: str) -> None:
-        """Keep a command that has no API from acting on a local store when a server was meant."""
+        """Refuse --url in a command that has no API, so that it cannot act on the wrong store."""
         if self.url:
             raise CounterfoilError(
                 f"`{command}` opens the database itself. "
@@ -40,7 +40,11 @@ class Place:
             )
 
     def engine(self, create: bool = False) -> "Engine":
-        """An empty store, made where the real one is not, would pass for it."""
+        """Open the store.
+
+        It is created only on request, since an empty store in the wrong place could be mistaken for
+        the real one.
+        """
         from app.engine.core.engine import Engine
         from app.storage.store import Store, existing
 
@@ -69,7 +73,7 @@ output = click.option("--output", type=click.Choice(["table", "json"]), default=
 
 
 def located(*names: str) -> Callable[[View], View]:
-    """Adds the named settings, passes them on as a `Place`, and reports errors."""
+    """Add the named settings to a command, pass them to it as a `Place`, and report its errors."""
 
     def decorate(command: View) -> View:
         @functools.wraps(command)

@@ -1,4 +1,4 @@
-"""RUN and RUN/STEP as arguments, and their completion."""
+"""Parses and completes RUN and RUN/STEP arguments, and holds the `completion` command."""
 
 import re
 from dataclasses import dataclass

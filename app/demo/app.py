@@ -1,4 +1,4 @@
-"""The destinations' server, with the page on which a person sees what they really hold."""
+"""The server of the sample destinations, with a page that shows what they really hold."""
 
 import time
 from pathlib import Path

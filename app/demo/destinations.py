@@ -1,4 +1,4 @@
-"""A warehouse, a payment provider, a courier and a messaging provider, as `shop.yaml` has them."""
+"""The warehouse, payment provider, courier and messaging provider that `shop.yaml` describes."""
 
 import re
 from collections.abc import Callable
@@ -22,7 +22,7 @@ def destinations(database: Path) -> Blueprint:
         return reply_once(database, write)
 
     def unkeyed(write: Write) -> Reply:
-        """Every request that arrives takes effect."""
+        """Perform a write without deduplication, so that every request takes effect."""
         with ledger.transaction(database) as conn:
             return write(conn)
 
@@ -56,7 +56,7 @@ def destinations(database: Path) -> Blueprint:
 
 
 def field(name: str) -> str:
-    """From the request's body."""
+    """Return a field of the request's body."""
     body = request.get_json()
     if not isinstance(body, dict) or name not in body:
         abort(400, f"The body needs `{name}`.")

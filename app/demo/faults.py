@@ -1,4 +1,4 @@
-"""The bad network and the busy hour in front of the destinations. No contract is broken here."""
+"""Injects lost requests, lost replies and rate limits. None of them breaks a contract."""
 
 import contextlib
 import socket
@@ -32,7 +32,7 @@ def inject(application: Flask) -> None:
 
     @application.after_request
     def after_the_effect(response: Response) -> Response:
-        # To the caller the two losses look the same, which is the whole difficulty.
+        # The caller cannot tell a lost request from a lost reply.
         if g.get("fault") in (Fault.LOSE_REQUEST, Fault.LOSE_REPLY):
             with contextlib.suppress(OSError):
                 request.environ["gunicorn.socket"].shutdown(socket.SHUT_RDWR)

@@ -23,7 +23,7 @@ CREATE TABLE IF NOT EXISTS replies (
 
 
 def reply_once(database: Path, perform: Callable[[sqlite3.Connection], Reply]) -> Response:
-    """Answers the current request. `perform` must make its whole effect through the connection."""
+    """Answer the current request. `perform` must make its whole effect through the connection."""
     key = request.headers.get("Idempotency-Key")
     if not key:
         return _json(json.dumps({"error": "Send an Idempotency-Key header."}), 400)

@@ -27,7 +27,7 @@ SELECT reference, kind, "order", detail, key, target, made_at,
 FROM effects
 """
 _QUEUED_FOR = 3.0
-_STATES = {  # While it stands, and once it is undone.
+_STATES = {  # Before and after the effect is undone.
     "hold": ("held", "released"),
     "charge": ("charged", "refunded"),
     "booking": ("booked", "cancelled"),
@@ -76,7 +76,7 @@ def add(
     key: str | None,
     target: str | None = None,
 ) -> str:
-    """Returns the new effect's reference."""
+    """Record an effect, and return its reference."""
     number = conn.execute(
         'INSERT INTO effects (kind, "order", detail, key, target, made_at) VALUES (?,?,?,?,?,?)',
         (kind, order, detail, key, target, time.time()),
@@ -85,7 +85,7 @@ def add(
 
 
 def find(conn: sqlite3.Connection, **columns: object) -> list[Effect]:
-    """Oldest first."""
+    """Return the effects that match the columns, oldest first."""
     matches = " AND ".join(f'"{name}" = :{name}' for name in columns) or "TRUE"
     rows = conn.execute(f"{_EFFECTS} WHERE {matches} ORDER BY number", columns)
     return [Effect(*row) for row in rows]

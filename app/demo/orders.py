@@ -27,7 +27,7 @@ class Fault(Enum):
 
 @dataclass(frozen=True)
 class Story:
-    """An order whose course is fixed. A fault strikes the first request to its path."""
+    """An order with scripted faults. Each fault hits the first request to its path."""
 
     faults: Mapping[str, Fault] = field(default_factory=dict)
     input: Mapping[str, Any] = field(default_factory=dict)
@@ -54,14 +54,17 @@ def fault_for(order: str, path: str, earlier_requests: int) -> Fault | None:
     if order in STORIES:
         return None if earlier_requests else STORIES[order].faults.get(path)
     if order.startswith("batch-"):
-        return None  # So that an outage is the only thing that goes wrong for them.
+        return None  # Only an outage should affect these orders.
     # Seeded by the request, so the order in which requests arrive changes nothing.
     chance = Random(f"{order} {path} {earlier_requests}")
     return chance.choices(list(_BY_CHANCE), list(_BY_CHANCE.values()))[0]
 
 
 def place(engine: Engine) -> None:
-    """The stories at once, then the rest one by one. Placing an order again changes nothing."""
+    """Place the scripted orders at once, and then the rest one by one.
+
+    Placing an order again changes nothing.
+    """
     start_runs(engine, _SHOP, [_order(name) for name in STORIES])
     for number in range(len(STORIES) + 1, _COUNT + 1):
         time.sleep(_PAUSE)

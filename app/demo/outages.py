@@ -1,4 +1,4 @@
-"""A switch that takes one destination's writes down, to practise recovery in bulk."""
+"""A switch that makes one destination's writes fail, for practising bulk recovery."""
 
 from zlib import crc32
 

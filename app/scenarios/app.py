@@ -23,19 +23,19 @@ _files = Blueprint(
 
 
 def _asset(name: str) -> str:
-    """Outside the copy's prefix, so that the browser fetches it once for all copies."""
+    """Return an asset's URL without the copy's prefix, so that a browser fetches it only once."""
     return assets.asset(name).removeprefix(request.script_root)
 
 
 def create_app(folder: Path) -> Flask:
-    """Takes an empty folder and nothing else, so there is no way to hand it anything live."""
+    """Build the application. It takes only an empty folder, so it cannot be given a live store."""
     copies = Copies(folder)
     app = create_api(Engine(Store(copies.blank)), identify=partial(visits.admit, copies))
     app.extensions["copies"] = copies
     # One cookie for all of a visitor's copies.
     protection.register(app, secrets.token_hex(32), "counterfoil_scenarios", whole_host=True)
-    app.before_request(visits.get_in_first)
-    app.after_request(visits.carry_out)
+    app.before_request(visits.let_colleague_act_first)
+    app.after_request(visits.run_worker)
     pages.register(app)
     for blueprint in (_files, index.blueprint, toolbar.blueprint, practice_pages.blueprint):
         app.register_blueprint(blueprint)

@@ -29,8 +29,8 @@ class Copy:
     folder: Path
     used_at: float
     surprise: Surprise | None
-    trial: Trial | None = None  # The latest in practice mode.
-    # Held for the whole of a request: a stage has one clock, and must not be removed in use.
+    trial: Trial | None = None  # The latest trial in practice mode.
+    # Held during a whole request: a stage has one clock, and must not be removed while in use.
     lock: threading.Lock = field(default_factory=threading.Lock)
     is_removed: bool = False
 
@@ -44,7 +44,7 @@ class Copies:
         self._folder, self._clock = folder, clock
         self._copies: dict[str, Copy] = {}
         self._lock = threading.Lock()
-        # Migrated once, since Alembic is slow and keeps global state.
+        # Migrate one blank store and copy it, since Alembic is slow and keeps global state.
         self.blank = folder / "blank.db"
         with closing(Store(self.blank)) as store, store.write() as conn:
             locations.forget(conn)  # Each copy then keeps the identity, and so shows the same keys.
@@ -85,7 +85,10 @@ class Copies:
             _remove(copy)
 
     def sweep(self) -> None:
-        """Those used last are kept. One visitor's many copies push out their own first."""
+        """Remove idle copies, and the least recently used ones beyond the limits.
+
+        A visitor who opens many copies loses their own first.
+        """
         with self._lock:
             kept: list[Copy] = []
             for copy in sorted(self._copies.values(), key=lambda each: -each.used_at):

@@ -1,4 +1,4 @@
-"""The scripted destination, and the only transport that scenario mode has: a function call."""
+"""The scripted destination. Scenario mode reaches it by a function call, and has no network."""
 
 import json
 import math
@@ -50,7 +50,7 @@ class Destination:
     _faults: list[_Fault] = field(default_factory=list)
 
     def fail(self, book: str, mishap: Mishap, run: str | None = None, times: int = 1) -> None:
-        """The next writes to this book meet the mishap. Faults are met in the order given."""
+        """Make the next writes to this book suffer the mishap. Faults apply in the order given."""
         self._faults.append(_Fault(book, mishap, run, times, math.inf))
 
     def fail_until(self, until: float, book: str, mishap: Mishap, run: str | None = None) -> None:
@@ -60,19 +60,19 @@ class Destination:
         url = urlsplit(request.url)
         book, _, reference = url.path.strip("/").partition("/")
         body = json.loads(request.body or "{}")
-        fault = self._meet(book, body["for"], now) if request.method == "POST" else None
+        fault = self._next_fault(book, body["for"], now) if request.method == "POST" else None
         if fault and fault.mishap is Mishap.REFUSE_CONNECTION:
             return _REFUSED, "Never arrived: the connection was refused."
         if not gate.enter():
             return WITHHELD, "Never left the worker."
         if request.method == "POST":
-            return self._suffer(fault, book, request, body, now)
+            return self._write_with_fault(fault, book, request, body, now)
         if reference:
             return self._progress(unquote(reference), now)
         found = [each.reference for each in self.ledger.under(book, parse_qs(url.query)["key"][0])]
         return _reply(200, ids=found), f"Wrote nothing, and listed {series(found)}."
 
-    def _meet(self, book: str, run: str, now: float) -> _Fault | None:
+    def _next_fault(self, book: str, run: str, now: float) -> _Fault | None:
         for fault in self._faults:
             if (
                 fault.book == book
@@ -84,7 +84,7 @@ class Destination:
                 return fault
         return None
 
-    def _suffer(
+    def _write_with_fault(
         self, fault: _Fault | None, book: str, request: Request, body: Any, now: float
     ) -> Answer:
         if fault is None:
@@ -127,8 +127,8 @@ class Destination:
 
 
 @dataclass
-class Line:
-    """Carries one attempt. It keeps its own time, since the calls of a batch overlap."""
+class ScriptedTransport:
+    """The transport of one attempt. It keeps its own time, since the calls of a batch overlap."""
 
     destination: Destination
     key: str

@@ -1,4 +1,7 @@
-"""A drill is one way through a scenario. People read it; the other operator and tests follow it."""
+"""Drills: the steps that solve a scenario.
+
+People read them, and the colleague and tests run them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +33,7 @@ class Act:
 @dataclass(frozen=True)
 class Advance:
     hint: str
-    seconds: float | None = None  # None: to whatever is due next.
+    seconds: float | None = None  # None advances to whatever is due next.
 
 
 @dataclass(frozen=True)
@@ -43,21 +46,21 @@ Cue = Act | Advance | Resume
 
 
 def take(stage: Stage, actor: Actor, act: Act, revision: int | None = None) -> Operation:
-    """Submits the action as the API would, by default against the current revision."""
+    """Submit the action as the API would, by default against the current revision."""
     fields = dict(act.fields)
     with stage.engine.read_only() as uow:
         run = visible_run(uow, actor, act.run, act.step).run
-        # Counted, not random, so that a scenario is the same every time.
+        # Use a counter and not a random id, so that a scenario is the same every time.
         ids = (f"{actor.name}-{number}" for number in count(1))
         operation_id = next(each for each in ids if not operations.find(uow.conn, each))
     subject = run.steps[act.step] if act.step else run
     if act.action is ActionName.ATTACH_RECEIPT:
         fields |= {"input_digest": subject.input, "observed_at": stage.time}
-    observation = subject.revision if revision is None else revision
+    seen_revision = subject.revision if revision is None else revision
     return submit(
         stage.engine,
         actor,
-        Command(operation_id, observation, act.action, act.run, act.step, fields),
+        Command(operation_id, seen_revision, act.action, act.run, act.step, fields),
     )
 
 
@@ -68,9 +71,9 @@ def advance(stage: Stage, seconds: float | None) -> None:
 
 
 def colleague_acts(stage: Stage, drill: Sequence[Cue]) -> str:
-    """Takes the drill's first cue that is open to another operator, and says what that was.
+    """Take the drill's first cue that another operator can take, and describe what was done.
 
-    Where the drill only waits, the colleague loses patience and stops the run.
+    If the drill only waits, the colleague stops the run instead.
     """
     only_waits = all(isinstance(cue, Advance) for cue in drill)
     for cue in [Act("", ActionName.STOP, RUN)] if only_waits else drill:
@@ -87,7 +90,7 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
                 return None
         controls.resume(stage.engine, "workflow", cue.workflow, COLLEAGUE.name)
         return f"resumed the workflow {cue.workflow}"
-    if isinstance(cue, Advance) or not _is_open(stage, cue):
+    if isinstance(cue, Advance) or not _is_available(stage, cue):
         return None
     try:
         take(stage, COLLEAGUE, cue)
@@ -97,7 +100,7 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
     return f"{COMMANDS[cue.action]}, on {where}"
 
 
-def _is_open(stage: Stage, act: Act) -> bool:
+def _is_available(stage: Stage, act: Act) -> bool:
     with stage.engine.read_only() as uow:
         journal = visible_run(uow, COLLEAGUE, act.run, act.step)
         run = journal.run

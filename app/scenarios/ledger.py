@@ -46,7 +46,7 @@ class Exchange:
     at: float
     method: str
     url: str
-    key: str  # The attempt's, whether or not the request carried it.
+    key: str  # The attempt's key, whether or not the request carried it.
     account: str  # What became of it, in words.
 
 

@@ -1,6 +1,6 @@
-"""Practice: a prediction, beside what policy derives and then beside what happened.
+"""Practice mode: compares a prediction with what policy derives, and then with what happened.
 
-Nothing is decided here. Policy's own answers are only sorted into the choices that were offered.
+Nothing is decided here. Policy's own answers are only mapped to the choices that were offered.
 """
 
 from dataclasses import dataclass
@@ -91,7 +91,7 @@ class Trial:
     doubt: Doubt
     claim: str
     gaps: list[str]
-    exchanges: list[Exchange]  # The action's own, and whatever then followed by itself.
+    exchanges: list[Exchange]  # The action's requests, and those that followed automatically.
 
 
 def derive(ctx: StepContext, name: ActionName) -> Derivation:
@@ -101,7 +101,7 @@ def derive(ctx: StepContext, name: ActionName) -> Derivation:
         return Derivation(revision, Sends.REFUSED, (_doubt(ctx),), reasons, None)
     possible = {_after(ctx, name, state) for state in action.outcomes}
     if ctx.step.evidence.in_doubt and name is not ActionName.WITHDRAW:
-        possible.add(_doubt(ctx))  # An accepted doubt is `resolved`, and a doubt all the same.
+        possible.add(_doubt(ctx))  # An accepted doubt is `resolved`, but is still a doubt.
     if name is ActionName.STOP and ctx.planned.release and ctx.step.evidence.references:
         possible.add(Doubt.UNDOING)  # Rule 11: its release may then fall due.
     return Derivation(
@@ -114,13 +114,13 @@ def derive(ctx: StepContext, name: ActionName) -> Derivation:
 
 
 def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | None:
-    """None, with nothing done, if the step has changed since the prediction."""
+    """Take the predicted action. If the step has changed since, do nothing and return None."""
     run, step = prediction.run, prediction.step
     with stage.engine.read_only() as uow:
         derivation = derive(visible_run(uow, VISITOR, run, step).context(step), prediction.action)
     if derivation.revision != revision:
         return None
-    observation = len(stage.destination.ledger.exchanges)
+    sent_before = len(stage.destination.ledger.exchanges)
     fields = {"reason": "Practice.", "reference": derivation.reference}
     operation = take(stage, VISITOR, Act("", prediction.action, run, step, fields), revision)
     stage.work()
@@ -140,7 +140,7 @@ def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | No
             _doubt(ctx),
             claim(ctx),
             [say(gap, ctx) for gap in gaps(ctx)],
-            stage.destination.ledger.exchanges[observation:],
+            stage.destination.ledger.exchanges[sent_before:],
         )
 
 
@@ -157,9 +157,9 @@ def _after(ctx: StepContext, name: ActionName, state: State) -> Doubt:
     return _BY_STATE.get(state, otherwise)
 
 
-def _kind_of(attempt: Attempt, is_linked: bool) -> Sends:
+def _kind_of(attempt: Attempt, is_compensation: bool) -> Sends:
     if attempt.kind is not Kind.WRITE:
         return Sends.QUESTION
-    if is_linked:
+    if is_compensation:
         return Sends.UNDOING
     return Sends.REPEAT if attempt.repeats else Sends.FRESH

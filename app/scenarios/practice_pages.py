@@ -14,6 +14,7 @@ from app.scenarios import practice
 from app.scenarios.practice import Doubt, Prediction, Sends
 from app.scenarios.visits import current_copy
 from app.wording import contracts, states
+from app.wording.tables import require_complete
 
 blueprint = Blueprint("practice", __name__, url_prefix="/practice/<id:run>/<id:step>")
 ACTIONS = dict(zip(practice.PRACTISED, ("Check", "Retry", "Stop", "Withdraw"), strict=True))
@@ -25,12 +26,14 @@ SENDS = {
     Sends.NOTHING: "Nothing: it only changes the record here",
     Sends.REFUSED: "Nothing: it is not available here",
 }
+require_complete(SENDS, Sends)
 DOUBTS = {
     Doubt.NONE: "No doubt",
     Doubt.EFFECT: "Whether an effect exists",
     Doubt.RESULT: "Whether queued work was done",
     Doubt.UNDOING: "Whether a withdrawal or release went through",
 }
+require_complete(DOUBTS, Doubt)
 _QUESTIONS: dict[str, tuple[str, Mapping[Any, str], str]] = {
     "action": ("Which action will you try?", ACTIONS, "Choose an action"),
     "sends": ("What will it attempt?", SENDS, "Choose what it will attempt"),

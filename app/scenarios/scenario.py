@@ -1,4 +1,4 @@
-"""What a scenario is made of."""
+"""The types that define a scenario."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from app.scenarios.stage import INITIATOR, RUN, VISITOR, Stage
 
 
 class Seat(StrEnum):
-    """Whose view of a copy a URL gives."""
+    """The role in which a URL shows a copy."""
 
     OPERATOR = auto()
     INITIATOR = auto()
@@ -21,7 +21,7 @@ class Seat(StrEnum):
 
 
 class Surprise(Enum):
-    """What befalls the first action that the visitor submits."""
+    """What goes wrong with the first action that the visitor submits."""
 
     COLLEAGUE_ACTS_FIRST = auto()
     REPLY_IS_LOST = auto()
@@ -32,8 +32,8 @@ class Scenario:
     name: str
     title: str
     story: str
-    script: Callable[[Stage], None]  # Brings the engine to the captured moment.
-    step: str  # The one of run w-17 that it is about.
+    script: Callable[[Stage], None]  # Brings the engine to the moment at which the scenario opens.
+    step: str  # The step of run w-17 that the scenario is about.
     drill: tuple[Cue, ...]
     page: str | None = None  # Where it opens, if not at that step.
     seat: Seat = Seat.OPERATOR

@@ -23,7 +23,7 @@ from app.policy.access import Actor
 from app.policy.model.attempt import may_send
 from app.policy.model.enums import Role
 from app.policy.model.keys import key_for, seed_for
-from app.scenarios.destination import Destination, Line
+from app.scenarios.destination import Destination, ScriptedTransport
 from app.storage.runtime import queue, workers
 from app.storage.store import Store
 
@@ -35,7 +35,7 @@ COLLEAGUE = Actor("night-operator", Role.ADMIN)
 INITIATOR = Actor("order-desk", Role.INITIATOR)
 # Its environment is empty, so `env()` and `secret()` have nothing to read.
 _WORKER = WorkerIdentity("scripted worker", lease_seconds=30.0, environment={})
-_MOST_TURNS = 400
+_MAX_BATCHES = 400
 
 
 @cache
@@ -59,22 +59,22 @@ class Stage:
         start_runs(self.engine, INITIATOR, [Intent(run, workflow, given) for run in runs])
 
     def stall(self, run: str, step: str, seconds: float) -> None:
-        """The worker makes its next call for this step, then is silent for so long."""
+        """Make the worker delay its report of this step's next call by `seconds`."""
         self._stalls[key_for(run, step, 1, seed_for(self._identity, run))] = seconds
 
     def work(self, seconds: float = 0.0) -> None:
-        """Does all that falls due, now and over the next seconds.
+        """Do all work that is due now or within `seconds`.
 
-        If that takes too many turns, the clock stops where the work had got to.
+        If that takes more than _MAX_BATCHES batches, the clock stops where the work had got to.
         """
         end = self.time + seconds
-        for _ in range(_MOST_TURNS):
+        for _ in range(_MAX_BATCHES):
             due = self.next_due()
             if due is None or due > max(end, self.time):
                 self.time = max(end, self.time)
                 break
             self.time = max(due, self.time)
-            self._turn()
+            self._run_batch()
         with self.engine.store.write() as conn:
             workers.mark_seen(conn, _WORKER.name, self.time)
 
@@ -83,27 +83,27 @@ class Stage:
             times = [next_due(uow, {}), queue.next_review(uow.conn)]
         return min(filter(None, [*times, *(at for at, _ in self._late)]), default=None)
 
-    def _turn(self) -> None:
+    def _run_batch(self) -> None:
         run_timers(self.engine)
         arrived = [report for at, report in self._late if at <= self.time]
         self._late = [(at, report) for at, report in self._late if at > self.time]
         claims = commit_batch(self.engine, _WORKER, arrived, busy={}).claims
-        prompt = []
+        on_time = []
         for report in asyncio.run(self._send(claims)):
             ended_at = report.attempt_result.observation.ended_at
             self.time = max(self.time, ended_at)
             if silence := self._stalls.pop(report.lease.attempt.key, None):
                 self._late.append((ended_at + silence, report))
             else:
-                prompt.append(report)
-        if prompt:
-            commit_batch(self.engine, _WORKER, prompt)
+                on_time.append(report)
+        if on_time:
+            commit_batch(self.engine, _WORKER, on_time)
 
     async def _send(self, claims: Sequence[Claim]) -> list[Report]:
         return [await self._call(claim) for claim in claims]
 
     async def _call(self, claim: Claim) -> Report:
         lease = claim.lease
-        line = Line(self.destination, lease.attempt.key, self.time)
-        gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, line.time))
-        return Report(lease, await perform(claim.call, line, gate, line.now))
+        transport = ScriptedTransport(self.destination, lease.attempt.key, self.time)
+        gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, transport.time))
+        return Report(lease, await perform(claim.call, transport, gate, transport.now))

@@ -1,4 +1,4 @@
-"""What the toolbar does to a copy, and the page of what the destination really holds."""
+"""The toolbar's actions on a copy, and the page that shows what the destination really holds."""
 
 from typing import Any
 
@@ -60,16 +60,16 @@ def advance() -> dict[str, Any]:
         raise Problem(422, "invalid", f"Advance the clock by one of {', '.join(SPANS)}.")
     before = stage.time
     if span[1] is None and stage.next_due() is None:
-        return _said("Nothing is due, so the clock stays where it is.")
+        return _reply("Nothing is due, so the clock stays where it is.")
     drills.advance(stage, span[1])
-    return _said(f"The clock is now at {moment(stage.time, before)}.")
+    return _reply(f"The clock is now at {moment(stage.time, before)}.")
 
 
 @blueprint.post("/colleague")
 def colleague() -> dict[str, Any]:
     copy = current_copy()
     copy.surprise = None if copy.surprise is Surprise.COLLEAGUE_ACTS_FIRST else copy.surprise
-    return _said(drills.colleague_acts(copy.stage, copy.scenario.drill))
+    return _reply(drills.colleague_acts(copy.stage, copy.scenario.drill))
 
 
 @blueprint.get("/truth")
@@ -83,14 +83,14 @@ def truth() -> str:
         known = {reference for step in steps for reference in step.evidence.references}
     return render_template(
         "scenarios/truth.html",
-        effects=[(effect, BOOKS[effect.book].noun, _fate(effect)) for effect in ledger.effects],
+        effects=[(effect, BOOKS[effect.book].noun, _status(effect)) for effect in ledger.effects],
         known=known,
         exchanges=ledger.exchanges[-_MOST_EXCHANGES:],
         left_out=max(len(ledger.exchanges) - _MOST_EXCHANGES, 0),
     )
 
 
-def _fate(effect: Effect) -> str | None:
+def _status(effect: Effect) -> str | None:
     stage = current_copy().stage
     if undoing := stage.destination.ledger.undoing(effect):
         return f"Undone by {undoing.reference}."
@@ -104,5 +104,5 @@ def _clock() -> dict[str, str]:
     return {"iso": iso, "text": f"{iso[:10]} {iso[11:16]} UTC"}
 
 
-def _said(message: str) -> dict[str, Any]:
+def _reply(message: str) -> dict[str, Any]:
     return {"message": message, "clock": _clock()}

@@ -1,4 +1,4 @@
-"""Serving the ordinary pages and API from a visitor's own copy.
+"""Serves the ordinary pages and API from a visitor's own copy.
 
 A copy lives under a path prefix, /scenarios/NAME/COPY/SEAT, so the console needs to know nothing
 about it, and one browser can have several open.
@@ -46,7 +46,8 @@ def root_of(copy: Copy, seat: Seat) -> str:
 
 
 def visitor() -> str:
-    generate_csrf()  # With the cookie's first writing, so that no later tab overwrites another's.
+    # Do this when the cookie is first set, so that no tab overwrites another's token.
+    generate_csrf()
     found: str = session.setdefault("visitor", secrets.token_hex(16))
     return found
 
@@ -57,7 +58,7 @@ def current_copy() -> Copy:
 
 
 def admit(copies: Copies) -> ResponseReturnValue | None:
-    """Chooses the engine and the actor. Without a copy of their own, a visitor has neither."""
+    """Set the request's engine and actor. A visitor without a copy of their own gets neither."""
     if request.blueprint in _ANYWHERE:
         return None
     if _VISIT not in request.environ:
@@ -79,23 +80,23 @@ def admit(copies: Copies) -> ResponseReturnValue | None:
     return None
 
 
-def get_in_first() -> None:
-    if _springs(Surprise.COLLEAGUE_ACTS_FIRST):
+def let_colleague_act_first() -> None:
+    if _triggers(Surprise.COLLEAGUE_ACTS_FIRST):
         colleague_acts(g.copy.stage, g.copy.scenario.drill)
 
 
-def carry_out(response: Response) -> Response:
-    """The worker's turn comes before the reply leaves, so nobody waits and nothing races."""
+def run_worker(response: Response) -> Response:
+    """Run the worker before the reply is sent, so that nobody waits and nothing races."""
     if "copy" not in g or not (is_api() and _is_change()) or response.status_code >= 300:
         return response
     g.copy.stage.work()
-    if _springs(Surprise.REPLY_IS_LOST):
-        # As a proxy would answer. A browser may itself resend on a connection that is just cut.
+    if _triggers(Surprise.REPLY_IS_LOST):
+        # Answer as a proxy would. A browser may resend by itself if the connection is just cut.
         return Response("The scenario has lost this reply.", 504, mimetype="text/plain")
     return response
 
 
-def _springs(surprise: Surprise) -> bool:
+def _triggers(surprise: Surprise) -> bool:
     if "copy" not in g or g.copy.surprise is not surprise:
         return False
     if request.blueprint != "actions" or request.method != "POST":

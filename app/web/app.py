@@ -30,20 +30,23 @@ def create_app(
     sign_in.register(app)
     app.register_blueprint(first_admin.blueprint)
     app.register_blueprint(metrics.blueprint)
-    app.after_request(_tell_of_halts)
+    app.after_request(_add_status_headers)
     if provider:
         from app.web import oidc  # Authlib and requests are large, and most servers need neither.
 
         oidc.register(app, provider)
     if public_url:
-        proxy.place(app, public_url)
+        proxy.use_public_url(app, public_url)
     if proxies:
         proxy.trust(app, proxies)
     return app
 
 
-def _tell_of_halts(response: Response) -> Response:
-    """For the console's polls. As headers, they need no request of their own and move no ETag."""
+def _add_status_headers(response: Response) -> Response:
+    """Tell a polling page whether workers are alive, and whether a restore has paused writes.
+
+    Headers need no extra request, and do not change the ETag.
+    """
     is_poll = request.method == "GET" and "X-CSRF-Token" in request.headers and "actor" in g
     if is_poll and response.status_code < 400:
         with suppress(StoreUnavailable), engine().read_only() as uow:

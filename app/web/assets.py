@@ -1,4 +1,7 @@
-"""Scripts and styles, compressed once and cached for good under a path that names their content."""
+"""Serves scripts and styles, compressed once.
+
+Their path has a content hash, so caches keep them.
+"""
 
 import functools
 import gzip

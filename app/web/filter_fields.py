@@ -1,9 +1,9 @@
-"""The worklist's further filters, as the groups and labels of a form."""
+"""The groups and labels of the worklist's "More filters" form."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from app.policy.model import enums as names
+from app.policy.model import enums
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
 from app.storage.queries.listings import SORTS
@@ -22,24 +22,24 @@ class Field:
 
 
 def further_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
-    orders = _worded(sort for sort in SORTS if sort != "worklist")
+    orders = _labelled(sort for sort in SORTS if sort != "worklist")
     return {
         "The step": [
             Field("run", "Run id"),
             Field("adapter", "Adapter", {name: name for name in adapters}),
-            Field("mode", "Mode", _worded(names.Mode)),
-            Field("direction", "Direction", _worded(names.Direction)),
-            Field("ending", "Ending", _worded(names.Ending)),
-            Field("error", "Error", _worded(names.ErrorCode)),
+            Field("mode", "Mode", _labelled(enums.Mode)),
+            Field("direction", "Direction", _labelled(enums.Direction)),
+            Field("ending", "Ending", _labelled(enums.Ending)),
+            Field("error", "Error", _labelled(enums.ErrorCode)),
             Field("test", "Test run", _YES_OR_NO),
             Field("retryable", "Safe to retry", _YES_OR_NO),
             Field("sort", "Order", orders, unset="By decision"),
         ],
         "Why, and who": [
             Field("reason", "Reason contains"),
-            Field("reason_family", "Reason family", _worded(ReasonFamily)),
+            Field("reason_family", "Reason family", _labelled(ReasonFamily)),
             Field("actor", "Last actor"),
-            Field("actor_family", "Actor family", _worded(ActorFamily)),
+            Field("actor_family", "Actor family", _labelled(ActorFamily)),
             Field("dispatch", "Dispatch contains"),
         ],
         "Needs a person since: a date, a time, or how long ago, such as 2h": [
@@ -54,9 +54,9 @@ def further_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
 
 def _history(scope: str) -> list[Field]:
     return [
-        Field(f"{scope}latest_event", "Latest event", _worded(EVENT_KINDS.values())),
+        Field(f"{scope}latest_event", "Latest event", _labelled(EVENT_KINDS.values())),
         *(
-            Field(f"{scope}{name}_family", f"{name.capitalize()} family", _worded(EventFamily))
+            Field(f"{scope}{name}_family", f"{name.capitalize()} family", _labelled(EventFamily))
             for name in ("latest", "any", "dominant")
         ),
         *(
@@ -67,5 +67,5 @@ def _history(scope: str) -> list[Field]:
     ]
 
 
-def _worded(values: Iterable[str]) -> dict[str, str]:
+def _labelled(values: Iterable[str]) -> dict[str, str]:
     return {value: value.replace("_", " ").replace("-", " ").capitalize() for value in values}

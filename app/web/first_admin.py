@@ -1,4 +1,4 @@
-"""There is no default password: a first start prints a link that creates the admin."""
+"""Creates the first admin through a link that `serve` prints. There is no default password."""
 
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue

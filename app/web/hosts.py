@@ -1,7 +1,7 @@
-"""Refusing a request for a name that is not ours.
+"""Refuses a request whose Host header is not an allowed name, to prevent DNS rebinding.
 
-A page elsewhere can point a name of its own at this machine, and then read what is answered.
-It cannot do that with an IP address or with `localhost`, so those need no setting.
+Another site can point its own name at this machine, and then read the responses. It cannot do that
+with an IP address or with `localhost`, so those are always allowed.
 """
 
 import re
@@ -18,7 +18,7 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_][a-z0-9_.-]{0,252}))(?::[0-9
 
 
 def register(app: Flask, names: Collection[str]) -> None:
-    """Last of all, so that it sees the header before anything replaces it."""
+    """Install the check. Call this last, so that it sees the header before `proxy` replaces it."""
     inner, allowed = app.wsgi_app, {"localhost", *map(name_in, names)}
 
     def checked(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

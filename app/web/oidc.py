@@ -1,4 +1,4 @@
-"""Signing in through an OpenID Connect provider. Authlib does PKCE, state, nonce and signatures."""
+"""Sign-in through an OpenID Connect provider. Authlib handles PKCE, state, nonce and signatures."""
 
 import logging
 import ssl
@@ -49,7 +49,7 @@ class _Session(OAuth2Session):
 
 
 def register(app: Flask, provider: Provider) -> None:
-    """The provider is first asked at a sign-in, so its outage holds up no start."""
+    """Add the provider. It is first contacted at a sign-in, so its outage cannot delay a start."""
     client = OAuth(app).register(
         "provider",
         client_id=provider.client_id,
@@ -74,8 +74,8 @@ def start() -> ResponseReturnValue:
     wanted = request.args.get("next", "")
     session["next"] = wanted if len(wanted) <= _LONGEST_PATH else ""  # A cookie holds only 4 kB.
     with _asking_the_provider():
-        away: ResponseReturnValue = client.authorize_redirect(url_for(".callback", _external=True))
-    return away
+        reply: ResponseReturnValue = client.authorize_redirect(url_for(".callback", _external=True))
+    return reply
 
 
 @blueprint.get("/oidc/callback")
@@ -88,14 +88,14 @@ def callback() -> ResponseReturnValue:
         identity, claims = _identify(provider, client)
     wanted = session.pop("next", None)
     with engine().store.write() as conn:
-        barred = _enter(conn, provider, identity, claims)
+        barred = _sign_in(conn, provider, identity, claims)
     if barred:
         raise Problem(403, "sign_in_refused", words.BARRED[barred])
     return onward(wanted)
 
 
 def _identify(provider: Provider, client: Any) -> tuple[str, Claims]:
-    """Return the issuer and subject, to which an account belongs, and what was said of them."""
+    """Return the identity (issuer and subject) that an account belongs to, and its claims."""
     token = client.authorize_access_token()
     if "id_token" not in token:
         raise ValueError("It sent no ID token")
@@ -110,7 +110,7 @@ def _identify(provider: Provider, client: Any) -> tuple[str, Claims]:
     return identity, claims
 
 
-def _enter(conn: Connection, provider: Provider, identity: str, claims: Claims) -> Barred | None:
+def _sign_in(conn: Connection, provider: Provider, identity: str, claims: Claims) -> Barred | None:
     """Sign the person in, creating or updating their account, or return why not."""
     role, now = sign_in.role_from(claims.groups, provider.groups), engine().clock()
     name: str | None
@@ -127,7 +127,7 @@ def _enter(conn: Connection, provider: Provider, identity: str, claims: Claims) 
             except accounts.NameTaken:
                 barred = Barred.NAME_TAKEN
         if claims.has_unverified_name:
-            name = None  # Or the audit list would say that the address's owner was refused.
+            name = None  # Otherwise the audit list would say that the address's owner was refused.
     if barred:
         refuse(conn, name, _WAY, barred, identity=identity)
     elif name:

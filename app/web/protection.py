@@ -1,4 +1,4 @@
-"""The cookie, protection against forged requests, and the content security policy."""
+"""Sets up the session cookie, CSRF protection and the content security policy."""
 
 import hashlib
 
@@ -26,7 +26,7 @@ class _Cookie(SecureCookieSessionInterface):
         self._whole_host = whole_host
 
     def get_cookie_name(self, app: Flask) -> str:
-        """Browsers share cookies between ports, so each server needs a name of its own."""
+        """Return a name unique to this server, since browsers share cookies between ports."""
         place = f"{app.secret_key!r} {request.host}{self._prefix()}"
         return f"{super().get_cookie_name(app)}_{hashlib.sha256(place.encode()).hexdigest()[:10]}"
 
@@ -41,9 +41,9 @@ class _Cookie(SecureCookieSessionInterface):
 
 
 def register(app: Flask, signing_key: str, cookie: str, whole_host: bool = False) -> None:
-    """With `whole_host`, one cookie serves every prefix."""
+    """Install the protections. With `whole_host`, one cookie serves every path prefix."""
     app.secret_key, app.session_interface = signing_key, _Cookie(whole_host)
-    # A token lasts as long as its sign-in, since a page may stay open all night.
+    # A CSRF token lasts as long as its sign-in, since a page may stay open all night.
     app.config.update(
         SESSION_COOKIE_NAME=cookie, SESSION_COOKIE_SAMESITE="Lax", WTF_CSRF_TIME_LIMIT=None
     )
@@ -53,7 +53,7 @@ def register(app: Flask, signing_key: str, cookie: str, whole_host: bool = False
 
 
 def has_bearer_token() -> bool:
-    """Such a request is judged by its token alone, whatever cookie comes with it."""
+    """Return whether this API request has a token. If it has, its cookie is ignored."""
     given = request.authorization
     return is_api() and given is not None and given.type == "bearer"
 
@@ -61,7 +61,7 @@ def has_bearer_token() -> bool:
 def _refuse_forgery() -> None:
     if request.method in SAFE_METHODS or not request.endpoint or has_bearer_token():
         return
-    if callbacks.is_one():
+    if callbacks.is_callback_request():
         return
     try:
         validate_csrf(request.headers.get("X-CSRF-Token") or request.form.get("csrf_token"))
@@ -72,6 +72,7 @@ def _refuse_forgery() -> None:
 def _add_headers(response: Response) -> Response:
     response.headers.update(_HEADERS)
     if not request.is_secure:
-        del response.headers["Cross-Origin-Opener-Policy"]  # Browsers log an error for it there.
+        # Over plain HTTP, browsers log an error for this header.
+        del response.headers["Cross-Origin-Opener-Policy"]
     response.headers.setdefault("Cache-Control", "no-store")
     return response

@@ -1,4 +1,4 @@
-"""Serving behind a proxy. Scheme, host and prefix come from a setting, never from a header."""
+"""Supports a reverse proxy. Scheme, host and prefix come from a setting, never from a header."""
 
 from collections.abc import Collection, Iterable
 from ipaddress import ip_address
@@ -10,11 +10,11 @@ from flask import Flask
 from app.web.server_settings import Network
 
 
-def place(app: Flask, public_url: str) -> None:
+def use_public_url(app: Flask, public_url: str) -> None:
     public, inner = urlsplit(public_url), app.wsgi_app
     prefix = public.path.rstrip("/")
 
-    def placed(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    def rewritten(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ.get("PATH_INFO", "")
         # Some proxies pass the prefix on, and some strip it.
         if path == prefix or path.startswith(f"{prefix}/"):
@@ -23,16 +23,19 @@ def place(app: Flask, public_url: str) -> None:
         environ["wsgi.url_scheme"] = public.scheme
         return inner(environ, start_response)
 
-    app.wsgi_app = placed  # type: ignore[method-assign]
+    app.wsgi_app = rewritten  # type: ignore[method-assign]
 
 
 def trust(app: Flask, proxies: Collection[Network]) -> None:
-    """The visitor's address throttles sign-in attempts, and stands in the audit list."""
+    """Take the client's address from X-Forwarded-For, as far as trusted proxies supplied it.
+
+    The address is used to throttle sign-in attempts, and is recorded in the audit list.
+    """
     inner = app.wsgi_app
 
-    def traced(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    def resolved(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         hops = [*environ.get("HTTP_X_FORWARDED_FOR", "").split(","), environ["REMOTE_ADDR"]]
-        # Werkzeug's ProxyFix counts hops, and so believes whoever reaches the port directly.
+        # Werkzeug's ProxyFix only counts hops, so it would trust anyone who connects directly.
         for hop in reversed(hops):
             try:
                 address = ip_address(hop.strip().partition("%")[0])
@@ -44,4 +47,4 @@ def trust(app: Flask, proxies: Collection[Network]) -> None:
                 break
         return inner(environ, start_response)
 
-    app.wsgi_app = traced  # type: ignore[method-assign]
+    app.wsgi_app = resolved  # type: ignore[method-assign]

@@ -1,4 +1,4 @@
-"""gunicorn, set up in code so that nothing in the working folder can change it."""
+"""Runs gunicorn. It is configured in code, so that no file in the working folder can change it."""
 
 import logging
 import os
@@ -14,7 +14,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
         self, make_app: Callable[[], Any], listener: socket.socket, names: Collection[str] = ()
     ) -> None:
-        """The application is made in gunicorn's worker, which keeps its master small."""
+        """`make_app` is called in gunicorn's worker, which keeps the master process small."""
         self._make_app, self._descriptor = make_app, listener.detach()
         self._names = names
         super().__init__()
@@ -49,7 +49,7 @@ def _share_the_log(_: Any) -> None:
 
 
 def _obey_the_master_only(worker: Any) -> None:
-    """A terminal signals the whole process group, and the master passes the stop on."""
+    """Ignore the terminal's signals, which reach the whole group. The master passes a stop on."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     # gunicorn's own quick stop waits for idle connections, and takes its thread pool's lock,

@@ -1,4 +1,4 @@
-"""How a server is reached, and who else may vouch for its visitors."""
+"""The settings for a server's public URL, host names, proxies and sign-in provider."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field

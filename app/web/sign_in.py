@@ -1,4 +1,4 @@
-"""Signing in and out. The cookie holds a secret; whose it is, and until when, is in the store."""
+"""Sign-in and sign-out. The cookie holds only a secret, whose owner and expiry are in the store."""
 
 import math
 import re
@@ -35,7 +35,7 @@ def register(app: Flask) -> None:
 
 
 def single_use_link(engine: Engine, base_url: str, name: str, role: Role) -> str:
-    """A link that signs its opener in, once. The account is created or given the role."""
+    """Return a link that signs a person in once. Create the account, or give it the role."""
     accounts.check_name(name)
     with engine.store.write() as conn:
         accounts.set_role(conn, name, role, engine.clock(), SYSTEM)
@@ -45,7 +45,10 @@ def single_use_link(engine: Engine, base_url: str, name: str, role: Role) -> str
 
 
 def identify() -> None:
-    """Asks the store each time, so that a disabled account stops working at once."""
+    """Set `g.actor` from the cookie.
+
+    It reads the store on every request, so that a disabled account stops working at once.
+    """
     if request.blueprint == "assets" or has_bearer_token() or "sign_in" not in session:
         return
     with engine().store.read() as conn:
@@ -54,7 +57,7 @@ def identify() -> None:
 
 
 def admit(conn: Connection, name: str, way: str) -> None:
-    """If the transaction fails, the cookie holds a secret that is nobody's."""
+    """Sign the account in. If the transaction fails, the cookie's secret belongs to nobody."""
     now = engine().clock()
     sign_ins.end(conn, session.get("sign_in", ""))
     sign_ins.forget_attempts(conn, name)
@@ -88,7 +91,7 @@ def submit() -> ResponseReturnValue:
         if until := sign_in.next_sign_in_at(failures, accounts.digest_of(name), address):
             page = _form(words.too_many_attempts(until - now))
             return page, 429, {"Retry-After": str(math.ceil(until - now))}
-        # Counted before it is checked, so that attempts made together cannot pass the limit.
+        # Count the attempt before checking it, so that concurrent ones cannot exceed the limit.
         sign_ins.add_attempt(conn, name, address, now, sign_in.ATTEMPTS_COUNT_FOR)
         account = accounts.find(conn, name)
     password_hash = account.password_hash if account else None
@@ -98,7 +101,7 @@ def submit() -> ResponseReturnValue:
         is_right = is_right and accounts.find(conn, name) == account
         is_disabled = account is not None and account.disabled_at is not None
         if barred := sign_in.bars_password(account is not None, is_disabled, is_right):
-            # Without an unknown name, since people type passwords into that field.
+            # An unknown name is not recorded, since people type passwords into that field.
             refuse(conn, name if account else None, "password", barred)
         else:
             admit(conn, name, "password")

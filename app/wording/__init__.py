@@ -1,1 +1,1 @@
-"""Sentences for people. They describe what policy decided, and decide nothing."""
+"""The sentences that people read. They describe what policy decided, and decide nothing."""

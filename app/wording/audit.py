@@ -1,4 +1,4 @@
-"""The audit list in words. A sentence is filled from its entry's subject and detail."""
+"""The sentences of the audit list. Each is filled in from its entry's subject and detail."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,9 +6,10 @@ from typing import Any
 from app.policy.model.enums import Audited
 from app.wording.phrases import series
 from app.wording.refusals import BARRED
+from app.wording.tables import require_complete
 
-# A label for the filter, and the entry's sentence.
-_WORDS = {
+# For each kind of entry: its label in the filter, and its sentence.
+_TEXTS = {
     Audited.SIGNED_IN: ("Signed in", "{subject} signed in {way} from {address}."),
     Audited.SIGN_IN_REFUSED: (
         "Sign-in refused",
@@ -45,8 +46,9 @@ _WORDS = {
         "Retention removed the data of runs that had been closed for {after}. Runs: {runs}.",
     ),
 }
-# Each follows that sentence, if its part of the detail is not empty.
-_FURTHER: dict[str, dict[str, str]] = {
+require_complete(_TEXTS, Audited)
+# Extra sentences. Each is added if the field of the detail that it is keyed by is not empty.
+_EXTRA: dict[str, dict[str, str]] = {
     Audited.ACCOUNT_CREATED: {"role": "Its role in the console is {role}."},
     Audited.PAUSED: {"reason": "Reason: {reason}"},
     Audited.DEFINITIONS_CHANGED: {
@@ -56,20 +58,27 @@ _FURTHER: dict[str, dict[str, str]] = {
     },
     Audited.RESTORED: {"access": "Its tokens and passwords were {access}."},
 }
-KINDS: dict[str, str] = {kind: label for kind, (label, _) in _WORDS.items()}
-_WAYS = {"password": "with a password", "link": "by link", "provider": "through the provider"}
+KINDS: dict[str, str] = {kind: label for kind, (label, _) in _TEXTS.items()}
+_METHODS = {
+    "password": "with a password",
+    "link": "by link",
+    "provider": "through the provider",
+}
 
 
 def text_of(kind: str, subject: str | None, detail: Mapping[str, Any]) -> str:
-    said = {name: _spelled(value) for name, value in detail.items()}
+    terms = {name: _as_text(value) for name, value in detail.items()}
     if kind in (Audited.SIGNED_IN, Audited.SIGN_IN_REFUSED):
-        said |= {"way": _WAYS[detail["way"]], "why": BARRED.get(detail.get("why", ""), "")}
-    further = (text for name, text in _FURTHER.get(kind, {}).items() if detail.get(name))
-    template = " ".join((_WORDS[Audited(kind)][1], *further))
-    return template.format_map({**said, "subject": subject or "Someone"})
+        terms |= {
+            "way": _METHODS[detail["way"]],
+            "why": BARRED.get(detail.get("why", ""), ""),
+        }
+    extra = (text for name, text in _EXTRA.get(kind, {}).items() if detail.get(name))
+    template = " ".join((_TEXTS[Audited(kind)][1], *extra))
+    return template.format_map({**terms, "subject": subject or "Someone"})
 
 
-def _spelled(value: Any) -> str:
+def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return series(map(str, value))
     return "none" if value is None else str(value)

@@ -1,4 +1,4 @@
-"""A run as its initiator reads it: no leases, keys or error codes, and never "failed"."""
+"""Describes a run to its initiator, without leases, keys, error codes or the word "failed"."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,8 @@ from app.policy.rules.step_state import shown_state
 from app.policy.worklist import worklist_status
 from app.wording.phrases import field_name, series
 from app.wording.placeholders import fill
-from app.wording.states import is_recorded
+from app.wording.states import STATES_AND_ENDINGS, is_recorded
+from app.wording.tables import require_complete
 
 DO_NOT_RESUBMIT = "Please do not submit this again: it may already have gone through."
 CONFIRM = "Confirm this request, or nothing will be sent."
@@ -28,6 +29,9 @@ _STEPS: dict[str, str] = {
     State.POLICY_BLOCKED: "{The_effect} is on hold until the team allows it.",
     State.DUPLICATED: "{The_effect} went through more than once, and needs review.",
     State.COMPENSATION_INCOMPLETE: "{The_effect} went through, and is being undone or released.",
+    Ending.VERIFIED_SUCCESS: "{The_effect} went through.",
+    Ending.IDEMPOTENT_RETRY: "{The_effect} went through.",
+    Ending.MANUAL_RECEIPT: "{The_effect} went through.",
     Ending.VERIFIED_ABSENCE: "{The_effect} did not go through.",
     Ending.COUNTERACTED: "{The_effect} went through, and was then undone.",
     Ending.DUPLICATE_REPAIRED: "{The_effect} went through. An extra one was undone.",
@@ -35,7 +39,8 @@ _STEPS: dict[str, str] = {
     Ending.WAIVED: "The team decided to go without {the_effect}.",
     Ending.SKIPPED: "{The_effect} was never sent.",
 }
-_STALLED: dict[str, str] = {
+require_complete(_STEPS, STATES_AND_ENDINGS)
+_NEEDING_A_PERSON: dict[str, str] = {
     State.UNKNOWN: "Whether {the_effect} went through needs review.",
     **dict.fromkeys(
         (State.RETRYABLE, State.READY, State.RATE_LIMITED),
@@ -56,14 +61,14 @@ def of_step(ctx: StepContext) -> str:
         return fill("{The_effect} went out, but not to everyone it was meant for.", ctx)
     templates = _STEPS
     if step.ending is None and worklist_status(ctx).dead:
-        templates = _STEPS | _STALLED
+        templates = _STEPS | _NEEDING_A_PERSON
     elif dependencies.took_effect(step):
         templates = _STEPS | _WITH_EFFECT
-    return fill(templates.get(step.ending or shown_state(step), "{The_effect} went through."), ctx)
+    return fill(templates[step.ending or shown_state(step)], ctx)
 
 
 def unnamed(run: Run) -> str:
-    """In place of an outcome that cannot be filled in."""
+    """Return a name for a run whose `outcome` template cannot be filled in."""
     return f"Run {run.id} of {run.workflow}"
 
 
@@ -74,21 +79,21 @@ def correction(ctx: StepContext) -> str:
 
 
 def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
-    """A heading and a sentence. `cases` are the forward steps."""
-    # Only after a restore can a proposal have a doubt or an effect.
+    """Return a heading and a sentence for a run. `contexts` are those of its forward steps."""
+    # A proposal can have a doubt or an effect only after a restore.
     is_unsent = not any(c.step.evidence.in_doubt or c.step.evidence.references for c in contexts)
     if run.state is RunState.PROPOSED and is_unsent:
         return "Waiting for confirmation", "Nothing is sent until the request is confirmed."
     if run.state is RunState.EXPIRED and is_unsent:
         return "Expired", "The request was not confirmed in time. Nothing was sent."
     doubted = [ctx for ctx in contexts if ctx.step.evidence.unsettled]
-    unended = [ctx for ctx in contexts if ctx.step.ending is None]
-    stalled = [ctx for ctx in unended if worklist_status(ctx).dead]
+    unfinished = [ctx for ctx in contexts if ctx.step.ending is None]
+    stalled = [ctx for ctx in unfinished if worklist_status(ctx).dead]
     if doubted:
         heading = "Needs review" if worklist_status(doubted[0]).dead else "Being checked"
         return heading, of_step(doubted[0])
-    if unended:
-        return "Needs review" if stalled else "In progress", of_step((stalled or unended)[0])
+    if unfinished:
+        return "Needs review" if stalled else "In progress", of_step((stalled or unfinished)[0])
     if run.state is RunState.OPEN:
         return "Needs review", "The work has stopped. The team is deciding what to undo."
     unmet = [ctx for ctx in contexts if not dependencies.stands(run, ctx.step)]

@@ -1,4 +1,4 @@
-"""Times, spans and lists as they read in a sentence."""
+"""Formats times, durations and lists for use in a sentence."""
 
 import math
 import re
@@ -9,7 +9,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 
 def moment(at: float, now: float) -> str:
-    """Rounded up, so that a time from which something is allowed is never named too early."""
+    """Format a time. It is rounded up, so that "not before" never names too early a time."""
     then, today = (datetime.fromtimestamp(each, UTC) for each in (math.ceil(at), now))
     clock = f"{then:%H:%M:%S} UTC" if then.second else f"{then:%H:%M} UTC"
     return clock if then.date() == today.date() else f"{clock} on {then.day} {then:%B %Y}"
@@ -32,7 +32,7 @@ def series(items: Iterable[str]) -> str:
 
 
 def definite(effect: str) -> str:
-    """From "a card charge" to "the card charge"."""
+    """Turn "a card charge" into "the card charge"."""
     return "the " + re.sub(r"^(an?|the) ", "", effect, flags=re.IGNORECASE)
 
 

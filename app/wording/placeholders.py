@@ -1,4 +1,4 @@
-"""The values that go into the braces of a sentence about a step."""
+"""Fills in the placeholders, such as `{key}`, of a sentence about a step."""
 
 import math
 from collections.abc import Callable
@@ -25,12 +25,12 @@ def say(reason: Reason | Gap | Flaw, ctx: StepContext, **more: str) -> str:
 
 
 def fill(template: str, ctx: StepContext, **more: str) -> str:
-    """Templates are ours. People's text only ever goes in as a value."""
-    return visible(template.format_map(_Terms(ctx, more)))
+    """Fill in a template. Users' text must only ever be a value, and never the template."""
+    return visible(template.format_map(_Values(ctx, more)))
 
 
 @dataclass(frozen=True)
-class _Terms:
+class _Values:
     ctx: StepContext
     more: dict[str, str]
 
@@ -41,11 +41,11 @@ class _Terms:
             at = _TIMES[name](self.ctx)
             if at is None:
                 return "an unknown time"
-            return moment(math.floor(at) if name in _ENDS else at, self.ctx.now)
-        return _WORDS[name](self.ctx)
+            return moment(math.floor(at) if name in _ROUNDED_DOWN else at, self.ctx.now)
+        return _TEXTS[name](self.ctx)
 
 
-def _needed(ctx: StepContext) -> str:
+def _awaited_step(ctx: StepContext) -> str:
     step = waiting_for(ctx)
     return step.name if step else "an earlier step"
 
@@ -63,7 +63,11 @@ def _doubted_key(ctx: StepContext) -> str:
     )
 
 
-_ENDS = ("deadline", "key_ends", "lost_since")  # These must never be named too late.
+_ROUNDED_DOWN = (
+    "deadline",
+    "key_ends",
+    "lost_since",
+)  # These must never be shown too late.
 _TIMES: dict[str, Callable[[StepContext], float | None]] = {
     "deadline": lambda ctx: ctx.run.deadline,
     "key_ends": retry_safety.key_ends_at,
@@ -77,7 +81,7 @@ _TIMES: dict[str, Callable[[StepContext], float | None]] = {
         possibly_sent.until if (possibly_sent := restore.possibly_sent_of(ctx.step)) else None
     ),
 }
-_WORDS: dict[str, Callable[[StepContext], str]] = {
+_TEXTS: dict[str, Callable[[StepContext], str]] = {
     "effect": lambda ctx: ctx.contract.effect,
     "the_effect": lambda ctx: definite(ctx.contract.effect),
     "The_effect": lambda ctx: capital(definite(ctx.contract.effect)),
@@ -95,7 +99,7 @@ _WORDS: dict[str, Callable[[StepContext], str]] = {
     "queued": lambda ctx: series(ctx.step.evidence.queued),
     "withdrawable": lambda ctx: series(withdrawable(ctx)),
     "revisable": lambda ctx: series(f"“{name}”" for name in ctx.planned.revisable),
-    "needed": _needed,
+    "needed": _awaited_step,
     "open_links": lambda ctx: series(
         compensation.name
         for compensation in ctx.run.compensations(ctx.step)

@@ -1,8 +1,9 @@
-"""One sentence for each reason, gap and flaw that policy can name. terms.py fills the braces."""
+"""One sentence for each reason, gap and flaw in policy. placeholders.py fills in the braces."""
 
 from app.policy.actions.receipts import Flaw
 from app.policy.model.reasons import Reason
 from app.policy.rules.step_state import Gap
+from app.wording.tables import require_complete
 
 REASONS = {
     Reason.UNCONFIRMED: "The run is a proposal that {initiator} has not confirmed.",
@@ -115,6 +116,7 @@ REASONS = {
     Reason.PROPOSED: "Nothing is sent until its initiator confirms it.",
     Reason.UNHANDLED: "The mark says that the team has dealt with the run. It proves no effect.",
 }
+require_complete(REASONS, Reason)
 
 GAPS = {
     Gap.EFFECT: "Nothing confirms or rules out {effect} under key {doubted_key}.",
@@ -133,6 +135,7 @@ GAPS = {
     Gap.OUTPUT: "There is no output yet for input {input_digest}.",
     Gap.INPUT: "The step's input cannot be built ({detail}).",
 }
+require_complete(GAPS, Gap)
 
 FLAWS = {
     Flaw.REQUIRED: "This kind of receipt needs this field.",
@@ -153,3 +156,4 @@ FLAWS = {
     Flaw.NOT_REVISABLE: "You may change only {revisable}.",
     Flaw.UNCHANGED: "This is the same as the current input. To send it again, use Retry.",
 }
+require_complete(FLAWS, Flaw)

@@ -1,9 +1,10 @@
-"""What is said when the server turns a browser away: from a sign-in, a form or a page."""
+"""The messages with which the server refuses a sign-in, a form or a page."""
 
 import math
 
 from app.policy.sign_in import Barred
 from app.wording.phrases import count
+from app.wording.tables import require_complete
 
 WRONG_PASSWORD = "The name or the password is wrong, or the account is disabled."
 LINK_SPENT = "This link has been used, has expired or was replaced by a newer one."
@@ -33,6 +34,7 @@ BARRED = {
         "are assigned to this application, or use application roles."
     ),
 }
+require_complete(BARRED, Barred)
 
 _PAGES = {
     "forbidden": (
@@ -62,7 +64,7 @@ _ANY_OTHER = ("This page cannot be shown", "If it happens again, the server's lo
 
 
 def of_page(code: str) -> tuple[str, str]:
-    """A heading and advice, for a problem's code."""
+    """Return the heading and the advice of the error page for a problem's code."""
     return _PAGES.get(code, _ANY_OTHER)
 
 

@@ -1,4 +1,4 @@
-"""A step's state in words: the claim, then the evidence, then what happens next."""
+"""Describes a step's state: what is known, on what evidence, and what happens next."""
 
 from app.policy.model.context import StepContext
 from app.policy.model.contract import Contract
@@ -12,6 +12,10 @@ from app.policy.worklist import WorklistStatus
 from app.wording.guards import awaited
 from app.wording.phrases import count, moment
 from app.wording.placeholders import fill, say
+from app.wording.tables import require_complete
+
+# A resolved step is described by its ending.
+STATES_AND_ENDINGS = (*(state for state in State if state is not State.RESOLVED), *Ending)
 
 HEADLINES: dict[str, str] = {
     State.PENDING: "Waiting, nothing sent",
@@ -35,6 +39,7 @@ HEADLINES: dict[str, str] = {
     Ending.WAIVED: "Waived",
     Ending.SKIPPED: "Skipped, nothing sent",
 }
+require_complete(HEADLINES, STATES_AND_ENDINGS)
 
 STATES: dict[str, str] = {state: HEADLINES.get(state, "Resolved") for state in State}
 
@@ -47,6 +52,7 @@ CATEGORIES = {
     Category.RETRY_SCHEDULED: "Safe retry scheduled",
     Category.ACCEPTED_RISK: "Accepted risk",
 }
+require_complete(CATEGORIES, Category)
 
 ERRORS = {
     ErrorCode.CONNECTION_FAILED: "the destination could not be reached",
@@ -75,13 +81,14 @@ ERRORS = {
     ErrorCode.INTERRUPTED: "the worker was shut down during the call",
     ErrorCode.EXECUTION_FAILED: "Counterfoil's own code raised an error",
 }
+require_complete(ERRORS, ErrorCode)
 
-_OF_A_JOB = {
+_JOB_ERRORS = {
     ErrorCode.LEASE_EXPIRED: "the job did not report within its timeout",
     ErrorCode.WITHHELD: "the guard held the call back",
 }
 
-_CLAIMS: dict[str, str] = {
+_DESCRIPTIONS: dict[str, str] = {
     State.PENDING: "Nothing has been sent for {the_effect}.",
     State.READY: "{The_effect} is due to be sent under key {key}.",
     State.RUNNING: "{The_effect} is being sent under key {key}.",
@@ -105,15 +112,16 @@ _CLAIMS: dict[str, str] = {
     Ending.WAIVED: "An admin set {the_effect} aside. Nothing shows that it was made.",
     Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
 }
-_BESIDE_AN_EFFECT: dict[str, str] = {
+require_complete(_DESCRIPTIONS, STATES_AND_ENDINGS)
+_WITH_EFFECT: dict[str, str] = {
     State.UNKNOWN: "{The_effect} exists as {references}, and a second one may exist too.",
     Ending.ACCEPTED_UNCERTAINTY: (
         "{The_effect} was made as {references}. An admin accepted the doubt that remains."
     ),
     Ending.WAIVED: "{The_effect} was made as {references}, and an admin waived what was left open.",
 }
-# After a restore, only the lack of an effect is known, and not that nothing was sent.
-_NEVER_SENT: dict[str, str] = {
+# After a restore, the evidence may show that no effect exists, but not that nothing was sent.
+_NO_EFFECT_AFTER_RESTORE: dict[str, str] = {
     State.PENDING: "The evidence shows that {the_effect} has not been made.",
     Ending.SKIPPED: "The evidence shows that {the_effect} was not made, and it will not be sent.",
 }
@@ -123,11 +131,13 @@ _NEXT = {
     Kind.LOOKUP: "Counterfoil will look it up",
     Kind.POLL: "Counterfoil will ask how it stands",
 }
-_UNDER_WAY = {
+require_complete(_NEXT, Kind)
+_IN_FLIGHT = {
     Kind.WRITE: "An attempt is in flight.",
     Kind.LOOKUP: "Counterfoil is looking it up.",
     Kind.POLL: "Counterfoil is asking how it stands.",
 }
+require_complete(_IN_FLIGHT, Kind)
 
 
 def is_recorded(contract: Contract, ending: str | None) -> bool:
@@ -141,7 +151,7 @@ def headline(contract: Contract, state: str, ending: str | None, error: str | No
 
 
 def error(code: ErrorCode, by_a_job: bool) -> str:
-    return _OF_A_JOB.get(code, ERRORS[code]) if by_a_job else ERRORS[code]
+    return _JOB_ERRORS.get(code, ERRORS[code]) if by_a_job else ERRORS[code]
 
 
 def claim(ctx: StepContext) -> str:
@@ -151,14 +161,14 @@ def claim(ctx: StepContext) -> str:
         return fill(_RECORDED, ctx)
     if copies.original_may_have_sent(ctx):
         return fill("This store is a copy, and the original may have sent {the_effect}.", ctx)
-    if name in _NEVER_SENT and step.evidence.cleared_through and not step.writes.count:
-        return fill(_NEVER_SENT[name], ctx)
+    if name in _NO_EFFECT_AFTER_RESTORE and step.evidence.cleared_through and not step.writes.count:
+        return fill(_NO_EFFECT_AFTER_RESTORE[name], ctx)
     if step.ending is Ending.VERIFIED_SUCCESS and ctx.contract.mode is Mode.COMPUTE:
         return fill("{The_effect} was made, and the digest of its output is on record.", ctx)
-    templates = _CLAIMS | _BESIDE_AN_EFFECT if step.evidence.references else _CLAIMS
+    templates = _DESCRIPTIONS | _WITH_EFFECT if step.evidence.references else _DESCRIPTIONS
     said = fill(templates[name], ctx)
     if step.error is ErrorCode.PARTLY_REFUSED:
-        if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than its id.
+        if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than the id.
             said = fill("{The_effect} was sent.", ctx)
         return fill("{said} {detail}. It will not be sent again.", ctx, said=said)
     if step.ending in STANDING_ENDINGS and ctx.planned.release and not unreleased_references(ctx):
@@ -174,21 +184,21 @@ def claim(ctx: StepContext) -> str:
     return f"{said} On the last attempt, {error(step.error, bool(ctx.contract.job_within))}."
 
 
-def outlook(ctx: StepContext, stands: WorklistStatus) -> str | None:
-    """What will happen by itself, or why nothing will."""
-    step, upcoming = ctx.step, stands.upcoming
+def outlook(ctx: StepContext, status: WorklistStatus) -> str | None:
+    """Say what will happen automatically, or why nothing will."""
+    step, upcoming = ctx.step, status.upcoming
     if step.in_flight and step.in_flight.guard:
         return "Your own job is making the call, and has yet to report."
     if step.in_flight:
-        return _UNDER_WAY[step.in_flight.kind]
+        return _IN_FLIGHT[step.in_flight.kind]
     if upcoming:
         at = max(
             upcoming.at, write_permission.wait_until(ctx) if upcoming.kind is Kind.WRITE else 0.0
         )
         when = f"at {moment(at, ctx.now)}" if at > ctx.now else "as soon as a worker is free"
         return fill(f"{_NEXT[upcoming.kind]} {when}.", ctx)
-    if stands.job:
-        return awaited(ctx, stands)
+    if status.job:
+        return awaited(ctx, status)
     if step.ending:
         return say(Reason.DECISION_OWED, ctx) if owed_decisions(ctx) else None
     if step.evidence.references and not step.evidence.unsettled:

@@ -1,4 +1,4 @@
-"""The one call that a guard has let through, and what the job says of it."""
+"""The one call that a guard has allowed, and the job's report of it."""
 
 import logging
 from dataclasses import dataclass
@@ -30,13 +30,13 @@ class Receipt:
 
 
 class Leaving(BaseException):
-    """Ends a block, so that no further request can follow a report that there is no effect."""
+    """Ends a guarded block, so that no request can follow a report that there is no effect."""
 
 
 class Call:
     """Make one request, with `input`, under `key`, within `timeout`. Then say how it went."""
 
-    receipt: Receipt  # Once the block has ended.
+    receipt: Receipt  # Set once the block has ended.
 
     def __init__(self, answer: Json) -> None:
         self.key: str = answer["key"]
@@ -49,19 +49,25 @@ class Call:
         self._is_over = False
 
     def succeeded(self, reference: str | int, result: Any = None) -> None:
-        """`reference` is the destination's name for the effect. `result` is any JSON to keep."""
+        """Report success.
+
+        `reference` is the destination's name for the effect. `result` is any JSON to keep.
+        """
         is_a_name = isinstance(reference, str | int) and not isinstance(reference, bool)
         if not is_a_name or not 0 < len(str(reference).strip()) <= _REFERENCE_LENGTH:
             raise ValueError("A reference is an integer, or text of 1 to 512 characters.")
         self._say(outcome="succeeded", reference=_text(reference), result=self._as_json(result))
 
     def rejected(self, reason: str) -> NoReturn:
-        """The destination refused for good, and made nothing. Ends the block."""
+        """Report that the destination refused for good and made nothing. This ends the block."""
         self._say(outcome="rejected", reason=_text(reason))
         raise self._leaving
 
     def rate_limited(self, retry_after: float | str | datetime | None = None) -> NoReturn:
-        """Seconds, a time or a Retry-After header. Nothing was made. Ends the block."""
+        """Report a rate limit, under which nothing was made. This ends the block.
+
+        `retry_after` is seconds, a time or the value of a Retry-After header.
+        """
         if isinstance(retry_after, datetime):
             retry_after = retry_after.astimezone().isoformat()
         elif isinstance(retry_after, float):
@@ -71,12 +77,15 @@ class Call:
         raise self._leaving
 
     def not_sent(self, reason: str) -> NoReturn:
-        """Not one byte left, as with a refused connection and unlike a timeout. Ends the block."""
+        """Report that no byte was sent. This ends the block.
+
+        That is true of a refused connection, but not of a timeout.
+        """
         self._say(outcome="not_sent", reason=_text(reason))
         raise self._leaving
 
     def unknown(self, reason: str) -> NoReturn:
-        """The effect may exist. Ends the block."""
+        """Report that the effect may exist. This ends the block."""
         self._say(outcome="unclear", reason=_text(reason))
         raise self._leaving
 
@@ -86,13 +95,16 @@ class Call:
         self._report = report
 
     def _end(self, error: BaseException | None) -> Json:
-        """The report. An exception is named by its type alone, since its text can hold a secret."""
+        """Return the report.
+
+        It names only an exception's type, since its text can hold a secret.
+        """
         self._is_over = True
         cause = f"raised {type(error).__qualname__}" if error else "ended without saying"
         return self._report or {"outcome": "unclear", "reason": f"The block {cause}."}
 
     def _as_json(self, result: Any) -> Any:
-        """A result that cannot be kept must not cost the reference."""
+        """Return the result as JSON. Drop one that cannot be kept, so the reference still is."""
         try:
             if len(text := exact_json.dumps(result)) > 6 * _RESULT_BYTES:
                 raise ValueError("it is over 1 MiB")

@@ -1,4 +1,4 @@
-"""Starting runs, waiting for them, and making guards."""
+"""The client, which starts runs, waits for them and creates guards."""
 
 import os
 import time
@@ -19,10 +19,10 @@ class Run:
     id: str
     workflow: str
     state: str
-    fulfilled: bool  # Closed, with every effect whole and standing.
+    fulfilled: bool  # Closed, with every effect complete and not withdrawn.
     moving: bool  # Something is due or in flight. If not, it has closed or waits for a person.
     text: str
-    document: Json = field(repr=False)  # All that the API gave.
+    document: Json = field(repr=False)  # The API's whole response.
 
     @classmethod
     def of(cls, run: Json) -> Self:
@@ -32,16 +32,16 @@ class Run:
 
 
 class Counterfoil:
-    """Holds no connection, so one can be shared between threads and across a fork."""
+    """A client. It holds no connection, so it can be shared between threads and across a fork."""
 
     def __init__(
         self, url: str | None = None, token: str | None = None, *, patience: float = 30.0
     ) -> None:
-        """`patience` is for how many seconds a request that got no answer is sent again."""
+        """`patience` is how many seconds to keep resending a request that gets no answer."""
         self._link = Link(url or _setting("URL"), (token or _setting("TOKEN")).strip(), patience)
 
     def start(self, workflow: str, id: str, input: Any = None, *, test: bool = False) -> Run:
-        """`id` names the intent, such as an order: the same id again starts nothing new."""
+        """Start a run. `id` names the intent, such as an order: the same id starts nothing new."""
         body = {"id": id, **_intent(workflow, input, test)}
         return Run.of(self._link.ask("POST", "/runs", body))
 
@@ -49,7 +49,7 @@ class Counterfoil:
         return Run.of(self._link.ask("GET", f"/runs/{quote(id, safe='')}"))
 
     def wait(self, id: str, timeout: float | None = None) -> Run:
-        """The run, once it has closed or cannot go on without a person. See `Run.fulfilled`."""
+        """Return the run once it has closed or needs a person. See `Run.fulfilled`."""
         began_at, pause = time.monotonic(), _FIRST_PAUSE
         while (run := self.get(id)).moving:
             left = pause if timeout is None else began_at + timeout - time.monotonic()
@@ -68,11 +68,11 @@ class Counterfoil:
         step: str | None = None,
         test: bool = False,
     ) -> Guard:
-        """Guards the workflow's external step. The first delivery starts the run."""
+        """Guard the workflow's external step. The job's first delivery starts the run."""
         return Guard(self._link, {"run": id, **_intent(workflow, input, test), **_named(step)})
 
     def guard_step(self, id: str, step: str | None = None) -> Guard:
-        """Guards an external step of a run that has been started."""
+        """Guard an external step of a run that has already been started."""
         return Guard(self._link, {"run": id, **_named(step)})
 
 

@@ -1,4 +1,4 @@
-"""What the client raises. Each can be rebuilt from its message, as job queues expect."""
+"""The client's exceptions. Each can be rebuilt from its message alone, as job queues expect."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -31,7 +31,7 @@ class Refused(CounterfoilError):
 
 
 class StillMoving(CounterfoilError, TimeoutError):
-    """The wait ran out. The run goes on."""
+    """The wait timed out. The run continues."""
 
 
 class NotRecorded(CounterfoilError):
@@ -41,7 +41,7 @@ class NotRecorded(CounterfoilError):
 
 
 class Verdict(CounterfoilError):
-    """The guard's word on a step, where it has no new effect to give."""
+    """The guard produced no new effect. Each subclass gives a reason."""
 
     run: str
     step: str
@@ -63,7 +63,7 @@ class Verdict(CounterfoilError):
 
 
 class AlreadyDone(Verdict):
-    """An earlier delivery made the call. A `with` cannot skip its block in any other way."""
+    """An earlier delivery made the call. It is raised because only that skips a `with` block."""
 
     receipt: Receipt
 
@@ -72,7 +72,7 @@ class AlreadyDone(Verdict):
 
 
 class WaitUntil(Verdict):
-    """Come back then: a rate limit, a backoff, another delivery or a lookup comes first."""
+    """Try again at `until`, after a rate limit, a backoff, another delivery or a lookup."""
 
     until: datetime
     seconds: float

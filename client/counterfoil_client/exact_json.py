@@ -8,7 +8,7 @@ from typing import Any
 
 def dumps(value: Any) -> str:
     # `json` cannot write a Decimal as a number. So each is written as a string between two random
-    # marks, which are then removed together with the quotes.
+    # markers, which are then removed together with the quotes.
     mark = uuid.uuid4().hex
 
     def marked(item: object) -> str:

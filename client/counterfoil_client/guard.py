@@ -1,4 +1,4 @@
-"""Commit the identity, run the block, commit what it saw. The server decides all else."""
+"""The guard: it records the attempt, runs the block and reports the result. The server decides."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ _NOTICE_AGAIN_IN = 1.0
 
 
 class Guard:
-    """For one delivery of a job: `with`, `async with`, `run` or `run_async`, once."""
+    """Guards one delivery of a job. Use it once, by `with`, `async with`, `run` or `run_async`."""
 
     def __init__(self, link: Link, asking: Json) -> None:
         self._link, self._asking, self._id = link, asking, str(uuid.uuid4())
@@ -29,7 +29,7 @@ class Guard:
         )
 
     def run(self, block: Callable[[Call], object]) -> Receipt:
-        """Calls `block` if that is safe. If an earlier delivery did, returns what that stored."""
+        """Call `block` if that is safe. If an earlier delivery did, return the stored receipt."""
         call = None
         try:
             with self as call:
@@ -69,7 +69,8 @@ class Guard:
         try:
             await asyncio.shield(asking)
         except asyncio.CancelledError:
-            # The request goes on in its thread, and must not leave a doubt about nothing.
+            # The request continues in its thread. Report that nothing was sent, or the step would
+            # be left in doubt.
             asking.add_done_callback(lambda done: done.cancelled() or done.exception())
             threading.Thread(target=self._abandon).start()
             raise
@@ -94,7 +95,7 @@ class Guard:
         try:
             self._answer = self._link.ask("PUT", f"/guards/{self._id}", self._asking)
         except Unreachable:
-            with contextlib.suppress(CounterfoilError):  # It may have been heard all the same.
+            with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.
                 self._report(_WITHHELD, patience=0)
             raise
         finally:
@@ -121,7 +122,7 @@ class Guard:
         return self._call
 
     def _watch(self, seconds: float) -> None:
-        """Nothing can stop a call that outlasts its timeout, so Counterfoil is told that it has."""
+        """Report each overrun to Counterfoil, since nothing can stop a call that is running."""
         path, body = f"/guards/{self._id}/overruns", {"run": self._asking["run"]}
         while not self._left.wait(seconds) and not self._call._is_over:
             try:
@@ -130,7 +131,11 @@ class Guard:
                 seconds = _NOTICE_AGAIN_IN
 
     def _close(self, report: Json, error: BaseException | None) -> bool:
-        """The job's own exception goes on as it is. Only an effect ends a block quietly."""
+        """Send the report, and return whether to suppress the block's exception.
+
+        The job's own exception propagates unchanged. Without one, this raises unless the effect
+        exists.
+        """
         self._left.set()
         call = self._call
         own = None if error is call._leaving else error

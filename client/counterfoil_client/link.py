@@ -1,4 +1,4 @@
-"""Requests to Counterfoil. Every one of them is safe to repeat, so a lost answer is asked again."""
+"""Sends requests to Counterfoil. Each is safe to repeat, so it is resent if no answer comes."""
 
 import random
 import ssl
@@ -24,7 +24,8 @@ class Link:
         if not (token.isascii() and token.isprintable()):
             raise ValueError("The token holds a character that no token has.")
         self._url, self._token, self.patience = url.rstrip("/"), token, patience
-        # Put together by hand, since the usual opener would carry the token through a redirect.
+        # Build the opener by hand, since the default one would send the token on through a
+        # redirect.
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.ProxyHandler())
         self._opener.add_handler(urllib.request.HTTPHandler())

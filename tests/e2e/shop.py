@@ -84,7 +84,7 @@ class Shop:
         self.stack, self.destination = stack, destination
 
     def prepare(self, *answers, memo="a van"):
-        """A new run's id. Its booking gets these answers in turn."""
+        """Return a new run's id. Its booking gets these answers in order."""
         run = f"r-{next(_numbers)}"
         self.destination.on(f"POST /{run}/book", *answers or [hang_up])
         charges = [reply(201, {"id": f"{run}-c{n}", "memo": memo}) for n in (1, 2)]
@@ -93,7 +93,7 @@ class Shop:
         return run
 
     def stuck(self, workflow, *answers, state="unknown", who="admin", **given):
-        """A run whose step `book` has come to rest in this state."""
+        """Start a run, and wait until its step `book` has stopped in this state."""
         given = {"memo": "a van", **given}
         run = self.prepare(*answers, memo=given["memo"])
         self.stack.start(workflow, run, {"at": run, **given}, who=who)
@@ -103,6 +103,6 @@ class Shop:
     def sent(self, run, name="book"):
         return self.destination.got(f"POST /{run}/{name}")
 
-    def vouch(self, run, who="second:operator"):
+    def attach_receipt(self, run, who="second:operator"):
         fields = self.stack.receipt(f"{run}/book", reference=f"{run}-found")
         self.stack.act("attach_receipt", f"{run}/book", who=who, **fields)

@@ -40,7 +40,7 @@ class Tab:
             self._faults.append(f"loaded {request.url}")
 
     def another(self):
-        """With the same cookies."""
+        """Open another tab with the same cookies."""
         return Tab(self.page.context.new_page(), self.base, self._faults)
 
     def go(self, path):
@@ -58,7 +58,7 @@ class Tab:
         return self.main.get_by_role("link", name=name)
 
     def press(self, name):
-        """By keyboard, inside the dialog if one is open."""
+        """Press a button by keyboard, inside the dialog if one is open."""
         within = self.dialog if self.dialog.count() else self.page
         within.get_by_role("button", name=name, exact=True).press("Enter")
 

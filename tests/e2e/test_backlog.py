@@ -93,7 +93,7 @@ def test_selection_survives_or_falls_to_the_first_row_and_keys_can_be_off(shop, 
     tab.page.reload()
     expect(preview_of(tab, second)).to_contain_text("may or may not exist")
     expect(tab.dialog).to_have_count(0)
-    shop.vouch(second)
+    shop.attach_receipt(second)
     tab.poll()
     expect(preview_of(tab, second)).to_contain_text("by a person's receipt")
     tab.press("Update the list")
@@ -117,7 +117,7 @@ def test_bulk_retry_is_previewed_and_survives_a_reload_and_a_lost_request(shop, 
     expect(tab.state).to_have_text("3 of 4 steps can be retried safely.")
     expect(tab.page.get_by_role("region", name="Left out")).to_contain_text(unsafe)
     newcomer = keyed(shop, "in bulk")
-    shop.vouch(runs[0])
+    shop.attach_receipt(runs[0])
     tab.page.reload()
 
     tab.page.route("**/advance", lambda route: route.abort(), times=1)

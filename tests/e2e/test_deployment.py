@@ -1,4 +1,4 @@
-"""Case 13: the samples in deploy/, with real nginx, a provider and a browser."""
+"""The samples in deploy/ work with real nginx, a provider and a browser."""
 
 import json
 import re
@@ -172,7 +172,7 @@ def test_case_13_console_behind_nginx_from_sign_in_to_the_audit_list(site, visit
 
 
 def offers(tab):
-    """Whatever leads to a change."""
+    """Return the controls that lead to a change."""
     return tab.main.locator(
         "button.button:not(.filters *), textarea, a[href*='/bulk/'], a[href*='/start/']"
     ).filter(visible=True)

@@ -50,7 +50,7 @@ def test_from_proposal_through_a_correction_and_a_doubt_to_the_outcome(shop, vis
     tab.hears("The page is up to date.")
     assert len(shop.sent(at)) == 2
 
-    shop.vouch(own_runs(shop, "buyer")[0]["id"])
+    shop.attach_receipt(own_runs(shop, "buyer")[0]["id"])
     expect(tab.state).to_contain_text("Done")
     expect(tab.main).to_contain_text("Booked")
     tab.hears("Done. Everything that was asked for went through.")

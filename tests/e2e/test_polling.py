@@ -23,7 +23,7 @@ def test_attempts_are_silent_and_disturb_nothing(shop, tab):
     expect(tab.field("Note for the team")).to_be_focused()
     expect(tab.field("Note for the team")).to_have_value("Half a sen")
 
-    shop.vouch(run)
+    shop.attach_receipt(run)
     tab.hears("Verified by a person")
     assert len(tab.spoken()) == 1
     expect(tab.page.get_by_role("status")).to_have_count(1)
@@ -66,7 +66,7 @@ def test_rows_hold_still_and_new_ones_are_offered(own_shop, visit):
     expect(tab.main.get_by_role("button", name="Retry")).to_have_count(0)
     tab.link("Book first").focus()
 
-    own_shop.vouch(first)
+    own_shop.attach_receipt(first)
     own_shop.stuck("opaque", memo="second")
     row = tab.page.get_by_role("row").filter(has_text="Book first")
     expect(row).to_contain_text("Verified by a person")

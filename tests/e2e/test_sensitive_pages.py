@@ -1,4 +1,4 @@
-"""Steps of each kind of adapter in a browser, and then Reveal, once their fields are marked."""
+"""Steps of each adapter type in a browser, and Reveal once their fields are marked sensitive."""
 
 import threading
 from contextlib import closing

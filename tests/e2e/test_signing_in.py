@@ -56,7 +56,7 @@ def test_two_servers_on_one_host_keep_their_own_sign_ins(shop, own_shop, tab):
 
 
 class Proxy(Destination):
-    """Ends TLS, and passes on whatever is under /ops/recovery/."""
+    """Terminates TLS, and forwards whatever is under /ops/recovery/."""
 
     def __init__(self, stack):
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

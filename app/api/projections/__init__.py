@@ -1,1 +1,1 @@
-"""The JSON that the API, the console and the command line show."""
+"""Builds the JSON that the API, the console and the command line show."""

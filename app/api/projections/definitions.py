@@ -1,4 +1,4 @@
-"""The current definitions in words, with their pauses."""
+"""Describes the current definitions in sentences, with their pauses."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -45,9 +45,9 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
     }
 
 
-def told_view(definitions: Definitions) -> Json:
-    """Who is told of what. Their adapters are listed with the others."""
-    subscriptions, told = (
+def notifications_view(definitions: Definitions) -> Json:
+    """Describe the alerts and callbacks. Their adapters are listed by `definitions_view`."""
+    subscriptions, described = (
         definitions.subscriptions or Subscriptions(),
         dict[str, Any](alerts=[], callbacks=[]),
     )
@@ -57,7 +57,7 @@ def told_view(definitions: Definitions) -> Json:
             yield alerts.of_receiver(name, definitions.adapters[step.adapter].document)
 
     if subscriptions.alerting:
-        told["alerts"] = [*alerts.of_alerting(subscriptions.alerting), *receivers(ALERT)]
+        described["alerts"] = [*alerts.of_alerting(subscriptions.alerting), *receivers(ALERT)]
     for name, wanted in subscriptions.callbacks.items():
-        told["callbacks"] += [alerts.of_subscription(wanted), *receivers(callback_name(name))]
-    return told
+        described["callbacks"] += [alerts.of_subscription(wanted), *receivers(callback_name(name))]
+    return described

@@ -1,4 +1,4 @@
-"""A step's record: what was meant, sent, seen and concluded, and what is missing."""
+"""Builds a step's evidence: its intent, requests, observations, receipts and gaps."""
 
 from collections.abc import Collection, Sequence
 
@@ -39,13 +39,13 @@ _REMOVED: Json = {"method": "", "url": REMOVED, "headers": {}, "body": None}
 
 
 def events_about(ctx: StepContext, events: Sequence[Event]) -> list[Event]:
-    """The step's own, the run's, and the start and the end of its withdrawals and releases."""
+    """Return the events of the step and its run, and the start and end of each compensation."""
     compensations = {compensation.name for compensation in ctx.run.compensations(ctx.step)}
     return [
         event
         for event in events
         if event.step in (None, ctx.step.name)
-        or (event.step in compensations and _marks_a_link(event.data))
+        or (event.step in compensations and _starts_or_ends_compensation(event.data))
     ]
 
 
@@ -78,7 +78,7 @@ def evidence(journal: Journal, ctx: StepContext, outcome: str, own: Sequence[Eve
 
 
 def attempts(events: Sequence[Event]) -> list[Json]:
-    """With their raw diagnostics."""
+    """Return the attempts in these events, with their raw diagnostics."""
     found: dict[int, Json] = {}
     for event in events:
         match event.data:
@@ -92,7 +92,7 @@ def attempts(events: Sequence[Event]) -> list[Json]:
 
 
 def input_versions(ctx: StepContext, events: Sequence[Event], shown: Collection[int]) -> list[Json]:
-    """The attempts under each key, with what its last write showed."""
+    """Return each version of the input, with its key, its attempts and its last write's outcome."""
     digests: list[str | None] = [None]
     for event in events:
         match event.data:
@@ -125,7 +125,7 @@ def input_versions(ctx: StepContext, events: Sequence[Event], shown: Collection[
     return found
 
 
-def _marks_a_link(data: EventData) -> bool:
+def _starts_or_ends_compensation(data: EventData) -> bool:
     return isinstance(data, CompensationCreated) or (
         isinstance(data, StateChanged) and bool(data.ending)
     )
@@ -152,7 +152,7 @@ def _intent(journal: Journal, ctx: StepContext, outcome: str) -> Json:
 
 
 def _guarantees(journal: Journal, ctx: StepContext) -> list[str]:
-    """Of the call that the step is bound to, under the contract that now holds for it."""
+    """Describe the guarantees of the step's bound adapter, under the contract that now applies."""
     uow, binding = journal.uow, bound_to(ctx.step)
     adapter = uow.definitions.adapters.get(ctx.step.adapter)
     if binding:
@@ -161,7 +161,7 @@ def _guarantees(journal: Journal, ctx: StepContext) -> list[str]:
 
 
 def _requests(journal: Journal, ctx: StepContext, events: Sequence[Event]) -> list[Json]:
-    """One for each attempt. The content is given once, with the first that had it."""
+    """Return each attempt's request. Repeated content is given only with its first attempt."""
     found, first = [], dict[str, int]()
     for event in events:
         if not isinstance(event.data, AttemptStarted) or event.data.attempt.request is None:

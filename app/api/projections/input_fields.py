@@ -1,4 +1,4 @@
-"""The fields of a form for a workflow's input. The schema itself still judges what is sent."""
+"""Derives the form fields for a workflow's input. The input schema still validates what is sent."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,12 +7,15 @@ from app import values
 from app.values import Json
 from app.wording.phrases import capital
 
-_DEEPEST = 3
+_MAX_DEPTH = 3
 _TYPES = ("string", "integer", "number")
 
 
 def input_fields(schema: Any) -> list[Json]:
-    """Empty if the schema names no fields. Values are text, which a browser does not round."""
+    """Return the form's fields, or none if the schema names none.
+
+    Values are given as text, so that a browser does not round numbers.
+    """
     return list(_fields(schema, (), ())) if _members(schema) else []
 
 
@@ -34,7 +37,7 @@ def _fields(
         member = member if isinstance(member, dict) else {}
         label = (*labels, member.get("title") or name.replace("_", " "))
         required = needed and name in _required(schema)
-        if _members(member) and len(path) < _DEEPEST:
+        if _members(member) and len(path) < _MAX_DEPTH:
             yield from _fields(member, (*path, name), label, required)
             continue
         kind, choices = _kind(member)

@@ -1,4 +1,4 @@
-"""A step as a row of a list: its summary, every value that a filter reads, and its retry."""
+"""Builds a step's row in a list: its summary, the filterable values and whether a retry is safe."""
 
 import logging
 from collections.abc import Sequence
@@ -28,8 +28,8 @@ _UNREADABLE = {
 log = logging.getLogger("counterfoil")
 
 
-def rows(uow: MaskedReader, places: Sequence[Place]) -> list[Json]:
-    listed = listings.load_steps(uow.conn, places)
+def rows(uow: MaskedReader, positions: Sequence[Place]) -> list[Json]:
+    listed = listings.load_steps(uow.conn, positions)
     uow.fetch({each.number for each in listed})
     listed = [uow.listed(each) for each in listed]
     runs = {each.number: each.run for each in listed}
@@ -39,7 +39,7 @@ def rows(uow: MaskedReader, places: Sequence[Place]) -> list[Json]:
         {
             **summary(uow, each),
             **history_of(histories[each.number], each.step.name),
-            **_guarded_retry(uow, each),
+            **_retry_or_unreadable(uow, each),
             "outcome": outcomes[each.number],
         }
         for each in listed
@@ -72,8 +72,8 @@ def retry_of(ctx: StepContext) -> Json:
     }
 
 
-def _guarded_retry(uow: UnitOfWork, listed: ListedStep) -> Json:
-    """A run that our own code cannot handle must still be listed, and so must the others."""
+def _retry_or_unreadable(uow: UnitOfWork, listed: ListedStep) -> Json:
+    """Return `retry_of`, or a fixed answer if that raises, so that one bad run breaks no list."""
     try:
         return retry_of(uow.journal(listed.number).context(listed.step.name))
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Everything about one step."""
+"""Builds the detail view of one step."""
 
 from collections.abc import Sequence
 
@@ -29,8 +29,8 @@ def detail(
     events = evidence.events_about(ctx, uow.events(journal.number))
     own = [event for event in events if event.step == name]
     outcome = outcome_of(uow, journal.number, journal.run)
-    stretch = timeline_page_of(events, before, is_whole)
-    shown, leases = [event for event in stretch.events if event.step == name], stretch.leases
+    page = timeline_page_of(events, before, is_whole)
+    shown, leases = [event for event in page.events if event.step == name], page.leases
     offered, plan = actions.of_step(journal, ctx, actor, own), actions.recovery_plan(journal)
     if plan and any(action["primary"] for action in offered):
         plan["primary"] = False  # At most one thing is recommended.
@@ -49,8 +49,8 @@ def detail(
         "evidence": evidence.evidence(journal, ctx, outcome, shown),
         "actions": offered,
         "recovery_plan": plan,
-        "timeline": evidence.timeline(ctx, stretch.events),
-        "left_out": stretch,
+        "timeline": evidence.timeline(ctx, page.events),
+        "left_out": page,
         "attempts": [each for each in evidence.attempts(own) if each["lease"] in leases],
         "input_versions": evidence.input_versions(ctx, own, leases),
         "faults": [e.data.trace for e in events if isinstance(e.data, RunQuarantined)][-1:],
@@ -72,7 +72,7 @@ def detail(
 
 
 def _justification(events: Sequence[Event]) -> int | None:
-    """The observation or the receipt from which the latest conclusion was drawn."""
+    """Return the id of the observation or receipt that caused the latest change of state."""
     by_id = {event.id: event for event in events}
     found = next((e for e in reversed(events) if isinstance(e.data, StateChanged)), None)
     while found is not None:

@@ -1,4 +1,4 @@
-"""A step as a row of a list, from its stored projection."""
+"""Builds a step's summary, and the texts of a run's outcome, results and corrections."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def summary(uow: UnitOfWork, listed: ListedStep) -> Json:
 
 
 def current_summary(journal: Journal, name: str) -> Json:
-    """Derived as of now, where a list shows what was last written."""
+    """Return a step's summary as of now. A list shows the columns that were last stored."""
     step, stored, changed_at = journal.saved[name]
     columns = stored if stored.is_quarantined else columns_of(journal.context(name))
     return summary(journal.uow, ListedStep(journal.number, journal.run, step, columns, changed_at))
@@ -77,7 +77,10 @@ def result_of(journal: Journal, name: str) -> Json:
 
 
 def corrections_of(journal: Journal) -> list[Json]:
-    """Who changed what in the run's input. Only the latest are given, since each reads an input."""
+    """Say who changed what in the run's input.
+
+    Only the latest corrections are returned, since each one loads an input.
+    """
     run, found = journal.run, []
     for number, correction in [*enumerate(run.corrections)][-_LATEST_CORRECTIONS:]:
         before, after = (journal.payload(run.input_after(n)) for n in (number, number + 1))
@@ -94,14 +97,14 @@ def text_of_payload(value: Any, run: Run) -> str:
 
 
 def outcome_of(uow: UnitOfWork, number: int, run: Run) -> str:
-    """What the initiator asked for. Input that does not fit the sentence still gets a name."""
+    """Render the workflow's `outcome` sentence, or name the run if its input does not fit it."""
     if run.purged:
         return unnamed(run)
     template = uow.catalog.workflow(run.version).outcome
-    marked = within(marks_for(uow, run.workflow, run.version) or NONE, "input")
+    sensitive = within(marks_for(uow, run.workflow, run.version) or NONE, "input")
 
     def evaluate(expression: Expression) -> Any:
-        is_hidden = any(under(marked, *path) for path in expression.reads)
+        is_hidden = any(under(sensitive, *path) for path in expression.reads)
         return MASK if is_hidden else expression.evaluate(scope)
 
     try:

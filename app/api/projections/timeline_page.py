@@ -1,4 +1,4 @@
-"""The stretch of a long timeline that is shown at once. Only routine events are left out."""
+"""Selects the page of a long timeline that is shown. Only routine events are ever left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ LENGTH = 200
 @dataclass(frozen=True)
 class TimelinePage:
     events: list[Event]
-    earlier: int  # How many are left out on each side.
+    earlier: int  # How many routine events are left out before and after this page.
     later: int
-    before: int | None  # Leads to the earlier ones.
+    before: int | None  # The cursor for the previous page.
 
     @property
     def leases(self) -> set[int]:
@@ -29,10 +29,11 @@ class TimelinePage:
 
 
 def timeline_page_of(events: Sequence[Event], before: int | None, is_whole: bool) -> TimelinePage:
-    """The last routine events before that id, among all the others."""
+    """Return the last routine events before the id `before`, together with all other events."""
     idle = {_lease(event) for event in events if _found_nothing(event.data)}
     routine = {e.id for e in events if _lease(e) in idle or isinstance(e.data, WaitRequested)}
-    for event in reversed(events):  # What a conclusion rests on is evidence too.
+    # An event that caused a shown event is evidence, and is shown too.
+    for event in reversed(events):
         if event.id not in routine:
             routine.discard(event.caused_by or 0)
     ids = sorted(each for each in routine if before is None or each < before)

@@ -1,1 +1,1 @@
-"""The shapes of requests and answers, from which the OpenAPI description is made."""
+"""The schemas of requests and responses. The OpenAPI description is generated from them."""

@@ -1,4 +1,4 @@
-"""The audit list, and its filters."""
+"""Schemas for the audit list and its filters."""
 
 from marshmallow import Schema, fields
 

@@ -1,4 +1,4 @@
-"""The current definitions, pauses and workers."""
+"""Schemas for the current definitions, pauses and workers."""
 
 from marshmallow import Schema, fields
 
@@ -44,7 +44,7 @@ class Definitions(Schema):
     workers = many(Worker)
     replaced_file = fields.String(
         allow_none=True,
-        metadata={"description": "A process was started with this file, which had been replaced."},
+        metadata={"description": "A process was started with this outdated definitions file."},
     )
 
 

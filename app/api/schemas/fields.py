@@ -11,7 +11,7 @@ from app import values
 
 ID = re.compile(rf"{values.ID_PATTERN}\Z")
 MAX_PAGE = 1000
-_UNANSWERED: dict[str, Any] = {"required": "This needs an answer."}
+_REQUIRED: dict[str, Any] = {"required": "This needs an answer."}
 
 
 def identifier(most: int = 100, **options: Any) -> fields.String:
@@ -21,14 +21,14 @@ def identifier(most: int = 100, **options: Any) -> fields.String:
         if len(text) > most or not ID.match(text):
             raise ValidationError(error)
 
-    # The description's patterns are JavaScript's, and match anywhere.
+    # OpenAPI patterns use JavaScript's syntax, and need anchors.
     described = {"pattern": f"^{values.ID_PATTERN}$", "maxLength": most}
     return fields.String(validate=check, metadata=described, **options)
 
 
 def one_of(choices: Iterable[str], **options: Any) -> fields.String:
     allowed = validate.OneOf([str(choice) for choice in choices])
-    return fields.String(validate=allowed, error_messages=_UNANSWERED, **options)
+    return fields.String(validate=allowed, error_messages=_REQUIRED, **options)
 
 
 def strings() -> fields.List[str]:
@@ -49,7 +49,7 @@ def keepable(value: Any) -> None:
 
 
 class Words(fields.String):
-    """What a person typed or pasted, less the spaces around it."""
+    """Text that a person typed or pasted, with the surrounding whitespace removed."""
 
     def __init__(self, most: int = 2000, **options: Any) -> None:
         super().__init__(allow_none=not options.get("required"), **options)
@@ -80,9 +80,9 @@ class Reference(Words):
 
 
 class Flag(fields.Boolean):
-    """In a body, where "no" or 1 is more likely a mistake than a choice."""
+    """A strict boolean for bodies, where "no" or 1 is more likely a mistake than a choice."""
 
-    default_error_messages = _UNANSWERED
+    default_error_messages = _REQUIRED
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> bool:
         if not isinstance(value, bool):
@@ -91,7 +91,7 @@ class Flag(fields.Boolean):
 
 
 class Moment(fields.String):
-    """RFC 3339 outside, seconds since 1970 inside."""
+    """A time: RFC 3339 in JSON, and seconds since 1970 in Python."""
 
     def __init__(self, **options: Any) -> None:
         options = {"allow_none": not options.get("required"), **options}

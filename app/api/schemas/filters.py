@@ -10,7 +10,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 from app.api.context import engine
 from app.api.schemas.fields import PageQuery, Words, one_of
 from app.definitions.durations import seconds
-from app.policy.model import enums as names
+from app.policy.model import enums
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
 from app.storage.queries.listings import SORTS
@@ -27,7 +27,7 @@ class When(fields.String):
         try:
             if re.fullmatch(r"[0-9].*[smhd]", text):
                 return engine().clock() - seconds(text)
-            # In an address, the + of an offset that was not encoded arrives as a space.
+            # In a URL, the unencoded + of a UTC offset arrives as a space.
             text = re.sub(r"(:[0-9.]+) ([0-9]{2}:?[0-9]{2})$", r"\1+\2", text.upper())
             moment = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", text))
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
@@ -37,7 +37,7 @@ class When(fields.String):
 
 class Duration(fields.String):
     def _serialize(self, value: Any, *_: Any, **__: Any) -> str:
-        """The API's description gives a default in this form, so the form must be readable."""
+        """Write a duration in a form that can be parsed, since OpenAPI shows defaults this way."""
         return f"{value:.0f}s"
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
@@ -72,12 +72,12 @@ class StepFilter(_History):  # type: ignore[misc]
     run = Words(100)
     workflow = Words(100)
     adapter = Words(100)
-    mode = _any_of(names.Mode)
-    state = _any_of(names.State)
-    ending = _any_of(names.Ending)
-    error = _any_of(names.ErrorCode)
-    category = _any_of(names.Category)
-    direction = _any_of(names.Direction)
+    mode = _any_of(enums.Mode)
+    state = _any_of(enums.State)
+    ending = _any_of(enums.Ending)
+    error = _any_of(enums.ErrorCode)
+    category = _any_of(enums.Category)
+    direction = _any_of(enums.Direction)
     dead = fields.Boolean(error_messages=_YES_OR_NO)
     retryable = fields.Boolean(error_messages=_YES_OR_NO)
     test = fields.Boolean(error_messages=_YES_OR_NO)
@@ -91,7 +91,7 @@ class StepFilter(_History):  # type: ignore[misc]
     dead_before = When()
 
     @validates_schema
-    def _bounds_meet(self, given: dict[str, Any], **_: Any) -> None:
+    def _check_bounds(self, given: dict[str, Any], **_: Any) -> None:
         for name, least in given.items():
             other = name.replace("min_", "max_")
             if name.startswith("min_") and least > given.get(other, least):

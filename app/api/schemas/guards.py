@@ -1,4 +1,4 @@
-"""A guard's requests and answers, and the answer to a callback."""
+"""Schemas for a guard's requests and responses, and for the response to a callback."""
 
 from typing import Any
 
@@ -25,16 +25,18 @@ class OfRun(Schema):
 
 
 class Asking(OfRun):
-    step = fields.String(load_default=None, metadata={"description": "If several are external."})
+    step = fields.String(
+        load_default=None, metadata={"description": "Which external step to send."}
+    )
     workflow = fields.String(
         validate=validate.Length(max=100),
-        metadata={"description": "Starts the run, unless it has been."},
+        metadata={"description": "Starts the run if it does not exist yet."},
     )
     input = fields.Raw(allow_none=False)
     test = Flag()
 
     @validates_schema
-    def _starts_a_run(self, body: dict[str, Any], **_: Any) -> None:
+    def _check_workflow(self, body: dict[str, Any], **_: Any) -> None:
         if "workflow" not in body and {"input", "test"} & {*body}:
             raise ValidationError("An input or a label needs the workflow to start.", "workflow")
 
@@ -48,7 +50,7 @@ class Report(OfRun):
     withheld = Flag(metadata={"description": "The block never ran, so no attempt is used up."})
 
     @validates_schema
-    def _names_its_effect(self, body: dict[str, Any], **_: Any) -> None:
+    def _check_reference(self, body: dict[str, Any], **_: Any) -> None:
         if (body["outcome"] == Outcome.SUCCEEDED) != bool(body.get("reference")):
             raise ValidationError("A success has a reference, and nothing else does.", "reference")
 
@@ -58,8 +60,8 @@ class Call(Schema):
     attempt = fields.Integer()
     input = fields.Raw()
     timeout = fields.Float()
-    send_within = fields.Float(metadata={"description": "Seconds, after which it must not begin."})
-    notice_in = fields.Float(metadata={"description": "Seconds until an overrun must be told."})
+    send_within = fields.Float(metadata={"description": "Seconds left in which to begin the call."})
+    notice_in = fields.Float(metadata={"description": "Seconds until an overrun must be reported."})
 
 
 class Answer(Schema):

@@ -1,4 +1,4 @@
-"""Starting runs, and reading them."""
+"""Schemas for starting and reading runs."""
 
 import re
 from typing import Any
@@ -50,8 +50,8 @@ class NewRuns(Schema):
     runs = fields.List(fields.Nested(BatchedRun), required=True, metadata={"maxItems": MAX_BATCH})
 
     @pre_load
-    def _size(self, body: Any, **_: Any) -> Any:
-        """Before the runs are read one by one."""
+    def _check_size(self, body: Any, **_: Any) -> Any:
+        """Check the size of the batch before its runs are validated one by one."""
         runs = body.get("runs") if isinstance(body, dict) else None
         if isinstance(runs, list) and not 1 <= len(runs) <= MAX_BATCH:
             raise ValidationError(
@@ -69,7 +69,7 @@ class BatchQuery(Schema):
 
 
 class _Rows(fields.Raw):
-    """It is checked in one pass, since a field for each of 100,000 rows would be slow."""
+    """A file's rows, checked in one pass, since a field for each of 100,000 rows would be slow."""
 
     def _deserialize(self, value: Any, *_: Any, **__: Any) -> list[Row]:
         if not (isinstance(value, list) and 1 <= len(value) <= MAX_ROWS):
@@ -88,7 +88,7 @@ class FileRows(Schema):
         metadata={
             "type": "array",
             "items": {"type": "string", "pattern": f"^{_ROW.pattern}$"},
-            "description": "The digests of each input: in its plainest spelling, and as written.",
+            "description": "The digests of each input: normalized, and as written.",
         },
     )
     start_new = Flag(load_default=False)
@@ -96,7 +96,7 @@ class FileRows(Schema):
     lone_row = fields.Integer(load_default=None, strict=True, validate=validate.Range(0, MAX_ROWS))
 
     @validates_schema
-    def _lone(self, body: Any, **_: Any) -> None:
+    def _check_lone_row(self, body: Any, **_: Any) -> None:
         is_lone, row = body["lost_as"] == LostAs.LONE, body["lone_row"]
         if is_lone != (row is not None) or (is_lone and row >= len(body["rows"])):
             raise ValidationError(
@@ -187,7 +187,7 @@ class Run(Schema):
     deadline = Moment()
     moving = fields.Boolean(metadata={"description": "Something automatic is due or in flight."})
     fulfilled = fields.Boolean(
-        metadata={"description": "Closed, with every effect whole and standing."}
+        metadata={"description": "Closed, with every effect complete and not withdrawn."}
     )
     stopped = fields.Boolean()
     handled = fields.Boolean()

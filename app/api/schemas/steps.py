@@ -1,10 +1,10 @@
-"""A step's summary, its row in a list, and its detail."""
+"""Schemas for a step's summary, its row in a list, and its detail."""
 
 from marshmallow import Schema, fields, validate
 
 from app.api.schemas.actions import Action, RecoveryPlan
 from app.api.schemas.fields import Moment, Page, Words, identifier, many, one_of, optional, strings
-from app.policy.model import enums as names
+from app.policy.model import enums
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
 
@@ -14,9 +14,9 @@ class StepSummary(Schema):
     name = fields.String()
     revision = fields.Integer()
     key = fields.String()
-    state = one_of(names.State)
-    ending = one_of(names.Ending, allow_none=True)
-    category = one_of(names.Category, allow_none=True)
+    state = one_of(enums.State)
+    ending = one_of(enums.Ending, allow_none=True)
+    category = one_of(enums.Category, allow_none=True)
     references = strings()
     next_at = Moment()
     headline = fields.String()
@@ -24,14 +24,14 @@ class StepSummary(Schema):
     dead = fields.Boolean()
     deadline = Moment()
     deadline_near = fields.Boolean()
-    error = one_of(names.ErrorCode, allow_none=True)
+    error = one_of(enums.ErrorCode, allow_none=True)
     workflow = fields.String()
     test = fields.Boolean()
     adapter = fields.String()
     effect = fields.String()
-    mode = one_of(names.Mode)
-    consequence = one_of(names.Consequence)
-    direction = one_of(names.Direction)
+    mode = one_of(enums.Mode)
+    consequence = one_of(enums.Consequence)
+    direction = one_of(enums.Direction)
     parent = optional()
     target = optional()
     attempt_count = fields.Integer()
@@ -59,7 +59,7 @@ class StepRow(StepSummary, Tally):
     dispatch = optional()
     dispatch_family = fields.String()
     dead_since = Moment()
-    awaits_job = fields.Boolean(metadata={"description": "`next_at` is when your own job may."})
+    awaits_job = fields.Boolean(metadata={"description": "Your job may send from `next_at`."})
     retryable = fields.Boolean(metadata={"description": "Whether a retry is safe."})
     retry_reason = fields.String(metadata={"description": "A stable code for `retry_why`."})
     retry_why = fields.String()
@@ -69,7 +69,7 @@ class StepRow(StepSummary, Tally):
 
 class Entry(Schema):
     id = fields.Integer()
-    role = one_of(names.EventRole)
+    role = one_of(enums.EventRole)
     source = fields.String()
     text = fields.String()
     caused_by = fields.Integer(allow_none=True)
@@ -95,7 +95,7 @@ class Intent(Schema):
 
 class Request(Entry):
     attempt = fields.Integer()
-    kind = one_of(names.Kind)
+    kind = one_of(enums.Kind)
     key = fields.String()
     digest = fields.String()
     method = fields.String()
@@ -105,10 +105,10 @@ class Request(Entry):
     same_as = fields.Integer(allow_none=True)
 
 
-class _Seen(Schema):
-    kind = one_of(names.Kind)
-    outcome = one_of(names.Outcome)
-    code = one_of(names.ErrorCode, allow_none=True)
+class _Observed(Schema):
+    kind = one_of(enums.Kind)
+    outcome = one_of(enums.Outcome)
+    code = one_of(enums.ErrorCode, allow_none=True)
     status = fields.Integer(allow_none=True)
     references = strings()
     retry_at = Moment()
@@ -117,11 +117,11 @@ class _Seen(Schema):
     late = fields.Boolean()
 
 
-class Observation(Entry, _Seen):
+class Observation(Entry, _Observed):
     attempt = fields.Integer()
 
 
-class Attempt(_Seen):
+class Attempt(_Observed):
     lease = fields.Integer()
     key = fields.String()
     worker = fields.String()
@@ -181,16 +181,19 @@ class InputVersion(Schema):
     writes = fields.Integer()
     queries = fields.Integer()
     leases = fields.List(fields.Integer())
-    outcome = one_of(names.Outcome, allow_none=True)
-    code = one_of(names.ErrorCode, allow_none=True)
+    outcome = one_of(enums.Outcome, allow_none=True)
+    code = one_of(enums.ErrorCode, allow_none=True)
 
 
 class LeftOut(Schema):
-    """Routine events: queries that found nothing, writes that had to wait. The export has all."""
+    """Counts the routine events that are not shown.
+
+    Those are queries that found nothing, and writes that had to wait. The export has them all.
+    """
 
     earlier = fields.Integer()
     later = fields.Integer()
-    before = fields.Integer(allow_none=True, metadata={"description": "Ask with this for more."})
+    before = fields.Integer(allow_none=True, metadata={"description": "Cursor for older events."})
 
 
 class DetailQuery(Schema):

@@ -1,4 +1,4 @@
-"""The overview of the backlog."""
+"""Schemas for the summary of the worklist."""
 
 from typing import Any
 
@@ -35,8 +35,8 @@ class CategoryCount(Count):
 
 class Bucket(Schema):
     start = Moment()
-    count = fields.Integer(metadata={"description": "Steps whose last change was in it."})
-    dead_letters = fields.Integer(metadata={"description": "Those dead since a time in it."})
+    count = fields.Integer(metadata={"description": "Steps that last changed in this period."})
+    dead_letters = fields.Integer(metadata={"description": "Steps that became dead letters in it."})
 
 
 class Summary(Schema):

@@ -1,4 +1,4 @@
-"""Trying the alerts out."""
+"""The endpoint that sends a trial alert."""
 
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.runs import run_view
@@ -8,7 +8,7 @@ from app.engine.commands.submit import visible_run
 from app.policy.model.enums import Role
 from app.values import Json
 
-blueprint = Blueprint("alerts", __name__, description="Word to the team.")
+blueprint = Blueprint("alerts", __name__, description="Notifications for the team.")
 
 
 @blueprint.post("/trial-alerts")

@@ -1,4 +1,4 @@
-"""Downloading the output of a computation."""
+"""The endpoint that downloads the output of a computation."""
 
 from flask import Response
 
@@ -13,7 +13,8 @@ from app.policy.rules.reports import kept_for
 from app.wording.sensitive import OUTPUT_HIDDEN
 
 blueprint = Blueprint("artifacts", __name__, description="The outputs of computations.")
-# Whatever the destination called it: a browser must never show it as a page of the console.
+# The destination's content type is ignored, so that a browser never renders the output as a page of
+# the console.
 _BYTES = "application/octet-stream"
 
 
@@ -25,10 +26,10 @@ def download(run_id: str, name: str) -> Response:
     with engine().read_only() as uow:
         journal = visible_run(uow, who, run_id, name)
         own = (event for event in uow.events(journal.number) if event.step == name)
-        seen = kept_for(journal.run.steps[name], own)
-        if seen is None or seen.artifact is None:
+        observation = kept_for(journal.run.steps[name], own)
+        if observation is None or observation.artifact is None:
             raise NotFound("No output is kept for this step.")
-        if (artifact := journal.payload(seen.artifact)) == MASK:
+        if (artifact := journal.payload(observation.artifact)) == MASK:
             raise Problem(403, FORBIDDEN, OUTPUT_HIDDEN)
     filename, content = unpacked(artifact)
     response = Response(content, mimetype=_BYTES)

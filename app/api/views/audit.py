@@ -1,4 +1,4 @@
-"""The audit list, for admins."""
+"""The endpoint for the audit list, which only admins may read."""
 
 from app.api.context import Blueprint, actor, engine
 from app.api.schemas.audit import AuditPage, AuditQuery

@@ -1,4 +1,4 @@
-"""Where destinations report. The signature stands in for a token."""
+"""The endpoint that receives callbacks. A signature authenticates them instead of a token."""
 
 import logging
 import os
@@ -42,11 +42,14 @@ def receive(adapter: str) -> Json:
     except NotYet as error:
         raise Problem(503, error.code, str(error)) from None
     except NoSecret as error:
-        # The sender has proved nothing yet, so only the log names the setting.
+        # The sender is not authenticated, so only the log names the setting.
         log.warning("A callback for %s cannot be checked. %s", adapter, error)
         raise Problem(503, error.code, "The signature cannot be checked. See the log.") from None
 
 
-def is_one() -> bool:
-    """Such a request is judged by its signature alone: no token or cookie gives it anything."""
+def is_callback_request() -> bool:
+    """Return whether this request is a callback.
+
+    Only its signature authenticates a callback. A token or a cookie gives it no rights.
+    """
     return request.blueprint == "callbacks"

@@ -1,4 +1,4 @@
-"""What is defined, and pausing it."""
+"""Endpoints that read the definitions, and pause or resume an adapter or a workflow."""
 
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.definitions import definitions_view

@@ -1,4 +1,4 @@
-"""Evidence as JSON Lines and rows as CSV, streamed a few steps at a time."""
+"""Streams evidence as JSON Lines and rows as CSV, a few steps at a time."""
 
 import csv
 import io
@@ -30,7 +30,7 @@ blueprint = Blueprint("exports", __name__, description="The record, to keep or t
 _TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _FOUND_AT_ONCE, _ROWS_AT_ONCE = 1000, 100
 _NOT_COLUMNS = ("whole_run", "awaits_job")
-_OWN = [name for name in StepSummary().fields | StepRow().fields if name not in _NOT_COLUMNS]
+_OF_STEP = [name for name in StepSummary().fields | StepRow().fields if name not in _NOT_COLUMNS]
 _OF_RUN = list(RunTally().fields)
 # Spreadsheets also start a formula at the full-width forms.
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -50,7 +50,8 @@ def export(query: Json) -> Response:
     who, form = actor(Role.VIEWER), query.pop("format")
     if query.get("run"):
         with engine().read_only() as uow:
-            visible_run(uow, who, query["run"])  # A mistyped id must not pass for an empty run.
+            # Raises for a mistyped id, which would otherwise look like an empty run.
+            visible_run(uow, who, query["run"])
     content = _table(engine(), query) if form == "csv" else _evidence(engine(), query, who)
     disposition = {"Content-Disposition": f"attachment; filename=steps.{form}"}
     return Response(content, mimetype=_TYPES[form], headers=disposition)
@@ -59,27 +60,27 @@ def export(query: Json) -> Response:
 def _in_parts(
     served: Engine, wanted: Json, size: int, write: Callable[[MaskedReader, Sequence[Place]], bytes]
 ) -> Iterator[bytes]:
-    """No transaction is open while a slow reader is waited for."""
+    """Yield the export in parts, so that no transaction stays open while a slow client reads."""
     last = (0, 0)
     while True:
         with served.store.read() as conn:
-            places = listings.steps_after(conn, wanted, last, _FOUND_AT_ONCE)
-        if not places:
+            positions = listings.steps_after(conn, wanted, last, _FOUND_AT_ONCE)
+        if not positions:
             return
-        for start in range(0, len(places), size):
+        for start in range(0, len(positions), size):
             with served.read_only() as uow:
-                part = write(uow, places[start : start + size])
+                part = write(uow, positions[start : start + size])
             yield part
-        last = places[-1]
+        last = positions[-1]
 
 
 def _evidence(served: Engine, wanted: Json, who: Actor) -> Iterator[bytes]:
     as_run, as_step = Run(exclude=["steps"]), StepDetail()
     latest_run, counts = 0, {"runs": 0, "steps": 0}
 
-    def write(uow: MaskedReader, places: Sequence[Place]) -> bytes:
+    def write(uow: MaskedReader, positions: Sequence[Place]) -> bytes:
         nonlocal latest_run
-        [(number, position)] = places
+        [(number, position)] = positions
         journal, lead = uow.journal(number), b""
         if number != latest_run:
             latest_run, counts["runs"] = number, counts["runs"] + 1
@@ -99,20 +100,24 @@ def _line(kind: str, content: Json) -> bytes:
 def _table(served: Engine, wanted: Json) -> Iterator[bytes]:
     as_rows = StepRow(many=True)
 
-    def write(uow: MaskedReader, places: Sequence[Place]) -> bytes:
+    def write(uow: MaskedReader, positions: Sequence[Place]) -> bytes:
         return _csv(
-            [*(row[name] for name in _OWN), *(row["whole_run"][name] for name in _OF_RUN)]
-            for row in as_rows.dump(rows(uow, places))
+            [
+                *(row[name] for name in _OF_STEP),
+                *(row["whole_run"][name] for name in _OF_RUN),
+            ]
+            for row in as_rows.dump(rows(uow, positions))
         )
 
     # Without the byte order mark, Excel guesses a legacy encoding.
-    yield "\ufeff".encode() + _csv([[*_OWN, *(f"run_{name}" for name in _OF_RUN)]])
+    yield "\ufeff".encode() + _csv([[*_OF_STEP, *(f"run_{name}" for name in _OF_RUN)]])
     yield from _in_parts(served, wanted, _ROWS_AT_ONCE, write)
 
 
 def _csv(lines: Iterable[Iterable[object]]) -> bytes:
     written = io.StringIO()
-    # Quoted throughout, so that a locale which splits at semicolons starts no cell in our text.
+    # Quote every cell. In a locale that splits at semicolons, one inside a value would otherwise
+    # start a new cell.
     csv.writer(written, quoting=csv.QUOTE_ALL).writerows(map(_cell, line) for line in lines)
     return written.getvalue().encode()
 

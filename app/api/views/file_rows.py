@@ -1,4 +1,4 @@
-"""Matching the rows of a file with the runs that they already have."""
+"""Matches the rows of a file with the runs that were already started for them."""
 
 from app.api.context import actor, engine
 from app.api.problems import Problem
@@ -30,7 +30,7 @@ def matches(body: Json) -> Json:
 
 
 def file_of(query: Json, runs: list[Json]) -> file_rows.File | None:
-    """Return the file that a batch's runs are rows of, if they are."""
+    """Return the file whose rows the batch holds, or None for an ordinary batch."""
     if "file" not in query:
         if any(run.get("equal_before") is not None for run in runs):
             raise Invalid({"file": ["A run with `equal_before` needs the name of its file."]})

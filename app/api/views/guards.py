@@ -1,4 +1,4 @@
-"""Guarding a call that the caller makes itself."""
+"""Endpoints that guard a call which the caller's own job makes."""
 
 import os
 from functools import partial
@@ -34,8 +34,8 @@ def begin(body: Json, guard_id: str) -> Json:
 def report(body: Json, guard_id: str) -> Json:
     """Say what became of the call. The first report counts, however late it comes."""
     guard = _guard(guard_id, body)
-    told = JobReport(**{**body, "outcome": Outcome(body["outcome"])})
-    return external_jobs.report(engine(), guard, told, partial(answer, guard))
+    job_report = JobReport(**{**body, "outcome": Outcome(body["outcome"])})
+    return external_jobs.report(engine(), guard, job_report, partial(answer, guard))
 
 
 @blueprint.post("/guards/<id:guard_id>/overruns")

@@ -1,4 +1,4 @@
-"""What a load balancer or a monitor asks, without a token."""
+"""Health checks for a load balancer or a monitor. They need no token."""
 
 from flask import Blueprint, Response, jsonify
 
@@ -16,14 +16,14 @@ blueprint = Blueprint("health", __name__)
 
 @blueprint.get("/healthz")
 def serving() -> Response:
-    """This server can take requests, whether or not anything would carry them out."""
+    """Report that this server can take requests, even if no worker would carry them out."""
     with engine().read_only():
         return jsonify(status="ready")
 
 
 @blueprint.get("/readyz")
 def working() -> Response:
-    """Besides that, a worker and a scheduler are alive, on this machine or another."""
+    """Report that a worker and a scheduler are alive too, on this machine or another."""
     with engine().read_only() as uow:
         alive, is_paused = workers.alive(uow.conn, uow.now), pauses_all_writes(uow.global_state)
         is_copy = sends_nothing(uow.global_state)
@@ -34,7 +34,7 @@ def working() -> Response:
         )
     if not alive.workers:
         raise Problem(503, "no_worker", words.NO_WORKER.format(span=silence), **alive._asdict())
-    # Still 200 in a copy and in a restore's pause, since the lost runs must be able to come in.
+    # A copied or restored store still answers 200, so that lost runs can be submitted again.
     if is_copy:
         return jsonify(status="store_copied", detail=HELD, **alive._asdict())
     return jsonify(status="restore_paused" if is_paused else "ready", **alive._asdict())

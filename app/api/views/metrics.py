@@ -16,8 +16,7 @@ from app.engine.worker.metrics import BUCKETS
 from app.policy.model.enums import Category, Kind, Outcome, Role
 from app.policy.model.run import OWN
 from app.policy.rules.restore import pauses_all_writes
-from app.storage.queries import metrics as measures
-from app.storage.queries.metrics import Series, Total, attempts
+from app.storage.queries.metrics import Series, Total, attempts, backlog, doubts
 from app.storage.runtime import notices, queue, workers
 
 blueprint = Blueprint("metrics", __name__)
@@ -44,19 +43,19 @@ def show() -> Response:
 
 
 def _steps(uow: UnitOfWork) -> Iterator[Metric]:
-    backlog = measures.backlog(uow.conn)
+    groups = backlog(uow.conn)
     sizes = Counter(dict.fromkeys(map(str, Category), 0))
-    for group in backlog:
+    for group in groups:
         sizes[group.category] += group.size
         sizes[Category.DEADLINE_NEAR] += group.size * group.deadline_near
     steps = GaugeMetricFamily("counterfoil_steps", "Steps on the worklist.", labels=["category"])
     for category, size in sizes.items():
         steps.add_metric([category], size)
     yield steps
-    dead = sum(group.size for group in backlog if group.dead)
+    dead = sum(group.size for group in groups if group.dead)
     yield _gauge("dead_letters", "Steps that will not move without a person.", dead)
-    doubts, since = measures.doubts(uow.conn)
-    yield _gauge("doubts", "Steps whose outcome is unknown.", doubts)
+    in_doubt, since = doubts(uow.conn)
+    yield _gauge("doubts", "Steps whose outcome is unknown.", in_doubt)
     yield _gauge("oldest_doubt_seconds", "Age of the oldest doubt.", _age(uow, [since]))
 
 
@@ -87,7 +86,7 @@ def _alerts(uow: UnitOfWork) -> Iterator[Metric]:
 
 
 def _attempts(uow: UnitOfWork, totals: Mapping[Series, Total]) -> Metric:
-    # From zero, since `increase()` misses the first count of a series that appears with it.
+    # Every series starts at zero, since `increase()` misses the first count of a new series.
     sizes: Counter[tuple[str, ...]] = Counter(
         {(name, Kind.WRITE, each): 0 for name in uow.definitions.adapters for each in Outcome}
     )

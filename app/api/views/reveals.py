@@ -1,4 +1,4 @@
-"""Revealing a sensitive value."""
+"""The endpoint that reveals a sensitive value."""
 
 from app import values
 from app.api.context import Blueprint, actor, engine
@@ -7,7 +7,7 @@ from app.engine.masking.reveal import reveal
 from app.policy.access import REVEALS
 from app.values import Json
 
-blueprint = Blueprint("reveals", __name__, description="Sensitive values, shown on the record.")
+blueprint = Blueprint("reveals", __name__, description="Sensitive values. Each reveal is audited.")
 
 
 @blueprint.post("/runs/<id:run_id>/reveals")

@@ -1,4 +1,4 @@
-"""A page of runs. Each holds its whole input, so a large page is streamed a part at a time."""
+"""Serializes a page of runs. Each run holds its whole input, so a large page is streamed."""
 
 from collections.abc import Iterator
 
@@ -18,7 +18,10 @@ _FETCHED_AT_ONCE = 100
 
 
 def page_of_runs(uow: MaskedReader, page: Json) -> Response:
-    """`page` has the runs' numbers for items. One that fits a part keeps its ETag."""
+    """Return the response for a page whose items are run numbers.
+
+    A page that fits in one part is not streamed, and so keeps its ETag.
+    """
     left, who = page.pop("items")[::-1], actor()
     first, end = b'{"items":[' + _part(uow, left, who), b"]," + values.encode(page)[1:]
     body = _streamed(engine(), first, left, who, end) if left else first + end
@@ -28,7 +31,7 @@ def page_of_runs(uow: MaskedReader, page: Json) -> Response:
 def _streamed(
     served: Engine, first: bytes, left: list[int], who: Actor, end: bytes
 ) -> Iterator[bytes]:
-    """No transaction is open while a slow reader is waited for."""
+    """Yield the page in parts, so that no transaction stays open while a slow client reads."""
     yield first
     while left:
         with served.read_only() as uow:
@@ -38,7 +41,7 @@ def _streamed(
 
 
 def _part(uow: MaskedReader, left: list[int], who: Actor) -> bytes:
-    """Takes runs off the end of `left`."""
+    """Serialize about PART_BYTES of runs, and remove them from the end of `left`."""
     schema, items, size = Run(), list[bytes](), 0
     while left and size < PART_BYTES:
         if len(items) % _FETCHED_AT_ONCE == 0:

@@ -1,4 +1,4 @@
-"""Starting and reading runs."""
+"""Endpoints that start and read runs."""
 
 from typing import Any
 
@@ -123,7 +123,7 @@ def show(run_id: str) -> Json:
 
 
 class _Deferred(Intent):
-    """Of a large batch's inputs, only the one in use is held as objects."""
+    """An intent whose input is parsed on demand, so that a large batch holds one at a time."""
 
     @property
     def input(self) -> Any:
@@ -134,7 +134,7 @@ def _intent(run: Json, file: File | None) -> Intent:
     kind = _Deferred if isinstance(run["input"], Unparsed) else Intent
     equal_before = run.pop("equal_before", None)
     intent = kind(**run)
-    # An input with a flaw has no digest. It is refused by name when the batch is checked.
+    # An invalid input has no digest. The check of the batch refuses it, and names the field.
     if file and equal_before is not None and not any(values.flaws(intent.input)):
         return kind(**{**run, "id": file.id_of(content_of(intent.input), equal_before)})
     return intent

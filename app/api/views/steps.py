@@ -1,4 +1,4 @@
-"""Reading steps, and adding notes."""
+"""Endpoints that read steps and add notes."""
 
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.rows import rows
@@ -22,8 +22,8 @@ def index(query: Json) -> Json:
     actor(Role.VIEWER)
     sort, offset, limit = query.pop("sort"), query.pop("offset"), query.pop("limit")
     with engine().read_only() as uow:
-        places, total = listings.page_of_steps(uow.conn, query, sort, offset, limit)
-        return page(rows(uow, places), total, offset, limit)
+        positions, total = listings.page_of_steps(uow.conn, query, sort, offset, limit)
+        return page(rows(uow, positions), total, offset, limit)
 
 
 @blueprint.get("/runs/<id:run_id>/steps/<id:name>")
@@ -40,6 +40,6 @@ def show(query: Json, run_id: str, name: str) -> Json:
 @blueprint.arguments(schemas.Note)
 @blueprint.response(201, schemas.Note)
 def note(body: Json, run_id: str, name: str) -> Json:
-    """Add a note to a step. It is no evidence, and moves no revision."""
+    """Add a note to a step. A note is not evidence, and does not change the revision."""
     event = add_note(engine(), actor(Role.OPERATOR), run_id, name, body["text"])
     return {"id": event, "author": actor().name, "text": body["text"]}

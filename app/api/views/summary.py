@@ -1,4 +1,4 @@
-"""The overview of the backlog."""
+"""The endpoint for the summary of the worklist."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Who else has a step open. It is a hint and never a lock, so it is kept in memory only."""
+"""Tracks who else has a step open. It is a hint and not a lock, so it is kept only in memory."""
 
 import threading
 from weakref import WeakKeyDictionary

@@ -1,4 +1,4 @@
-"""`user`: the accounts of people who sign in to the console."""
+"""The `user`, `token` and `audit` commands."""
 
 import sys
 from typing import TYPE_CHECKING, Any
@@ -62,7 +62,7 @@ def index(place: Place, output: str) -> None:
 
     with place.engine().store.read() as conn:
         found = accounts.list_accounts(conn)
-    rows = ({**vars(each), "sign_in": _way_in(each)} for each in found)
+    rows = ({**vars(each), "sign_in": _sign_in_method(each)} for each in found)
     list_rows(rows, _HEADINGS, output, role="(tokens only)")
 
 
@@ -142,14 +142,17 @@ def _check_is_local(account: "Account | None") -> None:
         )
 
 
-def _way_in(account: "Account") -> str | None:
+def _sign_in_method(account: "Account") -> str | None:
     if account.identity:
         return "provider"
     return "password" if account.password_hash else None
 
 
 def _new_password() -> str:
-    """Never from an argument, which other users of the machine could read."""
+    """Read a new password and return its hash.
+
+    It is never taken from an argument, which other users of the machine could read.
+    """
     from app.web.passwords import hash_of
 
     if sys.stdin.isatty():

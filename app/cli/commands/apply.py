@@ -1,4 +1,4 @@
-"""`apply`."""
+"""The `apply` command, which publishes the definitions file."""
 
 from contextlib import closing
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""`pause` and `resume`."""
+"""The `pause`, `resume` and `trial-alert` commands."""
 
 from typing import Any
 
@@ -58,5 +58,5 @@ def trial_alert(place: Place, timeout: float, output: str) -> None:
 
 
 def _is_untried(step: dict[str, Any]) -> bool:
-    """The first answer is the one of interest. Retries could go on for hours."""
+    """Return whether a first attempt has yet to end. Later retries could go on for hours."""
     return step["state"] in ("ready", "running")

@@ -1,4 +1,4 @@
-"""`init` and `check`."""
+"""The `init` and `check` commands."""
 
 from importlib.resources import files
 
@@ -67,29 +67,29 @@ def check(place: Place, output: str) -> None:
     import os
 
     from app.adapters.settings import missing_from, missing_to_hear
-    from app.api.projections.definitions import definitions_view, told_view
+    from app.api.projections.definitions import definitions_view, notifications_view
     from app.definitions.load import load
 
     definitions = load(place.config)
-    view, told = definitions_view(definitions), told_view(definitions)
+    view, notifications = definitions_view(definitions), notifications_view(definitions)
     unset = missing_from(os.environ, definitions.adapters.values())
-    unheard = missing_to_hear(os.environ, definitions.adapters.values())
+    unset_for_callbacks = missing_to_hear(os.environ, definitions.adapters.values())
     if output == "json":
-        printing.as_json({**view, **told, "unset": sorted({*unset, *unheard})})
+        printing.as_json({**view, **notifications, "unset": sorted({*unset, *unset_for_callbacks})})
         return
     for section, noun in (("adapters", "Adapter"), ("workflows", "Workflow"), ("policy", "Rule")):
         for part in view[section]:
             effect = f": {part['effect']}" if "effect" in part else ""
             heading = f"{noun} {part['name']}{effect} (version {part['version']})"
             printing.section(heading, part["sentences"])
-    for section, sentences in told.items():
+    for section, sentences in notifications.items():
         printing.section(section.capitalize(), sentences)
     printing.section()
-    if not told["alerts"]:
+    if not notifications["alerts"]:
         printing.line("No alerts are set up, so nobody is told when a step needs a person.")
     printing.line(f"{place.config} is valid.")
     if unset:
         printing.line(f"A worker needs these, which are not set here: {', '.join(unset)}.")
-    if unheard:
-        names = ", ".join(unheard)
+    if unset_for_callbacks:
+        names = ", ".join(unset_for_callbacks)
         printing.line(f"`serve` refuses callbacks without these, which are not set here: {names}.")

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""The `demo` and `scenarios` commands."""
 
 import os
 import socket
@@ -89,7 +89,7 @@ if TYPE_CHECKING:
     from flask import Flask
 
 _SCENARIOS_PORT = 8421
-_PATIENCE = 6.0
+_SCENARIOS_GRACE = 6.0
 _SCENARIOS_WELCOME = """\
 Scenarios are at {url}/scenarios
 
@@ -109,10 +109,10 @@ def scenarios(host: str, port: int | None) -> None:
     It reads none of your files, settings or secrets, and can send nothing.
     """
     with temporary_folder.folder("scenarios") as folder, reported():
-        os.environ.clear()  # What is not there cannot be read, by this code or by a library.
+        os.environ.clear()  # Neither this code nor a library can then read a setting or a secret.
         listener = listen_somewhere(host, port, _SCENARIOS_PORT)
         click.echo(_SCENARIOS_WELCOME.format(url=address_of(listener)))
-        supervisor.supervise({"web server": partial(_serve, folder, listener)}, _PATIENCE)
+        supervisor.supervise({"web server": partial(_serve, folder, listener)}, _SCENARIOS_GRACE)
 
 
 def _serve(folder: Path, listener: socket.socket) -> None:

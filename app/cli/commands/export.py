@@ -1,4 +1,4 @@
-"""`export`."""
+"""The `export` command."""
 
 import os
 import sys
@@ -54,7 +54,7 @@ def _own_files(place: Place) -> list[Path]:
 
 
 def _save(parts: Iterable[bytes], file: Path) -> None:
-    """Whole or not at all, and readable by its owner only, as the store is."""
+    """Write the file atomically. Like the store, it is readable by its owner only."""
     if file.exists() and not file.is_file():
         with file.open("wb") as device:  # A pipe or a device must not be replaced.
             device.writelines(parts)

@@ -1,4 +1,4 @@
-"""`runs`, `run`, `steps`, `step` and `summary`."""
+"""The read-only commands: `runs`, `run`, `steps`, `step` and `summary`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -71,5 +71,5 @@ def summary(place: Place, output: str, **wanted: Any) -> None:
     _show(place, f"/summary?{query_of(wanted)}", output, formatting.summary)
 
 
-def _show(place: Place, path: str, style: str, sheet: Callable[[Any], None]) -> None:
-    printing.show(Client(place).call("GET", path), style, sheet)
+def _show(place: Place, path: str, style: str, print_table: Callable[[Any], None]) -> None:
+    printing.show(Client(place).call("GET", path), style, print_table)

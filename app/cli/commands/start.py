@@ -1,4 +1,4 @@
-"""`start`."""
+"""The `start` command, which starts one run or one for each row of a file."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -55,14 +55,15 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
         if len(inputs) == 1:
             _check_that_it_is_one_input(described, inputs[0][1], name)
         if run_id is None:
-            _check_that_ids_tell_nothing(described)
+            _refuse_derived_ids_if_sensitive(described)
     may_show = bool(described and not described.get("sensitive"))
     rows = Rows(client, name, dict(inputs), workflow, given["test"], may_show)
     if run_id is None:
         started = rows.start_unnamed()
     else:
         started = rows.start_named(run_id, given["start_new"], given["lost_as"])
-    # It is no error: runs may be started before `serve`. A wait gives `serve` a moment to come up.
+    # Having no worker is not an error, since runs may be started before `serve`. With --wait, the
+    # warning comes later, which gives `serve` time to start.
     has_work = any(run["state"] in (RunState.OPEN, RunState.PROPOSED) for run in started)
     if has_work and not given["wait"] and (warning := client.no_worker()):
         printing.line(warning, aside=True)
@@ -76,7 +77,10 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
 
 
 def _check_that_it_is_one_input(workflow: Json, value: Any, name: str) -> None:
-    """Exports write records as a list. Only a schema can say that a list is one run's input."""
+    """Refuse a list of objects, unless the workflow has an input schema.
+
+    Exports write records as such a list. Only a schema can say that it is one run's input.
+    """
     is_records = isinstance(value, list) and value and all(isinstance(each, dict) for each in value)
     if is_records and workflow["input_schema"] is None:
         raise CounterfoilError(
@@ -86,7 +90,7 @@ def _check_that_it_is_one_input(workflow: Json, value: Any, name: str) -> None:
         )
 
 
-def _check_that_ids_tell_nothing(workflow: Json) -> None:
+def _refuse_derived_ids_if_sensitive(workflow: Json) -> None:
     if workflow.get("sensitive"):
         raise CounterfoilError(
             f"Pass --id. {workflow['name']} has sensitive fields, and guesses at them could be "
@@ -135,7 +139,7 @@ class Rows:
     inputs: dict[int, Any]  # By line.
     workflow: str
     test: bool
-    may_show: bool  # The workflow has no sensitive fields.
+    may_show: bool  # True if the workflow has no sensitive fields.
 
     def start_unnamed(self) -> list[Json]:
         """Start each input under an id that is made from it."""
@@ -185,7 +189,7 @@ class Rows:
         shared = {"workflow": self.workflow, "test": self.test}
         runs = {n: {**name, **shared, "input": self.inputs[n]} for n, name in names.items()}
         batches = list(_batches(runs))
-        # A file of several batches is checked whole first, so that a bad line starts nothing.
+        # Check every batch first, so that nothing starts if any line is bad.
         for dry_run in [True] * (len(batches) > 1) + [False]:
             for lines in batches:
                 path = f"/run-batches?{urlencode({**query, 'dry_run': dry_run})}"
@@ -198,30 +202,30 @@ class Rows:
                     yield from zip(lines, answer["items"], strict=True)
 
     def _by_line(self, refused: Refused, lines: list[int]) -> CounterfoilError:
-        said: dict[str, None] = {}
+        text_lines: dict[str, None] = {}
         for field, messages in refused.errors.items():
             place = field.split(".")[-1].replace("name", "id")
             if found := re.match(r"runs\.(\d+)\.(input.*)", field):
                 place = f"{self.file}:{lines[int(found[1])]}: {found[2]}"
-            said[f"{place}: {' '.join(messages)}"] = None
-        return BadInput("\n".join([*said, "Nothing was started."]))
+            text_lines[f"{place}: {' '.join(messages)}"] = None
+        return BadInput("\n".join([*text_lines, "Nothing was started."]))
 
     def _explained(self, refused: Refused) -> CounterfoilError:
-        """Add the lines and the flags, of which the server knows nothing."""
+        """Add line numbers and flags to the server's error, since the server knows neither."""
         problem, lines = refused.problem, [*self.inputs]
-        said = [str(refused)]
+        text_lines = [str(refused)]
         if refused.errors:
             return self._by_line(refused, lines)
         if "row" in problem:
-            said = [f"{self.file}:{lines[problem['row']]}: {refused}"]
+            text_lines = [f"{self.file}:{lines[problem['row']]}: {refused}"]
         elif "gone" in problem:
             gone, new = problem["gone"], [lines[at] for at in problem["new"]]
-            said += _listed("Gone:", map(self._gone, gone[:_MOST_LISTED]), len(gone))
-            said += _listed("New:", map(self._new, new[:_MOST_LISTED]), len(new))
-            said += _AFTER_AN_EDIT
+            text_lines += _listed("Gone:", map(self._gone, gone[:_MOST_LISTED]), len(gone))
+            text_lines += _listed("New:", map(self._new, new[:_MOST_LISTED]), len(new))
+            text_lines += _AFTER_AN_EDIT
         elif refused.code == "ids_lost":
-            said += _AFTER_A_RESTORE
-        return Refused({**problem, "detail": "\n".join(said)}, refused.status)
+            text_lines += _AFTER_A_RESTORE
+        return Refused({**problem, "detail": "\n".join(text_lines)}, refused.status)
 
     def _gone(self, run_id: str) -> str:
         run = self.client.call("GET", f"/runs/{run_id}")  # Its sensitive values come masked.

@@ -1,4 +1,4 @@
-"""`verify`, `backup` and `restore`."""
+"""The `verify`, `backup`, `restore`, `resume store` and `move` commands."""
 
 from contextlib import closing
 from pathlib import Path
@@ -16,7 +16,7 @@ from app.wording import store as words
 if TYPE_CHECKING:
     from app.engine.maintenance.restore import Access, Restored
 
-_DIFFERS = 3  # Apart from 1 and 2, which say that the check could not be made.
+_DIFFERS = 3  # Exit codes 1 and 2 mean that the check could not be made.
 
 
 def _moment(text: str) -> float:
@@ -104,8 +104,7 @@ def restore(
     Its unsent steps may have been sent since, and so are put in doubt.
     `counterfoil resume store` lifts the pause.
     """
-    from app.engine.maintenance import restore as restoring
-    from app.engine.maintenance.restore import declare
+    from app.engine.maintenance.restore import declare, restore
 
     if in_place == (file is not None) or (since is not None and not in_place):
         raise click.UsageError(
@@ -117,7 +116,7 @@ def restore(
         _separate(place, keep_access, output)
         return
     if file is not None:
-        done = restoring.restore(file.absolute(), place.store, local_name(), keep_access)
+        done = restore(file.absolute(), place.store, local_name(), keep_access)
     else:
         with closing((engine := place.engine()).store):
             done = declare(engine, local_name(), since, keep_access)
@@ -128,7 +127,10 @@ def restore(
 
 
 def resume_store(place: Place, yes: bool) -> None:
-    """Never by URL: a token that was revoked in the lost interval works again."""
+    """Resume a restored or moved store.
+
+    It refuses --url, because a token that was revoked after the backup works again.
+    """
     from app.engine.maintenance.restore import declare_moved, lift, pausing
 
     place.refuse_url("resume store")
@@ -190,7 +192,7 @@ def move(place: Place, to: str, output: str) -> None:
 
     Stop every `serve` and `worker` first. The SQLite file stays whole, but is not opened again.
     """
-    from app.storage.maintenance import move as moving
+    from app.storage.maintenance.move import move
 
     rows: dict[str, int] = {}
 
@@ -198,7 +200,7 @@ def move(place: Place, to: str, output: str) -> None:
         rows[table] = count
         printing.line(f"{count:>12,}  {table}", aside=True)
 
-    target = moving.move(place.store, to, copied)
+    target = move(place.store, to, copied)
     if output == "json":
         printing.as_json({"target": target, "rows": rows})
         return

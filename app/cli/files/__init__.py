@@ -1,1 +1,1 @@
-"""Reads the files that people bring."""
+"""Reads the input files of `start`."""

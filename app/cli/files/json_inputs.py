@@ -1,4 +1,4 @@
-"""The inputs in a file: one JSON value, or one a line."""
+"""Parses a file of inputs: one JSON value, or JSON Lines."""
 
 import io
 import json
@@ -11,7 +11,7 @@ from app import values
 from app.cli.files.text import BadInput, text_of
 from app.policy.rules.file_rows import MAX_ROWS, plain
 
-_MENDS = {
+_FIXES = {
     ("```",): "Remove the lines of ```.",
     ("#", "//", "/*"): "JSON has no comments. Remove this one.",
     ("'", "\u201c", "\u201d"): 'Use straight double quotes: ".',
@@ -29,10 +29,10 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
     ]
     if not lines:
         raise BadInput(f"{name} is empty. It must hold a JSON value, or one on each line.")
-    is_one_a_line = len(lines) > 1 and _is_whole(lines[0][1])
-    if is_one_a_line and len(lines) > MAX_ROWS:
+    is_json_lines = len(lines) > 1 and _is_json(lines[0][1])
+    if is_json_lines and len(lines) > MAX_ROWS:
         raise BadInput(f"{name} has more than {MAX_ROWS:,} rows. Divide it.")
-    found = [(n, _parse(part, name, n)) for n, part in (lines if is_one_a_line else [(1, text)])]
+    found = [(n, _parse(part, name, n)) for n, part in (lines if is_json_lines else [(1, text)])]
     for number, value in found:
         for path, flaw in values.flaws(value):
             raise BadInput(f"{name}:{number}: input{path}: {flaw}")
@@ -40,7 +40,10 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
 
 
 def id_for(workflow: str, value: Any, test: bool) -> str:
-    """The same after an editor has respelt 2 as 2.0, or an accent as two characters."""
+    """Derive a run's id from its content.
+
+    The id stays the same if an editor rewrites 2 as 2.0, or an accent as two characters.
+    """
     text = values.text(plain([workflow, value, test]))
     exact = json.loads(text, parse_int=_shortest, parse_float=_shortest)
     return "run-" + values.digest(exact).removeprefix("sha256:")[:20]
@@ -50,7 +53,7 @@ def _shortest(number: str) -> Decimal:
     return Decimal(number).normalize(Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX))
 
 
-def _is_whole(line: str) -> bool:
+def _is_json(line: str) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):
@@ -58,10 +61,10 @@ def _is_whole(line: str) -> bool:
     return True
 
 
-def _mend(text: str, at: int) -> str:
+def _suggestion(text: str, at: int) -> str:
     if text.startswith(("]", "}"), at) and text[:at].rstrip().endswith(","):
         return " Remove the comma before the bracket."
-    return next((f" {mend}" for start, mend in _MENDS.items() if text.startswith(start, at)), "")
+    return next((f" {fix}" for start, fix in _FIXES.items() if text.startswith(start, at)), "")
 
 
 def _parse(text: str, name: str, first_line: int) -> Any:
@@ -69,7 +72,7 @@ def _parse(text: str, name: str, first_line: int) -> Any:
         return values.parse(text)
     except json.JSONDecodeError as error:
         place = f"{name}:{first_line + error.lineno - 1}"
-        found = f"{error.msg}, at column {error.colno}.{_mend(text, error.pos)}"
+        found = f"{error.msg}, at column {error.colno}.{_suggestion(text, error.pos)}"
         raise BadInput(f"{place}: This is not JSON: {found}") from None
     except ValueError as error:
         raise BadInput(f"{name}:{first_line}: This cannot be read: {error}.") from None

@@ -1,4 +1,4 @@
-"""Reading a file as text, in the encodings that people save files in."""
+"""Reads a file as text, in the encodings that people commonly save files in."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from charset_normalizer import CharsetMatch, from_bytes
 from app.errors import CounterfoilError
 
 MAX_BYTES = 128 * 1024 * 1024
-# In this order: almost any bytes are also valid in the later ones.
+# The order matters, since almost any bytes are also valid in the later encodings.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
 _UTF_8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 
@@ -26,7 +26,7 @@ def content_of(file: BinaryIO, name: str) -> bytes:
 
 def text_of(content: bytes, name: str) -> str:
     """Return the text of a file in UTF-8, UTF-16 or Windows-1252, without a byte order mark."""
-    # With no threshold: data is not prose, and would often be judged too messy to be text.
+    # Set no threshold, since data is not prose and would often be judged too messy to be text.
     found = from_bytes(
         content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
@@ -44,6 +44,10 @@ def text_of(content: bytes, name: str) -> str:
 
 
 def _rank(match: CharsetMatch) -> tuple[int, int]:
-    """UTF-16 without a mark can be valid in both byte orders. The wrong one has no punctuation."""
+    """Rank a possible encoding, best first.
+
+    UTF-16 without a byte order mark can be valid in both orders. The wrong one yields no ASCII
+    punctuation.
+    """
     order = min(_ENCODINGS.index(match.encoding), _ENCODINGS.index("utf_16_le"))
     return order, -len(str(match).encode("ascii", errors="ignore"))

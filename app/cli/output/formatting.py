@@ -1,4 +1,7 @@
-"""The API's answers, laid out for a terminal. Every sentence about a step is the server's."""
+"""Lays out the API's responses for a terminal.
+
+Every sentence about a step comes from the server.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -29,7 +32,7 @@ def runs(page: Json) -> None:
             each["state"],
             each["plain"]["heading"],
             moment(each["started_at"]),
-            " ".join(mark for mark in ("test", "handled") if each[mark]),
+            " ".join(label for label in ("test", "handled") if each[label]),
             clipped(each["outcome"]),
         )
         for each in page["items"]
@@ -134,18 +137,18 @@ def summary(view: Json) -> None:
 
 
 def _payload(view: Json, name: str) -> str | None:
-    """On one line. Where there is none, the server's text says why, as after retention."""
+    """Return a payload on one line, or the server's reason for its absence, such as retention."""
     text: str | None = view[f"{name}_text"]
     return text if view[name] is None else values.text(view[name])
 
 
 def _actions(actions: list[Json]) -> None:
-    def said(action: Json) -> str:
-        mark = " (recommended)" if action["primary"] else ""
-        mark += "" if action["permitted"] else " (not for you)"
-        return f"{action['name']}{mark}: {action['why']}"
+    def described(action: Json) -> str:
+        label = " (recommended)" if action["primary"] else ""
+        label += "" if action["permitted"] else " (not for you)"
+        return f"{action['name']}{label}: {action['why']}"
 
-    section("Actions", (said(each) for each in actions if each["available"]))
+    section("Actions", (described(each) for each in actions if each["available"]))
     missing = (each for each in actions if not each["available"] and each.get("looked_for"))
     section("Not available", (f"{each['name']}: {each['why']}" for each in missing))
 

@@ -1,4 +1,4 @@
-"""Data on the terminal, as a table or as JSON. People's text is never more than text."""
+"""Prints tables and JSON. Control characters in users' text are escaped."""
 
 import shutil
 import sys
@@ -25,19 +25,23 @@ def show(value: Any, style: str, for_people: Callable[[Any], None]) -> None:
 
 
 def line(text: str, aside: bool = False) -> None:
-    """An aside goes to standard error, so that it never mixes with data."""
+    """Print a line. With `aside` it goes to standard error, so that it never mixes with data."""
     click.echo(visible(text), err=aside)
 
 
 def section(heading: str = "", lines: Iterable[str] = (), aside: bool = False) -> None:
-    """One with a heading is left out if it has no lines. Without, it is only the gap before one."""
-    said = [f"  {visible(each)}" for each in lines]
-    if said or not heading:
+    """Print a blank line, a heading and indented lines.
+
+    A section that has a heading and no lines is left out. With neither, only the blank line is
+    printed.
+    """
+    indented = [f"  {visible(each)}" for each in lines]
+    if indented or not heading:
         line("", aside)
-    if said:
+    if indented:
         line(heading, aside)
-    for text in said:
-        click.echo(_folded(text, 2, aside), err=aside)
+    for text in indented:
+        click.echo(_wrapped(text, 2, aside), err=aside)
 
 
 def pairs(fields: Mapping[str, object]) -> None:
@@ -52,7 +56,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
     for row in (headings, *cells):
         text = "  ".join(cell.ljust(n) for cell, n in zip(row, widths, strict=True)).rstrip()
-        click.echo(_folded(text, sum(n + 2 for n in widths[:-1])))
+        click.echo(_wrapped(text, sum(n + 2 for n in widths[:-1])))
 
 
 def clipped(text: str) -> str:
@@ -63,8 +67,8 @@ def moment(timestamp: str | None) -> str:
     return f"{timestamp[:19]}Z" if timestamp else ""
 
 
-def _folded(text: str, indent: int, aside: bool = False) -> str:
-    """To a terminal's width, from that column on. For a program, a line stays one line."""
+def _wrapped(text: str, indent: int, aside: bool = False) -> str:
+    """Wrap text to the terminal's width, from column `indent`. Piped output is not wrapped."""
     room = shutil.get_terminal_size().columns - indent
     if room < _NARROWEST or not (sys.stderr if aside else sys.stdout).isatty():
         return text

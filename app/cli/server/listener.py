@@ -1,4 +1,4 @@
-"""The socket on which a command serves."""
+"""Opens the socket on which a command serves."""
 
 import socket
 
@@ -6,7 +6,7 @@ from app.errors import CounterfoilError
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound before anything else, so that a second `serve` on this port changes nothing."""
+    """Bind the port. Do this first, so that a second `serve` on the same port changes nothing."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family, backlog=2048)

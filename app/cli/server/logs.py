@@ -28,17 +28,17 @@ def logged(command: View) -> View:
 
 
 def begin(style: str = "text", level: str | None = None) -> None:
-    """Once it has begun, it stays as it is."""
+    """Set up logging, unless it is already set up."""
     if logging.root.handlers:
         return
     handler = logging.StreamHandler()
     text = logging.Formatter("%(asctime)s %(levelname)s %(message)s")
     handler.setFormatter(_Json() if style == "json" else text)
     level = level or ("info" if style == "json" else "warning")
-    # Below a warning, a library may log what it sends.
+    # Keep libraries at WARNING, since at lower levels they may log what they send.
     logging.basicConfig(handlers=[handler], level="ERROR" if level == "error" else "WARNING")
     logging.getLogger("counterfoil").setLevel(level.upper())
-    # It warns whenever a look is skipped because the one before still waits for the store.
+    # APScheduler warns whenever it skips a job because the previous one still waits for the store.
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     logging.captureWarnings(True)
 

@@ -1,4 +1,4 @@
-"""`serve` and `worker`."""
+"""The `serve` and `worker` commands."""
 
 import gc
 import logging
@@ -32,7 +32,7 @@ _grace = click.option(
     "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."
 )
 _TIME_TO_RECORD = 15.0
-_PLAIN = ServerSettings()
+_DEFAULT_SETTINGS = ServerSettings()
 _NO_ADMIN = "There is no admin yet. Create one with `counterfoil user create NAME --role admin`."
 log = logging.getLogger("counterfoil")
 
@@ -59,14 +59,12 @@ def serve(
 ) -> None:
     """Run the API, the console, a worker and the scheduler."""
     logs.begin(log_format, log_level)
-    listener, server_settings = (
-        listen(host, port),
-        replace(server_settings, hosts=(*server_settings.hosts, host)),
-    )
-    _load_once()
+    listener = listen(host, port)
+    server_settings = replace(server_settings, hosts=(*server_settings.hosts, host))
+    _preload()
     supervisor.once(partial(_prepare, place, address_of(listener), server_settings, log_format))
     run_all(place, listener, lease, grace, claims=not no_worker, server_settings=server_settings)
-    supervisor.once(partial(_leave_one_file, place))
+    supervisor.once(partial(_checkpoint_sqlite, place))
 
 
 @click.command()
@@ -109,14 +107,14 @@ def run_all(
     grace: float,
     claims: bool = True,
     beside: Mapping[str, Callable[[], None]] | None = None,
-    server_settings: ServerSettings = _PLAIN,
+    server_settings: ServerSettings = _DEFAULT_SETTINGS,
 ) -> None:
     def web() -> None:
         from app.web.server import Server
 
         settings = {"proxies": server_settings.proxies, "provider": server_settings.provider}
-        making = partial(_application, place, server_settings.public_url, **settings)
-        Server(making, listener, server_settings.hosts).run()
+        make_app = partial(_application, place, server_settings.public_url, **settings)
+        Server(make_app, listener, server_settings.hosts).run()
 
     def work() -> None:
         listener.close()
@@ -127,8 +125,8 @@ def run_all(
     supervisor.supervise(jobs, grace + _TIME_TO_RECORD)
 
 
-def _load_once() -> None:
-    """Before the forks, so that the three processes share this and do not each import it."""
+def _preload() -> None:
+    """Import the large modules before forking, so that the three processes share them."""
     import app.definitions.load
     import app.engine.commands.publish  # noqa: F401
 
@@ -142,8 +140,9 @@ def _prepare(place: Place, address: str, server_settings: ServerSettings, log_fo
 
     publish(place)
     engine = place.engine()
-    is_anywhere = urlsplit(address).hostname in ("0.0.0.0", "::")  # No link could lead there.
-    set_console(engine, server_settings.public_url or (None if is_anywhere else address))
+    # A link cannot point to a wildcard address.
+    is_wildcard = urlsplit(address).hostname in ("0.0.0.0", "::")
+    set_console(engine, server_settings.public_url or (None if is_wildcard else address))
     _warn_of_unknown_initiators(engine)
     with engine.store.read() as conn:
         by_group = server_settings.provider and server_settings.provider.groups.get(Role.ADMIN)
@@ -151,17 +150,21 @@ def _prepare(place: Place, address: str, server_settings: ServerSettings, log_fo
     if log_format == "json":
         log.info("Counterfoil is at %s", address)
         if needs_admin:
-            log.warning(_NO_ADMIN)  # With no link: such a log is collected, and many can read it.
+            # Leave out the link: JSON logs are collected, and many can read them.
+            log.warning(_NO_ADMIN)
     else:
-        opening = needs_admin and first_admin_link(engine, server_settings.public_url or address)
+        link = needs_admin and first_admin_link(engine, server_settings.public_url or address)
         click.echo(f"Counterfoil is at {address}", err=True)
-        if opening:
-            click.echo(f"There is no admin yet. This link creates one, once: {opening}", err=True)
+        if link:
+            click.echo(f"There is no admin yet. This link creates one, once: {link}", err=True)
     engine.store.close()
 
 
-def _leave_one_file(place: Place) -> None:
-    """The last to close a SQLite store folds its log in. A copy of the file alone is then whole."""
+def _checkpoint_sqlite(place: Place) -> None:
+    """Open and close a SQLite store once more, which merges its write-ahead log into the file.
+
+    A copy of that file alone is then complete.
+    """
     from app.storage.store import file_in
 
     if (file := file_in(place.store)) and file.exists():
@@ -169,7 +172,7 @@ def _leave_one_file(place: Place) -> None:
 
 
 def _warn_of_unknown_initiators(engine: "Engine") -> None:
-    """A mistyped name would never be called back, and nothing else would show it."""
+    """Warn of a callback whose initiator has no account. Nothing else would reveal a typo."""
     from app.storage.accounts import accounts
 
     with engine.read_only() as uow:
@@ -185,7 +188,7 @@ def _application(place: Place, public_url: str | None, **settings: Any) -> "Flas
     from app.web.app import create_app
 
     application = create_app(place.engine(), public_url, **settings)
-    _calm_the_collector()
+    _tune_gc()
     return application
 
 
@@ -195,12 +198,12 @@ def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
     from scheduler.process import work
 
     engine = place.engine()
-    _calm_the_collector()
+    _tune_gc()
     asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims))
     engine.store.close()
 
 
-def _calm_the_collector() -> None:
-    """A batch makes thousands of short-lived objects, and next to no cycles."""
+def _tune_gc() -> None:
+    """Collect garbage less often: a batch makes thousands of short-lived objects and few cycles."""
     gc.freeze()
     gc.set_threshold(20_000)

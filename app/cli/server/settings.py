@@ -1,4 +1,4 @@
-"""The settings of `serve` that say how it is reached, and who vouches for its visitors."""
+"""The options of `serve` for its public URL, host names, proxies and sign-in provider."""
 
 import functools
 import os
@@ -43,7 +43,7 @@ class _Grant(click.ParamType):  # type: ignore[type-arg]
     name = "ROLE=GROUP"
 
     def split_envvar_value(self, rv: str) -> list[str]:
-        """The name of a group may hold spaces and commas."""
+        """Split at semicolons, since the name of a group may hold spaces and commas."""
         return [grant for grant in rv.split(";") if grant.strip()]
 
     def convert(
@@ -87,12 +87,12 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def with_server_settings(command: View) -> View:
-    """Adds the settings, and passes them on as `front`."""
+    """Add the options to a command, and pass them to it as `server_settings`."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         given = {name: arguments.pop(name.replace("-", "_")) for name in _OPTIONS}
-        command(server_settings=_front(given), **arguments)
+        command(server_settings=_server_settings(given), **arguments)
 
     wrapped: View = run
     for name, options in reversed(_OPTIONS.items()):
@@ -101,7 +101,7 @@ def with_server_settings(command: View) -> View:
     return wrapped
 
 
-def _front(given: dict[str, Any]) -> ServerSettings:
+def _server_settings(given: dict[str, Any]) -> ServerSettings:
     hosts, url = given["allow-host"], given["public-url"]
     proxies: tuple[Network, ...] = given["trusted-proxy"]
     if not url:

@@ -22,7 +22,7 @@ log = logging.getLogger("counterfoil")
 
 
 def once(job: Callable[[], None]) -> None:
-    """In a process of its own, so that this one stays small and holds no connection."""
+    """Run a job in a child process, so that this one stays small and holds no connection."""
     process = _start("start-up", job)
     process.join()
     if process.exitcode:
@@ -30,13 +30,16 @@ def once(job: Callable[[], None]) -> None:
 
 
 def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
-    """Until a signal to stop. Each job is then asked to end, and killed after `patience`."""
+    """Run the jobs, and restart any that ends, until a stop signal arrives.
+
+    Each job is then asked to end, and is killed after `patience` seconds.
+    """
     stop, ask_to_stop = os.pipe()
     for number in STOPS:
         signal.signal(number, lambda *_: os.write(ask_to_stop, b"!"))
     running = {name: _start(name, job) for name, job in jobs.items()}
     while stop not in wait([stop, *(process.sentinel for process in running.values())], 1):
-        # A sentinel stays open while a grandchild lives, so each is asked as well.
+        # A sentinel stays open while a grandchild lives, so also check each process directly.
         for name in [name for name, process in running.items() if not process.is_alive()]:
             if wait([stop], _RESTART_PAUSE):
                 break
@@ -52,7 +55,7 @@ def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
 
 def _start(name: str, job: Callable[[], None]) -> BaseProcess:
     process = _FORK.Process(target=_run, args=(job, os.getpid()), name=name)
-    # Held over the fork, or a child would lose a stop that came before it set its own handlers.
+    # Block stop signals during the fork, or a child could lose one before it sets its handlers.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)
     try:
         process.start()
@@ -66,21 +69,24 @@ def _run(job: Callable[[], None], parent: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The supervisor turns it into an orderly stop.
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOPS)
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     _return_large_buffers()
     with reported():
         job()
 
 
 def _return_large_buffers() -> None:
-    """Or glibc keeps, for each thread, twice the largest body or reply that it ever held."""
+    """Make glibc return large buffers to the system.
+
+    Otherwise it keeps, for each thread, twice the largest body or reply that the thread held.
+    """
     with contextlib.suppress(AttributeError):  # Other C libraries have no such setting.
         for setting, size in ((_MMAP_THRESHOLD, 2**19), (_TRIM_THRESHOLD, 2**21)):
             ctypes.CDLL(None).mallopt(setting, size)
 
 
-def _follow(parent: int) -> None:
-    """If the supervisor is killed, no worker is left sending behind its back."""
+def _exit_with_parent(parent: int) -> None:
+    """Stop this process if the supervisor is killed, so that no orphaned worker goes on sending."""
     while os.getppid() == parent:
         time.sleep(1)
     with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""What `demo` and `scenarios` share: a folder that goes when they end."""
+"""The temporary folder of `demo` and `scenarios`, which is removed when they end."""
 
 import shutil
 import signal
@@ -13,7 +13,7 @@ from app.cli.server.supervisor import STOPS
 
 @contextmanager
 def folder(command: str) -> Iterator[Path]:
-    # Until the supervisor takes these over, they must still leave through this block.
+    # Until the supervisor sets its own handlers, a stop signal must still run the cleanup below.
     for number in STOPS:
         signal.signal(number, lambda *_: sys.exit(0))
     # Not a TemporaryDirectory, whose finalizer every forked process would inherit.

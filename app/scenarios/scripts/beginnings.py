@@ -1,4 +1,4 @@
-"""Openings that several scripts share. Each leaves the clock at the moment of the trouble."""
+"""Openings that several scripts share. Each leaves the clock at the moment of the failure."""
 
 from typing import Any
 

@@ -34,7 +34,7 @@ def busy_worklist(stage: Stage) -> None:
     stage.start("reminder", *(f"r-{number}" for number in range(1, 51)), item="parcel")
     stage.work(MINUTE)
 
-    # The moment is caught with one call in flight, and one that no worker has taken yet.
+    # The scenario opens with one call in flight, and one that no worker has taken yet.
     stage.stall("w-18", "render", 20.0)
     stage.start("invoice", "w-18", item="oak desk")
     stage.work()

@@ -1,5 +1,5 @@
-// The toolbar's forms, sent without leaving the page: the console then learns of the change as it
-// would of a real one, and a screen reader hears what it would hear.
+// Submits the toolbar's forms without leaving the page. The console then learns of the change by
+// polling, as it would of a real one, and a screen reader hears the same announcements.
 
 const { alpine, attention } = document.getElementById("scenario-script").dataset;
 const UNANSWERED = "That did not work. Reset the scenario, or check that it is still being served.";
@@ -30,6 +30,6 @@ document.getElementById("scenario").addEventListener("submit", async (event) => 
     Object.assign(document.getElementById("scenario-clock"), shown);
   }
   (await import(attention)).announce(message);
-  // A tick, and no refresh: a page whose updates are paused stays as it is.
+  // Call tick() and not refresh(), so that a page whose updates are paused stays as it is.
   (await import(alpine)).default.$data(document.body).tick?.();
 });

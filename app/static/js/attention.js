@@ -1,19 +1,19 @@
-// Where focus goes, and what the page's one status region says.
+// Moves the focus, and announces changes through the page's one status region.
 
 import Alpine from "../vendor/alpine-csp.js";
 
-let waiting = [];
+let queued = [];
 
-/** Sentences that come together are said together, so that none cuts another off. */
+/** Announces a sentence. Those that come together are joined, so that none cuts another off. */
 export function announce(sentence, { alone = false } = {}) {
   const region = document.getElementById("status");
-  const isFirst = !waiting.length;
-  waiting = alone ? [sentence] : [...new Set([...waiting, sentence])];
+  const isFirst = !queued.length;
+  queued = alone ? [sentence] : [...new Set([...queued, sentence])];
   if (!isFirst) return;
   region.textContent = "";
   setTimeout(() => {
-    region.textContent = waiting.join(" ");
-    waiting = [];
+    region.textContent = queued.join(" ");
+    queued = [];
   }, 150);
 }
 
@@ -22,12 +22,12 @@ export async function focus(id) {
   document.getElementById(id)?.focus();
 }
 
-/** Focus stays where it is, unless the change removes the very element that has it. */
+/** Applies a change, and moves the focus only if the change removed the focused element. */
 export async function keepingFocus(change, near = "state") {
-  const held = document.activeElement;
+  const focused = document.activeElement;
   change();
   await Alpine.nextTick();
-  if (held.isConnected || document.activeElement !== document.body) return;
+  if (focused.isConnected || document.activeElement !== document.body) return;
   const fallback = document.getElementById(near) ?? document.getElementById("main");
   fallback.focus({ preventScroll: true });
 }

@@ -1,4 +1,4 @@
-// From what was typed to JSON text. A number is never parsed, so it keeps every digit.
+// Turns form fields into JSON text. A number is never parsed, so it keeps every digit.
 
 function isJson(text) {
   try {
@@ -36,7 +36,7 @@ function place(tree, [name, ...deeper], json) {
   return place(tree.get(name), deeper, json);
 }
 
-/** The text of a body, or the fields that cannot be written as JSON. */
+/** Returns the body's text, or errors for the fields that cannot be written as JSON. */
 export function bodyOf(fields, fixed = {}) {
   const tree = new Map(Object.entries(fixed).map(([name, each]) => [name, JSON.stringify(each)]));
   const errors = {};

@@ -1,5 +1,5 @@
-// Submitting an action at most once, and finding out what became of it.
-// A page gives `revisionOf(path)`, and may replace `conclude`.
+// Submits an action at most once, and finds out what became of it. A page supplies
+// `revisionOf(path)`, and may override `conclude`.
 
 import { fieldsFor } from "./action_fields.js";
 import { announce, focus } from "./attention.js";
@@ -11,16 +11,16 @@ const ARRIVED = "The reply was lost, but your action had arrived.";
 const NOT_ARRIVED =
   "Your action has not arrived, so nothing was changed. " +
   "You can send it again: it keeps its id, and cannot be applied twice.";
-const OVERTAKEN = "Your earlier action did not arrive, and things have changed since.";
+const STALE = "Your earlier action did not arrive, and things have changed since.";
 const UNSETTLED =
   "No reply came, so it is not known whether your action arrived. This page keeps asking. " +
   "You can send it again: it keeps its id, and cannot be applied twice.";
 
-/** The drafts of a step, or of a run with all its steps. */
+/** Returns the drafts of a step, or of a run and all its steps. */
 const draftsUnder = (path) => shelf.names(`draft ${path}/`).map(shelf.read);
 
-/** The operation, if it has been carried out or dropped. */
-async function endOf(id) {
+/** Returns the operation if it has been carried out or dropped, and otherwise null. */
+async function completedOperation(id) {
   const { status, json } = await call("GET", `/operations/${id}`);
   return status === 200 && json.completion !== "pending" ? json : null;
 }
@@ -30,7 +30,7 @@ export const commands = (scope) => ({
   drafts: [],
   followed: null,
 
-  /** The form holds the revision and the sentences that it was opened with. */
+  /** Builds an action's form. It keeps the revision and the sentences that it was opened with. */
   formFor(action, path, revision) {
     const key = `draft ${path}/actions/${action.name}`;
     const earlier = shelf.read(key);
@@ -53,12 +53,12 @@ export const commands = (scope) => ({
     if (action.friction === "none") await this.submit();
   },
 
-  hasMovedPast(form) {
+  hasNewerRevision(form) {
     return this.revisionOf(form.path) > form.revision;
   },
 
-  isOvertaken() {
-    return !this.busy && !this.form.sent && !this.form.isDone && this.hasMovedPast(this.form);
+  isStale() {
+    return !this.busy && !this.form.sent && !this.form.isDone && this.hasNewerRevision(this.form);
   },
 
   async submit() {
@@ -88,7 +88,7 @@ export const commands = (scope) => ({
     form.sent = wasUnsettled;
     this.saveDraft(form);
     if (this.isShown(form)) this.showRefusal(reply);
-    else this.tell(whyRefused(reply));
+    else this.showNotice(whyRefused(reply));
   },
 
   /** Asks what became of a command whose reply was lost. Polling asks too, without moving focus. */
@@ -99,19 +99,19 @@ export const commands = (scope) => ({
       return this.finish(form, reply.json, lead + reply.json.message, isAwaited);
     }
     if (!isAwaited && (this.busy || !shelf.read(form.key)?.sent)) return undefined;
-    if (reply.status === 404 && !this.isShown(form) && this.hasMovedPast(form)) {
+    if (reply.status === 404 && !this.isShown(form) && this.hasNewerRevision(form)) {
       // Even if it arrived now it would be refused, so there is nothing left to wait for.
       form.sent = false;
       this.saveDraft(form);
       this.listDrafts();
-      return this.tell(OVERTAKEN);
+      return this.showNotice(STALE);
     }
     const finding = reply.status === 404 ? NOT_ARRIVED : UNSETTLED;
     const isNews = form.finding !== finding;
     form.finding = finding;
     this.saveDraft(form);
     if (!isAwaited && !isNews) return;
-    if (!this.isShown(form)) this.tell(finding);
+    if (!this.isShown(form)) this.showNotice(finding);
     else if (isAwaited) this.showTrouble(finding);
     else this.trouble = finding;
   },
@@ -124,48 +124,48 @@ export const commands = (scope) => ({
     Object.assign(form, { sent: false, isOpen: false, isDone: isAccepted });
     this.saveDraft(form);
     if (this.form?.key === form.key && form.inDialog) this.closeDialog();
-    if (isAwaited) await this.refresh(); // Otherwise a poll learned of this, and has just read.
+    if (isAwaited) await this.refresh(); // Otherwise a poll found this, and has just refreshed.
     await this.conclude({ message, isAccepted, operation, takesFocus: isAwaited || wasShown });
   },
 
   async conclude({ message, isAccepted, operation, takesFocus }) {
     const isPending = operation.completion === "pending";
     // A worker is often quicker than the page.
-    const ended = isPending ? await endOf(operation.id) : null;
+    const ended = isPending ? await completedOperation(operation.id) : null;
     this.followed = isPending && !ended ? operation.id : null;
-    if (ended) this.tellEnd(ended, message);
-    else this.tell(message, isAccepted, operation.linked);
+    if (ended) this.showCompletion(ended, message);
+    else this.showNotice(message, isAccepted, operation.linked);
     this.listDrafts();
     if (takesFocus) await focus("state");
   },
 
-  tell(text, isGood = false, linked = null) {
+  showNotice(text, isGood = false, linked = null) {
     this.notice = { text, isGood, linked };
     announce(text, { alone: !isGood }); // A conflict's sentence already says what changed.
   },
 
-  tellEnd({ message, completion, linked }, earlier) {
+  showCompletion({ message, completion, linked }, earlier) {
     const lead = earlier.startsWith(ARRIVED) ? `${ARRIVED} ` : "";
-    this.tell(lead + message, completion === "completed", linked);
+    this.showNotice(lead + message, completion === "completed", linked);
   },
 
   isShown(form) {
     return this.form?.key === form.key && form.action.friction !== "none";
   },
 
-  /** After each poll. Being accepted is not being carried out, so the outcome is asked for. */
+  /** Runs after each poll. An accepted action may not be carried out yet, so this asks for it. */
   async followUp() {
     if (this.busy) return;
     for (const draft of draftsUnder(scope).filter((each) => each.sent)) {
       await this.settle(this.form?.key === draft.key ? this.form : draft, false);
     }
-    const ended = this.followed && (await endOf(this.followed));
+    const ended = this.followed && (await completedOperation(this.followed));
     if (!ended || ended.id !== this.followed) return;
     this.followed = null;
-    this.tellEnd(ended, this.notice.text);
+    this.showCompletion(ended, this.notice.text);
   },
 
-  /** After a reload, a new sign-in or a review page. */
+  /** Restores the drafts after a reload, a new sign-in or a review page. */
   async resumeDrafts() {
     const arrived = shelf.take(`outcome ${runPath(here.run)}`);
     if (arrived) await this.conclude(arrived);

@@ -18,7 +18,7 @@ export const choice = (name, label, options, more) =>
 
 export const isTyped = (each) => each.value !== each.initial;
 
-/** What was typed, by name, as a person would read it back. */
+/** Returns the fields that were changed, each with the text that a person would see. */
 export const typedIn = (fields) =>
   fields.filter(isTyped).map((each) => ({
     name: each.name,
@@ -27,7 +27,7 @@ export const typedIn = (fields) =>
     shown: each.options?.find((option) => option.value === each.value)?.label ?? each.value,
   }));
 
-/** Fresh fields, with what was typed into an earlier set of them. */
+/** Copies what was typed into an earlier set of fields into these. */
 export function refill(fields, earlier = []) {
   for (const { name, value } of typedIn(earlier)) {
     const same = fields.find((each) => each.name === name);

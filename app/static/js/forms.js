@@ -4,7 +4,7 @@ import Alpine from "../vendor/alpine-csp.js";
 import { focus } from "./attention.js";
 import { bodyOf } from "./bodies.js";
 import { isTyped, typedIn } from "./fields.js";
-import { call, lastHeard, whyRefused } from "./server.js";
+import { call, lastServerTime, whyRefused } from "./server.js";
 import * as shelf from "./shelf.js";
 
 const dialog = () => document.getElementById("dialog");
@@ -17,7 +17,7 @@ export const forms = () => ({
   isSignedOut: false,
   busy: false,
 
-  /** `form.key` names its draft. */
+  /** Opens a form. `form.key` is the name under which its draft is stored. */
   async openForm(form) {
     this.form = form;
     this.clearErrors();
@@ -67,8 +67,8 @@ export const forms = () => ({
   },
 
   async enterNow(field) {
-    await call("GET", "/workflows"); // For the engine's time, since this machine's may be wrong.
-    this.enter(field, new Date(lastHeard()).toISOString());
+    await call("GET", "/workflows"); // Fetch the server's time, since this machine's may be wrong.
+    this.enter(field, new Date(lastServerTime()).toISOString());
   },
 
   changes() {
@@ -81,7 +81,7 @@ export const forms = () => ({
       .join("\n");
   },
 
-  /** The body's text, or null once the summary says why there is none. */
+  /** Returns the body's text, or shows the errors and returns null. */
   body(fixed) {
     this.clearErrors();
     const { text, errors } = bodyOf(this.shownFields(), fixed);
@@ -122,7 +122,7 @@ export const forms = () => ({
     focus("error-summary");
   },
 
-  /** For an answer that says that nothing was done. */
+  /** Shows a reply which says that nothing was done. */
   showRefusal(reply) {
     this.isSignedOut = reply.status === 401;
     if (reply.status === 422) this.showErrors(reply.json.errors);

@@ -1,4 +1,4 @@
-// A note on a step. It is no evidence, so it has no revision and no operation.
+// Adds a note to a step. A note is not evidence, so it has no revision and no operation.
 
 import { announce, focus } from "./attention.js";
 import { call, here, isLost, whyRefused } from "./server.js";

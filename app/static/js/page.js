@@ -23,7 +23,7 @@ directive("time", (element, iso, modifiers) => {
   element.title = iso && new Date(iso).toString();
 });
 
-// For other people's text: a character that could hide or reorder its neighbours is spelled out.
+// Shows users' text. A character that could hide or reorder its neighbours is escaped.
 directive("plain", (element, text) => {
   element.textContent = String(text).replaceAll("\r\n", "\n").replace(UNSEEN, escaped);
 });

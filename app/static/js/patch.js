@@ -1,4 +1,4 @@
-// Changing only what changed, so that a poll disturbs no selection and no screen reader.
+// Updates only the values that changed, so that a poll disturbs no selection or screen reader.
 
 const isObject = (value) => value !== null && typeof value === "object";
 const identity = (value) => `${Array.isArray(value)} ${value.id} ${value.name} ${value.step}`;

@@ -1,14 +1,14 @@
-// Rereading the record, and saying so when that stops working.
-// A page gives `async load()`, which calls `read` for each projection that it shows.
+// Polls the server, and says so when that stops working. A page supplies `async load()`, which
+// calls `read` for each resource that it shows.
 
 import { announce, keepingFocus } from "./attention.js";
-import { call, isLost, lastHeard } from "./server.js";
+import { call, isLost, lastServerTime } from "./server.js";
 import * as shelf from "./shelf.js";
 import { ago } from "./times.js";
 
 const EVERY = 2000;
 const BY_STATUS = { 401: "signed_out", 403: "forbidden", 404: "missing", 422: "invalid" };
-const CUT_OFF = {
+const CONNECTION_PROBLEMS = {
   offline: ["Counterfoil cannot be reached.", "This page keeps trying."],
   signed_out: ["You are signed out.", "Anything that you typed is kept in this tab."],
   forbidden: ["Your role no longer allows this page.", "If you need it, ask an admin."],
@@ -24,7 +24,7 @@ export function polling() {
   const etags = new Map();
   let timer;
   let found = "loading";
-  let turn = Promise.resolve();
+  let lastLoad = Promise.resolve();
 
   return {
     connection: "loading",
@@ -46,9 +46,9 @@ export function polling() {
       if (!this.paused && !document.hidden) this.refresh();
     },
 
-    /** One at a time, so that an older answer never replaces a newer one. */
+    /** Reloads the data. Loads run one at a time, so an older answer never replaces a newer one. */
     refresh() {
-      turn = turn.catch(reportError).then(async () => {
+      lastLoad = lastLoad.catch(reportError).then(async () => {
         clearTimeout(timer);
         try {
           await this.load();
@@ -58,7 +58,7 @@ export function polling() {
           timer = setTimeout(() => this.tick(), EVERY);
         }
       });
-      return turn;
+      return lastLoad;
     },
 
     /** Calls `show` with the projection if it has changed. Returns whether it could be read. */
@@ -78,13 +78,13 @@ export function polling() {
       const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
       if (!isRead) this.complaint = reply.json.detail;
       found = isRead ? "live" : failure;
-      if (isRead) this.readAt = new Date(lastHeard()).toISOString();
-      if (reply.headers?.has("Counterfoil-Workers")) this.noteHalts(reply.headers);
+      if (isRead) this.readAt = new Date(lastServerTime()).toISOString();
+      if (reply.headers?.has("Counterfoil-Workers")) this.noteServerStatus(reply.headers);
       return isRead;
     },
 
-    /** The two things that hold up every step. */
-    noteHalts(headers) {
+    /** Notes the two conditions that hold up every step: no worker, and a restore's pause. */
+    noteServerStatus(headers) {
       const isUnattended = headers.get("Counterfoil-Workers") === "0";
       const isRestored = headers.has("Counterfoil-Restored");
       if (isUnattended !== this.isUnattended) announce(isUnattended ? NO_WORKER : A_WORKER);
@@ -94,13 +94,13 @@ export function polling() {
 
     connect(connection) {
       if (connection === this.connection) return;
-      if (connection in CUT_OFF) announce(CUT_OFF[connection][0]);
+      if (connection in CONNECTION_PROBLEMS) announce(CONNECTION_PROBLEMS[connection][0]);
       else if (this.connection !== "loading") announce("The page is up to date again.");
       this.connection = connection;
     },
 
-    cutOff() {
-      const [heading, text] = CUT_OFF[this.connection] ?? [];
+    connectionProblem() {
+      const [heading, text] = CONNECTION_PROBLEMS[this.connection] ?? [];
       if (this.connection === "offline" && this.paused) return { heading, text: "Try Refresh." };
       return heading ? { heading, text: text || this.complaint } : null;
     },
@@ -111,9 +111,9 @@ export function polling() {
       this.tick();
     },
 
-    async refreshByHand() {
+    async refreshNow() {
       await this.refresh();
-      announce(this.cutOff()?.heading ?? "The page is up to date.");
+      announce(this.connectionProblem()?.heading ?? "The page is up to date.");
     },
   };
 }

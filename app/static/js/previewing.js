@@ -25,7 +25,7 @@ export function previewing() {
 
     listenForKeys() {
       addEventListener("keydown", (event) => this.pressed(event));
-      // Or the confirmation would open again on the step's own page.
+      // Otherwise the confirmation would open again on the step's own page.
       addEventListener("pagehide", () => this.closeDialog());
     },
 
@@ -66,13 +66,15 @@ export function previewing() {
       this.select(null);
     },
 
-    /** For when the rows have been laid out afresh. */
+    /** Keeps a row selected after the list has been rebuilt. */
     keepSelection() {
       const isGone = this.selected && !this.rows.some((row) => row.id === this.selected);
       if (isGone) this.select(this.rows[0]?.id ?? null);
     },
 
-    /** In turn, so that an older answer never replaces a newer one. */
+    /**
+     * Reads the preview. Reads run one at a time, so an older answer never replaces a newer one.
+     */
     readPreview() {
       reading = reading.catch(reportError).then(async () => {
         const id = this.selected;
@@ -96,14 +98,14 @@ export function previewing() {
       if (!this.previewed || id !== this.selected || this.form) return;
       const retry = this.offeredRetry();
       if (retry) await this.take(retry, pathOf(id), this.previewed.revision);
-      else this.tell(`No retry is offered. ${this.previewed.retry_why}`);
+      else this.showNotice(`No retry is offered. ${this.previewed.retry_why}`);
     },
 
     revisionOf(path) {
       return this.selected && path === pathOf(this.selected) ? this.previewed?.revision : undefined;
     },
 
-    /** The reader stays at their row. */
+    /** Shows the outcome, and keeps the focus at the selected row. */
     async conclude(outcome) {
       await commanding.conclude.call(this, { ...outcome, takesFocus: false });
       if (outcome.takesFocus) await focus(this.selected ? "preview" : "state");

@@ -1,4 +1,4 @@
-// Revealing a sensitive value. It is held in this page's memory alone, until it is hidden again.
+// Reveals a sensitive value. It is held only in this page's memory, until it is hidden again.
 
 import { announce } from "./attention.js";
 import { call, here, isLost, runPath, whyRefused } from "./server.js";
@@ -8,7 +8,7 @@ export const revealing = () => ({
   revealError: "",
   isRevealing: false,
 
-  /** A value of an earlier revision may no longer be the one that would be sent. */
+  /** Finds a value revealed at this revision. An older one may not be what would be sent. */
   revealedAs(field, { revision }) {
     return this.revealed.find((each) => each.field === field && each.revision === revision);
   },
@@ -30,7 +30,7 @@ export const revealing = () => ({
     this.isRevealing = false;
     if (reply.status === 200) this.revealed.push({ field, revision, text: reply.json.text });
     else this.revealError = isLost(reply) ? "No reply came. Try again." : whyRefused(reply);
-    // The value itself is not spoken unasked: others may be listening.
+    // The value itself is not announced, since others may be listening.
     announce(this.revealError || `${field} is shown after this button. That has been recorded.`);
     return this.refresh();
   },

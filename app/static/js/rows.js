@@ -1,16 +1,16 @@
-// A list that holds still. A poll changes rows where they stand, and never adds, drops or moves one.
+// A list whose rows do not jump. A poll updates rows in place, and never adds, drops or moves one.
 
 import { announce, focus } from "./attention.js";
 import { patch } from "./patch.js";
 import { count } from "./words.js";
 
-/** The address's filters, less the empty ones that a form submits. */
+/** Returns the URL's filters, without the empty ones that a form submits. */
 export function filters() {
   const given = [...new URLSearchParams(location.search)];
   return new URLSearchParams(given.filter(([, value]) => value.trim()));
 }
 
-/** For a page that is one list of the API, filtered by the address. */
+/** Loads a page that shows one list of the API, filtered by the URL. */
 export const listed = (path, limit) => ({
   init() {
     this.startPolling();
@@ -59,7 +59,7 @@ export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
     this.offer = "";
   },
 
-  takeOffer() {
+  updateList() {
     this.arrange();
     focus("state");
   },
@@ -70,7 +70,7 @@ export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
     return `${offset + 1} to ${offset + shown} of ${count(total, noun)}`;
   },
 
-  /** The address of the next page, or of the one before. Null if there is none. */
+  /** Returns the URL of the next or the previous page, or null if there is none. */
   pageUrl(direction) {
     const { offset, limit, total } = this.latest;
     if (direction < 0 ? offset === 0 : offset + limit >= total) return null;

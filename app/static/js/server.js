@@ -1,14 +1,14 @@
-// Every call to the server, and the server's idea of the time.
+// Makes every call to the server, and tracks the server's clock.
 
 export const here = document.body.dataset;
-const PATIENCE = 15_000;
+const TIMEOUT = 15_000;
 let clock = { server: Date.parse(here.now), local: Date.now() };
 
 /** The engine's time, which need not be this machine's. */
 export const now = () => clock.server + (Date.now() - clock.local);
 
 /** The engine's time at its last answer, and so never ahead of it. */
-export const lastHeard = () => clock.server;
+export const lastServerTime = () => clock.server;
 
 export const runPath = (run) => `/runs/${run}`;
 export const stepPath = (run, step) => `/runs/${run}/steps/${step}`;
@@ -19,7 +19,7 @@ export async function call(method, path, body, etag) {
   if (body) headers["Content-Type"] = "application/json";
   if (etag) headers["If-None-Match"] = etag;
   try {
-    const signal = AbortSignal.timeout(PATIENCE);
+    const signal = AbortSignal.timeout(TIMEOUT);
     const reply = await fetch(`${here.root}/api/v1${path}`, { method, headers, body, signal });
     const time = reply.headers.get("Counterfoil-Time");
     if (!time) return { status: 0, json: {} };
@@ -34,7 +34,7 @@ export async function call(method, path, body, etag) {
 /** Whether a request may or may not have been applied. */
 export const isLost = (reply) => reply.status === 0 || reply.status >= 500;
 
-/** The server's sentence, but for the one that speaks to programs of their tokens. */
+/** Returns the server's message, except for a 401, whose message is about API tokens. */
 export const whyRefused = ({ status, json }) =>
   status === 401 ? "Nothing was changed, because you are signed out." : json.detail;
 

@@ -1,8 +1,8 @@
-// What this tab keeps across a reload or a new sign-in. It is gone when the tab is closed.
+// Stores drafts across a reload or a new sign-in. They are gone when the tab is closed.
 
 import { here } from "./server.js";
 
-const OWN = `counterfoil ${here.root} ${here.actor} `;
+const PREFIX = `counterfoil ${here.root} ${here.actor} `;
 
 // Storage may be full or forbidden. A draft then lasts as long as the page.
 function attempt(use, otherwise = null) {
@@ -13,19 +13,19 @@ function attempt(use, otherwise = null) {
   }
 }
 
-export const read = (name) => attempt((store) => JSON.parse(store.getItem(OWN + name)));
+export const read = (name) => attempt((store) => JSON.parse(store.getItem(PREFIX + name)));
 export const keep = (name, value) =>
-  attempt((store) => store.setItem(OWN + name, JSON.stringify(value)));
-export const drop = (name) => attempt((store) => store.removeItem(OWN + name));
+  attempt((store) => store.setItem(PREFIX + name, JSON.stringify(value)));
+export const drop = (name) => attempt((store) => store.removeItem(PREFIX + name));
 
-/** A preference outlasts the tab. */
-export const prefers = (name) => attempt(() => localStorage.getItem(OWN + name) === "true", false);
-export const prefer = (name, isOn) => attempt(() => localStorage.setItem(OWN + name, isOn));
+/** Preferences are kept after the tab is closed. */
+export const prefers = (name) => attempt(() => localStorage.getItem(PREFIX + name) === "true", false);
+export const prefer = (name, isOn) => attempt(() => localStorage.setItem(PREFIX + name, isOn));
 
 export const names = (start = "") =>
   attempt((store) => Object.keys(store), [])
-    .filter((key) => key.startsWith(OWN + start))
-    .map((key) => key.slice(OWN.length));
+    .filter((key) => key.startsWith(PREFIX + start))
+    .map((key) => key.slice(PREFIX.length));
 
 export function take(name) {
   const value = read(name);

@@ -1,4 +1,4 @@
-// The shape and the colour beside a state's words.
+// Chooses the icon and the colour that are shown beside a state.
 
 const TONES = {
   pending: "pending",

@@ -1,4 +1,4 @@
-// "Also viewing": a hint, and never a lock.
+// Shows who else has this step open. It is a hint and not a lock.
 
 import { call, here } from "./server.js";
 

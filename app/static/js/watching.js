@@ -1,4 +1,4 @@
-// Showing one run, as the run page, the recovery plan and the initiator's page do.
+// Loads and shows one run, for the run page, the recovery plan and the initiator's page.
 
 import { announce } from "./attention.js";
 import { patch } from "./patch.js";

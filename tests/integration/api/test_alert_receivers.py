@@ -1,4 +1,4 @@
-"""Defining who is told, and telling them from a real `serve`, by webhook and by mail."""
+"""Alert receivers are defined, and a real `serve` notifies them by webhook and by mail."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""What is told to the team and to initiators, how often, and that none is lost or doubled."""
+"""Which alerts and callbacks are sent, how often, and that none is lost or duplicated."""
 
 import logging
 import random

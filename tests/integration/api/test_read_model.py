@@ -42,7 +42,7 @@ def made(request, tmp_path_factory, database_kind):
 
 @pytest.fixture(scope="module")
 def truth(made):
-    """Reads no derived column."""
+    """Compute the expected values without reading any derived column."""
     events = defaultdict(list)
     with made.engine.store.read() as conn:
         for run, step, kind, source, at, data in conn.exec_driver_sql(

@@ -22,7 +22,7 @@ def echo():
 
 
 def settings(*flags, **environment):
-    """What `serve` would be given, or its complaint."""
+    """Return the settings that `serve` would get, or its error."""
     given = []
     command = click.command("serve")(
         with_server_settings(lambda server_settings: given.append(server_settings))
@@ -56,12 +56,12 @@ def settings(*flags, **environment):
     ],
 )
 def test_only_our_names_are_answered_even_under_a_public_url(is_ours, names):
-    app, front = (
+    app, parsed = (
         echo(),
         settings("--public-url", "https://ops.invalid:8443/", ALLOW_HOST="inside b"),
     )
-    proxy.place(app, front.public_url)
-    hosts.register(app, front.hosts)
+    proxy.use_public_url(app, parsed.public_url)
+    hosts.register(app, parsed.hosts)
     for name in names:
         answer = app.test_client(use_cookies=False).get("/", environ_overrides={"HTTP_HOST": name})
         assert answer.status_code == (200 if is_ours else 400), name
@@ -117,12 +117,15 @@ def test_provider_is_read_from_variables_and_a_file_as_people_save_it(tmp_path):
     }
     assert "names no readable file" in settings(*SSO, **given)
     (tmp_path / "secret").write_bytes(b"\xef\xbb\xbfhush\r\n")
-    front = settings(*SSO, "--oidc-scope", "email groups", **given)
-    assert front.provider.groups[Role.ADMIN] == ["cn=Team Leads,ou=staff"]
-    assert front.provider.groups[Role.VIEWER] == ["finance", "audit"]
-    assert (front.provider.client_secret, front.provider.scope) == ("hush", "openid email groups")
-    assert front.proxies == (ip_network("10.0.0.1"), ip_network("::1"))
-    assert "hush" not in repr(front)
+    parsed = settings(*SSO, "--oidc-scope", "email groups", **given)
+    assert parsed.provider.groups[Role.ADMIN] == ["cn=Team Leads,ou=staff"]
+    assert parsed.provider.groups[Role.VIEWER] == ["finance", "audit"]
+    assert (parsed.provider.client_secret, parsed.provider.scope) == (
+        "hush",
+        "openid email groups",
+    )
+    assert parsed.proxies == (ip_network("10.0.0.1"), ip_network("::1"))
+    assert "hush" not in repr(parsed)
 
 
 def test_database_that_others_could_read_is_narrowed_with_its_side_files(tmp_path):

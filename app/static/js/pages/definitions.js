@@ -27,7 +27,7 @@ page(polling(), forms(), {
     await this.read("/definitions", (found) => patch(this, "defined", found));
   },
 
-  /** In an order that a heartbeat does not change. */
+  /** Returns the workers in an order that a heartbeat does not change. */
   workers() {
     return this.defined.workers.toSorted((one, other) =>
       one.started_at.localeCompare(other.started_at),
@@ -52,7 +52,7 @@ page(polling(), forms(), {
     });
   },
 
-  isOvertaken: () => false,
+  isStale: () => false,
 
   async submit() {
     const form = this.form;

@@ -9,7 +9,7 @@ import { watchingRun } from "../watching.js";
 const watching = watchingRun();
 
 page(polling(), forms(), commands(`${runPath(here.run)}/steps`), watching, {
-  // The plan goes once the run closes. Its effects stay on the page, with what became of them.
+  // The plan disappears when the run closes. Its effects stay on the page, with their outcomes.
   planned: [],
 
   async load() {

@@ -15,7 +15,7 @@ page(polling(), forms(), commands(runPath(here.run)), watching, {
     if (this.question() && !this.form) await this.answer();
   },
 
-  /** The action that answers the one question, if it is this reader's to answer. */
+  /** Returns the action that answers the run's open question, if this user may take it. */
   question() {
     const asked = this.run?.plain.question;
     if (here.readOnly) return null;

@@ -11,32 +11,32 @@ import { viewing } from "../viewing.js";
 
 const path = stepPath(here.run, here.step);
 const before = new URLSearchParams(location.search).get("before");
-const stretch = before ? `?${new URLSearchParams({ before })}` : "";
+const pageQuery = before ? `?${new URLSearchParams({ before })}` : "";
 const LATEST = 4;
 
 page(polling(), forms(), commands(path), notes(path), viewing(path), revealing(), {
   step: null,
   spoken: null,
-  // How many entries of each list are folded away. It never grows, so none vanishes in mid-read.
-  folded: { requests: 0, observations: 0, timeline: 0 },
+  // How many entries of each list are collapsed. It never grows, so none vanishes while being read.
+  collapsed: { requests: 0, observations: 0, timeline: 0 },
 
   async init() {
     await this.startPolling();
     await this.resumeDrafts();
     if (location.hash.startsWith("#event-")) await this.showEvent(location.hash.slice(7));
-    if (location.hash === "#timeline") await this.unfold("timeline");
+    if (location.hash === "#timeline") await this.expand("timeline");
   },
 
   async load() {
     const isFirst = this.step === null;
-    if (!(await this.read(path + stretch, (step) => this.show(step)))) return;
+    if (!(await this.read(path + pageQuery, (step) => this.show(step)))) return;
     this.sayViewing();
     if (!isFirst) await this.followUp();
   },
 
   show(step) {
-    if (this.step === null && !before) this.fold(step);
-    // Attempts come and go without moving the revision, and so are never announced.
+    if (this.step === null && !before) this.collapse(step);
+    // Attempts do not change the revision, and so are never announced.
     const isSettled = step.state !== "running" && step.state !== "ready";
     const claim = `${step.headline} ${step.references}`;
     if (isSettled && step.revision !== this.spoken?.revision) {
@@ -46,23 +46,23 @@ page(polling(), forms(), commands(path), notes(path), viewing(path), revealing()
     patch(this, "step", step);
   },
 
-  fold({ evidence, timeline }) {
+  collapse({ evidence, timeline }) {
     const beyond = (list, most) => (list.length > most + 2 ? list.length - most : 0);
-    this.folded = {
+    this.collapsed = {
       requests: beyond(evidence.requests, LATEST),
       observations: beyond(evidence.observations, LATEST),
       timeline: beyond(timeline, 30),
     };
   },
 
-  async unfold(name) {
-    this.folded[name] = 0;
+  async expand(name) {
+    this.collapsed[name] = 0;
     await this.$nextTick();
     document.getElementById(name).focus();
   },
 
   async showEvent(id) {
-    this.folded.timeline = 0;
+    this.collapsed.timeline = 0;
     await this.$nextTick();
     document.getElementById(`event-${id}`)?.focus();
   },
@@ -75,7 +75,9 @@ page(polling(), forms(), commands(path), notes(path), viewing(path), revealing()
     return this.step.timeline.find((entry) => entry.id === this.step.justified_by) ?? null;
   },
 
-  /** Those that can be taken, with review pages apart, in the server's order. */
+  /**
+   * Returns the available actions that do, or do not, have a review page, in the server's order.
+   */
   offered(onReviewPage) {
     return this.step.actions.filter(
       (action) => action.available && (action.friction === "review") === onReviewPage,

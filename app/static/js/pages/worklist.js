@@ -49,7 +49,7 @@ page(polling(), list, previewing(), {
     await this.followUp();
   },
 
-  /** A search looks everywhere. Otherwise accepted risks, which ask for nothing, are left out. */
+  /** Returns the list's query. Accepted risks need no decision, so only a search includes them. */
   wanted() {
     const wanted = new URLSearchParams({ sort: "worklist", limit: PAGE });
     for (const name of filters().keys()) wanted.delete(name);
@@ -61,7 +61,7 @@ page(polling(), list, previewing(), {
     return wanted;
   },
 
-  /** A row that has left the list says what became of its step. */
+  /** Rereads the rows that have left the list, so that each shows what became of its step. */
   async reread() {
     const left = this.rows.filter((row) => row.hasLeft && !row.item.ending);
     left.sort((one, other) => (one.rereadAt ?? 0) - (other.rereadAt ?? 0));
@@ -110,7 +110,7 @@ page(polling(), list, previewing(), {
     return this.summary[name];
   },
 
-  /** Null where no filter could say it. */
+  /** Returns the URL that adds this filter, or null if no filter can express it. */
   narrowedUrl(name, value) {
     if (!name || (value === "unknown" && name !== "reason_family")) return null;
     const wanted = without("offset", "category");
