@@ -32,7 +32,7 @@ HEARD = {
     "held-resource": [((), "day-operator waived a requirement.")],
     "duplicate-risk-drill": [
         ((), "po-411"),
-        ((), "The purchase order was meant once, and exists as"),
+        ((), "The purchase order should exist once, but exists as"),
         ((), "all but one have been withdrawn."),
     ],
     "two-operators": [

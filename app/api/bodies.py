@@ -75,7 +75,7 @@ def content(most: int, what: str) -> bytes:
         except RequestEntityTooLarge:
             pass
         except OSError as error:
-            detail = f"The body cannot be held ({error.strerror}). Send the same request again."
+            detail = f"The body cannot be buffered ({error.strerror}). Send the same request again."
             raise Problem(503, StoreUnavailable.code, detail) from None
         if max(length or 0, spool.tell()) > most:
             raise Problem(413, "body_too_large", f"{what} is limited to {most // 2**20} MiB.")

@@ -71,7 +71,7 @@ def _decoded(status: int, parts: Iterator[bytes]) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(answer := values.decode(b"".join(parts)), dict):
             return answer
-    raise Unreachable(f"The server answered {status}, and not as Counterfoil does.")
+    raise Unreachable(f"The server answered {status}, but does not seem to be Counterfoil.")
 
 
 def _by_url(url: str, token: str | None) -> Send:
@@ -84,7 +84,7 @@ def _by_url(url: str, token: str | None) -> Send:
     if not token:
         raise CounterfoilError("--url needs a token: pass --token or set COUNTERFOIL_TOKEN.")
     if not (token.isascii() and token.strip().isprintable()):
-        raise CounterfoilError("The token holds a character that no token has. Copy it again.")
+        raise CounterfoilError("The token contains an invalid character. Copy it again.")
     headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
 
     def exchange(method: str, path: str, body: bytes | None) -> Iterator[Any]:
@@ -94,14 +94,16 @@ def _by_url(url: str, token: str | None) -> Send:
                 conn.request(method, parts.path.rstrip("/") + path, body, headers)
                 reply = conn.getresponse()
                 if reply.status < 300 and not reply.getheader("Counterfoil-Time"):
-                    raise Unreachable(f"{parts.netloc} answered, and not as Counterfoil does.")
+                    raise Unreachable(
+                        f"{parts.netloc} answered, but does not seem to be Counterfoil."
+                    )
                 yield reply.status
                 while part := reply.read(_PART):
                     yield part
                 if reply.length:
                     raise http.client.IncompleteRead(b"", reply.length)
         except (OSError, http.client.HTTPException) as error:
-            raise Unreachable(f"No whole answer came from {parts.netloc}: {error}.") from None
+            raise Unreachable(f"No complete answer came from {parts.netloc}: {error}.") from None
 
     def send(method: str, path: str, body: bytes | None) -> tuple[int, Iterator[bytes]]:
         answer = exchange(method, path, body)

@@ -22,8 +22,8 @@ def asking(command: View) -> View:
     for option in (
         click.option("--wait-timeout", type=Span(0), default="10m"),
         click.option("--wait-interval", type=Span(0.01), default="1s"),
-        click.option("--wait", is_flag=True, help="Watch until nothing automatic is left."),
-        click.option("--yes", "-y", is_flag=True, help="Skip the question, and nothing else."),
+        click.option("--wait", is_flag=True, help="Wait until no automatic work is left."),
+        click.option("--yes", "-y", is_flag=True, help="Do not ask. All checks still apply."),
     ):
         command = option(command)
     return command
@@ -31,7 +31,7 @@ def asking(command: View) -> View:
 
 def client_for(place: Place, person: str | None) -> Client:
     if person is not None and place.url:
-        printing.line("The name that you gave is not used: the token says who acts.", aside=True)
+        printing.line("The name that you gave is not used: the token identifies you.", aside=True)
     return Client(place, person)
 
 

@@ -109,5 +109,5 @@ class Span(click.ParamType):  # type: ignore[type-arg]
         except ValueError as error:
             self.fail(str(error), param, ctx)
         if total < self.least:
-            self.fail(f"The least is {self.least:g}s.", param, ctx)
+            self.fail(f"The minimum is {self.least:g}s.", param, ctx)
         return total

@@ -22,7 +22,7 @@ class Wait:
         if (now := time.monotonic()) >= self._warn_at:
             self._warn_at = math.inf
             if warning := self._client.no_worker():
-                printing.line(f"{warning} Waiting all the same.", aside=True)
+                printing.line(f"{warning} Waiting anyway.", aside=True)
         if (left := self._ends_at - now) <= 0:
             return False
         time.sleep(min(self._interval, left))

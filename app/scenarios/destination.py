@@ -96,7 +96,7 @@ class Destination:
                 return _reply(500, error="out of memory"), "Crashed. Nothing was made."
             case Mishap.RATE_LIMIT:
                 wait = {"Retry-After": str(math.ceil(fault.until - now))}
-                return Reply(429, wait, b"{}"), "Put off until later. Nothing was made."
+                return Reply(429, wait, b"{}"), "Rate limited. Nothing was made."
         times = 2 if fault.mishap is Mishap.MAKE_TWICE else 1
         accounts = [self._write(book, request, body, now)[1] for _ in range(times)]
         return _TIMED_OUT, " ".join([*accounts, "The reply was lost."])

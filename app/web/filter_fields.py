@@ -35,7 +35,7 @@ def further_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
             Field("retryable", "Safe to retry", _YES_OR_NO),
             Field("sort", "Order", orders, unset="By decision"),
         ],
-        "Why, and who": [
+        "Reason and actor": [
             Field("reason", "Reason contains"),
             Field("reason_family", "Reason family", _labelled(ReasonFamily)),
             Field("actor", "Last actor"),

@@ -31,11 +31,11 @@ _TEXTS = {
     Audited.BACKED_UP: ("Backed up", "The store was backed up to {subject}."),
     Audited.RESTORED: (
         "Restored",
-        "The store was restored from {source}, and knows nothing from {since} to {until}. "
+        "The store was restored from {source}, and has no record from {since} to {until}. "
         "All writes were paused.",
     ),
     Audited.RESTORE_LIFTED: ("Resumed after a restore", "Writes were resumed after the restore."),
-    Audited.STORE_MOVED: ("Store moved", "The store was confirmed as moved, and sends again."),
+    Audited.STORE_MOVED: ("Store moved", "The store was confirmed as moved, and can send again."),
     Audited.STORE_SEPARATED: (
         "Store separated",
         "This copy became a store of its own, and its inherited runs were stopped. "

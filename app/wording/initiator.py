@@ -25,7 +25,7 @@ _STEPS: dict[str, str] = {
     State.REJECTED: "{The_effect} was refused, and did not go through.",
     State.RETRYABLE: "{The_effect} has not gone through yet, and will be tried again.",
     State.UNKNOWN: "Counterfoil is checking whether {the_effect} went through.",
-    State.RATE_LIMITED: "{The_effect} is waiting its turn.",
+    State.RATE_LIMITED: "{The_effect} is delayed, because the receiving service said to wait.",
     State.POLICY_BLOCKED: "{The_effect} is on hold until the team allows it.",
     State.DUPLICATED: "{The_effect} went through more than once, and needs review.",
     State.COMPENSATION_INCOMPLETE: "{The_effect} went through, and is being undone or released.",

@@ -9,14 +9,17 @@ REASONS = {
     Reason.UNCONFIRMED: "The run is a proposal that {initiator} has not confirmed.",
     Reason.STOPPED: "Remaining work was stopped, so nothing more is sent.",
     Reason.OVERDUE: "The run's deadline passed at {deadline}, so nothing more is sent.",
-    Reason.NEEDS: "It needs step {needed}, which has no effect that stands.",
+    Reason.NEEDS: (
+        "Waiting for step {needed}, which is unresolved, is not known to have succeeded, "
+        "or was undone."
+    ),
     Reason.NO_INPUT: "The step's input has not been built.",
     Reason.ADAPTER_DELETED: "The adapter {adapter} is no longer defined.",
     Reason.ADAPTER_PAUSED: "The adapter {adapter} is paused.",
     Reason.WORKFLOW_PAUSED: "The workflow {workflow} is paused.",
     Reason.INITIATOR_DISABLED: "The account of its initiator, {initiator}, is disabled.",
     Reason.UNSCREENED: "The policy has changed, and this input is about to be checked against it.",
-    Reason.RULE_FAILED: "A policy rule cannot be evaluated on this input, so it blocks ({faults}).",
+    Reason.RULE_FAILED: "Blocked: a policy rule cannot be evaluated on this input ({faults}).",
     Reason.DENIED: "Policy denies this input ({denials}).",
     Reason.NEEDS_APPROVAL: "Policy requires an admin's approval of this input ({rules}).",
     Reason.APPROVAL_STALE: (
@@ -24,13 +27,14 @@ REASONS = {
         "so a new one is required ({rules})."
     ),
     Reason.SECRET_CHANGED: (
-        "A secret has changed since the doubt arose. Repeats and evidence of absence wait "
-        "until an admin approves it as belonging to the same account."
+        "A secret has changed since the write that is in doubt. The write is not repeated, and an "
+        "empty lookup proves nothing, until an admin approves the secret as belonging to the "
+        "same account."
     ),
-    Reason.LONG_WAIT: "The destination asked for a wait until {wait_until}, over a day from now.",
+    Reason.LONG_WAIT: "The destination asked to wait until {wait_until}, over a day from now.",
     Reason.WAITING: "The destination is rate limiting, so nothing is sent before {wait_until}.",
     Reason.NO_KEY: (
-        "The destination does not recognise a repeat, so one could duplicate {the_effect}."
+        "The destination does not recognise a repeat, so a retry could duplicate {the_effect}."
     ),
     Reason.KEY_EXPIRED: (
         "The key holds only until {key_ends}, and a repeat could not be sure to end by then. "
@@ -38,18 +42,18 @@ REASONS = {
     ),
     Reason.OTHER_REQUEST: "The doubt is about an earlier request, which has since been replaced.",
     Reason.ENDED: "The step has ended.",
-    Reason.IN_FLIGHT: "An attempt is in flight. Its result comes first.",
+    Reason.IN_FLIGHT: "An attempt is in flight. Wait for its result.",
     Reason.ALREADY_DUE: "It is already due to be sent.",
-    Reason.ALREADY_ASKED: "An earlier request has yet to be carried out.",
-    Reason.OVERTAKEN: "The evidence changed after this was asked for. Ask again to send.",
+    Reason.ALREADY_ASKED: "An action that was requested earlier has not been carried out yet.",
+    Reason.OVERTAKEN: "The evidence changed after this was requested. Request it again to send.",
     Reason.EFFECT_EXISTS: "{The_effect} exists as {references}.",
-    Reason.IN_DOUBT: "{The_effect} may exist, and no receipt settles that.",
+    Reason.IN_DOUBT: "{The_effect} may exist, and no receipt confirms it or rules it out.",
     Reason.NO_DOUBT: "Nothing about this step is in doubt.",
     Reason.NO_LOOKUP: "The contract has no lookup, so Counterfoil cannot ask the destination.",
     Reason.NO_PROGRESS: "The contract under which it was sent has no progress query.",
-    Reason.NOTHING_TO_LEARN: "The destination has nothing to add to what is known.",
+    Reason.NOTHING_TO_LEARN: "There is no open question that the destination could answer.",
     Reason.QUERY_WAITING: "The destination asked not to be queried before {query_until}.",
-    Reason.NO_WINDOW: "No rate window holds this step back.",
+    Reason.NO_WINDOW: "This step is not waiting for a rate limit to end.",
     Reason.NOT_REVISABLE: "The workflow lists no field of this step as revisable.",
     Reason.NOTHING_TO_APPROVE: "Nothing is waiting for an approval.",
     Reason.NO_GAP: "No evidence is missing that a person could supply.",
@@ -57,13 +61,15 @@ REASONS = {
     Reason.NO_WITHDRAWAL: "The workflow declares no withdrawal for this step.",
     Reason.ALL_WITHDRAWN: "Each reference already has its withdrawal or release.",
     Reason.SAFE_PATH_LEFT: "A safe way to settle this is still open, and comes first.",
-    Reason.NOTHING_UNMET: "There is no unmet requirement to set aside.",
-    Reason.WAIVE_THE_LINK: "What is unmet is {open_links}. It can be waived on its own page.",
+    Reason.NOTHING_UNMET: "There is nothing to waive.",
+    Reason.WAIVE_THE_LINK: "This step is waiting for {open_links}. Waive that on its own page.",
     Reason.NOTHING_TO_STOP: "No step of the run is left to be sent.",
     Reason.NOT_PROPOSED: "The run is not waiting for a confirmation.",
     Reason.ALREADY_HANDLED: "The run is already marked as handled.",
-    Reason.JOB_MAY_SEND: "Your own job may already send it. To retry, deliver that job again.",
-    Reason.NO_JOB: "Your own job did not come in time to send it. Ask again when it can.",
+    Reason.JOB_MAY_SEND: "Your own job is already allowed to send it. To retry, rerun the job.",
+    Reason.NO_JOB: (
+        "Your own job did not run in time to send it. Request it again when the job can run."
+    ),
     Reason.RETRY_NEEDED: "Nothing more is sent unless a person asks.",
     Reason.STORE_COPIED: (
         "This store was copied or moved. It sends nothing until an admin says which it was."
@@ -75,30 +81,30 @@ REASONS = {
         "The store was restored, and all writes are paused until an admin resumes them."
     ),
     Reason.LOST_INTERVAL: (
-        "The store was restored, and knows nothing from {lost_since} to {lost_until}. "
-        "It may have been sent in that time."
+        "The store was restored, and has no record from {lost_since} to {lost_until}. "
+        "This step may have been sent in that time."
     ),
     Reason.MAY_HAVE_OTHER_KEY: (
-        "In the time that the restore lost it may have been sent under another key, or with "
-        "other input. A repeat or an empty lookup of {key} would not show that."
+        "In the period that the restored store has no record of, it may have been sent under "
+        "another key or with other input. A repeat or an empty lookup of {key} would not show that."
     ),
     Reason.CHANGED_SINCE_BACKUP: (
-        "The adapter {adapter} is not as it was in the backup, so a lost write may have gone "
-        "where a repeat or a lookup would not meet it."
+        "The adapter {adapter} differs from the one in the backup, so an unrecorded write may have "
+        "gone where neither a repeat nor a lookup would find it."
     ),
     Reason.EITHER_KEY: (
         "The backup is from before an upgrade, so it may have been sent under {doubted_key}. "
         "A repeat under one key could duplicate {the_effect} under the other."
     ),
     Reason.REQUEST_CHANGED: (
-        "This release would write the request differently from the one that is in doubt. "
+        "This version of Counterfoil would build a request that differs from the one in doubt. "
         "A repeat could duplicate {the_effect}, and an empty lookup would prove nothing."
     ),
     Reason.PURGED: "Retention has removed this step's input, so it cannot be sent or revised.",
     Reason.CAN_LOOK_UP: (
         "The destination can be asked about key {key}. Asking changes nothing there."
     ),
-    Reason.CAN_POLL: "The destination can be asked how {references} stands.",
+    Reason.CAN_POLL: "The destination can be asked for the status of {references}.",
     Reason.NO_EFFECT: "The evidence shows that {the_effect} was not made, so an attempt is safe.",
     Reason.HARMLESS: "This call changes nothing outside, so it is safe to repeat.",
     Reason.KEY_LIVE: "Until {key_ends} the destination answers a repeat with the first result.",
@@ -106,15 +112,13 @@ REASONS = {
     Reason.GAP_OPEN: "Evidence is missing that a person could find at the destination.",
     Reason.WITHDRAWABLE: "{The_effect} has a reference, and the workflow declares a withdrawal.",
     Reason.RELEASABLE: "{The_effect} is still held, and can be released before the run ends.",
-    Reason.NO_PATH_LEFT: (
-        "The outcome is unknown, and nothing automatic is left that could settle it."
-    ),
-    Reason.STEP_UNMET: "The step has not done its work, and nothing about it is in doubt.",
+    Reason.NO_PATH_LEFT: "The outcome is unknown, and no automatic way to find it out is left.",
+    Reason.STEP_UNMET: "The step has not completed, and nothing about it is in doubt.",
     Reason.DUPLICATE_STAYS: "There are several effects, and an admin may let them all stay.",
-    Reason.DECISION_OWED: "The run stopped short, and an admin may let {the_effect} stay.",
+    Reason.DECISION_OWED: "The run's work stopped early, and an admin may let {the_effect} stay.",
     Reason.WORK_REMAINS: "The run has steps that could still be sent.",
     Reason.PROPOSED: "Nothing is sent until its initiator confirms it.",
-    Reason.UNHANDLED: "The mark says that the team has dealt with the run. It proves no effect.",
+    Reason.UNHANDLED: "This records that the team has dealt with the run. It proves no effect.",
 }
 require_complete(REASONS, Reason)
 
@@ -128,7 +132,7 @@ GAPS = {
     Gap.DUPLICATE_DECISION: "Nobody has decided which of {references} to withdraw or to keep.",
     Gap.LINK_RECEIPT: "There is no receipt yet for {open_links}.",
     Gap.WITHDRAWAL_DECISION: (
-        "The run stopped short of its outcome. Nobody has decided whether to withdraw "
+        "The run's work stopped before its outcome. Nobody has decided whether to withdraw "
         "{the_effect} or let it stay."
     ),
     Gap.OWN_RECEIPT: "Nothing shows that {target} has been withdrawn or released.",
@@ -142,15 +146,15 @@ FLAWS = {
     Flaw.NOT_IN_DOUBT: "Nothing is in doubt here, so there is no absence to record.",
     Flaw.OTHER_INPUT: "This is not the digest of the step's input, which is {input_digest}.",
     Flaw.IN_FUTURE: "This time is in the future. Check its time zone.",
-    Flaw.TOO_EARLY: "The request could still land until {absent_from}. Look again after that.",
-    Flaw.STILL_SENDING: "An attempt is in flight and could still land. Look again after it ends.",
+    Flaw.TOO_EARLY: "The request could take effect until {absent_from}. Look again after that.",
+    Flaw.STILL_SENDING: "An attempt is in flight and could take effect. Look again after it ends.",
     Flaw.ABSENT_WITH_REFERENCE: "Something that is absent has no reference. Leave this empty.",
     Flaw.NOT_A_DIGEST: "Give a SHA-256 digest: 64 hexadecimal digits.",
     Flaw.OTHER_TARGET: "This step targets {target}.",
     Flaw.ALREADY_KNOWN: (
         "This reference is already recorded. If there is no other, record the finding `absent`."
     ),
-    Flaw.NOT_QUEUED: "The result that is open is that of {queued}.",
+    Flaw.NOT_QUEUED: "Give a reference that is still queued: {queued}.",
     Flaw.HELD_ELSEWHERE: "This reference belongs to step {holder}.",
     Flaw.NOT_WITHDRAWABLE: "Choose a reference that has no withdrawal yet: {withdrawable}.",
     Flaw.NOT_REVISABLE: "You may change only {revisable}.",

@@ -11,7 +11,7 @@ LINK_SPENT = "This link has been used, has expired or was replaced by a newer on
 FORM_OUT_OF_DATE = "Nothing was changed, because this page is from another sign-in. Reload it."
 PROVIDER_UNREACHABLE = "The sign-in provider could not be reached, or its answer could not be used."
 PROVIDER_DECLINED = "The sign-in provider did not sign you in."
-SIGN_IN_OUT_OF_DATE = "This sign-in was not begun in this browser, was used or took too long."
+SIGN_IN_OUT_OF_DATE = "This sign-in began in another browser, was already used or has expired."
 UNEXPECTED_HOST = (
     "This server does not answer to the name {name}. If that name is yours, start "
     "`counterfoil serve` with `--allow-host {name}`, or use the server's IP address."
@@ -23,7 +23,7 @@ BARRED = {
     Barred.DISABLED: "The account is disabled.",
     Barred.NO_GROUP: "None of the account's groups has a role in Counterfoil.",
     Barred.NAME_TAKEN: "Another account in Counterfoil already has that name.",
-    Barred.NAME_UNUSABLE: "The provider gave no name that an account can have.",
+    Barred.NAME_UNUSABLE: "The provider gave no valid account name.",
     Barred.ADDRESS_UNVERIFIED: (
         "The provider did not say that the email address is verified, so the address cannot name "
         "an account or give it a role."
@@ -38,7 +38,7 @@ require_complete(BARRED, Barred)
 
 _PAGES = {
     "forbidden": (
-        "This page is not for your role",
+        "Your role cannot open this page",
         "If you need it, ask an admin to change your role.",
     ),
     "not_found": (
@@ -53,12 +53,15 @@ _PAGES = {
         "This link no longer works",
         "Sign in with a password, or start the server again for a new link.",
     ),
-    "sign_in_refused": ("You were not let in", "If you need access, ask whoever runs this server."),
+    "sign_in_refused": (
+        "Your sign-in was refused",
+        "If you need access, ask whoever runs this server.",
+    ),
     "sign_in_failed": (
         "The sign-in did not finish",
         "Try again. If it happens again, the server's log may have the details.",
     ),
-    "store_unavailable": ("The record cannot be read just now", "Reload this page in a moment."),
+    "store_unavailable": ("The database is unavailable", "Reload this page in a moment."),
 }
 _ANY_OTHER = ("This page cannot be shown", "If it happens again, the server's log has the details.")
 

@@ -64,10 +64,10 @@ ERRORS = {
     ErrorCode.REDIRECTED: "the reply was a redirect",
     ErrorCode.UNDECLARED_STATUS: "the contract does not say what the reply means",
     ErrorCode.AMBIGUOUS_REPLY: "the reply matched two of the contract's tests",
-    ErrorCode.NO_REFERENCE: "the reply named no reference",
+    ErrorCode.NO_REFERENCE: "the reply contained no reference",
     ErrorCode.REJECTED: "the destination refused the request",
     ErrorCode.RATE_LIMITED: "the destination was rate limiting",
-    ErrorCode.JOB_SENT_NOTHING: "the job said that its call never left",
+    ErrorCode.JOB_SENT_NOTHING: "the job reported that it sent nothing",
     ErrorCode.JOB_UNSURE: "the job could not say what became of its call",
     ErrorCode.REFUSED_FOR_NOW: "the destination refused it for now",
     ErrorCode.PARTLY_REFUSED: "some recipients were refused",
@@ -92,13 +92,13 @@ _DESCRIPTIONS: dict[str, str] = {
     State.PENDING: "Nothing has been sent for {the_effect}.",
     State.READY: "{The_effect} is due to be sent under key {key}.",
     State.RUNNING: "{The_effect} is being sent under key {key}.",
-    State.ACCEPTED: "The destination queued {the_effect} as {queued}. Its result is still open.",
+    State.ACCEPTED: "The destination queued {the_effect} as {queued}. Its result is not known yet.",
     State.REJECTED: "The destination rejected {the_effect}.{reason} No effect exists.",
     State.RETRYABLE: "{The_effect} was not made.",
     State.UNKNOWN: "{The_effect} may or may not exist.",
-    State.RATE_LIMITED: "The destination put off {the_effect}. No effect exists.",
-    State.POLICY_BLOCKED: "{The_effect} may not be sent. No effect exists.",
-    State.DUPLICATED: "{The_effect} was meant once, and exists as {references}.",
+    State.RATE_LIMITED: "The destination rate limited {the_effect}. No effect exists.",
+    State.POLICY_BLOCKED: "{The_effect} is blocked from being sent. No effect exists.",
+    State.DUPLICATED: "{The_effect} should exist once, but exists as {references}.",
     State.COMPENSATION_INCOMPLETE: (
         "{The_effect} was made as {references}, and there is no receipt yet for {open_links}."
     ),
@@ -109,7 +109,7 @@ _DESCRIPTIONS: dict[str, str] = {
     Ending.COUNTERACTED: "{The_effect} was made as {references}, and has been withdrawn.",
     Ending.DUPLICATE_REPAIRED: "Of {references}, all but one have been withdrawn.",
     Ending.ACCEPTED_UNCERTAINTY: "An admin accepted not knowing what became of {the_effect}.",
-    Ending.WAIVED: "An admin set {the_effect} aside. Nothing shows that it was made.",
+    Ending.WAIVED: "An admin waived {the_effect}. Nothing shows that it was made.",
     Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
 }
 require_complete(_DESCRIPTIONS, STATES_AND_ENDINGS)
@@ -129,13 +129,13 @@ _RECORDED = "{The_effect} was recorded as coming from {initiator}. That does not
 _NEXT = {
     Kind.WRITE: "It will be sent under key {key}",
     Kind.LOOKUP: "Counterfoil will look it up",
-    Kind.POLL: "Counterfoil will ask how it stands",
+    Kind.POLL: "Counterfoil will ask for its status",
 }
 require_complete(_NEXT, Kind)
 _IN_FLIGHT = {
     Kind.WRITE: "An attempt is in flight.",
     Kind.LOOKUP: "Counterfoil is looking it up.",
-    Kind.POLL: "Counterfoil is asking how it stands.",
+    Kind.POLL: "Counterfoil is asking for its status.",
 }
 require_complete(_IN_FLIGHT, Kind)
 
@@ -210,7 +210,7 @@ def outlook(ctx: StepContext, status: WorklistStatus) -> str | None:
     if step.evidence.in_doubt and reasons[0] is None:
         looked = count(step.queries.count, "lookup")
         tried = f"After {looked} it is still not settled." if step.queries.count else ""
-        said.insert(0, tried or "The contract leaves lookups to a person.")
+        said.insert(0, tried or "The contract allows only manual lookups.")
     if reasons[-1] is None:
         said.append(say(Reason.RETRY_NEEDED, ctx))
     if step.evidence.in_doubt and ctx.contract.calls_back:

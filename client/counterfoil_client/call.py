@@ -91,7 +91,7 @@ class Call:
 
     def _say(self, **report: Any) -> None:
         if self._report is not None or self._is_over:
-            raise RuntimeError("A guard covers one call, and hears of it once, inside its block.")
+            raise RuntimeError("A guard covers one call. Report it once, inside the block.")
         self._report = report
 
     def _end(self, error: BaseException | None) -> Json:

@@ -54,7 +54,7 @@ class Counterfoil:
         while (run := self.get(id)).moving:
             left = pause if timeout is None else began_at + timeout - time.monotonic()
             if left <= 0:
-                raise StillMoving(f"Run {id} has not come to rest. {run.text}")
+                raise StillMoving(f"Run {id} is still in progress. {run.text}")
             time.sleep(min(pause, left))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
         return run

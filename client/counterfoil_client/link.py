@@ -22,7 +22,7 @@ class Link:
         if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
             raise ValueError("Counterfoil's URL is http:// or https:// and a host, with no user.")
         if not (token.isascii() and token.isprintable()):
-            raise ValueError("The token holds a character that no token has.")
+            raise ValueError("The token contains an invalid character.")
         self._url, self._token, self.patience = url.rstrip("/"), token, patience
         # Build the opener by hand, since the default one would send the token on through a
         # redirect.
@@ -63,7 +63,7 @@ class Link:
         if status in _PASSING or (status >= 500 and not isinstance(document, dict)):
             raise HTTPException(f"the answer was HTTP {status}")
         if not isinstance(document, dict):
-            detail = f"{self._url} answered HTTP {status}, and not as Counterfoil does."
+            detail = f"{self._url} answered HTTP {status}, but does not seem to be Counterfoil."
             raise Refused.of(status, {"detail": detail})
         if status >= 300:
             raise Refused.of(status, document)

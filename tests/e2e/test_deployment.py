@@ -109,7 +109,7 @@ def test_case_13_console_behind_nginx_from_sign_in_to_the_audit_list(site, visit
     tab.go("/definitions")
     check(tab, "sign-in")
     sign_in(site, tab, "strangers")
-    expect(tab.main).to_contain_text("You were not let in")
+    expect(tab.main).to_contain_text("Your sign-in was refused")
     check(tab, "refused")
     tab.go("/definitions")
     sign_in(site, tab, "leads")

@@ -46,7 +46,7 @@ class Duration(fields.String):
         except ValueError as error:
             raise ValidationError(str(error)) from None
         if length < 1:
-            raise ValidationError("The least is 1s.")
+            raise ValidationError("The minimum is 1s.")
         return length
 
 

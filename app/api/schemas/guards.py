@@ -38,7 +38,7 @@ class Asking(OfRun):
     @validates_schema
     def _check_workflow(self, body: dict[str, Any], **_: Any) -> None:
         if "workflow" not in body and {"input", "test"} & {*body}:
-            raise ValidationError("An input or a label needs the workflow to start.", "workflow")
+            raise ValidationError("`input` and `test` need a `workflow` to start.", "workflow")
 
 
 class Report(OfRun):
@@ -52,7 +52,7 @@ class Report(OfRun):
     @validates_schema
     def _check_reference(self, body: dict[str, Any], **_: Any) -> None:
         if (body["outcome"] == Outcome.SUCCEEDED) != bool(body.get("reference")):
-            raise ValidationError("A success has a reference, and nothing else does.", "reference")
+            raise ValidationError("Give a reference for a success, and only then.", "reference")
 
 
 class Call(Schema):

@@ -78,7 +78,7 @@ def _alerts(uow: UnitOfWork) -> Iterator[Metric]:
     own = [name for name in uow.definitions.adapters if name.startswith(OWN)]
     sizes = {(name, dead): 0 for name in own for dead in (False, True)}
     sizes |= {(name, dead): size for name, dead, size in notices.undelivered(uow.conn)}
-    meaning = "Alerts and callbacks that met a fault, and are not known to have arrived."
+    meaning = "Alerts and callbacks that had an error, and are not known to have arrived."
     metric = GaugeMetricFamily("counterfoil_undelivered", meaning, labels=["adapter", "dead"])
     for (name, dead), size in sizes.items():
         metric.add_metric([name, "true" if dead else "false"], size)

@@ -57,7 +57,7 @@ def create(place: Place, name: str, role: str) -> None:
 @output
 @located("config", "database")
 def index(place: Place, output: str) -> None:
-    """List accounts, with those that have only tokens."""
+    """List accounts, including those that have only tokens."""
     from app.storage.accounts import accounts
 
     with place.engine().store.read() as conn:
@@ -101,7 +101,7 @@ def role(place: Place, name: str, role: str) -> None:
 @click.argument("name")
 @located("config", "database")
 def disable(place: Place, name: str) -> None:
-    """Shut an account out, and hold back the writes of its runs."""
+    """Disable an account, and block the writes of its runs."""
     _set_disabled(place, name, True)
     printing.line(f"{name} is disabled. The writes of their runs are held back.")
 
@@ -229,7 +229,7 @@ def list_tokens(place: Place, output: str) -> None:
 @click.argument("name_or_id")
 @located("config", "database")
 def revoke(place: Place, name_or_id: str) -> None:
-    """Revoke one token by its id, or all of a name's."""
+    """Revoke one token by its id, or all tokens of an account."""
     from app.storage.accounts import accounts
 
     engine = place.engine()

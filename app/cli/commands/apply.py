@@ -19,7 +19,7 @@ _MOST_NAMED = 5
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
-@click.option("--yes", "-y", is_flag=True, help="Skip the question, and nothing else.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask. All checks still apply.")
 @output
 @anywhere
 def apply(place: Place, dry_run: bool, yes: bool, output: str) -> None:

@@ -17,7 +17,7 @@ from app.cli.waiting import Wait
 @click.option("--reason")
 @anywhere
 def pause(place: Place, kind: str, name: str, reason: str | None) -> None:
-    """Begin no write for an adapter or a workflow. Lookups go on."""
+    """Pause the writes of an adapter or a workflow. Lookups continue."""
     Client(place).call("PUT", f"/pauses/{kind}/{segment(name)}", {"reason": reason})
     printing.line(f"The {kind} {name} is paused. A call already in flight may still take effect.")
 
@@ -25,7 +25,7 @@ def pause(place: Place, kind: str, name: str, reason: str | None) -> None:
 @click.command()
 @click.argument("kind", type=click.Choice(["adapter", "workflow", "store"]))
 @click.argument("name", required=False)
-@click.option("--yes", "-y", is_flag=True, help="Skip the question that `store` asks.")
+@click.option("--yes", "-y", is_flag=True, help="With `store`: do not ask for confirmation.")
 @anywhere
 def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
     """Lift the pause of an adapter, a workflow or the store."""
@@ -43,7 +43,7 @@ def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
 @output
 @anywhere
 def trial_alert(place: Place, timeout: float, output: str) -> None:
-    """Send a trial alert to every receiver. Exits with 1 unless each one took it."""
+    """Send a trial alert to every receiver. Exits with 1 unless all accept it."""
     client = Client(place)
     run, wait = client.call("POST", "/trial-alerts"), Wait(client, timeout)
     while any(map(_is_untried, run["steps"])) and wait.goes_on():

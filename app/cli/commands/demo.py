@@ -97,7 +97,7 @@ Everything there is synthetic. Ctrl-C stops this and removes its data."""
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", help="There is no sign-in, so take care with others.")
+@click.option("--host", default="127.0.0.1", help="Anyone who can reach it needs no sign-in.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),

@@ -60,7 +60,7 @@ def step(place: Place, target: Target, output: str) -> None:
 
 
 @click.command()
-@click.option("--top", type=int, default=5, help="How many reasons, actors and dispatches.")
+@click.option("--top", type=int, default=5, help="How many top reasons, actors and dispatches.")
 @click.option("--trend-window", default="24h", metavar="DURATION")
 @click.option("--trend-bucket", default="1h", metavar="DURATION")
 @step_filters

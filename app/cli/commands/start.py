@@ -26,12 +26,12 @@ from app.values import Json
 @click.argument("workflow")
 @click.option("--input", "file", type=click.File("rb"), required=True, help="JSON or JSON Lines.")
 @click.option("--id", "run_id", help="The run's id, or a name for the rows of the file.")
-@click.option("--start-new", is_flag=True, help="Start new rows although others have gone.")
+@click.option("--start-new", is_flag=True, help="Start new rows even if old rows are missing.")
 @click.option(
-    "--lost-as", metavar="several|numbered|LINE", help="After a restore: how it first ran."
+    "--lost-as", metavar="several|numbered|LINE", help="After a restore: how the file ran."
 )
-@click.option("--test", is_flag=True, help="Label the runs as tests. They are real all the same.")
-@click.option("--wait", is_flag=True, help="Until nothing automatic is left to happen.")
+@click.option("--test", is_flag=True, help="Label the runs as tests. They have real effects.")
+@click.option("--wait", is_flag=True, help="Wait until no automatic work is left.")
 @click.option("--wait-timeout", type=Span(0), default="10m")
 @output
 @anywhere
@@ -202,35 +202,35 @@ class Rows:
                     yield from zip(lines, answer["items"], strict=True)
 
     def _by_line(self, refused: Refused, lines: list[int]) -> CounterfoilError:
-        text_lines: dict[str, None] = {}
+        report: dict[str, None] = {}
         for field, messages in refused.errors.items():
             place = field.split(".")[-1].replace("name", "id")
             if found := re.match(r"runs\.(\d+)\.(input.*)", field):
                 place = f"{self.file}:{lines[int(found[1])]}: {found[2]}"
-            text_lines[f"{place}: {' '.join(messages)}"] = None
-        return BadInput("\n".join([*text_lines, "Nothing was started."]))
+            report[f"{place}: {' '.join(messages)}"] = None
+        return BadInput("\n".join([*report, "Nothing was started."]))
 
     def _explained(self, refused: Refused) -> CounterfoilError:
         """Add line numbers and flags to the server's error, since the server knows neither."""
         problem, lines = refused.problem, [*self.inputs]
-        text_lines = [str(refused)]
+        report = [str(refused)]
         if refused.errors:
             return self._by_line(refused, lines)
         if "row" in problem:
-            text_lines = [f"{self.file}:{lines[problem['row']]}: {refused}"]
+            report = [f"{self.file}:{lines[problem['row']]}: {refused}"]
         elif "gone" in problem:
             gone, new = problem["gone"], [lines[at] for at in problem["new"]]
-            text_lines += _listed("Gone:", map(self._gone, gone[:_MOST_LISTED]), len(gone))
-            text_lines += _listed("New:", map(self._new, new[:_MOST_LISTED]), len(new))
-            text_lines += _AFTER_AN_EDIT
+            report += _listed("Gone:", map(self._gone, gone[:_MOST_LISTED]), len(gone))
+            report += _listed("New:", map(self._new, new[:_MOST_LISTED]), len(new))
+            report += _AFTER_AN_EDIT
         elif refused.code == "ids_lost":
-            text_lines += _AFTER_A_RESTORE
-        return Refused({**problem, "detail": "\n".join(text_lines)}, refused.status)
+            report += _AFTER_A_RESTORE
+        return Refused({**problem, "detail": "\n".join(report)}, refused.status)
 
     def _gone(self, run_id: str) -> str:
         run = self.client.call("GET", f"/runs/{run_id}")  # Its sensitive values come masked.
         if run["purged"]:
-            return f"{run_id} (retention removed its input, so a row that was respelt seems new)"
+            return f"{run_id} (retention removed its input, so a reformatted row looks new)"
         return f"{run_id} {_shown(run['input'])}"
 
     def _new(self, line: int) -> str:

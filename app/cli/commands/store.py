@@ -31,7 +31,7 @@ def _moment(text: str) -> float:
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(0), default=100, metavar="N", help="The most to list.")
+@click.option("--limit", type=click.IntRange(0), default=100, metavar="N", help="List at most N.")
 @output
 @located("config", "database")
 def verify(place: Place, limit: int, output: str) -> None:

@@ -16,7 +16,7 @@ _FIXES = {
     ("#", "//", "/*"): "JSON has no comments. Remove this one.",
     ("'", "\u201c", "\u201d"): 'Use straight double quotes: ".',
     ("\xa0",): "That is a no-break space. Type a plain one in its place.",
-    ("\ufeff",): "That is a byte order mark, as files have that were joined. Remove it.",
+    ("\ufeff",): "That is a byte order mark, probably from joining files. Remove it.",
 }
 
 
@@ -31,7 +31,7 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
         raise BadInput(f"{name} is empty. It must hold a JSON value, or one on each line.")
     is_json_lines = len(lines) > 1 and _is_json(lines[0][1])
     if is_json_lines and len(lines) > MAX_ROWS:
-        raise BadInput(f"{name} has more than {MAX_ROWS:,} rows. Divide it.")
+        raise BadInput(f"{name} has more than {MAX_ROWS:,} rows. Split it.")
     found = [(n, _parse(part, name, n)) for n, part in (lines if is_json_lines else [(1, text)])]
     for number, value in found:
         for path, flaw in values.flaws(value):

@@ -20,7 +20,7 @@ class BadInput(CounterfoilError):
 
 def content_of(file: BinaryIO, name: str) -> bytes:
     if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
-        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MiB. Divide it.")
+        raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
     return content
 
 

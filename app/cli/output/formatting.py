@@ -38,7 +38,7 @@ def runs(page: Json) -> None:
         for each in page["items"]
     )
     paginated(
-        page, "runs", ("RUN", "WORKFLOW", "STATE", "STANDING", "STARTED", "MARKS", "OUTCOME"), rows
+        page, "runs", ("RUN", "WORKFLOW", "STATE", "STATUS", "STARTED", "LABELS", "OUTCOME"), rows
     )
 
 
@@ -145,7 +145,7 @@ def _payload(view: Json, name: str) -> str | None:
 def _actions(actions: list[Json]) -> None:
     def described(action: Json) -> str:
         label = " (recommended)" if action["primary"] else ""
-        label += "" if action["permitted"] else " (not for you)"
+        label += "" if action["permitted"] else " (not permitted)"
         return f"{action['name']}{label}: {action['why']}"
 
     section("Actions", (described(each) for each in actions if each["available"]))

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from app.engine.core.engine import Engine
 
 _lease = click.option(
-    "--lease", type=Span(1), default="30s", help="How long a silent worker keeps its steps."
+    "--lease", type=Span(1), default="30s", help="How long an unresponsive worker keeps its steps."
 )
 _grace = click.option(
     "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."

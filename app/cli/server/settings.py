@@ -71,7 +71,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "type": ip_network,
         "metavar": "NETWORK",
         "multiple": True,
-        "help": "Whose X-Forwarded-For to believe. Default: this machine's, under a public URL.",
+        "help": "Trust X-Forwarded-For from here. Default: this machine, with --public-url.",
     },
     "oidc-issuer": {"type": _issuer, "metavar": "URL", "help": "An OpenID Connect provider."},
     "oidc-client-id": {"help": f"Its secret is read from {_SECRET}, or {_SECRET}_FILE."},
@@ -81,7 +81,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "oidc-groups-claim": {"default": Provider.groups_claim},
     "oidc-trust-addresses": {
         "is_flag": True,
-        "help": "Take an address as verified unless the provider says that it is not.",
+        "help": "Treat an email address as verified unless the provider says otherwise.",
     },
 }
 

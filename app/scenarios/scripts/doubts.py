@@ -90,7 +90,7 @@ SCENARIOS = (
     Scenario(
         "accepted-but-queued",
         "Accepted, but only queued",
-        "The printer took a letter and named it. That does not say that it was posted.",
+        "The printer accepted a letter and gave it an id. That does not mean that it was posted.",
         accepted_but_queued,
         "post",
         (

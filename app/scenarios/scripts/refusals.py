@@ -62,7 +62,7 @@ SCENARIOS = (
     Scenario(
         "rejected-input",
         "An address that was rejected",
-        "The courier gave a lasting reason, so the same request would only meet the same end.",
+        "The courier rejected it for good, so the same request would only be rejected again.",
         rejected_input,
         "deliver",
         (

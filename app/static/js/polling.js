@@ -12,7 +12,7 @@ const CONNECTION_PROBLEMS = {
   offline: ["Counterfoil cannot be reached.", "This page keeps trying."],
   signed_out: ["You are signed out.", "Anything that you typed is kept in this tab."],
   forbidden: ["Your role no longer allows this page.", "If you need it, ask an admin."],
-  missing: ["This is no longer in the record.", "Check the address."],
+  missing: ["This no longer exists.", "Check the address."],
   invalid: ["The address has a filter that cannot be used.", ""],
 };
 const NO_WORKER = "No worker is alive, so nothing is sent.";
