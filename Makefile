@@ -9,15 +9,17 @@ JOBS := 4
 # The tests start hundreds of processes, and each would compile the source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo scenarios test a11y lint simulate bench pins chromium
+.PHONY: help demo scenarios test test-fast a11y lint simulate soak bench pins chromium
 
 help:
 	@echo "make demo      run the sample shop; PORT=N names the console's port"
 	@echo "make scenarios practise recovery on synthetic scenarios; PORT=N as above"
 	@echo "make test      run the tests; JOBS=N processes, ARGS='...' for pytest"
+	@echo "make test-fast run only tests/unit, which needs no browser or server"
 	@echo "make a11y      run only the accessibility suite, and write its report"
 	@echo "make lint      check style, format, types and imports"
 	@echo "make simulate  run the simulation over SEEDS=$(SEEDS) seeds"
+	@echo "make soak      kill real processes under load, and check every effect; ARGS=--help"
 	@echo "make bench     measure Counterfoil beside its peers; ARGS=--help for the choices"
 	@echo "make pins      write requirements.txt from pyproject.toml; ARGS=--upgrade for the newest"
 	@echo "PYTHON=path chooses the interpreter for a new .venv"
@@ -35,6 +37,9 @@ a11y: .venv/has-tools chromium
 test: .venv/has-tools .venv/has-outside chromium
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
+test-fast: .venv/has-tools
+	$(BIN)/python -m pytest tests/unit $(ARGS)
+
 lint: .venv/has-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -43,6 +48,9 @@ lint: .venv/has-tools
 
 simulate: .venv/has-tools
 	$(BIN)/python -m tests.simulation --seeds $(SEEDS) $(ARGS)
+
+soak: .venv/has-tools
+	$(BIN)/python -m tests.soak $(ARGS)
 
 bench: .venv/has-tools
 	$(BIN)/python -m benchmarks $(ARGS)
