@@ -12,7 +12,7 @@ _MARKS = {
     "postgresql_only": "`bench` and `stack` are on PostgreSQL",
     "sqlite_only": "an exception to its module's `both_databases`",
 }
-# The longest first, so that the processes of a parallel run end together.
+# The slowest tests run first, so that the processes of a parallel run end together.
 _LONGEST = (
     *("a11y/", "tests/e2e/", "tests/outside/"),
     *("tests/integration/cluster/", "tests/integration/worker/test_simulation"),
@@ -39,7 +39,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A module's tests go to one process, which makes what they share once."""
+    """Send each module's tests to one process, so that their shared fixtures are built once."""
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
@@ -61,7 +61,7 @@ def pytest_terminal_summary(terminalreporter):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """Shared, so a test that stops it must start it again."""
+    """A PostgreSQL server. It is shared, so a test that stops it must start it again."""
     if not binaries():
         pytest.skip(_NO_SERVER)
     with Postgres() as server:
@@ -92,7 +92,7 @@ def destination():
 
 @pytest.fixture
 def bench(tmp_path, database, destination):
-    """In process, on a virtual clock. `env('URL')` is the destination."""
+    """Counterfoil in this process, on a virtual clock. `env('URL')` is the destination."""
     made = Bench(tmp_path, database, URL=destination.url)
     yield made
     made.check_projections()
@@ -101,7 +101,7 @@ def bench(tmp_path, database, destination):
 
 @pytest.fixture
 def stack(tmp_path, database, destination):
-    """Real processes. `env('URL')` is the destination."""
+    """Counterfoil in real processes. `env('URL')` is the destination."""
     made = Stack(tmp_path, database, URL=destination.url)
     yield made
     made.close()

@@ -1,1 +1,1 @@
-"""The real engine and store among failing destinations, workers and people, from one seed."""
+"""A seeded simulation of the real engine, with failing destinations, workers and people."""

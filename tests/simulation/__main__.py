@@ -1,4 +1,4 @@
-"""python -m tests.simulation --seeds N [--first S] [--jobs J], or --seed S to replay one."""
+"""Run the simulation: --seeds N [--first S] [--jobs J], or --seed S to replay one seed."""
 
 import argparse
 import logging
@@ -16,7 +16,7 @@ _MOST_IN_A_BATCH = 1000
 
 
 def main():
-    logging.disable(logging.WARNING)  # Leases are lost here by the thousand.
+    logging.disable(logging.WARNING)  # Thousands of leases expire here, and each logs a warning.
     parser = argparse.ArgumentParser(prog="python -m tests.simulation")
     parser.add_argument("--seeds", type=int, default=500, help="how many seeds to play")
     parser.add_argument("--first", type=int, default=0, help="the first of them")

@@ -1,4 +1,4 @@
-"""Destinations' callbacks: in any order, more than once, to the wrong adapter, or forged."""
+"""Sends destinations' callbacks: in any order, more than once, to the wrong adapter, or forged."""
 
 from app.adapters.inbound_callbacks import Unsigned
 from app.engine.inbound.callbacks import receive_callback

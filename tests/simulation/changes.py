@@ -1,4 +1,4 @@
-"""What changes under the runs' feet: definitions, settings, pauses and initiators' standing."""
+"""Changes made while runs are open: definitions, settings, pauses and disabled initiators."""
 
 from app.engine.commands import controls
 from tests.simulation.destinations import ACCOUNTS
@@ -19,7 +19,7 @@ def publish(story, edition=None):
 
 
 def change_setting(story):
-    """For every worker or, as in a rolling restart, for one."""
+    """Change a setting for every worker or, as in a rolling restart, for only one."""
     chance, workers = story.chance, story.workers.all
     name = chance.choice([*_VALUES])
     value = chance.choice(_VALUES[name])
@@ -54,7 +54,7 @@ def disable_or_enable(story):
 
 
 def restore(story):
-    """Lifts whatever a run cannot get past by its own actions."""
+    """Undo the pauses, disabled accounts and settings that no action on a run can get past."""
     if story.truth.paused:
         _resume(story)
     if story.truth.disabled:

@@ -41,7 +41,7 @@ class Effect:
 
 @dataclass
 class Exchange:
-    """One request, and what is true of it whatever its worker gets to see."""
+    """One request and what really happened to it, whatever its worker observes."""
 
     place: tuple
     answer: Reply | Failure | None = None
@@ -132,7 +132,7 @@ class Destinations:
             exchange.answer = self._in_words(exchange.answer, is_lost=fate.endswith("lost"))
 
     def _in_words(self, answer, is_lost):
-        """Every reply has an id in a header, so only its body tells a success from the rest."""
+        """Answer in words. Every reply has an id in a header, so only the body shows success."""
         headers = {**answer.headers, "Request-Id": "of-the-gateway"}
         if is_lost:
             refusal = json.dumps({"error": REFUSAL}, ensure_ascii=False)
@@ -211,7 +211,7 @@ class Destinations:
         )
 
     def _no_answer(self, secret):
-        """Each could be mistaken for an empty list."""
+        """Return a reply that is no answer, but could be mistaken for an empty list."""
         return self.chance.choice(
             (
                 self._unclear(secret),
@@ -226,7 +226,7 @@ class Destinations:
         )
 
     def _list_or_recall(self, exchange, key, now):
-        """A cache ignores `no-cache`, and says how old its answer is, or how old it may be."""
+        """Answer a lookup. A cache may ignore `no-cache`, but then gives `Age` or `max-age`."""
         listed_at, answer = self._cached.get((exchange.place, key), (-math.inf, None))
         if not self.caching or now - listed_at > _CACHE_LIFE:
             listed_at, answer = now, self._list(exchange.place, key, now)

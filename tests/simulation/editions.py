@@ -1,4 +1,4 @@
-"""The definitions that a seed moves between. None promises more than its destination keeps."""
+"""The versions of the definitions that seeds use. None promises more than its destination does."""
 
 import functools
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ SERVICES = FORWARD | UNDOING
 
 @dataclass(frozen=True)
 class Edition:
-    route: str = "v1"  # Another route is another ledger, and another body.
+    route: str = "v1"  # Changing the route changes the ledger and the request's body.
     holds_for: float | None = KEY_LIFE
     absent_after: float | None = LAG
     lookups: int = 3
@@ -112,7 +112,7 @@ WORKFLOWS = {
 
 
 def workflows_of(edition):
-    """Reversed, each name stands for other steps than it did."""
+    """Return an edition's workflows. In a reversed one, each name has other steps than before."""
     shapes = [*WORKFLOWS.values()][:: -1 if edition.reversed_workflows else 1]
     return {
         name: shape
@@ -142,7 +142,7 @@ def _adapter(name, service, edition):
             "json": body,
         },
         "timeout": f"{TIMEOUT:.0f}s",
-        # As broad as people write it, so that it also matches a gateway's errors.
+        # This test is as broad as people write it, so it also matches a gateway's errors.
         "rejected": "{{ reply.status == 422 or reply.status >= 500 and reply.status != 503 }}",
         "retryable": "{{ reply.status == 503 and reply.json.error == 'Busy' }}",
         "reason": "{{ reply.json.error }}",

@@ -1,4 +1,4 @@
-"""The end of a seed: nothing fails any more, so the engine comes to rest and runs can close."""
+"""The last phase of a seed: nothing fails any more, so the engine goes idle and runs can close."""
 
 from app.policy.model.enums import ActionName, RunState
 from tests.simulation import changes
@@ -8,7 +8,7 @@ from tests.simulation.editions import LAG
 from tests.simulation.truth import require
 
 _MOST_TURNS_AT_ONE_TIME = 12
-_MOST_TURNS = 14  # A poll of work that never ends goes on for good.
+_MOST_TURNS = 14  # Queued work that never ends would be polled for ever.
 _MOST_COMMANDS = 40
 _WAYS_OUT = (ActionName.STOP, ActionName.ACCEPT_UNCERTAINTY, ActionName.WAIVE)
 
@@ -57,7 +57,7 @@ def _come_to_rest(story):
         story.stage.now = max(story.now, due_at)
         if due_at == review_at and story.chance.random() < 0.2:
             story.review()
-            standing.check_rows(story)  # Just as time alone has changed something.
+            standing.check_rows(story)  # Check right after a timer has changed something.
         if due_at == work_at:
             began_at = story.now
             story.workers.work()
@@ -66,7 +66,7 @@ def _come_to_rest(story):
 
 
 def _close_runs(story):
-    """Whatever has happened, an admin has a way to the end."""
+    """Check that an admin can close every run, whatever has happened to it."""
     for _ in range(_MOST_COMMANDS):
         runs = story.record.runs.values()
         if all(run.state in (RunState.CLOSED, RunState.EXPIRED) for run in runs):

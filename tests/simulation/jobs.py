@@ -1,4 +1,4 @@
-"""Users' own jobs, which come when they like, and can linger, freeze or die inside their guard."""
+"""Users' own jobs, which arrive at any time, and can overrun, freeze or die inside their guard."""
 
 import json
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ _MOST_NOTICES = 3
 
 @dataclass(eq=False)
 class Block:
-    """One guarded call. The checks read it as they read a worker's flight."""
+    """One guarded call. The checks treat it like a worker's `Flight`."""
 
     guard: external_jobs.Guard
     claim: Any
@@ -71,7 +71,7 @@ class Jobs:
             self._go_on(self.stalled.pop())
 
     def deliver(self):
-        """Returns whether there was a job to deliver."""
+        """Deliver a job. Return whether there was one to deliver."""
         story, chance = self.story, self.story.chance
         environment = dict(chance.choice(story.workers.all).worker_identity.environment)
         steps = self.steps()
@@ -123,7 +123,7 @@ class Jobs:
         return block
 
     def _request(self, guard, attempt, given):
-        """A job writes where its adapter's queries look, and otherwise always to one place."""
+        """Build a job's request, to where its adapter's queries look or else to a fixed URL."""
         with self.story.engine.read_only() as uow:
             binding = uow.catalog.binding(attempt.binding)
         adapter, document = binding.adapter, binding.adapter.document
@@ -152,7 +152,7 @@ class Jobs:
                 story.stage.now = max(story.now, block.exchanged.ends_at)
                 self._report(block, _reading(block.exchanged.answer))
                 return
-            # One that has given its notices in time may send however late it has become.
+            # A job that has reported each overrun in time may send however late it is.
             is_slow = block.notices and story.now <= block.notice_at and not block.attempt.send_by
             if story.now >= block.send_by and not is_slow:
                 self._report(block, JobReport(Outcome.NOT_SENT, withheld=True))
@@ -163,7 +163,7 @@ class Jobs:
             story.truth.steps[block.step].sends += 1
 
     def _linger(self, block):
-        """Past its timeout, while workers look for it and the job is delivered again."""
+        """Overrun the timeout, while workers look the write up and the job is delivered again."""
         story = self.story
         if block.notices == _MOST_NOTICES:
             return
@@ -194,7 +194,7 @@ class Jobs:
 
 
 def _reading(reply):
-    """What a job makes of its own reply."""
+    """Classify the destination's reply as the job itself would."""
     if not isinstance(reply, Reply) or not reply.text.startswith("{"):
         return JobReport(Outcome.UNCLEAR)
     if reply.status == 201:

@@ -54,7 +54,7 @@ _RARELY = (
 
 @functools.cache
 def _definitions(edition):
-    """Most steps cannot be revised here, or a restore would leave them all to people."""
+    """Build definitions with few revisable steps, since a restore leaves those to people."""
     document = copy.deepcopy(definitions_of(edition).document)
     for index, workflow in enumerate(document["workflows"].values()):
         for step in workflow["steps"].values() if index % 3 else ():
@@ -110,7 +110,7 @@ class Loss:
         start_runs(self.engine, ADMIN, self.intents)
 
     def _edit(self):
-        """Never back again: a change that left no trace cannot be allowed for."""
+        """Edit the definitions, never back to a former version: a restore could not detect that."""
         if self.edition is EDITIONS[0]:
             self._publish(self.chance.choice((EDITIONS[4], EDITIONS[6])))
 
@@ -124,7 +124,7 @@ class Loss:
             run_timers(self.engine)
 
     def _call_back(self):
-        """Any that is due, however old: a destination does not know what the store has lost."""
+        """Send any callback that is due, however old: a destination does not know what was lost."""
         news = enumerate(self.destinations.announcements)
         if due := [(number, *rest) for number, (at, *rest) in news if at <= self.stage.now]:
             number, adapter, body = self.chance.choice(due)
@@ -140,7 +140,7 @@ class Loss:
             try:
                 perform(claim.call, self, gate, lambda: self.ends_at).send(None)
             except StopIteration as returned:
-                if self.chance.random() < 0.85:  # Or the worker dies with its call under way.
+                if self.chance.random() < 0.85:  # Otherwise the worker dies during its call.
                     self.stage.now = self.ends_at
                     commit_batch(self.engine, HAND, [Report(lease, returned.value)])
             if self.is_write:
@@ -155,7 +155,7 @@ class Loss:
         return served.answer
 
     def _effects(self, step, target):
-        """A withdrawal is the same one under whatever number."""
+        """Return a step's effects. Withdrawals of one target count together, under any number."""
         kind = step.rstrip("-0123456789") if target else step
         made = (e for name, each in self.destinations.ledger.items() for e in each
                 if name == step or (target and name.startswith(kind)))  # fmt: skip

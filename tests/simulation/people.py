@@ -15,7 +15,7 @@ from tests.simulation.truth import require
 
 ADMIN = Actor("admin", Role.ADMIN)
 ACTORS = (ADMIN, Actor("operator", Role.OPERATOR), *(Actor(n, Role.INITIATOR) for n in INITIATORS))
-# How much a seed's people may like each action. One that ends a story early is chosen less.
+# The weights that a seed may give each action. Those that end a run early have lower ones.
 _TASTES = {
     **dict.fromkeys(ActionName, (0.3, 3, 10)),
     ActionName.REVISE: (0.2, 1, 4),
@@ -66,7 +66,7 @@ class People:
             self.tastes[action.name] * _attention(run, name) * (action.available == is_sensible)
             for run, name, action in offers
         ]
-        # Where little is on offer that they like, they mostly leave things alone.
+        # If few of the actions that they prefer are available, they mostly do nothing.
         (offer,) = chance.choices([*offers, None], [*weights, 1])
         if offer is None:
             return
@@ -78,7 +78,7 @@ class People:
             self.submit(choice)
 
     def follow_up(self):
-        """What a careful team does: test a receipt, account for every send, repair a duplicate."""
+        """Act like a careful team: test a receipt, account for a send or repair a duplicate."""
         for run, name, action in self.offers():
             step = run.steps.get(name)
             if step and action.available and action.name is _follow_up_of(step):
@@ -86,7 +86,7 @@ class People:
                 return
 
     def take(self, wanted):
-        """On the first step in doubt that offers it."""
+        """Take the action on the first step in doubt that offers it."""
         for run, name, action in self.offers():
             if action.name is wanted and action.available and run.steps[name].evidence.in_doubt:
                 self.submit(self.choose(run, name, action))
@@ -139,7 +139,7 @@ class People:
         story, command = self.story, choice.command
         run, is_false = story.record.runs[command.run], False
         step = run.steps.get(command.step)
-        # Said at the last moment, since what was true of an old page may be so no longer.
+        # Fill this in at the last moment, since what was true of an old page may no longer be.
         if command.action is ActionName.ATTACH_RECEIPT:
             fields, is_false = testimony.receipt(story, run, step)
             choice = replace(choice, command=replace(command, fields=fields))

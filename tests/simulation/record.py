@@ -1,4 +1,4 @@
-"""The committed record, read back after every transaction."""
+"""Reads the committed events and rows back after every transaction."""
 
 import json
 
@@ -20,7 +20,7 @@ class Record:
         self.runs, self.numbers, self.events = {}, {}, {}
 
     def catch_up(self):
-        """Each new event, with its run before and after. The rows must be the fold of these."""
+        """Return each new event with its run before and after, and check the rows against them."""
         news = []
         for number, run_id, last_event, *own in self._database.execute(_RUNS).fetchall():
             known = self.events.setdefault(run_id, [])
@@ -52,7 +52,7 @@ class Record:
         return row and json.loads(row[0])
 
     def times(self):
-        """When the next attempt and the next review are due, by the stored rows."""
+        """Return when the next attempt and the next timer are due, according to the stored rows."""
         return self._database.execute(
             """SELECT min(iif(lane IS NULL, NULL, max(next_at, coalesce(closed_until, 0)))),
                 min(review_at)
@@ -79,5 +79,5 @@ class Record:
 
 
 def _without_leases(run):
-    """A renewal is no event."""
+    """Drop the leases' ends, since renewing a lease adds no event."""
     return replace(run, steps={n: replace(step, lease_until=None) for n, step in run.steps.items()})

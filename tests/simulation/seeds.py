@@ -1,4 +1,4 @@
-"""Playing many seeds in one process."""
+"""Plays many seeds in one process."""
 
 import traceback
 from collections import Counter
@@ -22,7 +22,7 @@ class Failure:
 
 
 def play(seeds, trace=None, most_failures=5):
-    """What the seeds reached, and the first few that failed."""
+    """Play the seeds. Return what they covered, and the first few failures."""
     tally, failures = Counter(), []
     with closing(Stage()) as stage:
         for seed in seeds:

@@ -1,4 +1,4 @@
-"""One seed's store and clock. The files and the compiled definitions serve seed after seed."""
+"""The store and the clock of one seed. Seeds reuse the files and the compiled definitions."""
 
 import sqlite3
 import tempfile
@@ -24,7 +24,7 @@ class Stage:
         file = Path(self._folder.name, "counterfoil.db")
         self.now = START
         self.engine = Engine(Store(file), lambda: self.now)
-        # A connection of the checks' own, so that they see only what has been committed.
+        # The checks have their own connection, so that they see only what has been committed.
         self.database = sqlite3.connect(file, isolation_level=None)
         self.database.execute("UPDATE store SET salt = ?, identity = ?", [SALT, SALT])
         publish(self.engine, definitions_of(EDITIONS[0]))

@@ -1,4 +1,4 @@
-"""One seed: random moves with the checks after each, and then a calm in which all must settle."""
+"""Plays one seed: random moves with checks after each, then a phase with no failures."""
 
 from collections import Counter
 from random import Random
@@ -19,7 +19,7 @@ from tests.simulation.truth import RunTruth, Truth
 from tests.simulation.workers import LEASE, Workers
 
 _MOST_RUNS = 3
-# Just short of, and just past, each span that a rule counts.
+# Time jumps to just before, and just after, the end of each period that a rule measures.
 _SPANS = (editions.TIMEOUT, LEASE, editions.LAG, editions.KEY_LIFE)
 _JUMPS = (1, 5, 5, LEASE + 1, LEASE + 1, 100, *(span + by for span in _SPANS for by in (-4, 1)))
 
@@ -59,7 +59,7 @@ class Story:
         return self.tally
 
     def check(self):
-        """After every transaction. Returns the events that it added."""
+        """Run the checks that follow every transaction. Return the events that it added."""
         news = self.record.catch_up()
         for before, event, after in news:
             if self._trace:
@@ -71,14 +71,14 @@ class Story:
         return news
 
     def review(self):
-        """The scheduler, which does only what the rows say is due."""
+        """Run the scheduler's timers, but only if the stored rows say that one is due."""
         review_at = self.record.times()[1]
         if review_at is not None and review_at <= self.now:
             run_timers(self.engine)
             self.check()
 
     def _moves(self):
-        """Each seed has its own mix, so that rare things also happen together."""
+        """Choose this seed's weight for each move, so that rare moves also happen together."""
         chance, workers, people = self.chance, self.workers, self.people
 
         def sometimes(weight):
@@ -123,7 +123,7 @@ class Story:
         self.check()
 
     def _work(self):
-        """On to whatever the rows say is next. With nothing ahead, it is people's turn."""
+        """Advance to the next thing that the rows say is due. If there is none, people act."""
         work_at, review_at = self.record.times()
         has_jobs = any(not step.ending for _, step in self.jobs.steps())
         if has_jobs and self.chance.random() < 0.45 and self.jobs.deliver():
@@ -145,7 +145,7 @@ class Story:
     def _wait(self):
         steps = (step for run in self.record.runs.values() for step in run.steps.values())
         sent_at = [step.writes.first_sent_at for step in steps if step.state is State.UNKNOWN]
-        # The last seconds of a doubt's key, and the first after it.
+        # The last seconds in which a step in doubt has a live key, and the first after that.
         edges = [at + editions.KEY_LIFE + by - self.now for at in sent_at if at for by in (-4, 1)]
         jumps = [edge for edge in edges if edge > 0] if self.chance.random() < 0.3 else ()
         self._pass(self.chance.choice(jumps or _JUMPS))
@@ -160,7 +160,7 @@ class Story:
         self._maybe_review()
 
     def _maybe_review(self):
-        """Nothing may rest on the scheduler's being prompt."""
+        """Run the timers only sometimes, since nothing may depend on a prompt scheduler."""
         if self.chance.random() < 0.75:
             self.review()
 

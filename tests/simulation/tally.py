@@ -1,4 +1,4 @@
-"""What the seeds reached, and what they must reach for a pass to mean anything."""
+"""Counts what the seeds covered, and lists what they must cover for a pass to mean anything."""
 
 from typing import get_args
 

@@ -1,4 +1,4 @@
-"""What a person says about a destination: the truth, or in some seeds a mistake."""
+"""Builds people's receipts, which are true or, in some seeds, mistaken."""
 
 from app.adapters.settings import fingerprint
 from tests.simulation.destinations import ACCOUNTS
@@ -7,7 +7,7 @@ from tests.simulation.stage import SALT
 
 
 def receipt(story, run, step):
-    """The fields of a receipt, and whether it is false."""
+    """Return the fields of a receipt, and whether it is a guess that may be false."""
     chance, name = story.chance, f"{run.id}/{step.name}"
     effects = story.destinations.ledger[name]
     known = (*step.evidence.references, *step.evidence.refused)
@@ -40,7 +40,7 @@ def receipt(story, run, step):
 
 
 def by_hand(story, name, fields):
-    """Enters in the ledger what a person did themselves, once their receipt is accepted."""
+    """Add to the ledger what a person did by hand, once their receipt is accepted."""
     if fields.get("reference") == f"by-hand-{name}":
         story.destinations.enter_by_hand(name, fields["reference"], fields["target"])
 

@@ -1,4 +1,4 @@
-"""What the simulation knows at first hand, and so can hold against the engine's record."""
+"""What really happened in the simulation, for comparison with the engine's record."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -25,14 +25,14 @@ class StepTruth:
     sends: int = 0  # Writes that reached the wire.
     risks: int = 0
     risks_taken: int = 0
-    mistakes: int = 0  # False things that a person vouched for.
+    mistakes: int = 0  # Receipts and approvals that a person got wrong.
     receipts: int = 0
     accepted_doubt: bool = False
     waived: bool = False
     excused: set = field(default_factory=set)
     proceed: bool = False
     stopped: bool = False
-    held: bool = False  # After a receipt, until a person asks for a send.
+    held: bool = False  # True from a receipt until a person asks for a send.
     wait_until: float = 0.0
     approvals: set = field(default_factory=set)  # The amount, and the rule's threshold.
     told: set = field(default_factory=set)  # References that a recorded report named.

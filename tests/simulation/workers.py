@@ -1,4 +1,4 @@
-"""Workers whose every call can stall, or be lost with its process, at any point."""
+"""Workers whose calls can stall, or be lost with their process, at any point."""
 
 import types
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ class Worker:
 
 @dataclass(eq=False)
 class Flight:
-    """One attempt, and its own transport."""
+    """One attempt in flight, which also serves as its own transport."""
 
     story: Any
     worker: Worker
@@ -83,7 +83,7 @@ class Workers:
             self.thaw()
 
     def work(self):
-        """One worker claims all that is due, and gets as far with each as its luck allows."""
+        """Let one worker claim all that is due, and take each attempt as far as chance allows."""
         worker = self.story.chance.choice(self.all)
         self._carry_all(worker, self._turn(worker, claims=True))
 
@@ -93,7 +93,7 @@ class Workers:
             self.story.say(f"{flight} goes on")
             self._advance(flight)
             self._carry(flight)
-            # In one commit with the report, as a busy worker does, or apart from it.
+            # Claim in the same commit as the report, as a busy worker does, or in a separate one.
             if flight.worker.reports and self.story.chance.random() < 0.3:
                 for claimed in self._turn(flight.worker, claims=True):
                     self._carry(claimed)
@@ -177,7 +177,7 @@ class Workers:
         except StopIteration as returned:
             flight.point, flight.report = ANSWERED, Report(flight.claim.lease, returned.value)
             return
-        # Out here, since the adapter would turn a failed check into an observation.
+        # This runs outside the adapter, which would turn a failed check into an observation.
         sends.check_send(story, flight)
         flight.point = SENT
         story.truth.steps[flight.step].sends += flight.attempt.kind is Kind.WRITE

@@ -1,4 +1,4 @@
-"""Definitions with alerts and callbacks, and a bench whose scheduler tells of them."""
+"""Definitions with alerts and callbacks, and helpers that send them and read what arrived."""
 
 import base64
 
@@ -58,7 +58,7 @@ def wire(product, destination):
 
 
 def passing(bench, seconds=0.0):
-    """As `bench.work`, with the scheduler's job for alerts."""
+    """Let time pass as `bench.work` does, and also dispatch the alerts that fall due."""
     end = bench.time + seconds
     while True:
         bench.work()
@@ -77,7 +77,7 @@ def alerts(destination):
 
 
 def told(destination):
-    """The steps that each alert names."""
+    """Return the steps that each alert names."""
     return [[f"{s['run']}/{s['step']}" for s in a["data"]["steps"]] for a in alerts(destination)]
 
 

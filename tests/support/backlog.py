@@ -1,4 +1,4 @@
-"""A seeded backlog with every kind of trouble, made by the real engine."""
+"""Builds a seeded backlog with every kind of failure, using the real engine."""
 
 import itertools
 import json
@@ -46,7 +46,7 @@ _MEMOS = ("Zürich", "50% off", "a_b", 'say "hi"', "plain", 12345678901234567890
 
 
 def generate(bench, destination, seed=1):
-    """Returns the operations that were submitted on a dead letter."""
+    """Fill the bench's store. Return the operations that were submitted on a dead letter."""
     chance, numbers, seen = Random(seed), itertools.count(), set()
 
     def answer(request):
@@ -76,12 +76,12 @@ def generate(bench, destination, seed=1):
             bench.work(5400)
     revivals = set()
     for _ in range(3):
-        revivals.update(_meddle(bench, chance))
+        revivals.update(_act_on_dead_letters(bench, chance))
         bench.work(1700)
-    return revivals | {*_meddle(bench, chance)}
+    return revivals | {*_act_on_dead_letters(bench, chance)}
 
 
-def _meddle(bench, chance):
+def _act_on_dead_letters(bench, chance):
     for row in chance.sample(bench.get("/steps?dead=true")["items"], 9):
         name, fields = chance.choice(
             [("retry", {})] * 4
@@ -91,7 +91,11 @@ def _meddle(bench, chance):
         target, who = f"{row['run']}/{row['name']}", chance.choice(("one:admin", "two:admin"))
         if name == "stop":
             bench.try_to(
-                "withdraw", f"{row['run']}/first", who, reason="No.", reference=_held(bench, row)
+                "withdraw",
+                f"{row['run']}/first",
+                who,
+                reason="No.",
+                reference=_first_reference(bench, row),
             )
         was_dead = bench.step(target)["dead"]
         answer = bench.try_to(name, target, who, **fields)
@@ -99,5 +103,5 @@ def _meddle(bench, chance):
             yield answer.json["id"]
 
 
-def _held(bench, row):
+def _first_reference(bench, row):
     return bench.step(f"{row['run']}/first")["references"][0]

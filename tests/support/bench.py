@@ -92,7 +92,7 @@ class Bench(Calls):
         commit_batch(self.engine, self.worker_identity, reports)
 
     def work(self, seconds=0.0):
-        """Does all that falls due, now and over the next seconds."""
+        """Do all the work that is due now or falls due within `seconds`, and move the clock."""
         end = self.time + seconds
         for _ in range(2000):
             run_timers(self.engine)
@@ -103,15 +103,15 @@ class Bench(Calls):
                 self.time = end
                 return
             self.time = max(self.time, min(times))
-        raise AssertionError("The engine never came to rest.")
+        raise AssertionError("The engine never became idle.")
 
     def wait(self, seconds):
-        """Time passes with the scheduler running and no worker."""
+        """Let time pass with the scheduler running and no worker."""
         self.time += seconds
         run_timers(self.engine)
 
     def stored(self):
-        """All that the store holds, as bytes. In SQLite's files that takes in what was deleted."""
+        """Return all that the store holds, as bytes. On SQLite that includes deleted data."""
         if self.engine.store.file is None:
             rows = (row for table in contents(self.engine.store).values() for row in table)
             return "\n".join(str(cell) for row in rows for cell in row).encode()
@@ -128,5 +128,5 @@ class Bench(Calls):
 
 
 def _without_leases(run):
-    """A renewal is no event."""
+    """Drop the leases' ends, since renewing a lease adds no event."""
     return replace(run, steps={n: replace(step, lease_until=None) for n, step in run.steps.items()})

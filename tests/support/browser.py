@@ -1,11 +1,11 @@
-"""Chromium, as every browser test starts it."""
+"""Starts Chromium for the browser tests."""
 
 import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-_THRIFT = [
+_CPU_SAVING_FLAGS = [
     "--disable-gpu",
     "--disable-software-rasterizer",
     "--disable-smooth-scrolling",
@@ -16,8 +16,8 @@ _THRIFT = [
 
 @contextmanager
 def chromium():
-    """Hold it for one module only: while Playwright runs, no test can start an event loop."""
-    # The shell is Playwright's own choice too. It draws pages alike, and has no window to draw.
+    """Yield a browser. Keep it for one module only: meanwhile no test can start an event loop."""
+    # Playwright prefers the headless shell too. It renders the same, and has no window to draw.
     path = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_THRIFT)
+        yield playwright.chromium.launch(executable_path=path, args=_CPU_SAVING_FLAGS)

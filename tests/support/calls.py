@@ -33,7 +33,7 @@ def available(step):
 
 
 class Calls:
-    """A subclass gives `api(method, path, body=None, who="admin")` and `now()`.
+    """API calls. A subclass provides `api(method, path, body=None, who="admin")` and `now()`.
 
     `who` is a role, or "NAME:ROLE". A step is named as "RUN/STEP".
     """
@@ -50,7 +50,7 @@ class Calls:
         return answer.json
 
     def start_many(self, workflow, count, prefix=None):
-        """Returns their ids."""
+        """Start `count` runs in one batch, and return their ids."""
         ids = [f"{prefix or workflow}-{number}" for number in range(count)]
         runs = [{"id": each, "workflow": workflow} for each in ids]
         answer = self.api("POST", "/run-batches", {"runs": runs})
@@ -67,7 +67,7 @@ class Calls:
         return self.get(_path(name))
 
     def try_to(self, name, target, /, who="admin", **fields):
-        """Submits an action on a step or a run, at its current revision unless one is given."""
+        """Submit an action on a step or a run, at its current revision unless one is given."""
         if "revision" not in fields:
             fields["revision"] = self.get(_path(target))["revision"]
         body = {"operation_id": f"op-{next(_operation_numbers)}", **fields}
@@ -79,7 +79,7 @@ class Calls:
         return answer.json
 
     def receipt(self, target, /, finding="exists", **fields):
-        """The fields of a valid manual receipt."""
+        """Return the fields of a valid manual receipt."""
         return {
             "finding": finding,
             "input_digest": self.step(target)["evidence"]["intent"]["input_digest"],

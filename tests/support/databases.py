@@ -19,7 +19,7 @@ _IN_ENGLISH = "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'"
 
 
 def blank_file(file):
-    """Leaves a store that is already there."""
+    """Create a blank SQLite store, unless the file exists."""
     if not file.exists():
         file.touch(0o600)
         file.write_bytes(_blank_bytes())
@@ -37,7 +37,7 @@ def blank_database(server):
 
 @contextmanager
 def refusing(store, table):
-    """Meanwhile a new row in that table raises IntegrityError."""
+    """Make every insert into the table raise IntegrityError, until the block ends."""
     trigger = f"CREATE TRIGGER refuse BEFORE INSERT ON {table}"
     begin, end = f"{trigger} BEGIN SELECT RAISE(ABORT, 'no'); END", "DROP TRIGGER refuse"
     if store.file is None:
@@ -51,7 +51,7 @@ def refusing(store, table):
 
 
 def old_store(format_, file):
-    """Writes a store as an earlier release left it. Returns what that release said of it."""
+    """Write a store as an earlier release left it. Return what that release reported about it."""
     kept = Path(__file__).parents[1] / "stores"
     with closing(sqlite3.connect(file)) as conn:
         conn.executescript(lzma.decompress((kept / f"{format_}.sql.xz").read_bytes()).decode())
@@ -60,7 +60,7 @@ def old_store(format_, file):
 
 
 def contents(store):
-    """Every row, by table, in an order that is the same on both databases."""
+    """Return every row, by table, in an order that is the same on both databases."""
     with store.read() as conn:
         return {
             table.name: sorted(map(tuple, conn.execute(select(table))), key=repr)
@@ -86,6 +86,6 @@ def _template(server):
 
 
 def _make(database):
-    """Without a location, each copy records its own when it is opened, and keeps this identity."""
+    """Create a store with no location, so that each copy records its own and keeps the identity."""
     with closing(Store(database)) as store, store.write() as conn:
         conn.execute(update(tables.store).values(identity=IDENTITY, location=None))

@@ -32,7 +32,7 @@ class Received:
 
 
 def reply(status=201, body=b"", **headers):
-    """A whole HTTP reply. `Retry_After` stands for Retry-After."""
+    """Build a whole HTTP reply. `Retry_After` stands for Retry-After."""
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
     lines = [f"HTTP/1.1 {status} Status", f"Content-Length: {len(content)}"]
     lines += [f"{name.replace('_', '-')}: {value}" for name, value in headers.items()]
@@ -52,7 +52,7 @@ def hang_up(request):
 
 
 def after(wait, answer):
-    """Answers after some seconds, or once a `threading.Event` is set."""
+    """Delay an answer for some seconds, or until a `threading.Event` is set."""
 
     def delayed(request):
         wait.wait(60) if isinstance(wait, threading.Event) else time.sleep(wait)
@@ -74,7 +74,7 @@ class Destination:
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def on(self, route, *answers):
-        """`route` is like "POST /orders". The answers are given in turn, and the last one for good.
+        """Script a route such as "POST /orders". The answers are given in order; the last repeats.
 
         An answer is bytes, or a function of the request that returns bytes, None to hang up,
         or an iterator of chunks, after which the connection is closed.

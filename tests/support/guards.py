@@ -1,4 +1,4 @@
-"""Definitions with an external adapter or a callback, and the requests that each of them takes."""
+"""Definitions with an external adapter or a callback, and the requests that each receives."""
 
 import base64
 import itertools
@@ -36,7 +36,7 @@ def guarded(workflow=None, policy=None, **contract):
 
 
 class Delivery:
-    """One delivery of a job, by the HTTP API alone."""
+    """One delivery of a job, which uses the HTTP API without the client library."""
 
     def __init__(self, bench, who="operator", run="r", **asking):
         self._bench, self._who, self.id = bench, who, f"guard-{uuid.uuid4()}"
@@ -63,7 +63,7 @@ class Delivery:
 
 
 def signed(body, message=None, secret=SECRET, at=None):
-    """The bytes and the headers of a callback."""
+    """Return the body and the headers of a signed callback."""
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
     message, at = message or f"msg-{next(_numbers)}", at or datetime.now(UTC)
     return content, {

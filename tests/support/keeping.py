@@ -1,4 +1,4 @@
-"""A destination that keeps a ledger, and a bench that loses its store or purges it."""
+"""Helpers for backup, restore and retention tests, and a destination that keeps a ledger."""
 
 import json
 from collections import Counter
@@ -39,7 +39,7 @@ def url(file):
 
 
 class Ledger:
-    """Every write makes an effect, unless its adapter is among those that honour keys."""
+    """Records an effect for every write, except a repeat to one of the `keyed` adapters."""
 
     def __init__(self, destination, *adapters, keyed=()):
         self.effects, self._keyed = [], keyed
@@ -73,7 +73,7 @@ class Keeper:
         back_up(self.bench.database, self.file, "keeper", self.bench.now)
 
     def restore(self, target=None):
-        """The bench goes on with the restored store."""
+        """Restore the backup, and switch the bench to the restored store."""
         bench, target = self.bench, target or self.empty_database()
         done = restore(self.file, target, "keeper", keep_access=True, clock=bench.now)
         bench.engine.store.close()

@@ -1,4 +1,4 @@
-"""The keys of a test's store. Every blank one has the same identity, so they can be foretold."""
+"""Predicts steps' keys, which is possible because every blank store has the same identity."""
 
 from app.policy.model import keys
 
@@ -6,11 +6,11 @@ IDENTITY = "the same in every test"
 
 
 def key_of(step, version=1):
-    """`step` is like "RUN/STEP"."""
+    """Return the key of a step, which is named as "RUN/STEP"."""
     run, name = step.split("/")
     return keys.key_for(run, name, version, keys.seed_for(IDENTITY, run))
 
 
 def step_of(key):
-    """The reverse, for a key of any store whose run id has no dot."""
+    """Return "RUN/STEP" for a key from any store. The run's id must have no dot."""
     return "/".join(keys.places_in(key)[0])

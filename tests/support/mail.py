@@ -52,7 +52,7 @@ class Stored:
 
 
 class MailServer:
-    """`tls` is "starttls", "implicit" or "none". `users` has passwords, and demands a sign-in."""
+    """`tls` is "starttls", "implicit" or "none". `users` maps names to required passwords."""
 
     def __init__(self, tls="none", certificate=None, users=None, utf8=True):
         self.stored, self.asked, self.sign_ins = [], [], []
@@ -85,7 +85,7 @@ class MailServer:
         self._thread.start()
 
     def on(self, what, *answers):
-        """The next answers to "greeting", "MAIL", an address, "DATA", "dot" or "QUIT"."""
+        """Script the next answers to "greeting", "MAIL", an address, "DATA", "dot" or "QUIT"."""
         self._answers[what] = list(answers)
 
     def close(self):

@@ -1,4 +1,4 @@
-"""The pages that users read, and the examples in them."""
+"""Reads the manual's pages and the examples in them."""
 
 import re
 import shlex
@@ -24,6 +24,6 @@ def prose(page):
 
 
 def command_lines(page):
-    """The arguments of each `counterfoil` in the page's shell examples."""
+    """Return the arguments of each `counterfoil` in the page's shell examples."""
     script = "".join(blocks(page, "sh")).replace("\\\n", "")
     return [shlex.split(line) for line in _COMMAND.findall(script)]

@@ -1,4 +1,4 @@
-"""Someone with a cookie, visiting the whole application in process."""
+"""A console user with a session cookie, who calls the whole application in process."""
 
 import re
 
@@ -32,7 +32,7 @@ class Person:
         return self.send("POST", "/sign-in", data={"name": name, "password": password}, **options)
 
     def who(self):
-        """The name and the role in the masthead, or None."""
+        """Return the name and the role that the page's header shows, or None."""
         page = self.get("/requests").text
         found = re.search(r'<bdi>(.*?)</bdi> <span class="quiet role">· (\w+)', page)
         return found and found.groups()

@@ -27,13 +27,13 @@ import psycopg
 
 _OWNER = "counterfoil"
 _STOP_SIGNALS = {"fast": signal.SIGINT, "immediate": signal.SIGQUIT}
-# What was committed still outlives a stop or a crash of the server, though not one of the machine.
-_HURRIED = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB", "jit": "off"}
+# With these, commits still survive a stop or a crash of the server, but not of the machine.
+_FAST_SETTINGS = {"fsync": "off", "full_page_writes": "off", "shared_buffers": "64MB", "jit": "off"}
 
 
 @cache
 def binaries():
-    """The folder that holds the server's programs, or None."""
+    """Return the folder that holds the server's programs, or None."""
     folders = []
     if on_path := shutil.which("initdb"):
         folders.append(Path(on_path).resolve().parent)
@@ -46,7 +46,7 @@ def binaries():
 
 
 class Postgres:
-    """`durable` leaves PostgreSQL's own settings, fsync among them. `settings` override either.
+    """A server. `durable` keeps PostgreSQL's defaults, such as fsync. `settings` override any.
 
     `like` is a folder that `keep` made. The server starts on a copy of it.
     """
@@ -54,7 +54,7 @@ class Postgres:
     def __init__(self, durable=False, like=None, **settings):
         if not binaries():
             raise RuntimeError("PostgreSQL's initdb and postgres were not found.")
-        self.settings = {**({} if durable else _HURRIED), **settings}
+        self.settings = {**({} if durable else _FAST_SETTINGS), **settings}
         self.port, self.password = _free_port(), secrets.token_hex(12)
         self.folder = Path(tempfile.mkdtemp(prefix="counterfoil-postgres-"))
         self.process, self._numbers, self._account = None, itertools.count(1), {}
@@ -82,7 +82,7 @@ class Postgres:
         self.close()
 
     def database(self, like=None, options=""):
-        """The URL of a new database: empty, or a copy of the unused one at the URL `like`.
+        """Return the URL of a new database: empty, or a copy of the unused one at the URL `like`.
 
         Its owner is an ordinary role, as it would be at a hosted server.
         """
@@ -95,7 +95,7 @@ class Postgres:
         return self._url(_OWNER, name)
 
     def keep(self, folder):
-        """Stops the server, and moves its files there."""
+        """Stop the server, and move its files to `folder`."""
         self.stop()
         subprocess.run(["mv", self.folder, folder], check=True)
 
@@ -103,11 +103,11 @@ class Postgres:
         self._administer(f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
     def connect(self, url=None):
-        """As the superuser, who sees every session."""
+        """Connect as the superuser, who sees every session."""
         return psycopg.connect(self._url("postgres", _name(url or "postgres")), autocommit=True)
 
     def start(self):
-        """Returns once it takes connections. The port and the data stay the same."""
+        """Start the server on the same port and data, and wait until it accepts connections."""
         settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "", **self.settings}
         flags = [f"--{name}={value}" for name, value in settings.items()]
         self.process = self._spawn("postgres", "-D", "data", "-p", str(self.port), *flags)
@@ -119,7 +119,7 @@ class Postgres:
         raise RuntimeError(f"PostgreSQL did not start:\n{self.log()}")
 
     def stop(self, mode="fast"):
-        """`immediate` is a crash: the next start replays the log."""
+        """Stop the server. `immediate` acts as a crash: the next start replays the log."""
         self.process.send_signal(_STOP_SIGNALS[mode])
         self.process.wait(90)
 
@@ -128,7 +128,7 @@ class Postgres:
         self.start()
 
     def limit_files(self, size):
-        """Until the next start, nothing is written past this size. Its own user sets that."""
+        """Limit the size of the server's files until its next start, acting as its user."""
         server = psutil.Process(self.process.pid)
         for process in (server, *server.children()):
             limiting = ["prlimit", f"--pid={process.pid}", f"--fsize={size}"]
@@ -144,7 +144,7 @@ class Postgres:
 
     def _initialise(self):
         (self.folder / "password").write_text(self.password)
-        (self.folder / "password").chmod(0o644)  # The folder is what keeps others out.
+        (self.folder / "password").chmod(0o644)  # The folder's mode keeps other users out.
         flags = ["--auth=md5", "--pwfile=password", "--encoding=UTF8", "--locale=C", "--no-sync"]
         if self._spawn("initdb", "--username=postgres", *flags, "data").wait():
             raise RuntimeError(f"initdb failed:\n{self.log()}")
@@ -174,7 +174,7 @@ def _name(url):
 
 
 def _free_port():
-    """Below the ports that the system hands out, so that none takes it during a restart."""
+    """Find a port below the ephemeral range, so that no client takes it during a restart."""
     while True:
         port = random.SystemRandom().randrange(15_000, 30_000)
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):

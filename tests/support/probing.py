@@ -1,4 +1,4 @@
-"""`counterfoil probe` in the test's own process."""
+"""Runs `counterfoil probe` in the test's own process."""
 
 import json
 
@@ -22,7 +22,7 @@ def probe(folder, definitions, adapter, sample, *flags, typed=None, **environmen
 
 
 class Report:
-    """Of a probe with `--output json`."""
+    """The result of a probe with `--output json`."""
 
     def __init__(self, done):
         self.code, self.output, self.json = done.exit_code, done.output, json.loads(done.stdout)
@@ -39,7 +39,7 @@ def report_of(folder, definitions, adapter, sample, *flags, **environment):
 
 
 def without(definitions, *fields):
-    """The same YAML, less every field of these names and what is nested under it."""
+    """Return the YAML without the fields of these names and whatever is nested under them."""
     kept, depth = [], None
     for line in definitions.split("\n"):
         indent = len(line) - len(line.lstrip())

@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that loses replies and requests, in any protocol that takes turns."""
+"""A TCP proxy on loopback that loses replies and requests, in any request-reply protocol."""
 
 import contextlib
 import re
@@ -16,10 +16,10 @@ class _Rule:
 
 
 class Proxy:
-    """Stands before a port on loopback.
+    """Forwards connections to a port on loopback.
 
-    A *request* is what the client has sent since the server last spoke. A test of one is a regular
-    expression in bytes, or a function of the bytes. `times=math.inf` never wears out.
+    A *request* is what the client has sent since the server last did. A test of one is a regular
+    expression in bytes, or a function of the bytes. `times=math.inf` applies it every time.
     """
 
     def __init__(self, port):
@@ -34,11 +34,11 @@ class Proxy:
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def lose_reply(self, test=b"", times=1):
-        """The server gets the request and answers it. The client sees the connection close."""
+        """Let the server answer a matching request, but close the client's connection instead."""
         self._reply_rules.append(_Rule(test, times))
 
     def lose_request(self, test=b"", times=1):
-        """The client sees the same, but the bytes that matched never reach the server."""
+        """Close the client's connection before the matching bytes reach the server."""
         self._request_rules.append(_Rule(test, times))
 
     def close(self):

@@ -118,7 +118,7 @@ class Planted:
 
     @cached_property
     def traces(self):
-        """Every stretch of eight characters of each value, in each spelling that it is given."""
+        """Every eight-character substring of each value, in each encoding that the tests use."""
         plain = [self.number, str(self.pin), self.user, *self.names]
         spelled = [
             spelling

@@ -1,4 +1,4 @@
-"""A server that hands each connection to the test, for what `Destination` is too correct to do."""
+"""A server that gives each raw connection to the test, for faults beyond `Destination`."""
 
 import contextlib
 import socket

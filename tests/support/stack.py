@@ -1,4 +1,4 @@
-"""Counterfoil as its users run it: the installed command, in processes of its own."""
+"""Runs Counterfoil as its users do: the installed command, in processes of its own."""
 
 import contextlib
 import http.client
@@ -23,7 +23,7 @@ COMMAND = str(Path(sys.executable).with_name("counterfoil"))
 
 
 def until(holds, what="the condition", seconds=45):
-    """The limit only ends a test that has already failed."""
+    """Poll until `holds` returns a true value, and return it. Only a failure meets the limit."""
     give_up_at = time.monotonic() + seconds
     while time.monotonic() < give_up_at:
         with contextlib.suppress(OSError, http.client.HTTPException):
@@ -57,7 +57,7 @@ class Stack(Calls):
         return self
 
     def serve(self, *flags):
-        """On a free port the first time, and on the same one after that."""
+        """Start the server, on a free port the first time and on the same port after that."""
         if isinstance(self.database, Path) and "--database" not in flags:
             blank_file(self.database)
         logged = len(self.log())
@@ -102,13 +102,13 @@ class Stack(Calls):
         self._processes.remove(process)
 
     def freeze(self, process):
-        """Between two of its transactions: inside one, it would lock everyone else out."""
+        """Stop a process between transactions. Inside one, it would lock everyone else out."""
         with contextlib.closing(Store(self.database)) as store, store.write(LockScope.GLOBAL):
             process.send_signal(signal.SIGSTOP)
             until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
 
     def processes_of(self, process):
-        """The live members of its process group."""
+        """Return the live members of its process group."""
         found = []
         for other in psutil.process_iter():
             with contextlib.suppress(psutil.Error, OSError):
@@ -156,7 +156,7 @@ class Stack(Calls):
         return self.request(method, f"/api/v1{path}", body, headers)
 
     def wait_for(self, name, **fields):
-        """The step, once it has these values."""
+        """Wait until the step has these values, and return it."""
 
         def matching():
             answer = self.api("GET", "/runs/{}/steps/{}".format(*name.split("/")))
@@ -166,7 +166,7 @@ class Stack(Calls):
         return until(matching, f"{name} to have {fields}")
 
     def workers(self):
-        """The process id of each that has been seen."""
+        """Return the process id of each worker that the store has seen."""
         names = (worker["name"] for worker in self.get("/definitions")["workers"])
         return [int(name.rpartition(":")[2]) for name in names]
 

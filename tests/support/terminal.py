@@ -1,4 +1,4 @@
-"""The commands in the test's own process, talking to a bench over a loopback socket."""
+"""Runs the commands in the test's own process. They reach a bench over a loopback socket."""
 
 import json
 import threading
@@ -12,7 +12,7 @@ from app.cli.main import counterfoil
 class Terminal:
     def __init__(self, bench):
         self.bench = bench
-        # Each is given the method and the path, and may return a status to answer with instead.
+        # These hooks get the method and the path, and may return a status to answer with instead.
         self.before = self.after = lambda method, path: None
         self._server = make_server("127.0.0.1", 0, self._serve)
         self.url = f"http://127.0.0.1:{self._server.server_port}"

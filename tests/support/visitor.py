@@ -25,7 +25,7 @@ class Got:
 
 
 class Visitor:
-    """Of a Flask application, in this process."""
+    """Visits a Flask application in this process."""
 
     def __init__(self, app):
         self.client = app.test_client()
@@ -79,7 +79,7 @@ class Visitor:
 
 
 class RemoteVisitor(Visitor):
-    """Of a server in another process."""
+    """Visits a server in another process."""
 
     def __init__(self, url):
         self.url, self.csrf = url, ""

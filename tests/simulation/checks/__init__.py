@@ -1,1 +1,1 @@
-"""The rules of evidence, held against the ledger and against what people really did."""
+"""Checks of the rules of evidence against the ledger and against what people really did."""

@@ -1,4 +1,4 @@
-"""Rules 2, 3, 5, 6 and 12: no state or ending says what the ledger denies."""
+"""Checks rules 2, 3, 5, 6 and 12: no state or ending contradicts the ledger."""
 
 from app.policy.model.enums import Direction, Ending, RunState, State
 from tests.simulation.editions import SERVICES
@@ -30,7 +30,7 @@ def _family(story, run, step):
 
 
 def check_grounds(story, run, step):
-    """An ending that rests on a person has their act behind it, however briefly it lasts."""
+    """Check that an ending, however brief, is backed by the action or the sends that it implies."""
     name, family = f"{run.id}/{step.name}", _family(story, run, step)
     grounds = {
         Ending.WAIVED: any(truth.waived for truth in family),
@@ -44,7 +44,7 @@ def check_grounds(story, run, step):
 
 
 def _check_heeded(name, step, own):
-    """The destination's word stands, whatever a person has said."""
+    """Check that what the destination reported is kept, whatever a person has said."""
     evidence = step.evidence
     require(own.told <= {*evidence.references, *evidence.refused}, "no reference is dropped", name)
     done = {*evidence.references} - {*evidence.queued}

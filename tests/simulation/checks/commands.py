@@ -1,4 +1,4 @@
-"""Rule 13: who may command, on which revision, and what an accepted command has decided."""
+"""Checks rule 13: who may submit a command, on which revision, and what it then decides."""
 
 from app.policy.events import ActionTaken
 from app.policy.model.enums import ActionName, Role
@@ -33,7 +33,7 @@ def check_operation(story, choice, operation, news):
 
 
 def learn(story, command, is_false):
-    """Notes what a person decided, from the command and not from what the engine made of it."""
+    """Record what a person decided, from the command itself and not from the engine's events."""
     of_run, run = story.truth.runs[command.run], story.record.runs[command.run]
     name, fields = f"{command.run}/{command.step}", command.fields
     own, step = story.truth.steps[name], run.steps.get(command.step)
@@ -81,7 +81,7 @@ def _learn_approval(story, run, step, own):
 
 
 def _check_seen(choice, run):
-    """An admin approves the rules and the secret that their page showed, and no others."""
+    """Check that an admin approved only the rules and the secret that their page showed."""
     step, seen = run.steps[choice.command.step].approvals, choice.seen_step.approvals
     is_seen = {*step.matches} <= {*seen.matches} and step.other_account == seen.other_account
     require(is_seen, "nothing is approved unseen", choice.command)

@@ -1,4 +1,4 @@
-"""Rules 3 to 5 and 7: a doubt is cleared or repeated on good grounds, not just with good luck."""
+"""Checks rules 3 to 5 and 7: clearing a doubt or repeating a write was justified, not lucky."""
 
 from app.policy.model.enums import Outcome
 from tests.simulation.editions import KEY_LIFE, LAG, SERVICES, TIMEOUT
@@ -7,7 +7,7 @@ from tests.simulation.truth import require
 
 def check_cleared(story, run, step, cleared):
     own = story.truth.steps[f"{run.id}/{step.name}"]
-    # Only the worker that holds the lease can clear a doubt, and that is the latest.
+    # Only the worker that holds the lease can clear a doubt, and its lease is the latest.
     witness, doubted = own.flights[step.leases], _doubted(own, step)
     exchange = witness.exchanged
     if cleared.by_replay:
@@ -24,7 +24,7 @@ def check_cleared(story, run, step, cleared):
 
 
 def check_repeat(story, flight):
-    """At the send of a write that was begun in doubt, with no risk authorized."""
+    """Check the send of a write that began in doubt, with no duplicate risk authorized."""
     own, request = story.truth.steps[flight.step], flight.request
     first = own.flights[flight.attempt.repeats]
     is_keyed = SERVICES[flight.exchanged.place[2]].keyed

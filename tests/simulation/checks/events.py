@@ -1,4 +1,4 @@
-"""What must hold of each event as it is added."""
+"""Checks each event as it is added."""
 
 import dataclasses
 
@@ -48,7 +48,7 @@ def check_event(story, before, event, after):
     if step:
         now = after.steps[event.step]
         is_same = (step.state, step.ending, step.input) == (now.state, now.ending, now.input)
-        # What a command changes is covered by the command's own move of the revision.
+        # A command raises the revision itself, so the events that it causes need not.
         is_commanded = role_of(data) in ("manual", "receipt") and event.caused_by
         is_same &= step.evidence.references == now.evidence.references
         require(is_same or is_commanded or now.revision > step.revision, "revisions move", event)
@@ -69,7 +69,7 @@ def _check_link(run, event):
 
 
 def brief(value):
-    """For the trace: a fact without the fields that are at their default."""
+    """Describe an event for the trace, without the fields that are at their default."""
     if not dataclasses.is_dataclass(value):
         return f"{value % START:.1f}" if isinstance(value, float) else str(value)[:60]
     fields = (

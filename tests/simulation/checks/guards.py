@@ -1,4 +1,4 @@
-"""What a guard is told is true of the ledger, and what it reports is kept."""
+"""Checks that answers to guarded jobs agree with the ledger, and that their reports are kept."""
 
 from types import SimpleNamespace
 

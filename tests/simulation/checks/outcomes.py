@@ -1,4 +1,4 @@
-"""An action's declared outcomes hold what follows, as long as nothing else comes between."""
+"""Checks that an action leads to one of its declared outcomes, unless something else intervenes."""
 
 from app.policy.events import AttemptReported, DeadlinePassed, role_of
 from app.policy.model.enums import ActionName, Kind
@@ -6,7 +6,7 @@ from app.policy.rules.step_state import shown_state
 from tests.simulation.truth import require
 
 _BY_A_WORKER = (ActionName.CHECK, ActionName.RETRY, ActionName.RISK_DUPLICATE)
-# These only let a send go ahead, at some later time.
+# These actions only allow a send, which happens at some later time.
 _UNCHECKED = (ActionName.REVISE, ActionName.APPROVE)
 
 
@@ -36,7 +36,7 @@ def _check(story, choice):
     command = choice.command
     step = story.record.step(f"{command.run}/{command.step}")
     if step.in_flight and step.in_flight.kind is Kind.WRITE and command.action not in _BY_A_WORKER:
-        return  # What follows is for that write's report to say.
+        return  # That write's report decides what follows.
     declared = choice.offered.outcomes
     is_declared = shown_state(step) in declared or step.state in declared
     require(is_declared, "outcomes are declared", (command.action, shown_state(step), declared))

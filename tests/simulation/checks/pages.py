@@ -1,4 +1,4 @@
-"""Every state that is sampled can be put into words, for an admin and for its initiator."""
+"""Checks that every sampled state can be described, to an admin and to the run's initiator."""
 
 from app.api.projections import operations as operation_views
 from app.api.projections.runs import run_view

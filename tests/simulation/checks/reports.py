@@ -1,4 +1,4 @@
-"""Rule 6: whatever a worker saw is kept, however late it comes."""
+"""Checks rule 6: whatever a worker observed is kept, however late its report comes."""
 
 from app.policy.events import AttemptReported, AttemptStarted
 from app.policy.model.enums import ErrorCode, Kind, Outcome
@@ -7,7 +7,7 @@ from tests.simulation.truth import require
 
 
 def learn(story, flight):
-    """From the moment that a report is stored, what it says binds the engine."""
+    """Record the waits and references in a stored report, which the engine must respect."""
     own, seen = story.truth.steps[flight.step], flight.report.attempt_result.observation
     flight.is_recorded = True
     adapter = flight.claim.call.adapter.contract.adapter

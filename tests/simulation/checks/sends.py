@@ -1,4 +1,4 @@
-"""Rules 1, 4 and 7 to 11: whether a write may begin, and whether it may leave."""
+"""Checks rules 1, 4 and 7 to 11: whether a write may begin, and whether it may be sent."""
 
 import json
 
@@ -96,7 +96,7 @@ def _is_allowed(edition, amount, own):
 
 
 def _stands(story, run, name):
-    """An effect that nobody has asked to undo, or a person's word that later steps go on."""
+    """Tell whether its effect is not being undone, or a person let later steps go on."""
     step, links = run.steps[name], run.compensations(run.steps[name])
     truths = [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *links)]
     if any(truth.proceed or truth.mistakes for truth in truths):

@@ -1,4 +1,4 @@
-"""The stored rows say what policy derives, and no open step is left without a way forward."""
+"""Checks that stored rows match what policy derives, and that no open step is stuck unnoticed."""
 
 from app.engine.core.journal import columns_of
 from app.policy.actions.availability import step_actions
@@ -16,7 +16,7 @@ def check_offer(story, name, actions):
 
 
 def check_rows(story):
-    """Only once the scheduler has caught up."""
+    """Compare the stored rows with policy. Call it only once the scheduler has caught up."""
     with story.engine.read_only() as uow:
         for run_id, number in story.record.numbers.items():
             journal = uow.journal(number)
@@ -38,13 +38,13 @@ def check_rows(story):
 
 def _check_row(story, ctx, row, derived):
     step = ctx.step
-    # An adapter's window is not copied into rows, though it can outlast a doubt's key.
+    # An adapter's rate window is not copied into rows, though it can outlast the step's key.
     window = ctx.global_state.windows.get(step.adapter, 0.0)
     if step.evidence.in_doubt and story.now < window:
         return
     if row.reason == "no_job" and story.now < window + JOB_WITHIN:
-        return  # It stays listed, though its job now has a reason to stay away.
-    # A review that finds nothing to do is harmless, and one that is missed is not.
+        return  # It stays on the worklist, although the rate window now explains the missing job.
+    # A timer that fires early is harmless, but one that fires late is a fault.
     is_in_time = derived.review_at is None or (row.review_at or 1e99) <= derived.review_at
     is_same = row._replace(review_at=None) == derived._replace(review_at=None)
     require(is_same and is_in_time, "rows say what policy derives", (step.name, row, derived))
