@@ -6,7 +6,7 @@ from app import values
 from app.definitions.expressions.templates import Expression, RenderError, as_text, render
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal, columns_of
-from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.core.transaction import Transaction
 from app.engine.masking.mask import marks_for
 from app.policy.model.context import bound_to
 from app.policy.model.contract import Contract
@@ -24,7 +24,7 @@ _OUTCOME_LENGTH = 200
 _LATEST_CORRECTIONS = 10
 
 
-def summary(uow: UnitOfWork, listed: ListedStep) -> Json:
+def summary(uow: Transaction, listed: ListedStep) -> Json:
     run, step, columns = listed.run, listed.step, listed.columns
     binding = bound_to(step)
     contract = (
@@ -96,7 +96,7 @@ def text_of_payload(value: Any, run: Run) -> str:
     return REMOVED if value is None and run.purged else values.pretty(value)
 
 
-def outcome_of(uow: UnitOfWork, number: int, run: Run) -> str:
+def outcome_of(uow: Transaction, number: int, run: Run) -> str:
     """Render the workflow's `outcome` sentence, or name the run if its input does not fit it."""
     if run.purged:
         return unnamed(run)

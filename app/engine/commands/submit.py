@@ -194,7 +194,7 @@ def _other_holder(journal: Journal, ctx: StepContext, reference: str | None) -> 
         return None
     uow = journal.uow
     for number, name in runs.holders(uow.conn, ctx.step.adapter, reference):
-        run = uow.journal(number).run
+        run = uow.run(number)
         is_own = (number, name) == (journal.number, ctx.step.name)
         if not is_own and reference in run.steps[name].evidence.references:
             return f"{run.id}/{name}"

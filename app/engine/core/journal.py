@@ -2,11 +2,12 @@
 
 import math
 import weakref
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from app import step_stats, values
 from app.definitions.model import Workflow
 from app.engine.alerts import outbox
+from app.engine.core.transaction import Transaction
 from app.policy import worklist
 from app.policy.events import Event, EventData, RunReopened, RunStarted
 from app.policy.model.context import StepContext, context_of
@@ -21,9 +22,6 @@ from app.step_stats import StepStats
 from app.storage.runtime import queue
 from app.storage.runtime.batch import Batch, StepColumns
 from app.storage.runtime.runs import StoredRun
-
-if TYPE_CHECKING:
-    from app.engine.core.unit_of_work import UnitOfWork
 
 SYSTEM = step_stats.SYSTEM
 _URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
@@ -42,10 +40,10 @@ class Snapshot(NamedTuple):
 
 
 class Journal:
-    def __init__(self, uow: "UnitOfWork", number: int, run: Run, last_event: int) -> None:
+    def __init__(self, uow: Transaction, number: int, run: Run, last_event: int) -> None:
         # The unit of work holds its journals. A reference cycle would leave every batch to the
         # garbage collector.
-        self.uow: UnitOfWork = weakref.proxy(uow)
+        self.uow: Transaction = weakref.proxy(uow)
         self.number, self.run, self.last_event = number, run, last_event
         self.saved: dict[str, tuple[Step, StepColumns, float]] = {}
         self._stats_by_step: dict[str, StepStats] = {}
@@ -56,7 +54,7 @@ class Journal:
         self._new_payloads: dict[str, Any] = {}
 
     @classmethod
-    def of(cls, uow: "UnitOfWork", stored: StoredRun) -> "Journal":
+    def of(cls, uow: Transaction, stored: StoredRun) -> "Journal":
         journal = cls(uow, stored.number, stored.run(), stored.last_event)
         for step, row in zip(journal.run.steps.values(), stored.steps, strict=True):
             _, columns, at, journal._stats_by_step[step.name] = row
@@ -65,7 +63,7 @@ class Journal:
         return journal
 
     @classmethod
-    def resumed(cls, uow: "UnitOfWork", number: int, snapshot: Snapshot) -> "Journal":
+    def resumed(cls, uow: Transaction, number: int, snapshot: Snapshot) -> "Journal":
         journal = cls(uow, number, snapshot.run, snapshot.last_event)
         journal.saved, journal._stats_by_step = snapshot.saved.copy(), snapshot.stats_by_step.copy()
         return journal
@@ -90,7 +88,7 @@ class Journal:
 
     @classmethod
     def begun(
-        cls, uow: "UnitOfWork", number: int, run_id: str, data: RunStarted, by: str
+        cls, uow: Transaction, number: int, run_id: str, data: RunStarted, by: str
     ) -> "Journal":
         event = Event(1, None, data, by, None, uow.now, uow.now)
         journal = cls(
