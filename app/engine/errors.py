@@ -5,7 +5,7 @@ from typing import Any
 
 from app import values
 from app.errors import CounterfoilError
-from app.policy.actions.receipts import Flaw
+from app.policy.actions.spec import Flaw
 from app.policy.model.context import StepContext
 from app.policy.privacy import sensitive_paths
 from app.wording.placeholders import say

@@ -1,28 +1,16 @@
-"""Who may see and do what."""
+"""What each role may see and do. The role that an action needs is in its `ActionSpec`."""
 
 from dataclasses import dataclass
 
-from app.policy.model.enums import ActionName, Role
+from app.policy.model.enums import Role
 from app.policy.model.run import Run
 
-# Whoever is on call can stop writes. Letting them go on is an admin's decision.
+# Whoever is on call can pause writes. Resuming them is an admin's decision.
 PAUSES, RESUMES = Role.OPERATOR, Role.ADMIN
-# The audit list tells who signs in from where, which an operator has no need of.
+# The audit log shows who signs in from where, which an operator does not need to know.
 AUDITS = Role.ADMIN
 REVEALS = Role.ADMIN
 ROLE_RANK = {role: rank for rank, role in enumerate(Role)}
-_NEEDS = {
-    **dict.fromkeys((ActionName.CONFIRM, ActionName.REVISE, ActionName.STOP), Role.INITIATOR),
-    **dict.fromkeys(
-        (
-            ActionName.APPROVE,
-            ActionName.RISK_DUPLICATE,
-            ActionName.ACCEPT_UNCERTAINTY,
-            ActionName.WAIVE,
-        ),
-        Role.ADMIN,
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -39,7 +27,7 @@ class Actor:
 
     @property
     def may_change(self) -> bool:
-        """Whether they may ask for any change at all. Each change has its own test besides."""
+        """Whether they may change anything at all. Each change also has its own check."""
         return self.role is not Role.VIEWER
 
     @property
@@ -51,20 +39,8 @@ class Actor:
         return self.is_at_least(REVEALS)
 
 
-def role_for(action: ActionName) -> Role:
-    return _NEEDS.get(action, Role.OPERATOR)
-
-
 def may_see(actor: Actor, run: Run) -> bool:
     return actor.sees_evidence or run.initiator == actor.name
-
-
-def may_take(actor: Actor, run: Run, action: ActionName) -> bool:
-    if not actor.may_change:
-        return False
-    if action is ActionName.CONFIRM:
-        return run.initiator == actor.name  # Nobody can mean it on the initiator's behalf.
-    return may_see(actor, run) and actor.is_at_least(role_for(action))
 
 
 def may_see_operation(actor: Actor, author: str) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from typing import NamedTuple, assert_never
 
-from app.policy.actions.availability import asks_for_a_correction
+from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.events import EventData, ProposalExpired, RunClosed, RunReopened, RunStarted
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Category, RunState, State

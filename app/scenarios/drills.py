@@ -11,14 +11,13 @@ from typing import Any
 from app.engine.commands import controls
 from app.engine.commands.submit import Command, submit, visible_run
 from app.engine.errors import Invalid
-from app.policy import access
 from app.policy.access import Actor
-from app.policy.actions.availability import run_actions, step_actions
+from app.policy.actions.availability import may_take, run_actions, step_actions
 from app.policy.model.enums import ActionName
 from app.scenarios.stage import COLLEAGUE, RUN, Stage
 from app.storage.runtime import operations
 from app.storage.runtime.operations import Operation
-from app.wording.timeline import COMMANDS
+from app.wording.actions import WORDING
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
     except Invalid:
         return None  # The visitor has left the drill's path, and its fields no longer fit.
     where = f"step {cue.step} of run {cue.run}" if cue.step else f"run {cue.run}"
-    return f"{COMMANDS[cue.action]}, on {where}"
+    return f"{WORDING[cue.action].past}, on {where}"
 
 
 def _is_available(stage: Stage, act: Act) -> bool:
@@ -109,4 +108,4 @@ def _is_available(stage: Stage, act: Act) -> bool:
             if act.step
             else run_actions(run, uow.global_state)
         )
-    return offered[act.action].available and access.may_take(COLLEAGUE, run, act.action)
+    return offered[act.action].available and may_take(COLLEAGUE, run, act.action)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from app.engine.commands.submit import visible_run
-from app.policy.actions.availability import step_actions, withdrawable
+from app.policy.actions.availability import step_actions
+from app.policy.actions.compensation import withdrawable
 from app.policy.events import AttemptStarted
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext

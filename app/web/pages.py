@@ -1,6 +1,6 @@
-"""The shell of each page. Its script reads the same JSON that any other client does.
+"""Serves the HTML shell of each console page. Its script gets the data from the public API.
 
-Nothing here knows about sign-in: whoever builds the application sets `g.actor`.
+This module does not handle sign-in: the code that builds the application sets `g.actor`.
 """
 
 from contextlib import suppress
@@ -18,13 +18,14 @@ from app.engine.commands.submit import visible_run
 from app.engine.errors import NotFound
 from app.policy import access
 from app.policy.actions import bulk
-from app.policy.model.enums import ActionName, Role, RunState
+from app.policy.actions.table import SPECS
+from app.policy.model.enums import ActionName, Friction, Role, RunState
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets
 from app.web.filter_fields import further_filters
 from app.wording import refusals
-from app.wording.actions import LABELS
+from app.wording.actions import WORDING
 from app.wording.audit import KINDS
 from app.wording.states import CATEGORIES, STATES
 from app.wording.store import KINDS_OF_COPY
@@ -32,11 +33,15 @@ from app.wording.store import KINDS_OF_COPY
 blueprint = Blueprint("pages", __name__)
 _FOR_MONITORS = ("/healthz", "/readyz", "/metrics")
 _STEP = "/runs/<id:run>/steps/<id:step>"
+_REVIEWED = ", ".join(name for name, spec in SPECS.items() if spec.friction is Friction.REVIEW)
 _BULK = f"/bulk/<any({', '.join(bulk.ACTIONS)}):action>"
 
 
 def register(app: Flask) -> None:
-    """CONSOLE_LABEL leads every title, and CONSOLE_TOOLBAR names a template for every page."""
+    """Add the console's pages to the application.
+
+    The setting CONSOLE_LABEL starts every title. CONSOLE_TOOLBAR names a template for every page.
+    """
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.register_blueprint(blueprint)
     app.register_blueprint(assets.blueprint)
@@ -60,7 +65,7 @@ def worklist() -> str:
         "worklist.html",
         categories=CATEGORIES,
         states=STATES,
-        workflows=_workflows(with_ours=True),
+        workflows=_workflows(with_built_in=True),
         further=further,
         bulk_actions=bulk.ACTIONS,
     )
@@ -82,7 +87,7 @@ def bulk_action(action: str, bulk_id: str | None = None) -> str:
 def activity() -> str:
     actor(Role.VIEWER)
     states = {state: state.capitalize() for state in RunState}
-    return render_template("activity.html", states=states, workflows=_workflows(with_ours=True))
+    return render_template("activity.html", states=states, workflows=_workflows(with_built_in=True))
 
 
 @blueprint.get("/runs/<id:run>")
@@ -105,10 +110,10 @@ def step(run: str, step: str) -> str:
     return render_template("step.html", **_about(run, step))
 
 
-@blueprint.get(f"{_STEP}/review/<any(risk_duplicate, accept_uncertainty, waive):action>")
+@blueprint.get(f"{_STEP}/review/<any({_REVIEWED}):action>")
 def review(run: str, step: str, action: str) -> str:
     actor(Role.VIEWER)
-    label = LABELS[ActionName(action)][0]
+    label = WORDING[ActionName(action)].label
     return render_template("review.html", action=action, label=label, **_about(run, step))
 
 
@@ -147,7 +152,7 @@ def start(workflow: str) -> str:
 
 
 def _for_banners() -> dict[str, Any]:
-    """Give every page what is wrong with the store as a whole, once someone is signed in."""
+    """Give every page the store's status for its warning banners, once someone is signed in."""
     if g.get("actor"):
         # The page that reports an unavailable store must itself work without one.
         with suppress(StoreUnavailable), engine().read_only() as uow:
@@ -156,16 +161,16 @@ def _for_banners() -> dict[str, Any]:
 
 
 def _about(run: str, step: str | None = None) -> dict[str, Any]:
-    """The heading, which stays as it is whatever happens to the run."""
+    """Return the values for the page's heading, which do not change as the run progresses."""
     with engine().read_only() as uow:
         journal = visible_run(uow, actor(), run, step)
         return {"run": run, "step": step, "outcome": outcome_of(uow, journal.number, journal.run)}
 
 
-def _workflows(with_ours: bool = False) -> dict[str, str]:
+def _workflows(with_built_in: bool = False) -> dict[str, str]:
     with engine().read_only() as uow:
-        ours = uow.definitions.own_workflows if with_ours else ()
-        return {name: name for name in (*uow.definitions.workflows, *ours)}
+        built_in = uow.definitions.own_workflows if with_built_in else ()
+        return {name: name for name in (*uow.definitions.workflows, *built_in)}
 
 
 def _refusal(error: Exception) -> ResponseReturnValue:

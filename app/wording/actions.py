@@ -1,109 +1,91 @@
-"""Labels, and what each action will do: the sentences that a person confirms."""
+"""The sentences of each action: its labels, what it will do, and the text of its fields.
 
-from app.policy.actions.availability import approvals_wanted, undo_direction
+Importing this module fails if an action has no wording, or if its wording does not fit its spec.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from app.policy.actions.availability import Action
+from app.policy.actions.compensation import undo_direction
+from app.policy.actions.recovery import approvals_wanted
+from app.policy.actions.spec import ActionSpec, BulkScope, FieldKind
+from app.policy.actions.table import SPECS
+from app.policy.events import ReceiptKind
 from app.policy.model.context import GlobalState, StepContext, context_of
-from app.policy.model.enums import ActionName, Direction, Mode
+from app.policy.model.enums import ActionName, Direction, Friction, Mode
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
 from app.policy.rules import dependencies
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.step_state import is_writing, undecided_duplicates
 from app.wording.corrections import consequences
-from app.wording.guards import by_the_job
-from app.wording.phrases import sentence, series
+from app.wording.phrases import sentence, series, span
 from app.wording.placeholders import fill
 
-# The label, and the words on the button that submits it.
-LABELS = {
-    ActionName.CHECK: ("Check destination", "Check destination"),
-    ActionName.RETRY: ("Retry with the same key", "Retry this step"),
-    ActionName.WAIT: ("Wait until {wait_until}", ""),
-    ActionName.REVISE: ("Review input", "Send with this input"),
-    ActionName.APPROVE: ("Approve under current policy", "Approve"),
-    ActionName.ATTACH_RECEIPT: ("Attach verified receipt", "Attach receipt"),
-    ActionName.WITHDRAW: ("Request withdrawal", "Request withdrawal"),
-    ActionName.RISK_DUPLICATE: ("Authorize duplicate-risk attempt", "Authorize one more send"),
-    ActionName.ACCEPT_UNCERTAINTY: ("Close with accepted uncertainty", "Close without knowing"),
-    ActionName.WAIVE: ("Waive this requirement", "Waive it"),
-    ActionName.STOP: ("Stop remaining work", "Stop remaining work"),
-    ActionName.CONFIRM: ("Confirm this request", "Confirm and start"),
-    ActionName.MARK_HANDLED: ("Mark as handled", "Mark as handled"),
-}
-NO_WAIT = "Wait"  # With no time to name.
 RECOVERY_PLAN = "Review recovery plan"
-
-_WILL = {
-    ActionName.CHECK: "Asks the destination about key {key}. Nothing is written there.",
-    ActionName.WAIT: "Nothing needs doing. The step is not sent before {wait_until}.",
-    ActionName.REVISE: (
-        "Sends {the_effect} with the changed input, under a new key. "
-        "The earlier attempts stay in the history."
-    ),
-    ActionName.ATTACH_RECEIPT: (
-        "Records, under your name, what you found at the destination. "
-        "Nothing is sent again for this step."
-    ),
-    ActionName.RISK_DUPLICATE: (
-        "Sends {the_effect} exactly once more under key {key}. If an earlier attempt "
-        "took effect, this makes a second one."
-    ),
-    ActionName.ACCEPT_UNCERTAINTY: (
-        "Ends the step without knowing whether {the_effect} exists. Your name and reason "
-        "stay on the record, and later evidence can still be attached."
-    ),
-}
-_APPROVALS = {
-    Reason.SECRET_CHANGED: (
-        "States that the new secret belongs to the same account at the destination. "
-        "If it does not, a repeat could duplicate {the_effect}."
-    ),
-    Reason.LONG_WAIT: "Lifts the wait until {wait_until}, for every step that uses {adapter}.",
-}
+Labels = tuple[str, str]  # An action's label, and the text of the button that submits it.
 
 
-def labels(ctx: StepContext, name: ActionName) -> tuple[str, str]:
-    if name is ActionName.RETRY and ctx.contract.mode is Mode.COMPUTE:
-        return "Recompute", "Recompute this step"
-    if name is ActionName.WITHDRAW and undo_direction(ctx) is Direction.RELEASE:
-        return "Request release now", "Request release"
-    return fill(LABELS[name][0], ctx), LABELS[name][1]
+class Topic(Enum):
+    """A section of a review page. reviews.py writes the sentences of each."""
+
+    KNOWN = auto()
+    EXISTING_DUPLICATE = auto()
+    MAY_EXIST = auto()
+    UNVERIFIABLE = auto()
+    CHECKED = auto()
+    POSSIBLE_DUPLICATE = auto()
+    WITHDRAWAL = auto()
+    LATER_STEPS_IF_SENT = auto()
+    LATER_STEPS_TO_DECIDE = auto()
+
+
+@dataclass(frozen=True)
+class FieldWording:
+    label: str | None  # None if the console does not ask for the field.
+    help: str  # For the CLI's flag. It follows the words "For ACTION:".
+    hint: str = ""
+    options: Mapping[str, str] = field(default_factory=dict)  # The labels of a choice or a flag.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionWording:
+    label: str
+    button: str
+    # Returns other labels for some steps, and None for the rest.
+    other_labels: Callable[[StepContext, Action], Labels | None] | None
+    past: str  # It follows a person's name, as in the timeline.
+    # What the action will do. A person confirms these sentences.
+    will_on_step: Callable[[StepContext], list[str]] | None
+    will_on_run: Callable[[Run, GlobalState], list[str]] | None
+    fields: Mapping[str, FieldWording]
+    review: tuple[Topic, ...]
+    bulk_headline: str | None
+
+
+def labels(ctx: StepContext, action: Action) -> Labels:
+    wording = WORDING[action.name]
+    other = wording.other_labels(ctx, action) if wording.other_labels else None
+    return other or (fill(wording.label, ctx), wording.button)
 
 
 def will(ctx: StepContext, name: ActionName) -> list[str]:
-    if name is ActionName.STOP:
-        return stopping(ctx.run, ctx.global_state)
-    if name is ActionName.WITHDRAW:
-        return _withdrawing(ctx)
-    if name is ActionName.APPROVE:
-        by_rule = "Allows {the_effect} with this input ({rules}). A change to either ends that."
-        return [fill(_APPROVALS.get(why, by_rule), ctx) for why in approvals_wanted(ctx)]
-    special = {ActionName.RETRY: _retrying, ActionName.WAIVE: _waiving}.get(name)
-    said = [fill(special(ctx) if special else _WILL[name], ctx)]
-    said += consequences(ctx) if name is ActionName.REVISE else []
-    return [*said, *by_the_job(ctx, name)]
+    describe = WORDING[name].will_on_step
+    assert describe is not None
+    return describe(ctx)
 
 
 def run_will(run: Run, global_state: GlobalState, name: ActionName) -> list[str]:
-    if name is ActionName.STOP:
-        return stopping(run, global_state)
-    if name is ActionName.CONFIRM:
-        effects = (context_of(run, step.name, global_state).contract.effect for step in run.forward)
-        return [f"Starts the work: {series(effects)}."]
-    return ["Says that the team has dealt with this run. It changes no step and proves no effect."]
+    describe = WORDING[name].will_on_run
+    assert describe is not None
+    return describe(run, global_state)
 
 
-def stopping(run: Run, global_state: GlobalState) -> list[str]:
-    said, unsent = [], []
-    for step in run.forward:
-        ctx = context_of(run, step.name, global_state)
-        if step.evidence.references:
-            said.append(fill("{The_effect} has already been made, and is not undone.", ctx))
-        elif step.evidence.in_doubt or is_writing(step):
-            said.append(fill("{The_effect} may already exist. That question stays open.", ctx))
-        elif step.ending is None:
-            unsent.append(ctx.contract.effect)
-    lead = f"Will not be sent: {series(unsent)}." if unsent else "No step is sent again."
-    return [lead, *(said or ["Nothing has taken effect so far."]), "A stop cannot be reversed."]
+def who_may_take(name: ActionName, role: str) -> str:
+    who = "the run's initiator" if SPECS[name].initiator_only else f"the role {role}"
+    return f"It is for {who}."
 
 
 def withdrawal_limits(ctx: StepContext) -> str:
@@ -114,6 +96,48 @@ def withdrawal_limits(ctx: StepContext) -> str:
     return (
         f"{'A withdrawal' if ctx.planned.withdraw else 'A release'} calls {undo.adapter}. {limits}"
     )
+
+
+def _says(template: str) -> Callable[[StepContext], list[str]]:
+    return lambda ctx: [fill(template, ctx)]
+
+
+def _if_external(ctx: StepContext) -> list[str]:
+    """Return what an action that sends must add when the user's own job makes the call."""
+    within = ctx.contract.job_within
+    if within is None:
+        return []
+    said = ["Counterfoil does not make this call. Deliver your own job again to make it."]
+    expiry = f"If no job comes within {span(within)}, this permission expires."
+    return [*said, expiry] if ctx.step.evidence.in_doubt else said
+
+
+_REASON_HELP = "why you take the action. It is required when you accept a risk"
+_OPTIONAL_REASON = {"reason": FieldWording(None, _REASON_HELP)}
+_REFERENCE_HELP = "the destination's name for the effect"
+_PROCEED = FieldWording(
+    "What happens to later steps?",
+    "whether later steps proceed",
+    options={"false": "They are stopped for good", "true": "They proceed"},
+)
+_ABOUT_THE_DOUBT = (Topic.MAY_EXIST, Topic.UNVERIFIABLE, Topic.CHECKED)
+
+
+def _reason(label: str) -> FieldWording:
+    return FieldWording(label, _REASON_HELP, "It stays on the record, with your name.")
+
+
+_CHECK = ActionWording(
+    label="Check destination",
+    button="Check destination",
+    other_labels=None,
+    past="asked for a check of the destination",
+    will_on_step=_says("Asks the destination about key {key}. Nothing is written there."),
+    will_on_run=None,
+    fields=_OPTIONAL_REASON,
+    review=(),
+    bulk_headline="{included:,} of {steps} can be checked.",
+)
 
 
 def _retrying(ctx: StepContext) -> str:
@@ -131,11 +155,212 @@ def _retrying(ctx: StepContext) -> str:
     )
 
 
+_RETRY = ActionWording(
+    label="Retry with the same key",
+    button="Retry this step",
+    other_labels=lambda ctx, _: (
+        ("Recompute", "Recompute this step") if ctx.contract.mode is Mode.COMPUTE else None
+    ),
+    past="asked for a retry",
+    will_on_step=lambda ctx: [fill(_retrying(ctx), ctx), *_if_external(ctx)],
+    will_on_run=None,
+    fields=_OPTIONAL_REASON,
+    review=(),
+    bulk_headline="{included:,} of {steps} can be retried safely.",
+)
+
+_WAIT = ActionWording(
+    label="Wait until {wait_until}",
+    button="",
+    other_labels=lambda _, action: None if action.available else ("Wait", ""),
+    past="waited",
+    will_on_step=_says("Nothing needs doing. The step is not sent before {wait_until}."),
+    will_on_run=None,
+    fields={},
+    review=(),
+    bulk_headline=None,
+)
+
+_REVISING = (
+    "Sends {the_effect} with the changed input, under a new key. "
+    "The earlier attempts stay in the history."
+)
+_REVISE = ActionWording(
+    label="Review input",
+    button="Send with this input",
+    other_labels=None,
+    past="revised the input",
+    will_on_step=lambda ctx: [fill(_REVISING, ctx), *consequences(ctx), *_if_external(ctx)],
+    will_on_run=None,
+    # The console shows one field for each revisable value, in place of `input`.
+    fields={**_OPTIONAL_REASON, "input": FieldWording(None, "the changed fields")},
+    review=(),
+    bulk_headline=None,
+)
+
+_APPROVING_A_RULE = (
+    "Allows {the_effect} with this input ({rules}). "
+    "The approval ends if the input or the rule changes."
+)
+_APPROVALS = {
+    Reason.SECRET_CHANGED: (
+        "States that the new secret belongs to the same account at the destination. "
+        "If it does not, a repeat could duplicate {the_effect}."
+    ),
+    Reason.LONG_WAIT: "Lifts the wait until {wait_until}, for every step that uses {adapter}.",
+}
+_APPROVE = ActionWording(
+    label="Approve under current policy",
+    button="Approve",
+    other_labels=None,
+    past="gave an approval",
+    will_on_step=lambda ctx: [
+        fill(_APPROVALS.get(why, _APPROVING_A_RULE), ctx) for why in approvals_wanted(ctx)
+    ],
+    will_on_run=None,
+    fields={"reason": _reason("Reason")},
+    review=(),
+    bulk_headline=None,
+)
+
+_ATTACH_RECEIPT = ActionWording(
+    label="Attach verified receipt",
+    button="Attach receipt",
+    other_labels=None,
+    past="attached a receipt",
+    will_on_step=_says(
+        "Records, under your name, what you found at the destination. "
+        "Nothing is sent again for this step."
+    ),
+    will_on_run=None,
+    fields={
+        "finding": FieldWording(
+            "What did you find at the destination?",
+            "exists or absent",
+            options={
+                ReceiptKind.EFFECT: "It exists",
+                ReceiptKind.ARTIFACT: "The output exists",
+                ReceiptKind.WITHDRAWAL: "It was carried out",
+                ReceiptKind.BUSINESS_RESULT: "The destination has decided",
+                ReceiptKind.ABSENCE: "It is not there",
+            },
+        ),
+        "reference": FieldWording(
+            "Reference", _REFERENCE_HELP, "The destination\u2019s own name for it."
+        ),
+        "content_digest": FieldWording(
+            "Content digest", "the digest of a computation's output", "The output\u2019s SHA-256."
+        ),
+        "target": FieldWording("Target", "what a withdrawal targeted", "What it undid."),
+        "resulting_state": FieldWording(
+            "Resulting state",
+            "the state of a withdrawal's target",
+            "Such as refunded or cancelled.",
+        ),
+        "business_result": FieldWording(
+            "Business result",
+            "done or rejected, for queued work",
+            options={"done": "Done", "rejected": "Rejected"},
+        ),
+        "source": FieldWording(
+            "Source of the evidence", "where you saw it", "Such as a dashboard, or a support case."
+        ),
+        "observed_at": FieldWording(
+            "When you saw it",
+            "when you saw it, with the time zone",
+            "With its zone, like 2030-01-31 14:05 UTC.",
+        ),
+        "reason": _reason("Why this settles it"),
+        "limitation": FieldWording("Any doubt that remains", "any doubt that remains"),
+        "input_digest": FieldWording(
+            "Digest of the input that you compared",
+            "the digest that you compared, as `step` shows it",
+            "Filled in from this step. Change it if you compared another input.",
+        ),
+        "result": FieldWording(
+            "Result for later steps",
+            "the step's result",
+            "As JSON, if a later step reads this one\u2019s result.",
+        ),
+    },
+    review=(),
+    bulk_headline=None,
+)
+
+
+def _withdrawing(ctx: StepContext) -> list[str]:
+    starts = (
+        "Starts a step of its own to undo {the_effect} ({withdrawable}). That is a new call, "
+        "which can itself be refused or end in doubt."
+    )
+    said = [fill(starts, ctx), withdrawal_limits(ctx)]
+    is_last_effect = len(dependencies.kept_references(ctx.run, ctx.step)) == 1
+    if is_last_effect and not dependencies.forward_work_ended(ctx.run):
+        said.append("Later steps that need it and have not been sent are then held back.")
+    return said
+
+
+_WITHDRAW = ActionWording(
+    label="Request withdrawal",
+    button="Request withdrawal",
+    other_labels=lambda ctx, _: (
+        ("Request release now", "Request release")
+        if undo_direction(ctx) is Direction.RELEASE
+        else None
+    ),
+    past="requested a withdrawal or a release",
+    will_on_step=_withdrawing,
+    will_on_run=None,
+    fields={
+        "reference": FieldWording("Reference to undo", _REFERENCE_HELP),
+        "reason": _reason("Reason"),
+    },
+    review=(),
+    bulk_headline=None,
+)
+
+_RISKING = (
+    "Sends {the_effect} exactly once more under key {key}. If an earlier attempt "
+    "took effect, this makes a second one."
+)
+_RISK_DUPLICATE = ActionWording(
+    label="Authorize duplicate-risk attempt",
+    button="Authorize one more send",
+    other_labels=None,
+    past="authorized a duplicate-risk attempt",
+    will_on_step=lambda ctx: [fill(_RISKING, ctx), *_if_external(ctx)],
+    will_on_run=None,
+    fields={"reason": _reason("Why is a duplicate worth risking?")},
+    review=(
+        *_ABOUT_THE_DOUBT,
+        Topic.POSSIBLE_DUPLICATE,
+        Topic.WITHDRAWAL,
+        Topic.LATER_STEPS_IF_SENT,
+    ),
+    bulk_headline=None,
+)
+
+_ACCEPT_UNCERTAINTY = ActionWording(
+    label="Close with accepted uncertainty",
+    button="Close without knowing",
+    other_labels=None,
+    past="closed it with accepted uncertainty",
+    will_on_step=_says(
+        "Ends the step without knowing whether {the_effect} exists. Your name and reason "
+        "stay on the record, and later evidence can still be attached."
+    ),
+    will_on_run=None,
+    fields={"proceed": _PROCEED, "reason": _reason("Why close it without knowing?")},
+    review=(*_ABOUT_THE_DOUBT, Topic.LATER_STEPS_TO_DECIDE),
+    bulk_headline=None,
+)
+
+
 def _waiving(ctx: StepContext) -> str:
     if undecided_duplicates(ctx):
         return "Lets all of {references} stay. The duplicate remains at the destination."
     if owed_decisions(ctx):
-        return "Lets {the_effect} stay although the run stopped short. It is not withdrawn."
+        return "Lets {the_effect} stay although the run did not complete. It is not withdrawn."
     if ctx.step.evidence.references:
         return (
             "Stops waiting for the result of {references}. The destination may still complete it."
@@ -147,17 +372,110 @@ def _waiving(ctx: StepContext) -> str:
     )
 
 
-def _withdrawing(ctx: StepContext) -> list[str]:
-    said = [
-        fill(
-            "Starts a step of its own to undo {the_effect} ({withdrawable}). That is a new call, "
-            "which can itself be refused or end in doubt.",
-            ctx,
-        ),
-        withdrawal_limits(ctx),
-    ]
-    if len(
-        dependencies.kept_references(ctx.run, ctx.step)
-    ) == 1 and not dependencies.forward_work_ended(ctx.run):
-        said.append("Later steps that need it and have not been sent are then held back.")
-    return said
+_WAIVE = ActionWording(
+    label="Waive this requirement",
+    button="Waive it",
+    other_labels=None,
+    past="waived a requirement",
+    will_on_step=lambda ctx: [fill(_waiving(ctx), ctx)],
+    will_on_run=None,
+    fields={"proceed": _PROCEED, "reason": _reason("Why waive it?")},
+    review=(Topic.KNOWN, Topic.EXISTING_DUPLICATE, Topic.LATER_STEPS_TO_DECIDE),
+    bulk_headline=None,
+)
+
+
+def _confirming(run: Run, global_state: GlobalState) -> list[str]:
+    effects = (context_of(run, step.name, global_state).contract.effect for step in run.forward)
+    return [f"Starts the work: {series(effects)}."]
+
+
+_CONFIRM = ActionWording(
+    label="Confirm this request",
+    button="Confirm and start",
+    other_labels=None,
+    past="confirmed the run",
+    will_on_step=None,
+    will_on_run=_confirming,
+    fields=_OPTIONAL_REASON,
+    review=(),
+    bulk_headline=None,
+)
+
+
+def _stopping(run: Run, global_state: GlobalState) -> list[str]:
+    said, unsent = [], []
+    for step in run.forward:
+        ctx = context_of(run, step.name, global_state)
+        if step.evidence.references:
+            said.append(fill("{The_effect} has already been made, and is not undone.", ctx))
+        elif step.evidence.in_doubt or is_writing(step):
+            said.append(fill("{The_effect} may already exist. That question stays open.", ctx))
+        elif step.ending is None:
+            unsent.append(ctx.contract.effect)
+    lead = f"Will not be sent: {series(unsent)}." if unsent else "No step is sent again."
+    return [lead, *(said or ["Nothing has taken effect so far."]), "A stop cannot be reversed."]
+
+
+_STOP = ActionWording(
+    label="Stop remaining work",
+    button="Stop remaining work",
+    other_labels=None,
+    past="stopped the remaining work",
+    will_on_step=lambda ctx: _stopping(ctx.run, ctx.global_state),
+    will_on_run=_stopping,
+    fields=_OPTIONAL_REASON,
+    review=(),
+    bulk_headline="{runs} can be stopped, found through {steps}. A stop cannot be reversed.",
+)
+
+_MARK_HANDLED = ActionWording(
+    label="Mark as handled",
+    button="Mark as handled",
+    other_labels=None,
+    past="marked the run as handled",
+    will_on_step=None,
+    will_on_run=lambda *_: [
+        "Says that the team has dealt with this run. It changes no step and proves no effect."
+    ],
+    fields=_OPTIONAL_REASON,
+    review=(),
+    bulk_headline=None,
+)
+
+WORDING = {
+    ActionName.CHECK: _CHECK,
+    ActionName.RETRY: _RETRY,
+    ActionName.WAIT: _WAIT,
+    ActionName.REVISE: _REVISE,
+    ActionName.APPROVE: _APPROVE,
+    ActionName.ATTACH_RECEIPT: _ATTACH_RECEIPT,
+    ActionName.WITHDRAW: _WITHDRAW,
+    ActionName.RISK_DUPLICATE: _RISK_DUPLICATE,
+    ActionName.ACCEPT_UNCERTAINTY: _ACCEPT_UNCERTAINTY,
+    ActionName.WAIVE: _WAIVE,
+    ActionName.CONFIRM: _CONFIRM,
+    ActionName.STOP: _STOP,
+    ActionName.MARK_HANDLED: _MARK_HANDLED,
+}
+
+
+def check_wording(spec: ActionSpec, wording: ActionWording | None) -> None:
+    """Raise unless the wording has exactly the sentences that the spec calls for."""
+    if wording is None:
+        raise TypeError(f"Action {spec.name} has no entry in WORDING.")
+    with_options = (each for each in spec.fields if each.kind in (FieldKind.CHOICE, FieldKind.FLAG))
+    fits = {
+        "will_on_step": bool(wording.will_on_step) == bool(spec.on_step),
+        "will_on_run": bool(wording.will_on_run) == bool(spec.on_run),
+        "fields": {*wording.fields} == {each.name for each in spec.fields}
+        and all(wording.fields[each.name].options for each in with_options),
+        "review": bool(wording.review) == (spec.friction is Friction.REVIEW),
+        "bulk_headline": bool(wording.bulk_headline) == (spec.bulk is not BulkScope.NOT_ALLOWED),
+    }
+    if wrong := [name for name, fit in fits.items() if not fit]:
+        raise TypeError(f"The wording of {spec.name} does not fit its spec in {series(wrong)}.")
+
+
+for _spec in SPECS.values():
+    check_wording(_spec, WORDING.get(_spec.name))

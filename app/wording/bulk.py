@@ -1,13 +1,16 @@
-"""What a bulk action would do, and how far it has got."""
+"""Sentences about a bulk action's preview and progress."""
 
 from app.policy.actions.bulk import SAME_RUN
+from app.policy.actions.spec import BulkScope
+from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName, ErrorCode
+from app.wording.actions import WORDING
 from app.wording.phrases import count
 from app.wording.store import RUN_UNREADABLE
 
 UNCHANGED = "Nothing has been changed. A step that changes after this preview is left alone."
 NO_SUCH = "There is no such bulk action. A preview that is not used is kept for a day."
-# For the reasons that are not policy's about the step.
+# Why a step is left out, when the cause is not that the action is unavailable.
 LEFT_OUT: dict[str, str] = {
     SAME_RUN: "A stop covers the whole run, and another step of this run is included.",
     ErrorCode.EXECUTION_FAILED: RUN_UNREADABLE,
@@ -19,17 +22,14 @@ REFUSALS = {
     "id_in_use": "Its operation id had been used for another command.",
     "execution_failed": "Counterfoil's own code raised an error on its run.",
 }
-_HEADLINES = {
-    ActionName.CHECK: "{included:,} of {steps} can be checked.",
-    ActionName.RETRY: "{included:,} of {steps} can be retried safely.",
-    ActionName.STOP: "{runs} can be stopped, found through {steps}. A stop cannot be reversed.",
-}
 
 
 def headline(action: ActionName, included: int, previewed: int, matched: int) -> str:
     if not matched:
         return "No step matches these filters."
-    said = _HEADLINES[action].format(
+    template = WORDING[action].bulk_headline
+    assert template is not None
+    said = template.format(
         included=included, runs=count(included, "run"), steps=count(previewed, "step")
     )
     if matched > previewed:
@@ -42,7 +42,7 @@ def only_its_author(author: str) -> str:
 
 
 def button(action: ActionName, pending: int) -> str:
-    noun = "run" if action is ActionName.STOP else "step"
+    noun = "run" if SPECS[action].bulk is BulkScope.EACH_RUN else "step"
     return f"{action.capitalize()} {count(pending, noun)}"
 
 

@@ -1,4 +1,4 @@
-"""What people are told about correcting a request."""
+"""Sentences about correcting a run's input."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from app.policy.rules import corrections
 from app.wording.phrases import field_name, series
 from app.wording.placeholders import fill
 
-NO_SUCH_PLACE = "The request has no place for this field."
+NO_SUCH_PLACE = "The request's structure does not allow this field to be set."
 _LONGEST_VALUE = 80
 _SENT = "{The_effect} (step {step}) already went through with the old value, and is not changed."
 _REUSED = (

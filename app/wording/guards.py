@@ -1,10 +1,9 @@
 """Messages about a write that the user's own job makes, for people and for that job."""
 
 from app.policy.model.context import StepContext
-from app.policy.model.enums import ActionName
 from app.policy.rules import write_permission
 from app.policy.worklist import WorklistStatus
-from app.wording.phrases import moment, series, span
+from app.wording.phrases import moment, series
 from app.wording.placeholders import fill
 
 FORBIDDEN = (
@@ -15,7 +14,6 @@ NO_ATTEMPT = "No attempt of this run was started under this guard's id."
 OTHER_ACCOUNT = "This guard's attempt was started by another account."
 OTHER_STEP = "This guard's id was used for another step."
 SPENT = "This guard's attempt can no longer be sent. Report it, then ask under a new id."
-_SENDS = (ActionName.RETRY, ActionName.REVISE, ActionName.RISK_DUPLICATE)
 
 
 def not_one(external: list[str], asked: str | None) -> str:
@@ -23,16 +21,6 @@ def not_one(external: list[str], asked: str | None) -> str:
         return f"The workflow has several external steps. Name one: {series(external)}."
     subject = f"Step {asked} does not use" if asked else "No step of the workflow uses"
     return f"{subject} an `external` adapter, so there is nothing to guard."
-
-
-def by_the_job(ctx: StepContext, action: ActionName) -> list[str]:
-    """Return the sentences to add to the description of an action that sends."""
-    within = ctx.contract.job_within
-    if within is None or action not in _SENDS:
-        return []
-    text = ["Counterfoil does not make this call. Deliver your own job again to make it."]
-    expiry = f"If no job comes within {span(within)}, this permission expires."
-    return [*text, expiry] if ctx.step.evidence.in_doubt else text
 
 
 def awaited(ctx: StepContext, status: WorklistStatus) -> str:

@@ -1,32 +1,25 @@
-"""What a person is told of their own command."""
+"""Sentences that tell a person the outcome of their command."""
 
-from app.policy.access import role_for
 from app.policy.model.enums import ActionName
-from app.wording.timeline import COMMANDS
+from app.wording.actions import WORDING
 
 NOT_APPLIED = "Your action was not applied."
 PENDING = "Accepted. It has yet to be carried out."
 
 
 def recorded(actor: str, action: ActionName) -> str:
-    return f"Recorded: {actor} {COMMANDS[action]}."
-
-
-def forbidden(action: ActionName) -> str:
-    is_confirm = action is ActionName.CONFIRM
-    who = "the run's initiator" if is_confirm else f"the role {role_for(action)}"
-    return f"{NOT_APPLIED} It is for {who}."
+    return f"Recorded: {actor} {WORDING[action].past}."
 
 
 def unavailable(reason: str | None) -> str:
-    """None, if the cause has passed since."""
+    """Explain that the action was unavailable. `reason` is None if it no longer applies."""
     return f"{NOT_APPLIED} {reason or 'It was not available then.'}"
 
 
-def overtaken(state: str, command: tuple[str, ActionName] | None) -> str:
-    """`command` is who came first, and with what."""
+def stale(state: str, command: tuple[str, ActionName] | None) -> str:
+    """Explain a stale revision. `command` names the person who acted first, and their action."""
     if command:
-        change = f"{command[0]} {COMMANDS[command[1]]}. {state}"
+        change = f"{command[0]} {WORDING[command[1]].past}. {state}"
     else:
         change = f"t{state[1:]}" if state.startswith("The ") else f"it changed. {state}"
     return f"{NOT_APPLIED} While you were reading, {change}"

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.policy.actions import receipts
-from app.policy.actions.availability import withdrawable
-from app.policy.actions.receipts import Flaw
+from app.policy.actions.compensation import withdrawable
+from app.policy.actions.spec import Flaw
 from app.policy.model.context import StepContext
 from app.policy.model.reasons import Reason
 from app.policy.privacy.redaction import visible

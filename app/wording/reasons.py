@@ -1,6 +1,6 @@
 """One sentence for each reason, gap and flaw in policy. placeholders.py fills in the braces."""
 
-from app.policy.actions.receipts import Flaw
+from app.policy.actions.spec import Flaw
 from app.policy.model.reasons import Reason
 from app.policy.rules.step_state import Gap
 from app.wording.tables import require_complete

@@ -1,10 +1,11 @@
-"""The review pages: what a person must have seen before accepting a consequence."""
+"""Writes the sections of a review page, which a person must see before accepting a risk."""
 
 from collections.abc import Sequence
+from typing import assert_never
 
 from app.definitions.expressions.templates import expressions_in
 from app.definitions.model import Workflow
-from app.policy.actions.commands import later_steps
+from app.policy.actions.risk import later_steps
 from app.policy.events import (
     AttemptReported,
     CallbackReceived,
@@ -19,7 +20,8 @@ from app.policy.model.enums import ActionName
 from app.policy.rules import retry_safety
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import gaps
-from app.wording import actions, states
+from app.wording import states
+from app.wording.actions import WORDING, Topic, withdrawal_limits
 from app.wording.phrases import moment, sentence, series
 from app.wording.placeholders import fill, say
 from app.wording.timeline import text_of
@@ -39,22 +41,32 @@ _CHECKS_SHOWN = 10
 def review(
     ctx: StepContext, name: ActionName, workflow: Workflow, events: Sequence[Event]
 ) -> list[Section]:
-    missing = [say(gap, ctx) for gap in gaps(ctx)]
-    later = ("Later steps", _later(ctx, name, workflow))
-    if name is ActionName.WAIVE:
-        sections = [("What is known", [states.claim(ctx), *missing])]
-        if len(ctx.step.evidence.references) > 1:
-            sections.append(("What the duplicate changes", [_if_duplicated(ctx)]))
-        return [*sections, later]
-    sections = [
-        ("What may already exist", missing),
-        ("Why it cannot be verified", _unverifiable(ctx)),
-        ("What was checked", _checked(ctx, events)),
-    ]
-    if name is ActionName.RISK_DUPLICATE:
-        sections.append(("What a duplicate would change", [_if_duplicated(ctx)]))
-        sections.append(("Whether it could be withdrawn", [actions.withdrawal_limits(ctx)]))
-    return [*sections, later]
+    sections = (_section(topic, ctx, workflow, events) for topic in WORDING[name].review)
+    return [section for section in sections if section]
+
+
+def _section(
+    topic: Topic, ctx: StepContext, workflow: Workflow, events: Sequence[Event]
+) -> Section | None:
+    match topic:
+        case Topic.KNOWN:
+            return "What is known", [states.claim(ctx), *(say(gap, ctx) for gap in gaps(ctx))]
+        case Topic.EXISTING_DUPLICATE:
+            is_duplicated = len(ctx.step.evidence.references) > 1
+            return ("What the duplicate changes", [_if_duplicated(ctx)]) if is_duplicated else None
+        case Topic.MAY_EXIST:
+            return "What may already exist", [say(gap, ctx) for gap in gaps(ctx)]
+        case Topic.UNVERIFIABLE:
+            return "Why it cannot be verified", _unverifiable(ctx)
+        case Topic.CHECKED:
+            return "What was checked", _checked(ctx, events)
+        case Topic.POSSIBLE_DUPLICATE:
+            return "What a duplicate would change", [_if_duplicated(ctx)]
+        case Topic.WITHDRAWAL:
+            return "Whether it could be withdrawn", [withdrawal_limits(ctx)]
+        case Topic.LATER_STEPS_IF_SENT | Topic.LATER_STEPS_TO_DECIDE:
+            return "Later steps", _later(ctx, topic, workflow)
+    assert_never(topic)
 
 
 def _if_duplicated(ctx: StepContext) -> str:
@@ -81,11 +93,11 @@ def _checked(ctx: StepContext, events: Sequence[Event]) -> list[str]:
     return [f"{older} earlier ones are in the timeline."] * (older > 0) + seen[-_CHECKS_SHOWN:]
 
 
-def _later(ctx: StepContext, name: ActionName, workflow: Workflow) -> list[str]:
+def _later(ctx: StepContext, topic: Topic, workflow: Workflow) -> list[str]:
     later = later_steps(ctx)
     if not later:
         return ["No later step is waiting for this one."]
-    if name is ActionName.RISK_DUPLICATE:
+    if topic is Topic.LATER_STEPS_IF_SENT:
         return [f"If the send succeeds, these proceed: {series(later)}. If not, they stay blocked."]
     said = [f"Waiting for this step: {series(later)}. Unless you let them proceed, none is sent."]
     if ctx.step.parent is None and not ctx.step.evidence.references:

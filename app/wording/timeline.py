@@ -46,29 +46,13 @@ from app.policy.events import (
 )
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
-from app.policy.model.enums import ActionName, Direction, ErrorCode, Kind, Outcome
+from app.policy.model.enums import Direction, ErrorCode, Kind, Outcome
 from app.policy.privacy.redaction import visible
+from app.wording.actions import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
 from app.wording.states import error, headline
 
-COMMANDS = {
-    ActionName.CHECK: "asked for a check of the destination",
-    ActionName.RETRY: "asked for a retry",
-    ActionName.REVISE: "revised the input",
-    ActionName.APPROVE: "gave an approval",
-    ActionName.ATTACH_RECEIPT: "attached a receipt",
-    ActionName.WITHDRAW: "requested a withdrawal or a release",
-    ActionName.RISK_DUPLICATE: "authorized a duplicate-risk attempt",
-    ActionName.ACCEPT_UNCERTAINTY: "closed it with accepted uncertainty",
-    ActionName.WAIVE: "waived a requirement",
-    ActionName.STOP: "stopped the remaining work",
-    ActionName.CONFIRM: "confirmed the run",
-    ActionName.MARK_HANDLED: "marked the run as handled",
-}
-# `wait` is only advice. Nobody submits it, so it is never in a timeline.
-if _missing := {*ActionName} - {*COMMANDS, ActionName.WAIT}:
-    raise TypeError(f"COMMANDS has no phrase for these actions: {series(sorted(_missing))}.")
 # For these errors the detail is shown alone, since it says all that the code does and more.
 _NETWORK_ERRORS = (
     ErrorCode.CONNECTION_FAILED,
@@ -183,7 +167,7 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
         case RunStarted():
             return f"{who} {'proposed' if data.confirm_by else 'started'} the run."
         case ActionTaken(action, _, reason):
-            return sentence(f"{who} {COMMANDS[action]}" + (f": {reason}" if reason else ""))
+            return sentence(f"{who} {WORDING[action].past}" + (f": {reason}" if reason else ""))
         case InputRevised(_, fields):
             return f"The input's {series(fields)} changed, so the step has a new key."
         case RunInputCorrected(_, paths):

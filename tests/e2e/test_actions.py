@@ -152,7 +152,7 @@ def test_waiver_can_stop_later_steps(shop, tab):
     run = shop.stuck("order", REFUSED, state="rejected")
     tab.step(run).link("Waive this requirement").click()
     tab.field("They are stopped for good").check()
-    tab.field("Why set it aside?").fill("They will collect it.")
+    tab.field("Why waive it?").fill("They will collect it.")
     tab.press("Waive it")
     expect(tab.state).to_contain_text("Waived")
     assert shop.stack.step(f"{run}/again")["ending"] == "skipped"

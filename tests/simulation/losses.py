@@ -30,7 +30,8 @@ from app.engine.worker.commit import commit_batch
 from app.engine.worker.leases import Report, WorkerIdentity
 from app.policy.access import Actor
 from app.policy.actions import receipts
-from app.policy.actions.availability import run_actions, step_actions, withdrawable
+from app.policy.actions.availability import run_actions, step_actions
+from app.policy.actions.compensation import withdrawable
 from app.policy.model.attempt import may_send
 from app.policy.model.enums import ActionName, Role
 from tests.simulation.destinations import Destinations

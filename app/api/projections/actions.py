@@ -1,22 +1,16 @@
-"""Actions with their sentences, and what their forms need."""
+"""Builds the API's view of the offered actions, with their sentences and forms."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from app import values
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
-from app.policy import access
 from app.policy.access import Actor
-from app.policy.actions import receipts
-from app.policy.actions.availability import (
-    Action,
-    looked_for,
-    run_actions,
-    step_actions,
-    withdrawable,
-)
-from app.policy.events import Event, ReceiptKind
+from app.policy.actions.availability import Action, may_take, run_actions, step_actions
+from app.policy.actions.compensation import withdrawable
+from app.policy.actions.spec import FieldKind, Prompt
+from app.policy.actions.table import ON_STEP, SPECS
+from app.policy.events import Event
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Friction
 from app.policy.model.reasons import Reason
@@ -24,7 +18,6 @@ from app.policy.privacy.sensitive_paths import MASK, holds_the_mask
 from app.policy.rules import write_permission
 from app.policy.rules.compensation import needs_recovery, owed_decisions
 from app.policy.rules.next_attempt import query_wait_until
-from app.policy.rules.step_state import receipt_kinds
 from app.values import Json
 from app.wording import actions as words
 from app.wording.placeholders import say
@@ -37,22 +30,17 @@ def of_step(
 ) -> list[Json]:
     found = []
     for action in step_actions(ctx).values():
-        label, button = words.labels(ctx, action.name)
+        label, button = words.labels(ctx, action)
         shown = {
             **_common(action, actor, journal),
-            "label": label
-            if action.available or action.name is not ActionName.WAIT
-            else words.NO_WAIT,
+            "label": label,
             "button": button,
             "why": say(action.why, ctx),
-            "looked_for": looked_for(ctx, action.name),
+            "looked_for": ctx.step.state in ON_STEP[action.name].expected_in,
             "available_at": _available_at(ctx, action),
         }
         if action.available:
-            shown |= {
-                "will": words.will(ctx, action.name),
-                "form": form(journal, ctx, action.name),
-            }
+            shown |= {"will": words.will(ctx, action.name), **_form(journal, ctx, action.name)}
         if action.available and action.friction is Friction.REVIEW:
             sections = review(ctx, action.name, journal.workflow, events)
             shown["review"] = [{"heading": head, "sentences": said} for head, said in sections]
@@ -65,18 +53,19 @@ def of_run(journal: Journal, actor: Actor) -> list[Json]:
     return [
         {
             **_common(action, actor, journal),
-            "label": words.LABELS[name][0],
-            "button": words.LABELS[name][1],
+            "label": words.WORDING[name].label,
+            "button": words.WORDING[name].button,
             "why": REASONS[action.why],
             "will": words.run_will(run, global_state, name) if action.available else [],
+            "inputs": _inputs(name, {}) if action.available else [],
         }
         for name, action in run_actions(run, global_state).items()
-        if actor.sees_evidence or access.may_take(actor, run, name)
+        if actor.sees_evidence or may_take(actor, run, name)
     ]
 
 
 def recovery_plan(journal: Journal) -> Json | None:
-    """The effects of a run that has gone wrong, last first, each with its withdrawal."""
+    """List the effects of a run that needs recovery, last first, with how to withdraw each."""
     run = journal.run
     if not needs_recovery(run):
         return None
@@ -100,27 +89,39 @@ def recovery_plan(journal: Journal) -> Json | None:
     return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": effects}
 
 
-def form(journal: Journal, ctx: StepContext, name: ActionName) -> Json | None:
-    if name is ActionName.WITHDRAW:
-        return {"references": withdrawable(ctx)}
-    if name is ActionName.REVISE:
-        return revision_form(journal, ctx, ctx.planned.revisable)
-    if name is not ActionName.ATTACH_RECEIPT:
-        return None
-    return {
-        "input_digest": receipts.compared_input(ctx),
-        "target": ctx.step.target,
-        "queued": ctx.step.evidence.queued,
-        "absent_from": math.ceil(receipts.absent_from(ctx)) or None,
-        "findings": [
+def _form(journal: Journal, ctx: StepContext, name: ActionName) -> Json:
+    build = ON_STEP[name].form
+    form = build(ctx) if build else None
+    data = {**form.data} if form else {}
+    if any(field.kind is FieldKind.INPUT_CHANGES for field in SPECS[name].fields):
+        data |= revision_form(journal, ctx, ctx.planned.revisable)
+    return {"form": data or None, "inputs": _inputs(name, form.prompts if form else {})}
+
+
+def _inputs(name: ActionName, prompts: Mapping[str, Prompt]) -> list[Json]:
+    """Describe each field that the action's form asks for."""
+    inputs = []
+    for field in SPECS[name].fields:
+        wording, prompt = words.WORDING[name].fields[field.name], prompts.get(field.name, Prompt())
+        if wording.label is None or not prompt.shown:
+            continue
+        options = prompt.options or {value: value for value in wording.options}
+        inputs.append(
             {
-                "finding": "absent" if kind is ReceiptKind.ABSENCE else "exists",
-                "kind": kind,
-                "required": receipts.FIELDS[kind],
+                "name": field.name,
+                "kind": field.kind,
+                "label": wording.label,
+                "hint": wording.hint,
+                "required": field.required or prompt.required,
+                "initial": next(iter(options)) if len(options) == 1 else prompt.initial,
+                "options": [
+                    {"value": value, "label": wording.options.get(key, key)}
+                    for value, key in options.items()
+                ],
+                "finding": prompt.finding,
             }
-            for kind in receipt_kinds(ctx)
-        ],
-    }
+        )
+    return inputs
 
 
 def revision_form(journal: Journal, ctx: StepContext, names: Iterable[str]) -> Json:
@@ -128,7 +129,10 @@ def revision_form(journal: Journal, ctx: StepContext, names: Iterable[str]) -> J
 
 
 def _field(journal: Journal, ctx: StepContext, name: str) -> Json:
-    """As text, since a browser would round a large number. A hidden value keeps its kind."""
+    """Describe a revisable field. The value is text, because a browser would round a large number.
+
+    For a masked value, `is_text` describes the real value.
+    """
     digest = ctx.step.input or ""
     given = real = journal.payload(digest)
     if mask := mask_in(journal):
@@ -145,7 +149,7 @@ def _field(journal: Journal, ctx: StepContext, name: str) -> Json:
 
 
 def _common(action: Action, actor: Actor, journal: Journal) -> Json:
-    permitted = access.may_take(actor, journal.run, action.name)
+    permitted = may_take(actor, journal.run, action.name)
     return {**vars(action), "reason": action.why, "permitted": permitted}
 
 

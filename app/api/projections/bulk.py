@@ -1,4 +1,4 @@
-"""A bulk action: its preview, and how far it has got."""
+"""Builds the API's view of a bulk action: its preview and its progress."""
 
 from app.engine.masking.reader import MaskedReader
 from app.policy.access import Actor
@@ -40,7 +40,7 @@ def bulk_view(uow: MaskedReader, bulk: Bulk, actor: Actor) -> Json:
 
 
 def _group(uow: MaskedReader, group: Group) -> Json:
-    """Its sentences are stored, and a field may have been marked sensitive since."""
+    """Mask the group's stored sentences again, in case a field has since become sensitive."""
     shown = {**vars(group), "headline": STATES[group.state]}
     first = uow.find(group.examples[0].partition("/")[0]) if uow.marked else None
     if first and (mask := uow.mask(first.number)):

@@ -1,9 +1,10 @@
-"""What became of a command. Being accepted and being carried out are different things."""
+"""Builds the API's view of an operation. An accepted command may not be carried out yet."""
 
 from app.engine.commands.submit import FORBIDDEN, STALE
 from app.engine.core.journal import Journal
 from app.policy.access import Actor
 from app.policy.actions.availability import run_actions, step_actions
+from app.policy.actions.table import SPECS
 from app.policy.events import (
     ActionDropped,
     ActionTaken,
@@ -18,13 +19,14 @@ from app.storage.runtime.operations import Operation
 from app.values import Json
 from app.wording import initiator, states
 from app.wording import operations as words
+from app.wording.actions import who_may_take
 from app.wording.placeholders import say
 from app.wording.reasons import REASONS
 from app.wording.timeline import text_of
 
 
 def as_received(operation: Operation, actor: Actor) -> Json:
-    """From the stored record alone, so that a repeat gets the very same answer."""
+    """Describe the operation from its stored record alone, so a repeat gets the same answer."""
     waits = operation.action in REQUESTABLE or operation.linked is not None
     if operation.refusal:
         completion, message = None, words.NOT_APPLIED
@@ -44,6 +46,7 @@ def as_received(operation: Operation, actor: Actor) -> Json:
 
 
 def as_it_stands(journal: Journal, operation: Operation, actor: Actor) -> Json:
+    """Describe the operation as it is now, including whether a worker has carried it out."""
     view = as_received(operation, actor)
     if view["completion"] != "pending" or operation.step is None:
         return view
@@ -63,9 +66,9 @@ def as_it_stands(journal: Journal, operation: Operation, actor: Actor) -> Json:
 def why_refused(journal: Journal, operation: Operation, actor: Actor) -> str:
     run, action = journal.run, operation.action
     if operation.refusal == FORBIDDEN:
-        return words.forbidden(action)
+        return f"{words.NOT_APPLIED} {who_may_take(action, SPECS[action].role)}"
     if operation.refusal == STALE:
-        return _overtaken(journal, operation, actor)
+        return _why_stale(journal, operation, actor)
     if operation.step is None:
         found = run_actions(run, journal.uow.global_state)[action]
         reason = REASONS[found.why]
@@ -88,7 +91,7 @@ def _completes(event: Event, operation: Operation) -> bool:
     return False
 
 
-def _overtaken(journal: Journal, operation: Operation, actor: Actor) -> str:
+def _why_stale(journal: Journal, operation: Operation, actor: Actor) -> str:
     run = journal.run
     if operation.step is None:
         state = initiator.of_run(run, [journal.context(step.name) for step in run.forward])[1]
@@ -97,8 +100,8 @@ def _overtaken(journal: Journal, operation: Operation, actor: Actor) -> str:
         state = states.claim(ctx) if actor.sees_evidence else initiator.of_step(ctx)
     command = _latest_unseen_command(journal, operation) if actor.sees_evidence else None
     if command and isinstance(command.data, ActionTaken):
-        return words.overtaken(state, (command.source, command.data.action))
-    return words.overtaken(state, None)
+        return words.stale(state, (command.source, command.data.action))
+    return words.stale(state, None)
 
 
 def _latest_unseen_command(journal: Journal, operation: Operation) -> Event | None:

@@ -14,7 +14,7 @@ from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
 from app.engine.masking.reveal import hidden_fields
 from app.policy.access import Actor
-from app.policy.actions.availability import asks_for_a_correction
+from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, RunState
 from app.policy.rules import dependencies

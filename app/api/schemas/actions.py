@@ -1,4 +1,7 @@
-"""Actions as they are offered, commands as they are submitted, and operations."""
+"""Schemas for offered actions, submitted commands and their operations."""
+
+from functools import cache
+from typing import Any, assert_never
 
 from marshmallow import Schema, fields, validate
 
@@ -14,6 +17,7 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
+from app.policy.actions.spec import Body, Field, FieldKind
 from app.policy.events import ReceiptKind
 from app.policy.model.enums import ActionName, Friction, Role, State
 
@@ -41,6 +45,24 @@ class Form(Schema):
     absent_from = Moment()
 
 
+class InputOption(Schema):
+    value = fields.String()
+    label = fields.String()
+
+
+class ActionInput(Schema):
+    name = fields.String()
+    kind = one_of(FieldKind)
+    label = fields.String()
+    hint = fields.String()
+    required = fields.Boolean()
+    initial = fields.String()
+    options = many(InputOption)
+    finding = fields.String(
+        allow_none=True, metadata={"description": "Ask for it only with this finding."}
+    )
+
+
 class ReviewSection(Schema):
     heading = fields.String()
     sentences = strings()
@@ -64,6 +86,9 @@ class Action(Schema):
     outcomes = fields.List(one_of(State))
     will = fields.List(fields.String(), dump_default=list)
     form = fields.Nested(Form, allow_none=True)
+    inputs = fields.List(
+        fields.Nested(ActionInput), metadata={"description": "The fields that a form asks for."}
+    )
     review = many(ReviewSection)
 
 
@@ -106,50 +131,31 @@ class Command(Schema):
     revision = fields.Integer(required=True, strict=True, validate=validate.Range(0, 2**31))
 
 
-class PlainCommand(Command):
-    reason = Words()
+@cache
+def command_schema(body: Body) -> type[Schema]:
+    """Build the request schema of an action. Actions with the same body share one schema."""
+    declared = {each.name: _field(each) for each in body.fields}
+    return type(body.name, (Command,), declared)
 
 
-class ReasonedCommand(Command):
-    reason = Words(required=True)
-
-
-class ProceedCommand(ReasonedCommand):
-    proceed = Flag(required=True)
-
-
-class ReviseCommand(PlainCommand):
-    input = fields.Dict(required=True, validate=keepable)
-
-
-class WithdrawCommand(ReasonedCommand):
-    reference = Reference(required=True)
-
-
-class ReceiptCommand(ReasonedCommand):
-    finding = one_of(("exists", "absent"), required=True)
-    reference = Reference()
-    input_digest = Words(100, required=True)
-    source = Words(required=True)
-    observed_at = Moment(required=True)
-    limitation = Words()
-    content_digest = Words(100)
-    target = Reference()
-    resulting_state = Words(200)
-    business_result = one_of(("done", "rejected"), allow_none=True)
-    result = fields.Raw(allow_none=True, validate=keepable)
-
-
-STEP_COMMANDS: dict[ActionName, type[Command]] = {
-    ActionName.CHECK: PlainCommand,
-    ActionName.RETRY: PlainCommand,
-    ActionName.STOP: PlainCommand,
-    ActionName.REVISE: ReviseCommand,
-    ActionName.APPROVE: ReasonedCommand,
-    ActionName.ATTACH_RECEIPT: ReceiptCommand,
-    ActionName.WITHDRAW: WithdrawCommand,
-    ActionName.RISK_DUPLICATE: ReasonedCommand,
-    ActionName.ACCEPT_UNCERTAINTY: ProceedCommand,
-    ActionName.WAIVE: ProceedCommand,
-}
-RUN_COMMANDS = (ActionName.CONFIRM, ActionName.STOP, ActionName.MARK_HANDLED)
+def _field(field: Field) -> fields.Field[Any]:
+    options: dict[str, Any] = {"required": True} if field.required else {}
+    nullable = {**options, "allow_none": not field.required}
+    match field.kind:
+        case FieldKind.LINE | FieldKind.PARAGRAPH | FieldKind.DIGEST | FieldKind.INPUT_DIGEST:
+            assert isinstance(field.limit, int), f"{field.name} needs a maximum length."
+            return Words(field.limit, **options)
+        case FieldKind.KNOWN_REFERENCE | FieldKind.NEW_REFERENCE:
+            return Reference(**options)
+        case FieldKind.CHOICE:
+            assert isinstance(field.limit, tuple), f"{field.name} needs its values."
+            return one_of(field.limit, **nullable)
+        case FieldKind.FLAG:
+            return Flag(**nullable)
+        case FieldKind.TIME:
+            return Moment(**options)
+        case FieldKind.JSON:
+            return fields.Raw(validate=keepable, **nullable)
+        case FieldKind.INPUT_CHANGES:
+            return fields.Dict(validate=keepable, **nullable)
+    assert_never(field.kind)

@@ -1,4 +1,4 @@
-"""A bulk action's request, preview and progress."""
+"""Schemas for a bulk action's request, preview and progress."""
 
 from marshmallow import Schema, fields, validate
 
@@ -23,7 +23,7 @@ _ONE_BY_ONE = "Must be one of: {choices}. Other actions are taken one step at a 
 
 
 class NewBulk(Schema):
-    id = identifier(80, required=True)  # Its operations' ids are made from it, and are longer.
+    id = identifier(80, required=True)  # Leaves room for the operation ids made from it.
     action = fields.String(
         required=True, validate=validate.OneOf([*map(str, ACTIONS)], error=_ONE_BY_ONE)
     )
@@ -37,7 +37,7 @@ class Group(Schema):
     headline = fields.String()
     count = fields.Integer()
     examples = strings()
-    why = fields.String(metadata={"description": "About the first example, as is `will`."})
+    why = fields.String(metadata={"description": "This and `will` describe the first example."})
     will = strings()
 
 
@@ -73,10 +73,10 @@ class Bulk(Schema):
     groups = many(Group)
     pending = fields.Integer()
     accepted = fields.Integer()
-    refused = fields.Integer(metadata={"description": "The stale ones included."})
+    refused = fields.Integer(metadata={"description": "Includes the stale ones."})
     stale = fields.Integer()
     refusals = many(Refusal)
-    since = fields.Nested(Since, metadata={"description": "How the accepted steps stand now."})
+    since = fields.Nested(Since, metadata={"description": "The accepted steps' status now."})
 
 
 class Member(Schema):

@@ -1,4 +1,4 @@
-"""Submitting commands, and asking what became of them."""
+"""Endpoints that submit a command for each action, and that report a command's outcome."""
 
 from collections.abc import Callable
 
@@ -13,19 +13,21 @@ from app.api.schemas.steps import StepDetail
 from app.engine.commands.submit import FORBIDDEN, Command, submit, visible_run
 from app.engine.errors import NotFound
 from app.policy import access
+from app.policy.actions.spec import Body
+from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName
 from app.storage.runtime import operations
 from app.storage.runtime.operations import Operation
 from app.values import Json
-from app.wording.actions import LABELS
+from app.wording.actions import WORDING
 
-blueprint = Blueprint("actions", __name__, description="What people do, each at most once.")
+blueprint = Blueprint("actions", __name__, description="Actions, each applied at most once.")
 
 
 @blueprint.get("/operations/<id:operation_id>")
 @blueprint.response(200, schemas.Operation)
 def show(operation_id: str) -> Json:
-    """Read what became of a command. 404 means that it never arrived."""
+    """Read a command's outcome. 404 means that it never arrived."""
     with engine().read_only() as uow:
         operation = operations.find(uow.conn, operation_id)
         if operation is None or not access.may_see_operation(actor(), operation.actor):
@@ -47,7 +49,7 @@ def _view_for(action: ActionName) -> Callable[..., Json]:
             raise _refusal(operation, operation.refusal)
         return views.as_received(operation, actor())
 
-    act.__doc__ = f"{LABELS[action][0]}."
+    act.__doc__ = f"{WORDING[action].label}."
     return act
 
 
@@ -68,12 +70,14 @@ def _refusal(operation: Operation, code: str) -> Problem:
         )
 
 
-def _add(path: str, scope: str, action: ActionName, body: type[schemas.Command]) -> None:
-    view = blueprint.arguments(body)(blueprint.response(202, schemas.Operation)(_view_for(action)))
+def _add(path: str, scope: str, action: ActionName, body: Body) -> None:
+    view = blueprint.response(202, schemas.Operation)(_view_for(action))
+    view = blueprint.arguments(schemas.command_schema(body))(view)
     blueprint.add_url_rule(f"{path}/actions/{action}", f"{scope}_{action}", view, methods=["POST"])
 
 
-for _action, _body in schemas.STEP_COMMANDS.items():
-    _add("/runs/<id:run_id>/steps/<id:name>", "step", _action, _body)
-for _action in schemas.RUN_COMMANDS:
-    _add("/runs/<id:run_id>", "run", _action, schemas.PlainCommand)
+for _spec in SPECS.values():
+    if _spec.body and _spec.on_step:
+        _add("/runs/<id:run_id>/steps/<id:name>", "step", _spec.name, _spec.body)
+    if _spec.body and _spec.on_run:
+        _add("/runs/<id:run_id>", "run", _spec.name, _spec.body)

@@ -1,4 +1,4 @@
-"""Bulk actions: previewing one, carrying it out part by part, and reading its progress."""
+"""Endpoints that preview a bulk action, submit it in batches and report its progress."""
 
 from urllib.parse import urlencode
 
@@ -28,7 +28,7 @@ def preview(body: Json, query: Json) -> Json:
     """Preview an action on the steps that the filters match. No step changes."""
     who = actor(ROLE)
     if empty := [name for name, value in query.items() if value is None]:
-        # A list may ignore an empty field. Here it would widen what is acted on.
+        # A listing can ignore an empty filter. Here, that would act on more steps than intended.
         raise Invalid({empty[0]: ["It is empty."]})
     filters = urlencode(sorted(request.args.items(multi=True)))
     asked = work.Request(body["id"], ActionName(body["action"]), filters, body.get("reason"))

@@ -1,5 +1,6 @@
-"""`act`: shows a step, asks for consent, submits an action and reports the result."""
+"""The `act` command: shows a step, asks for consent, submits an action and reports the result."""
 
+import textwrap
 import uuid
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -16,46 +17,54 @@ from app.cli.options import Place, View, anywhere, output
 from app.cli.output import printing
 from app.cli.targets import Named, Target
 from app.errors import CounterfoilError
+from app.policy.actions.spec import FieldKind
+from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.model.enums import ActionName, Friction
 from app.values import Json
+from app.wording.actions import WORDING, who_may_take
+from app.wording.phrases import capital, series
 
-_FOR_RECEIPTS = {
-    "finding": "exists or absent",
-    "input_digest": "the digest that you compared, as `step` shows it",
-    "source": "where you saw it",
-    "observed_at": "when, with its zone",
-    "limitation": "any doubt that remains",
-    "content_digest": "of a computation's output",
-    "resulting_state": "of a withdrawal's target",
-    "business_result": "done or rejected, for queued work",
-}
-_TEXTS = {
-    "reason": "Why. A risk action always needs it.",
-    "reference": "For withdraw and attach_receipt.",
-    **{name: f"For a receipt: {text}." for name, text in _FOR_RECEIPTS.items()},
-}
-_VALUES = {"input": "For revise: the changed fields.", "result": "For a receipt: its result."}
+_ACTIONS = [name for name, spec in SPECS.items() if spec.body]
+# Actions that have a field of the same name share one flag.
+_KINDS = {field.name: field.kind for spec in SPECS.values() for field in spec.fields}
+_JSON_KINDS = (FieldKind.JSON, FieldKind.INPUT_CHANGES)
 
 
-def action_fields(command: View) -> View:
-    options = [
-        *(click.option(f"--{n.replace('_', '-')}", help=text) for n, text in _TEXTS.items()),
-        click.option("--target", "targeted", help="For a receipt: what a withdrawal targeted."),
-        *(click.option(f"--{name}", metavar="JSON", help=text) for name, text in _VALUES.items()),
-        click.option("--proceed/--no-proceed", default=None, help="Whether later steps go on."),
-    ]
-    for option in reversed(options):
-        command = option(command)
+def _flag_help(field: str) -> str:
+    actions_by_help: dict[str, list[str]] = {}
+    for action in _ACTIONS:
+        if wording := WORDING[action].fields.get(field):
+            actions_by_help.setdefault(wording.help, []).append(action)
+    return " ".join(
+        f"{capital(text)}." if actions == _ACTIONS else f"For {series(actions)}: {text}."
+        for text, actions in actions_by_help.items()
+    )
+
+
+def _field_flags(command: View) -> View:
+    """Add a flag for each field of any action."""
+    for name, kind in reversed(_KINDS.items()):
+        flag = name.replace("_", "-")
+        command = click.option(
+            f"--{flag}/--no-{flag}" if kind is FieldKind.FLAG else f"--{flag}",
+            f"field_{name}",  # The prefix keeps `--target` apart from the argument of that name.
+            default=None,
+            metavar="JSON" if kind in _JSON_KINDS else None,
+            help=_flag_help(name),
+        )(command)
     return command
 
 
-def fields_in(given: Mapping[str, Any]) -> dict[str, Any]:
-    found = {name: given[name] for name in (*_TEXTS, "proceed")} | {"target": given["targeted"]}
-    for name in _VALUES:
-        try:
-            found[name] = None if given[name] is None else values.parse(given[name])
-        except ValueError as error:
-            raise click.UsageError(f"--{name} is not JSON: {error}.") from None
+def _field_values(given: Mapping[str, Any]) -> dict[str, Any]:
+    found = {name: given[f"field_{name}"] for name in _KINDS}
+    for name, text in found.items():
+        if text is not None and _KINDS[name] in _JSON_KINDS:
+            try:
+                found[name] = values.parse(text)
+            except ValueError as error:
+                raise click.UsageError(
+                    f"--{name.replace('_', '-')} is not JSON: {error}."
+                ) from None
     for name, value in {**found, "operation_id": given["operation_id"]}.items():
         for path, flaw in values.flaws(value):
             raise click.UsageError(f"--{name.replace('_', '-')}{path}: {flaw}")
@@ -80,49 +89,52 @@ class Outcome:
     timed_out: bool = False
 
 
-@click.command()
-@click.argument(
-    "action", type=choice(n for n in ActionName if n is not ActionName.WAIT), metavar="ACTION"
-)
+def _listing(lead: str, offered: Mapping[ActionName, object]) -> str:
+    return textwrap.fill(f"{lead}: {', '.join(n for n in _ACTIONS if n in offered)}.", 76)
+
+
+_HELP = f"""Take an action on a step, or on a run if only RUN is named.
+
+\b
+{_listing("For a step", ON_STEP)}
+{_listing("For a run", ON_RUN)}
+
+\b
+Exit codes:
+  0  accepted, but possibly not carried out yet
+  3  with --wait: nothing automatic is left, and it still needs a person
+  4  with --wait: the wait timed out
+  5  refused before anything was submitted
+  6  the server refused it, or did not answer
+  7  accepted, but reading its status afterwards failed
+"""
+
+
+@click.command(help=_HELP)
+@click.argument("action", type=choice(_ACTIONS), metavar="ACTION")
 @click.argument("target", metavar="RUN/STEP", type=Named(runs=True, steps=True))
 @consent.asking
 @click.option("--revision", type=int, help="Act only on this revision. Default: the one read now.")
-@click.option("--operation-id", help="Repeating the command with it changes nothing more.")
+@click.option("--operation-id", help="A command that is repeated with this id applies only once.")
 @click.option(
-    "--actor", metavar="NAME", help="Your name, beside the system account. Local use only."
+    "--actor", metavar="NAME", help="Your name, recorded with the system account. Local use only."
 )
-@action_fields
+@_field_flags
 @output
 @anywhere
 def act(place: Place, action: str, target: Target, **given: Any) -> None:
-    """Take an action on a step, or on a run if only RUN is named.
-
-    \b
-    For a step: check, retry, revise, approve, attach_receipt, withdraw,
-    risk_duplicate, accept_uncertainty, waive, stop.
-    For a run: confirm, stop, mark_handled.
-
-    \b
-    Exit codes:
-      0  accepted, which is not yet carried out
-      3  with --wait: it came to rest, and still needs a person
-      4  with --wait: the wait timed out
-      5  refused before anything was submitted
-      6  the server refused it, or did not answer
-      7  accepted, but the follow-up failed
-    """
     outcome = Outcome(given["operation_id"] or f"cli-{uuid.uuid4().hex}")
     code = _act(place, action, target, given, outcome)
     if given["output"] == "json":
         printing.as_json(asdict(outcome))
     else:
-        _tell(outcome)
+        _print_outcome(outcome)
     if code:
         raise SystemExit(code)
 
 
 def _act(place: Place, action: str, target: Target, given: Json, outcome: Outcome) -> int:
-    body = {"operation_id": outcome.operation_id, **fields_in(given)}
+    body = {"operation_id": outcome.operation_id, **_field_values(given)}
     try:
         client = consent.client_for(place, given["actor"])
         body["revision"] = _precheck(client, action, target, body, given)
@@ -151,9 +163,9 @@ def _fail(outcome: Outcome, result: str, error: CounterfoilError) -> None:
 
 
 def _precheck(client: Client, name: str, target: Target, body: Json, given: Json) -> int:
-    """Returns the revision that was shown. The server derives all of this again."""
+    """Check the action, ask for consent and return the revision shown. The server checks again."""
     if given["operation_id"] and (known := _arrived(client, given["operation_id"])):
-        # Whatever is sent under this id now, the server only answers from its record.
+        # The server already has this operation id, so it will only return the stored outcome.
         return int(known["revision"] if given["revision"] is None else given["revision"])
     view = client.call("GET", target.path)
     action = next((each for each in view["actions"] if each["name"] == name), None)
@@ -164,12 +176,13 @@ def _precheck(client: Client, name: str, target: Target, body: Json, given: Json
             "action_unavailable", f"This {kind} has no {name}. It has: {offered or 'none'}."
         )
     if given["revision"] not in (None, view["revision"]):
-        raise NotSent("stale_revision", f"It is now at revision {view['revision']}. {_claim(view)}")
+        raise NotSent(
+            "stale_revision", f"It is now at revision {view['revision']}. {_summary(view)}"
+        )
     if not action["available"]:
         raise NotSent("action_unavailable", action["why"])
     if not action["permitted"]:
-        who = "the run's initiator" if name == ActionName.CONFIRM else f"the role {action['role']}"
-        raise NotSent("forbidden", f"It is for {who}.")
+        raise NotSent("forbidden", who_may_take(ActionName(name), action["role"]))
     if action["friction"] == Friction.REVIEW and not body.get("reason", "").strip():
         raise NotSent("reason_required", "This accepts a risk, so it needs --reason.")
     _show(action, target, view, body)
@@ -188,7 +201,7 @@ def _arrived(client: Client, operation_id: str) -> Json | None:
 
 
 def _show(action: Json, target: Target, view: Json, body: Json) -> None:
-    printing.line(f"{target}, revision {view['revision']}: {_claim(view)}", aside=True)
+    printing.line(f"{target}, revision {view['revision']}: {_summary(view)}", aside=True)
     printing.section(action["label"], action["will"], aside=True)
     for part in action.get("review") or ():
         printing.section(part["heading"], part["sentences"], aside=True)
@@ -197,7 +210,7 @@ def _show(action: Json, target: Target, view: Json, body: Json) -> None:
     printing.section(aside=True)
 
 
-def _claim(view: Json) -> str:
+def _summary(view: Json) -> str:
     return str(view.get("claim") or f"{view['plain']['heading']}. {view['plain']['text']}")
 
 
@@ -217,7 +230,7 @@ def _follow(client: Client, target: Target, given: Json, outcome: Outcome) -> in
 
 
 def _observe(client: Client, target: Target, operation_id: str) -> Json:
-    """A withdrawal is a step of its own, so that is the one to watch."""
+    """Read the target's status. For a withdrawal, read the new step that carries it out."""
     operation = client.call("GET", f"/operations/{operation_id}")
     watched = Target(target.run, operation["linked"] or target.step)
     view = client.call("GET", watched.path)
@@ -225,10 +238,10 @@ def _observe(client: Client, target: Target, operation_id: str) -> Json:
         seen = {name: view[name] for name in (*_OF_STEP, "references")}
         seen["moving"] = view["next_at"] is not None
         if operation["completion"] == "pending" and not seen["moving"]:
-            operation = client.call("GET", f"/operations/{operation_id}")  # It ended in between.
+            operation = client.call("GET", f"/operations/{operation_id}")  # It may have just ended.
     else:
         seen = {name: view[name] for name in ("state", "revision", "moving")}
-        seen |= {"claim": _claim(view), "dead": any(step.get("dead") for step in view["steps"])}
+        seen |= {"claim": _summary(view), "dead": any(step.get("dead") for step in view["steps"])}
     return {
         "target": str(watched),
         "completion": operation["completion"],
@@ -237,7 +250,7 @@ def _observe(client: Client, target: Target, operation_id: str) -> Json:
     }
 
 
-def _tell(outcome: Outcome) -> None:
+def _print_outcome(outcome: Outcome) -> None:
     if outcome.error:
         fields = outcome.error.get("errors", {})
         flaws = [f"--{name.replace('_', '-')}: {' '.join(said)}" for name, said in fields.items()]
@@ -255,4 +268,6 @@ def _tell(outcome: Outcome) -> None:
         printing.line(waiting.TIMED_OUT, aside=True)
     if outcome.follow_up_error:
         detail = outcome.follow_up_error["detail"]
-        printing.line(f"The action stands, but looking again failed: {detail}", aside=True)
+        printing.line(
+            f"The action was accepted, but reading its status failed: {detail}", aside=True
+        )

@@ -1,4 +1,4 @@
-"""`bulk`: preview, ask, then submit part by part."""
+"""The `bulk` command: previews an action, asks for consent and submits it in batches."""
 
 import shlex
 import uuid
@@ -13,18 +13,19 @@ from app.cli.filters import FILTERS, choice, query_of, step_filters
 from app.cli.options import Place, anywhere, output
 from app.cli.output import printing
 from app.errors import CounterfoilError
+from app.policy.actions.bulk import ACTIONS
 from app.values import Json
 
 _REFUSALS_SHOWN = 20
 
 
 @click.command()
-@click.argument("action", type=choice(("check", "retry", "stop")))
+@click.argument("action", type=choice(ACTIONS))
 @click.option("--dry-run", is_flag=True, help="Preview only. --resume can carry it out later.")
-@click.option("--resume", metavar="ID", help="Go on with an earlier preview, instead of filters.")
+@click.option("--resume", metavar="ID", help="Continue an earlier preview, instead of filters.")
 @click.option("--all", "everything", is_flag=True, help="Every step, instead of filters.")
 @click.option("--because", metavar="TEXT", help="The reason to record with each operation.")
-@click.option("--as", "person", metavar="NAME", help="Your name, beside the system account.")
+@click.option("--as", "person", metavar="NAME", help="Your name, recorded with the system account.")
 @consent.asking
 @step_filters
 @output
@@ -41,8 +42,8 @@ def bulk(place: Place, action: str, **given: Any) -> None:
       3  some had changed; or, with --wait, some still need a person
       4  with --wait: the wait timed out
       5  not confirmed
-      6  interrupted: go on with --resume
-      7  all were submitted, but the follow-up failed
+      6  interrupted: continue with --resume
+      7  all were submitted, but reading their status afterwards failed
     """
     query = query_of({name: given[name] for name in FILTERS})
     if sum(map(bool, (query, given["resume"], given["everything"]))) != 1:
@@ -58,7 +59,7 @@ def bulk(place: Place, action: str, **given: Any) -> None:
     if given["output"] == "json":
         printing.as_json(view | report)
     else:
-        _tell(view, report, given["person"])
+        _print_report(view, report, given["person"])
     if code:
         raise SystemExit(code)
 
@@ -74,7 +75,7 @@ def _preview(client: Client, action: str, query: str, given: Json) -> Json:
 
 
 def _carry_out(client: Client, view: Json, given: Json, report: Json) -> int:
-    """Keeps `view` up to date, so that an interruption still reports how far it got."""
+    """Submit every batch. Update `view` in place, so an interruption can report the progress."""
     path = f"/bulk-actions/{view['id']}"
     try:
         if view["pending"]:
@@ -115,15 +116,15 @@ def _follow(client: Client, path: str, view: Json, given: Json, report: Json) ->
 def _show(view: Json, aside: bool) -> None:
     printing.line(f"Bulk {view['action']} {view['id']}: {view['headline']}", aside)
     for group in view["groups"]:
-        fate = "Included" if group["included"] else "Left out"
-        heading = f"{fate}: {group['count']:,} {group['state']} ({group['reason']})"
+        label = "Included" if group["included"] else "Left out"
+        heading = f"{label}: {group['count']:,} {group['state']} ({group['reason']})"
         first, *rest = group["will"] or [group["why"]]
         said = [f"For example, {group['examples'][0]}: {first}", *rest]
         printing.section(heading, said, aside)
     printing.section(aside=aside)
 
 
-def _tell(view: Json, report: Json, person: str | None) -> None:
+def _print_report(view: Json, report: Json, person: str | None) -> None:
     if report["error"]:
         printing.line(report["error"]["detail"], aside=True)
     if report["result"] == "interrupted":

@@ -1,4 +1,4 @@
-"""A bulk action: a stored preview, then one ordinary command for each step that it named."""
+"""Previews a bulk action, then submits one ordinary command for each step in the preview."""
 
 import logging
 from dataclasses import dataclass
@@ -38,44 +38,44 @@ log = logging.getLogger("counterfoil")
 class Request:
     id: str
     action: ActionName
-    filters: str  # As they were written, so that a repeat is the same though `2h` has moved.
+    filters: str  # Unparsed, so a repeated request matches even with a relative time like `2h`.
     reason: str | None = None
 
 
 def preview(engine: Engine, actor: Actor, request: Request, wanted: StepFilter) -> Bulk:
-    """Changes no step. The same request again returns the first preview."""
+    """Store a preview without changing any step. Repeating the request returns the same one."""
     digest = values.digest([actor.name, request])
-    sorter = _Sorter(request.action)
-    # One snapshot, so that each revision is one at which its step matched the filters.
+    builder = _PreviewBuilder(request.action)
+    # Read from one snapshot, so that each step matched the filters at its recorded revision.
     with engine.read_only() as uow:
         if known := bulks.find(uow.conn, request.id):
             return _same(known, digest)
-        places, matched = listings.page_of_steps(uow.conn, wanted, "oldest", 0, MOST_STEPS)
-        for start in range(0, len(places), AT_ONCE):
-            # A desk keeps every run that it has read, so each part gets its own.
-            part = MaskedReader(uow.conn, uow.catalog, uow.stored_state, uow.now, writes=False)
-            listed = listings.load_steps(uow.conn, places[start : start + AT_ONCE])
-            part.fetch([each.number for each in listed])
+        positions, matched = listings.page_of_steps(uow.conn, wanted, "oldest", 0, MOST_STEPS)
+        for start in range(0, len(positions), AT_ONCE):
+            # A reader caches every run that it reads, so use a new one for each batch.
+            reader = MaskedReader(uow.conn, uow.catalog, uow.stored_state, uow.now, writes=False)
+            listed = listings.load_steps(uow.conn, positions[start : start + AT_ONCE])
+            reader.fetch([each.number for each in listed])
             for each in listed:
-                sorter.add(part, each)
+                builder.add(reader, each)
     bulk = Bulk(
         **vars(request),
         digest=digest,
         actor=actor.name,
         previewed_at=engine.clock(),
         matched=matched,
-        groups=tuple(sorted(sorter.groups.values(), key=lambda g: (not g.included, -g.count))),
+        groups=tuple(sorted(builder.groups.values(), key=lambda g: (not g.included, -g.count))),
     )
     with engine.store.write() as conn:
         if known := bulks.find(conn, request.id):
             return _same(known, digest)
         bulks.forget_unconfirmed(conn, bulk.previewed_at - _KEPT_FOR)
-        bulks.add(conn, bulk, sorter.members)
+        bulks.add(conn, bulk, builder.members)
     return bulk
 
 
 def advance(engine: Engine, actor: Actor, bulk_id: str) -> Bulk:
-    """Submits the next few. Their operation ids are fixed, so doing any twice changes nothing."""
+    """Submit the next batch of commands. Their operation ids are fixed, so repeats are safe."""
     with engine.store.write() as conn:
         bulk = stored(conn, bulk_id)
         if not may_carry_out(actor, bulk.actor):
@@ -119,13 +119,13 @@ def _submit(engine: Engine, actor: Actor, bulk: Bulk, member: Member) -> str:
         return error.code
     except StoreUnavailable:
         raise
-    except Exception as error:  # One run must not hold up the rest for good.
+    except Exception as error:  # One broken run must not block the others forever.
         log.error("Run %s refused a bulk action:\n%s", member.run, trace_of(error))
         return ErrorCode.EXECUTION_FAILED
 
 
-class _Sorter:
-    """Parts the steps that are included from the others, and counts both by reason."""
+class _PreviewBuilder:
+    """Separates the included steps from the others, and counts both by reason and state."""
 
     def __init__(self, action: ActionName) -> None:
         self.action = action
@@ -153,6 +153,7 @@ class _Sorter:
         if ctx is None or not isinstance(choice.reason, Reason):
             return Group(False, choice.reason, state, 0, (), words.LEFT_OUT[choice.reason], ())
         said = tuple(will(ctx, self.action)) if choice.included else ()
-        # A rule's fault may quote the input, and neither retention nor a later mark reaches here.
+        # Name only the rule. Its error may quote the input, and this stored sentence is not
+        # covered by retention, or by marking a field as sensitive later.
         why = say(choice.reason, ctx, faults=fill("{rules}", ctx))
         return Group(choice.included, choice.reason, state, 0, (), why, said)

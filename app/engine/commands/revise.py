@@ -1,4 +1,4 @@
-"""The action `revise`: changing a step's input, and the run's where the field comes from there."""
+"""Builds a step's revised input. A field that is copied from the run's input changes there too."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,8 +11,7 @@ from app.engine.core.journal import Journal
 from app.engine.errors import Forbidden, Invalid, refuse, refuse_bad_value, refuse_the_mask
 from app.engine.masking.mask import Mask
 from app.policy.access import Actor
-from app.policy.actions import commands
-from app.policy.events import Entry, InputRevised, RunInputCorrected
+from app.policy.actions.recovery import RevisedInput, changed_fields, revision_flaws
 from app.policy.model.context import StepContext
 from app.policy.model.plan import FieldPath
 from app.policy.privacy import redaction, sensitive_paths
@@ -22,30 +21,28 @@ from app.wording import corrections as words
 
 def revise(
     journal: Journal, actor: Actor, ctx: StepContext, mask: Mask | None, changes: Mapping[str, Any]
-) -> list[Entry]:
-    """Return the events of a revision. `case` is masked, as its author saw it."""
+) -> RevisedInput:
+    """Check the changes and store the new inputs. `ctx` is masked, as the person saw it."""
     step = journal.run.steps[ctx.step.name]
     given = _changed_values(journal, ctx, mask, changes)
     allowed = corrections.fields_for(actor, ctx)
     if barred := [name for name in given if name not in allowed]:
         raise Forbidden(words.needs_an_operator(barred))
     paths = {name: path for name, path in ctx.planned.corrects.items() if name in given}
-    entries: list[Entry] = []
-    new = journal.payload(step.input or "")
+    new, run_digest = journal.payload(step.input or ""), None
     if paths:
         request = _corrected_request(journal, mask, paths, given)
         try:
             new = inputs.corrected(journal, step, request)
         except RenderError as error:
-            raise Invalid({"input": [words.cannot_be_built(_told(error, mask))]}) from None
-        # From the request, so that two fields with one source cannot be given two values.
+            raise Invalid({"input": [words.cannot_be_built(_describe(error, mask))]}) from None
+        # Read the values back from the run's input, so two fields with one source cannot differ.
         whole = with_integers(journal.workflow.document.get("input"), request)
         given |= {name: corrections.value_at(whole, path) for name, path in paths.items()}
-        corrected = RunInputCorrected(journal.keep(request), (*dict.fromkeys(paths.values()),))
-        entries.append((None, corrected))
+        run_digest = journal.keep(request)
     new = {**new, **given}
     refuse_bad_value("input", new)
-    return [*entries, (step.name, InputRevised(journal.keep(new), (*given,)))]
+    return RevisedInput(journal.keep(new), (*given,), run_digest, (*dict.fromkeys(paths.values()),))
 
 
 def _changed_values(
@@ -53,13 +50,13 @@ def _changed_values(
 ) -> dict[str, Any]:
     old = journal.payload(journal.run.steps[ctx.step.name].input or "")
     hidden = mask.taint.of_step(ctx.step.name) if mask else sensitive_paths.NONE
-    # Judged against what its author saw, or "unchanged" would confirm a guess.
+    # Compare with the masked input, or the error "unchanged" would confirm a guessed value.
     seen = sensitive_paths.hide(old, hidden)
     if seen == sensitive_paths.MASK and isinstance(old, dict):
         seen = dict.fromkeys(old, sensitive_paths.MASK)
-    refuse(ctx, commands.revision_flaws(ctx, seen, changes))
+    refuse(ctx, revision_flaws(ctx, seen, changes))
     meant = sensitive_paths.restore({**changes}, old, hidden)
-    changed = {name: meant[name] for name in commands.changed_fields(seen, changes)}
+    changed = {name: meant[name] for name in changed_fields(seen, changes)}
     for name, value in changed.items() if mask else ():
         refuse_the_mask(f"input.{name}", value)
     refuse_bad_value("input", changed)
@@ -79,22 +76,22 @@ def _corrected_request(
     refuse_bad_value("input", request)
     if validator := journal.workflow.validator:
         hidden = mask.taint.marks if mask else sensitive_paths.NONE
-        # An earlier release may have accepted what is now an error, in a field that is not changed.
+        # Ignore existing errors in unchanged fields: an earlier release may have accepted them.
         old = validation.errors(validator, before, hidden)
         found = validation.errors(validator, request, hidden).items()
         if errors := {
             field: said
             for field, said in found
-            if old.get(field) != said or _on_the_form(field, paths) is not None
+            if old.get(field) != said or _form_field(field, paths) is not None
         }:
             raise Invalid(
-                {_on_the_form(field, paths) or field: said for field, said in errors.items()}
+                {_form_field(field, paths) or field: said for field, said in errors.items()}
             )
     return request
 
 
-def _on_the_form(field: str, paths: Mapping[str, FieldPath]) -> str | None:
-    """Name a field of the run's input as the step does, so that its error stands beside it."""
+def _form_field(field: str, paths: Mapping[str, FieldPath]) -> str | None:
+    """Return the step's name for a field of the run's input, so the form can place its error."""
     for name, path in paths.items():
         in_request = ".".join(map(str, ("input", *path)))
         if f"{field}.".startswith(f"{in_request}."):
@@ -102,6 +99,6 @@ def _on_the_form(field: str, paths: Mapping[str, FieldPath]) -> str | None:
     return None
 
 
-def _told(error: RenderError, mask: Mask | None) -> str:
-    """The error's own words may quote a sensitive value."""
+def _describe(error: RenderError, mask: Mask | None) -> str:
+    """Describe the error. On a masked run name only its field, as its text may be sensitive."""
     return error.field if mask else redaction.excerpt(str(error), ())

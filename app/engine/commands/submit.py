@@ -1,4 +1,4 @@
-"""Rule 13: applying a person's command once, and only to the revision that they saw."""
+"""Applies a person's command once, and only to the revision that they saw (rule 13)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,9 +21,9 @@ from app.engine.errors import (
 from app.engine.masking.mask import Mask, mask_of
 from app.policy import access
 from app.policy.access import Actor
-from app.policy.actions import commands, receipts
-from app.policy.actions.availability import run_actions, step_actions
-from app.policy.actions.receipts import ReceiptForm
+from app.policy.actions.availability import may_take, run_actions, step_actions
+from app.policy.actions.spec import Field, FieldKind, Values
+from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.events import (
     ActionTaken,
     Approved,
@@ -31,9 +31,7 @@ from app.policy.events import (
     Entry,
     ManualReceipt,
     NoteAdded,
-    RiskAccepted,
     RunInputCorrected,
-    Stopped,
 )
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Mode
@@ -57,7 +55,10 @@ class Command:
 
 
 def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
-    """A refusal is stored and returned. An invalid command raises, and leaves its id unused."""
+    """Apply or refuse a command, and store the outcome under its operation id.
+
+    A command with invalid fields raises instead, so its id can be used again.
+    """
     digest = values.digest([actor.name, command])
     with engine.transaction() as uow:
         journal = visible_run(uow, actor, command.run, command.step)
@@ -84,7 +85,7 @@ def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
 
 
 def add_note(engine: Engine, actor: Actor, run_id: str, step: str, text: str) -> int:
-    """A note is no evidence, and moves no revision."""
+    """Add a note to a step. A note is not evidence, and does not change the revision."""
     with engine.transaction(notify=False) as uow:
         return visible_run(uow, actor, run_id, step).add(step, NoteAdded(text), actor.name)
 
@@ -100,7 +101,7 @@ def visible_run(uow: UnitOfWork, actor: Actor, run_id: str, step: str | None = N
 
 def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
     run = journal.run
-    if not access.may_take(actor, run, command.action):
+    if not may_take(actor, run, command.action):
         return FORBIDDEN
     if command.step is None:
         revision, actions = run.revision, run_actions(run, journal.uow.global_state)
@@ -115,9 +116,9 @@ def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
 
 
 def _apply(journal: Journal, actor: Actor, command: Command, operation: Operation) -> Operation:
-    entries = entries_for(journal, actor, command.action, command.step, command.fields)
-    commanded = ActionTaken(command.action, operation.id, command.fields.get("reason"))
-    cause = event = journal.add(command.step, commanded, operation.actor)
+    entries = _events_of(journal, actor, command)
+    taken = ActionTaken(command.action, operation.id, command.fields.get("reason"))
+    cause = event = journal.add(command.step, taken, operation.actor)
     linked = None
     for name, data in entries:
         happened_at = data.observed_at if isinstance(data, ManualReceipt) else None
@@ -132,64 +133,52 @@ def _apply(journal: Journal, actor: Actor, command: Command, operation: Operatio
     return replace(operation, event=event, linked=linked, state=state)
 
 
-Fields = Mapping[str, Any]
-
-
-def entries_for(
-    journal: Journal, actor: Actor, action: ActionName, name: str | None, given: Fields
-) -> list[Entry]:
-    if action is ActionName.STOP:
-        return [(None, Stopped())]
-    if name is None:
-        is_confirm = action is ActionName.CONFIRM
-        return commands.confirm(journal.run, journal.uow.global_state) if is_confirm else []
-    ctx, mask = journal.context(name), mask_of(journal.uow, journal.number, journal.run)
+def _events_of(journal: Journal, actor: Actor, command: Command) -> list[Entry]:
+    """Check and prepare the command's values, and get the action's events from its spec."""
+    if command.step is None:
+        return ON_RUN[command.action].events(journal.run, journal.uow.global_state, command.fields)
+    on_step, ctx = ON_STEP[command.action], journal.context(command.step)
+    mask = mask_of(journal.uow, journal.number, journal.run)
     shown = mask.context(ctx) if mask else ctx
-    given = _as_meant(mask, given, action) if mask else given
-    match action:
-        case ActionName.REVISE:
-            return revise(journal, actor, shown, mask, given["input"])
-        case ActionName.ATTACH_RECEIPT:
-            return _attach(journal, ctx, shown, given)
-        case ActionName.APPROVE:
-            return commands.approve(ctx)
-        case ActionName.WITHDRAW:
-            refuse(shown, commands.withdrawal_flaws(ctx, given["reference"]))
-            return commands.withdraw(ctx, given["reference"])
-        case ActionName.RISK_DUPLICATE:
-            return [(name, RiskAccepted(given["reason"]))]
-        case ActionName.ACCEPT_UNCERTAINTY:
-            return commands.accept_uncertainty(ctx, given["reason"], given["proceed"])
-        case ActionName.WAIVE:
-            return commands.waive(ctx, given["reason"], given["proceed"])
-    return []
+    fields = [
+        each for each in SPECS[command.action].fields if command.fields.get(each.name) is not None
+    ]
+    given = _unmasked(mask, fields, command.fields) if mask else {**command.fields}
+    if on_step.flaws:
+        new = (given[each.name] for each in fields if each.kind is FieldKind.NEW_REFERENCE)
+        holder = _other_holder(journal, ctx, next(new, None))
+        refuse(shown, on_step.flaws(ctx, given, holder is not None), holder=holder or "")
+    for each in fields:
+        if each.kind is FieldKind.JSON:
+            refuse_bad_value(each.name, given[each.name])
+            given[each.name] = journal.keep(given[each.name])
+        elif each.kind is FieldKind.INPUT_CHANGES:
+            given[each.name] = revise(journal, actor, shown, mask, given[each.name])
+    return on_step.events(ctx, given)
 
 
-def _as_meant(mask: Mask, given: Fields, action: ActionName) -> Fields:
-    """Stand-ins become what they stand for. A right guess at one fares as a wrong one does."""
-    meant = {**given}
-    for name in ("reference", "target", "input_digest"):
-        if text := given.get(name):
-            is_new = (action, name) == (ActionName.ATTACH_RECEIPT, "reference")
-            spelled = DIGEST + text.lower().removeprefix(DIGEST) if name == "input_digest" else text
-            is_guess = name == "input_digest" or (not is_new and mask.taint.hides(text))
-            meant[name] = mask.original(spelled) or ("?" if is_guess else text)
-    for name in ("reference", "result"):
-        refuse_the_mask(name, meant.get(name))
-    return meant
+def _unmasked(mask: Mask, fields: list[Field], given: Values) -> dict[str, Any]:
+    """Replace masked references and digests with the real ones.
 
-
-def _attach(journal: Journal, ctx: StepContext, shown: StepContext, given: Fields) -> list[Entry]:
-    result = given.get("result")
-    said = ReceiptForm(**{name: value for name, value in given.items() if name != "result"})
-    holder = _other_holder(journal, ctx, said.reference)
-    refuse(shown, receipts.flaws(ctx, said, holder is not None), holder=holder or "")
-    refuse_bad_value("result", result)
-    digest = None if result is None else journal.keep(result)
-    return [(ctx.step.name, receipts.receipt(ctx, said, digest))]
+    A real value that the person was not shown is replaced with "?". A correct guess then gets the
+    same answer as a wrong one, and reveals nothing.
+    """
+    real = {**given}
+    for each in fields:
+        text = given[each.name]
+        if each.kind is FieldKind.INPUT_DIGEST:
+            real[each.name] = mask.original(DIGEST + text.lower().removeprefix(DIGEST)) or "?"
+        elif each.kind is FieldKind.KNOWN_REFERENCE:
+            real[each.name] = mask.original(text) or ("?" if mask.taint.hides(text) else text)
+        elif each.kind is FieldKind.NEW_REFERENCE:
+            real[each.name] = mask.original(text) or text
+        if each.name == "reference" or each.kind in (FieldKind.NEW_REFERENCE, FieldKind.JSON):
+            refuse_the_mask(each.name, real[each.name])
+    return real
 
 
 def _other_holder(journal: Journal, ctx: StepContext, reference: str | None) -> str | None:
+    """Return another step of the same adapter that already has this reference, as `run/step`."""
     if not reference or ctx.contract.mode is not Mode.WRITE:
         return None
     uow = journal.uow

@@ -1,1 +1,1 @@
-"""What a person may do to a step or a run."""
+"""The actions that a person can take on a step or a run. Start with spec.py."""

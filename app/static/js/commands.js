@@ -64,7 +64,7 @@ export const commands = (scope) => ({
   async submit() {
     const form = this.form;
     if (this.busy) return;
-    const isRevision = form.action.name === "revise";
+    const isRevision = Boolean(form.action.form?.fields);
     const fixed = { operation_id: form.id, revision: form.revision };
     const body = this.body(isRevision ? { ...fixed, input: {} } : fixed);
     if (!body) return;

@@ -1,4 +1,4 @@
-"""People's decisions, and what may come between or after them, as the simulation explores."""
+"""Operators' decisions combined with late or reordered events, as the simulation explores them."""
 
 import pytest
 
@@ -21,7 +21,7 @@ def shop(destination):
 
 
 def duplicate(bench, step):
-    """Has a second effect made while the reply to the first is late, and returns that reply."""
+    """Cause a second effect while the reply to the first is delayed, and return that reply."""
     late = bench.send(bench.claim())
     bench.wait(31)
     bench.act("risk_duplicate", step, **WHY)

@@ -1,4 +1,4 @@
-"""A write that the user's own job makes: the rules of evidence, across deliveries of that job."""
+"""The rules of evidence hold for a write made by the user's own job, across its deliveries."""
 
 import pytest
 

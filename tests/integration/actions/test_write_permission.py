@@ -1,4 +1,4 @@
-"""Rule 8: authority is current. Also proposals."""
+"""Permission is checked before every write (rule 8), and a proposed run waits to be confirmed."""
 
 import pytest
 

@@ -3,6 +3,7 @@
 import pytest
 
 from app.policy import access
+from app.policy.actions.availability import may_take
 from app.policy.model.enums import ActionName, Role
 from app.web.app import create_app
 from tests.support.databases import contents
@@ -73,5 +74,5 @@ def test_policy_gives_a_viewer_no_action_even_on_a_run_in_their_name(action):
     class Run:
         initiator = "clerk"
 
-    assert access.may_take(access.Actor("clerk", Role.ADMIN), Run, action)
-    assert not access.may_take(access.Actor("clerk", Role.VIEWER), Run, action)
+    assert may_take(access.Actor("clerk", Role.ADMIN), Run, action)
+    assert not may_take(access.Actor("clerk", Role.VIEWER), Run, action)

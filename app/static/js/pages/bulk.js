@@ -1,4 +1,4 @@
-// A bulk action. The server keeps the preview and its progress, so a reload resumes it.
+// The bulk action page. The server stores the preview and its progress, so a reload resumes it.
 
 import { announce, focus } from "../attention.js";
 import { page } from "../page.js";

@@ -31,7 +31,7 @@ page(polling(), forms(), commands(path), viewing(path), {
       announce(`The step has changed. ${step.claim}`);
     }
     if (this.step === null) {
-      // What is being agreed to stays as it was read, whatever polling learns.
+      // Show the review as first loaded, so polling cannot change what the person agrees to.
       const action = step.actions.find((each) => each.name === here.subject);
       const form = this.formFor(action, path, step.revision);
       this.reviewed = form.action;
@@ -44,7 +44,7 @@ page(polling(), forms(), commands(path), viewing(path), {
     return this.step.revision;
   },
 
-  /** The step's page tells the outcome, beside the state that it led to. */
+  /** Go to the step's page, which shows the outcome next to the step's new state. */
   conclude(outcome) {
     shelf.keep(`outcome ${runPath(here.run)}`, { ...outcome, takesFocus: true });
     location.replace(here.root + path);
