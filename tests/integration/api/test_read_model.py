@@ -16,7 +16,7 @@ from app.policy.model.context import GlobalState
 from app.policy.reducer import apply
 from app.storage.queries import listings, search
 from app.storage.runtime import runs
-from tests.support import backlog
+from tests.integration.api import backlog
 from tests.support.bench import Bench
 from tests.support.calls import action, epoch, iso
 from tests.support.databases import blank_database

@@ -8,7 +8,7 @@ from app.scenarios import copies
 from app.scenarios.app import create_app
 from app.scenarios.copies import Copies
 from app.scenarios.scripts import SCENARIOS
-from tests.support.visitor import Visitor
+from tests.integration.cli.visitor import Visitor
 
 SMALL = SCENARIOS["manual-evidence"]
 STEP = "/runs/w-17/steps/purchase"

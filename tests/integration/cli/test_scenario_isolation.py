@@ -13,8 +13,8 @@ from app.policy.model.enums import Role
 from app.scenarios.scripts import SCENARIOS
 from app.storage.store import Store
 from app.web.sign_in import single_use_link
+from tests.integration.cli.visitor import RemoteVisitor
 from tests.support.stack import until
-from tests.support.visitor import RemoteVisitor
 
 # The same names as the scenarios use, so that any mix-up would have something to send.
 LIVE = """
@@ -35,7 +35,7 @@ import sys
 from pathlib import Path
 from app.scenarios.app import create_app
 from app.scenarios.scripts import SCENARIOS
-from tests.support.visitor import Visitor
+from tests.integration.cli.visitor import Visitor
 
 def watch(event, _):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "subprocess.Popen"):

@@ -12,7 +12,7 @@ from app.scenarios.drills import Act, take
 from app.scenarios.practice import Doubt, Prediction, Sends
 from app.scenarios.scripts import SCENARIOS
 from app.scenarios.stage import VISITOR
-from tests.support.visitor import Visitor
+from tests.integration.cli.visitor import Visitor
 
 
 @pytest.fixture(scope="module")

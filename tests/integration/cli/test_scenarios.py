@@ -11,7 +11,7 @@ from app.scenarios.scenario import Surprise
 from app.scenarios.scripts import SCENARIOS
 from app.storage.queries import listings
 from app.storage.runtime import runs
-from tests.support.visitor import Visitor
+from tests.integration.cli.visitor import Visitor
 
 CAPTURED = {
     "lost-response": ("unknown", "query_available", "verified_success"),

@@ -14,9 +14,9 @@ from app import values
 from app.definitions.expressions import templates
 from app.definitions.expressions.templates import RenderError, compile_value, value_of
 from app.definitions.load import from_text
+from tests.integration.manual.pages import ROOT
 from tests.support.definitions import one_step
 from tests.support.destination import created, reply
-from tests.support.manual import ROOT
 
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 OPERATORS |= {"//": operator.floordiv, "%": operator.mod}

@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 import pytest
 
+from tests.integration.evidence.sockets import certified, serving
 from tests.support.definitions import lookup, one_step
 from tests.support.destination import created, hang_up, reply
-from tests.support.sockets import certified, serving
 from tests.support.stack import until
 
 NOW = 1_900_000_000

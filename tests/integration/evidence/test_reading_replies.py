@@ -10,11 +10,11 @@ import zlib
 
 import pytest
 
+from tests.integration.evidence.sockets import certified, serving
 from tests.support.calls import epoch
 from tests.support.definitions import document, one_step, progress
 from tests.support.destination import Destination, created, hang_up, reply
 from tests.support.guards import CALLBACK, SECRET, signed
-from tests.support.sockets import certified, serving
 
 PAGE = b"<!DOCTYPE html><html><body>Down for maintenance</body></html>"
 NOT_OK = {"reference": "{{ key }}", "rejected": "{{ reply.json.ok == false }}"}

@@ -12,12 +12,12 @@ from app.cli.server import logs
 from app.engine.alerts.dispatcher import set_console
 from app.engine.maintenance.retention import Purger
 from app.engine.worker.metrics import AttemptMetrics
+from tests.integration.manual.pages import PAGES, blocks
 from tests.support.alerts import HOOK, SECRET, SHOP, passing, verified
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import signed
 from tests.support.keys import key_of
 from tests.support.mail import MailServer
-from tests.support.manual import PAGES, blocks
 
 # Each page's YAML examples. A test here takes them, or else one in test_doc_examples.py.
 YAML = {

@@ -23,10 +23,10 @@ from app.cli.main import counterfoil
 from app.demo import keyed
 from app.scenarios.scripts import doubts
 from app.storage.store import Store
+from tests.integration.manual.pages import PAGES, blocks, command_lines
 from tests.support.databases import blank_file
 from tests.support.destination import hang_up, reply
 from tests.support.keys import key_of
-from tests.support.manual import PAGES, blocks, command_lines
 from tests.support.stack import COMMAND
 from tests.support.terminal import Terminal
 

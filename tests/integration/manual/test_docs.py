@@ -17,7 +17,7 @@ from app.definitions.workflows import WorkflowSchema
 from app.policy.model import enums as names
 from app.storage.migrate import FORMATS
 from app.web.app import create_app
-from tests.support.manual import PAGES, ROOT, blocks, command_lines, prose
+from tests.integration.manual.pages import PAGES, ROOT, blocks, command_lines, prose
 
 each_page = pytest.mark.parametrize("page", PAGES)
 OF_OTHER_PROGRAMS = ("docs/development.md", "docs/performance.md", "examples/celery/README.md")

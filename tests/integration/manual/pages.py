@@ -4,7 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 _PATTERNS = ("*.md", "docs/*.md", "client/*.md", "examples/*/*.md")
 PAGES = {
     str(file.relative_to(ROOT)): file.read_text(encoding="utf-8")
