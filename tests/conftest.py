@@ -1,4 +1,5 @@
 import pytest
+import pytest_timeout
 
 from tests.support.bench import Bench
 from tests.support.databases import blank_database
@@ -19,11 +20,23 @@ _LONGEST = (
 )
 
 
+class _TeardownLimit:
+    """Limits each teardown too, since pytest-timeout stops its timer when a test fails."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item):
+        settings = pytest_timeout.get_env_settings(item.config)
+        if settings.timeout:
+            item.config.hook.pytest_timeout_cancel_timer(item=item)
+            item.config.hook.pytest_timeout_set_timer(item=item, settings=settings)
+
+
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="A test that is skipped fails.")
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(_TeardownLimit())
     for name, meaning in _MARKS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
