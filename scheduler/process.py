@@ -7,7 +7,7 @@ import socket
 from contextlib import suppress
 from pathlib import Path
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.engine.core.engine import Engine
 from app.engine.worker.leases import WorkerIdentity
 from app.engine.worker.loop import Worker

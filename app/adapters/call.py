@@ -2,24 +2,23 @@
 
 import traceback
 import uuid
+from collections.abc import Callable
 from typing import Any
 
-from app.adapters.command.render import render_command
-from app.adapters.http.render import Rendered, render_request
-from app.adapters.http.signing import with_signature
+from app.adapters.rendering import Rendered
 from app.adapters.settings import Settings
-from app.adapters.smtp.render import render_mail
 from app.definitions.expressions.templates import RenderError, Scope
-from app.definitions.model import Adapter, Command, Http, Smtp
+from app.definitions.model import Adapter
 from app.policy.classify.http import outcome_without_reply
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.model.enums import ErrorCode, Kind
+from app.policy.model.enums import ErrorCode
 from app.policy.model.frozen import frozen
 from app.policy.privacy import redaction
 
 # This must never change, because a repeat must send the same key_uuid as the first write.
 _KEY_NAMESPACE = uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41")
-_FIELDS = {Kind.WRITE: "", Kind.LOOKUP: "lookup.", Kind.POLL: "progress."}
+
+Clock = Callable[[], float]
 
 
 @frozen
@@ -50,26 +49,6 @@ def scope_for(adapter: Adapter, settings: Settings, key: str, **names: Any) -> S
 
 def key_uuid(key: str) -> str:
     return str(uuid.uuid5(_KEY_NAMESPACE, key))
-
-
-def call_for(adapter: Adapter, kind: Kind) -> Http | Smtp | Command:
-    found = adapter.call
-    if kind is not Kind.WRITE:
-        query = adapter.lookup if kind is Kind.LOOKUP else adapter.progress
-        assert query is not None
-        found = query.call
-    assert isinstance(found, Http | Smtp | Command)
-    return found
-
-
-def prepare(adapter: Adapter, kind: Kind, scope: Scope) -> Rendered:
-    call = call_for(adapter, kind)
-    try:
-        if isinstance(call, Http):
-            return with_signature(render_request(call, scope), call, scope)
-        return render_mail(call, scope) if isinstance(call, Smtp) else render_command(call, scope)
-    except RenderError as error:
-        raise error.within(_FIELDS[kind] + type(call).__name__.lower()) from None
 
 
 def unsendable(error: RenderError, now: float) -> Observation:

@@ -8,7 +8,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from app import values
-from app.adapters.external import kept_result
+from app.adapters.external.report import kept_result
 from app.adapters.replies.evaluation import evaluate
 from app.adapters.settings import secrets_of
 from app.definitions.adapters.callback import Callback

@@ -1,11 +1,31 @@
 """Renders the fields of a call twice: with secrets for sending, and without them for storing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from app.definitions.expressions.templates import Expression, RenderError, Scope, as_text, render
+from app.policy.model.frozen import frozen
 
 T = TypeVar("T")
+
+
+@frozen
+class Request:
+    """A request of any adapter type, in the shape in which all of them are stored."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str]
+    body: str | None = None
+    ca_file: str | None = None
+    proxy: str | None = None
+
+
+@frozen
+class Rendered:
+    request: Request
+    recorded: Request
+    secrets: tuple[str, ...]  # Every value computed from a secret, to be redacted from evidence.
 
 
 class Parts:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 from jinja2 import StrictUndefined
 
 from app import values
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
 from app.definitions.expressions.templates import RenderError
 from app.policy.classify import bodies
 from app.policy.classify.bodies import Integrity, Undecodable

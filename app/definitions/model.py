@@ -8,65 +8,16 @@ from typing import Any
 from jsonschema.protocols import Validator
 
 from app import values
+from app.definitions.adapters.adapter_type import CallDefinition
 from app.definitions.adapters.callback import Callback
-from app.definitions.adapters.external import External
 from app.policy.alerts import Subscriptions
-from app.policy.classify.command import ExitCodes
 from app.policy.model.contract import Contract
 from app.policy.model.plan import Plan
 
 
 @dataclass(frozen=True)
-class Http:
-    method: str
-    url: Any
-    headers: Mapping[str, Any]
-    query: Any = None
-    json: Any = None
-    form: Any = None
-    body: Any = None
-    ca_file: Any = None
-    proxy: Any = None
-    sign: Any = None
-
-
-@dataclass(frozen=True)
-class Smtp:
-    host: Any
-    port: Any
-    tls: str
-    sender: Any
-    subject: Any
-    headers: Mapping[str, Any]
-    all_or_none: bool
-    ca_file: Any = None
-    username: Any = None
-    password: Any = None
-    to: Any = None
-    cc: Any = None
-    bcc: Any = None
-    reply_to: Any = None
-    text: Any = None
-    html: Any = None
-
-
-@dataclass(frozen=True)
-class Command:
-    run: list[Any]
-    json: Any
-    environment: Mapping[str, Any]
-    directory: Any
-    exit_codes: ExitCodes
-
-
-@dataclass(frozen=True)
-class Record:
-    request: Any = None
-
-
-@dataclass(frozen=True)
 class LookupQuery:
-    call: Http | Command
+    call: CallDefinition
     references: Any
     succeeded: Any = None
     complete: Any = True
@@ -75,7 +26,7 @@ class LookupQuery:
 
 @dataclass(frozen=True)
 class ProgressQuery:
-    call: Http | Command
+    call: CallDefinition
     done: Any
     succeeded: Any = None
     rejected: Any = None
@@ -87,7 +38,7 @@ class ProgressQuery:
 class Adapter:
     contract: Contract
     document: Mapping[str, Any]
-    call: Http | Smtp | Command | Record | External
+    call: CallDefinition
     variables: tuple[str, ...]
     secrets: tuple[str, ...]
     names: frozenset[str]

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from app.adapters import call, settings
+from app.adapters import call, registry, settings
 from app.adapters.call import AttemptResult, Call
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.definitions.expressions.templates import RenderError
 from app.definitions.model import Adapter
@@ -52,7 +52,7 @@ def call_for(
     scope = call.scope_for(
         adapter, found, probe_call.key, input=probe_call.input, run=probe_call.run, **names
     )
-    rendered = call.prepare(adapter, kind, scope)
+    rendered = registry.prepare(adapter, kind, scope)
     harmless = contract.mode is not Mode.WRITE
     attempt = Attempt(1, kind, probe_call.key, now, contract.timeout, "", harmless=harmless)
     return Call(attempt, adapter, scope, rendered, (*secrets.values(), *rendered.secrets))

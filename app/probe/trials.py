@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from app.adapters.call import unsendable
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
+from app.definitions.adapters.http import Http
 from app.definitions.expressions.templates import RenderError
-from app.definitions.model import Http
 from app.policy.model.enums import Kind, Outcome
 from app.policy.model.frozen import replace
 from app.probe import judge

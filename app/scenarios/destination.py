@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
 from app.adapters.transport import WITHHELD, Failure, Gate, Reply
 from app.policy.model.enums import ErrorCode
 from app.scenarios.ledger import Exchange, Ledger

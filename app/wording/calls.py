@@ -1,6 +1,8 @@
 """Describes an adapter to people, including what is specific to a mail or a command."""
 
-from app.definitions.model import Adapter, Command, Smtp
+from app.definitions.adapters.command import Command
+from app.definitions.adapters.smtp import Smtp
+from app.definitions.model import Adapter
 from app.policy.classify.command import may_be_a_crash
 from app.policy.model.enums import Mode
 from app.policy.privacy.redaction import visible

@@ -6,8 +6,8 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from app.adapters.external import JobReport
-from app.adapters.http.render import Request
+from app.adapters.external.report import JobReport
+from app.adapters.rendering import Request
 from app.adapters.transport import Reply
 from app.api.projections.guards import answer
 from app.engine.inbound import external_jobs

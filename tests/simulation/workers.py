@@ -4,7 +4,7 @@ import types
 from dataclasses import dataclass, field
 from typing import Any
 
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
 from app.adapters.replies.perform import perform
 from app.adapters.transport import WITHHELD, Failure, Gate
 from app.engine.worker.commit import commit_batch

@@ -5,7 +5,7 @@ import copy
 import json
 from functools import cache
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.api.app import create_api
 from app.definitions.load import from_text

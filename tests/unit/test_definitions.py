@@ -44,7 +44,7 @@ policy:
         ("timeout: 10s", "timeout: 0s", 8, "longer than zero"),
         ("timeout: 10s", "effect: another", 8, "`effect` is already on line 3"),
         ("timeout: 10s", "mode: wrote", 8, "Did you mean `write`?"),
-        ("timeout: 10s", "mode: read", 11, "no effect to be in doubt of"),
+        ("timeout: 10s", "mode: read", 11, "no effect that could be in doubt"),
         ("    timeout", "\ttimeout", 8, "spaces, not tabs"),
         ("attempts: 3", "attempts: 0", 12, "from 1 to"),
         ("attempts: 3", "attempts: true", 12, "whole number"),

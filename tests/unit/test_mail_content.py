@@ -7,7 +7,7 @@ from email.header import decode_header, make_header
 
 import pytest
 
-from app.adapters import call
+from app.adapters import call, registry
 from app.adapters.settings import Settings
 from app.adapters.smtp.mime import message_of
 from app.definitions.expressions.templates import RenderError
@@ -30,7 +30,7 @@ def rendered(adapter=None, key="r/mail-v1", host="mail.example", **given):
     adapter = adapter or adapter_from("mail", {"smtp": SMTP})
     given = {"to": "buyer@example.com", "subject": "Hello", "text": "Hello.", **given}
     scope = call.scope_for(adapter, Settings({"HOST": host}, {}), key, input=given)
-    return call.prepare(adapter, Kind.WRITE, scope).request
+    return registry.prepare(adapter, Kind.WRITE, scope).request
 
 
 def test_case_12_any_text_survives_and_adds_no_header_or_part():

@@ -8,12 +8,10 @@ from functools import partial
 from typing import Any
 
 from app import values
-from app.adapters.http.render import Rendered, Request
-from app.adapters.rendering import Parts, scalar
+from app.adapters.rendering import Parts, Rendered, Request, scalar
 from app.adapters.transport import Reply
-from app.definitions.adapters.command import holds_data
+from app.definitions.adapters.command import Command, holds_data
 from app.definitions.expressions.templates import RenderError, Scope, Text
-from app.definitions.model import Command
 from app.policy.classify.command import ExitCodes
 from app.policy.privacy import redaction
 

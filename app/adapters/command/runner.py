@@ -9,8 +9,11 @@ import time
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
+from app.adapters.call import AttemptResult, Call, Clock
+from app.adapters.command.reading import ExitReading
 from app.adapters.command.render import Exit, Invocation
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
+from app.adapters.replies.perform import perform
 from app.adapters.transport import (
     MAX_REPLY_BYTES,
     TOO_LARGE,
@@ -67,6 +70,12 @@ class CommandRunner:
     def __init__(self, folder: Path) -> None:
         """Commands run in `folder`, unless they name a directory."""
         self._folder = folder
+
+    async def send(self, call: Call, gate: Gate, clock: Clock) -> AttemptResult:
+        return await perform(call, self, gate, clock, ExitReading)
+
+    async def close(self) -> None:
+        """Nothing stays open between commands."""
 
     async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
         assert isinstance(request, Invocation)

@@ -3,9 +3,12 @@
 import asyncio
 from pathlib import Path
 
+from app.adapters.call import AttemptResult, Call, Clock
 from app.adapters.http.pool import Connection, Pool, route_to
 from app.adapters.http.protocol import Incoming, written
-from app.adapters.http.render import Request, origin_of
+from app.adapters.http.render import origin_of
+from app.adapters.rendering import Request
+from app.adapters.replies.perform import perform
 from app.adapters.transport import STALL, WITHHELD, Failed, Failure, Gate, Reply, drop_frames
 from app.policy.model.enums import ErrorCode
 
@@ -18,6 +21,9 @@ class HttpClient:
     def __init__(self, folder: Path) -> None:
         """A relative `ca_file` is resolved against `folder`."""
         self._pool = Pool(folder)
+
+    async def send(self, call: Call, gate: Gate, clock: Clock) -> AttemptResult:
+        return await perform(call, self, gate, clock)
 
     async def close(self) -> None:
         self._pool.close()

@@ -10,8 +10,9 @@ import idna
 
 from app import values
 from app.adapters.http.raw_body import raw_body
-from app.adapters.rendering import Parts
-from app.definitions.adapters.http import has_origin, is_trusted
+from app.adapters.http.signing import with_signature
+from app.adapters.rendering import Parts, Rendered, Request
+from app.definitions.adapters.http import Http, has_origin, is_trusted
 from app.definitions.expressions.templates import (
     Evaluate,
     Expression,
@@ -21,8 +22,6 @@ from app.definitions.expressions.templates import (
     as_text,
     render,
 )
-from app.definitions.model import Http
-from app.policy.model.frozen import frozen
 
 _URL_SYNTAX = "%/:?#[]@!$&'()*+,;="
 _ORIGIN = re.compile(r"[^/]+//[^/?#]+")
@@ -35,29 +34,12 @@ _CONTENT_TYPES = {
 }
 
 
-@frozen
-class Request:
-    method: str
-    url: str
-    headers: Mapping[str, str]
-    body: str | None = None
-    ca_file: str | None = None
-    proxy: str | None = None
-
-
-@frozen
-class Rendered:
-    request: Request
-    recorded: Request
-    secrets: tuple[str, ...]  # Every value computed from a secret, to be redacted from evidence.
-
-
 def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = None) -> Rendered:
     parts = Parts(scope)
     request = _request(http, parts, page, is_masked=False)
     _check_url(request.url)
     recorded = _request(http, parts, page, is_masked=True) if parts.secrets else request
-    return Rendered(request, recorded, tuple(parts.secrets))
+    return with_signature(Rendered(request, recorded, tuple(parts.secrets)), http, scope)
 
 
 def _request(http: Http, parts: Parts, page: Mapping[str, Any] | None, is_masked: bool) -> Request:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from app.adapters.http.render import Rendered, Request
+from app.adapters.rendering import Rendered, Request
+from app.definitions.adapters.http import Http
 from app.definitions.expressions.templates import RenderError, Scope, expressions_in
-from app.definitions.model import Http
 from app.policy.model.frozen import replace
 
 if TYPE_CHECKING:

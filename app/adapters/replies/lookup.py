@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 
-from app.adapters.call import Call, interrupted
-from app.adapters.http.render import Request, render_request
-from app.adapters.http.signing import with_signature
-from app.adapters.replies.reading import Clock, Reading, exchange
+from app.adapters.call import Call, Clock, interrupted
+from app.adapters.http.render import render_request
+from app.adapters.rendering import Request
+from app.adapters.replies.reading import Reading
 from app.adapters.transport import Gate, Transport
+from app.definitions.adapters.http import Http
 from app.definitions.expressions.templates import RenderError
-from app.definitions.model import Http, LookupQuery
+from app.definitions.model import LookupQuery
 from app.policy.classify import lookup
 from app.policy.classify.http import as_listing, unreadable
 from app.policy.model.attempt import Observation
@@ -18,13 +19,18 @@ from app.policy.model.frozen import replace
 
 
 async def look_up(
-    call: Call, query: LookupQuery, transport: Transport, gate: Gate, clock: Clock
+    call: Call,
+    query: LookupQuery,
+    reader: type[Reading],
+    transport: Transport,
+    gate: Gate,
+    clock: Clock,
 ) -> Observation:
     request, pages = call.rendered.request, lookup.Pages()
     urls_read = {request.url}
     while True:
         try:
-            answer = await exchange(call, request, transport, gate, clock)
+            answer = await reader.exchange(call, request, transport, gate, clock)
         except asyncio.CancelledError:
             answer = interrupted(gate.passed, clock())
         if isinstance(answer, Observation):
@@ -81,8 +87,7 @@ def _evaluate_page(reading: Reading, query: LookupQuery) -> tuple[Observation, R
         if page and not isinstance(page, dict):
             raise RenderError("this did not give an object of query fields")
         if page and isinstance(query.call, Http):
-            rendered = render_request(query.call, reading.call.scope, page)
-            following = with_signature(rendered, query.call, reading.call.scope).request
+            following = render_request(query.call, reading.call.scope, page).request
     except RenderError as error:
         observation = reading.failure(*unreadable(str(error.within(f"lookup.{field}"))))
         return replace(observation, references=references), None

@@ -3,10 +3,10 @@
 import asyncio
 
 from app import values
-from app.adapters.call import AttemptResult, Call, crashed, interrupted
+from app.adapters.call import AttemptResult, Call, Clock, crashed, interrupted
 from app.adapters.replies.artifact import with_artifact
 from app.adapters.replies.lookup import look_up
-from app.adapters.replies.reading import Clock, Reading, exchange
+from app.adapters.replies.reading import Reading
 from app.adapters.transport import Gate, Transport
 from app.definitions.expressions.templates import RenderError
 from app.definitions.model import ProgressQuery
@@ -18,17 +18,21 @@ from app.policy.model.enums import Kind, Mode, Outcome
 from app.policy.model.frozen import replace
 
 
-async def perform(call: Call, transport: Transport, gate: Gate, clock: Clock) -> AttemptResult:
+async def perform(
+    call: Call, transport: Transport, gate: Gate, clock: Clock, reader: type[Reading] = Reading
+) -> AttemptResult:
     """Make the call. This returns even when cancelled, because every attempt must be recorded."""
     adapter, request = call.adapter, call.rendered.request
     try:
         if call.attempt.kind is Kind.LOOKUP and adapter.lookup:
-            observation = await look_up(call, adapter.lookup, transport, gate, clock)
+            observation = await look_up(call, adapter.lookup, reader, transport, gate, clock)
             if call.under_old_key and observation.outcome is Outcome.ANSWERED:
-                second = await look_up(call.under_old_key, adapter.lookup, transport, gate, clock)
+                second = await look_up(
+                    call.under_old_key, adapter.lookup, reader, transport, gate, clock
+                )
                 observation = lookup.under_both_keys(observation, second)
             return AttemptResult(observation)
-        answer = await exchange(call, request, transport, gate, clock)
+        answer = await reader.exchange(call, request, transport, gate, clock)
         if isinstance(answer, Observation):
             return AttemptResult(answer)
         if call.attempt.kind is Kind.POLL and adapter.progress:

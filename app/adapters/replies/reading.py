@@ -1,19 +1,16 @@
 """Makes one exchange, and evaluates the contract's expressions on its reply."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from app import values
-from app.adapters.call import AttemptResult, Call
-from app.adapters.command.render import Exit, Invocation
-from app.adapters.http.render import Request
+from app.adapters.call import AttemptResult, Call, Clock
 from app.adapters.http.signing import ToSign
+from app.adapters.rendering import Request
 from app.adapters.replies.evaluation import evaluate
 from app.adapters.transport import Failure, Gate, Reply, Transport
 from app.definitions.expressions.templates import RenderError, Scope, as_text, truth_of, value_of
 from app.policy.classify import named_times
 from app.policy.classify.bodies import Integrity
-from app.policy.classify.command import classify_call_exit, why_exit_is_no_answer
 from app.policy.classify.http import (
     STAND_IN_BODIES,
     Classification,
@@ -30,15 +27,45 @@ from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import frozen, replace
 from app.policy.privacy import redaction
 
-Clock = Callable[[], float]
 _NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
 
 
 @frozen
 class Reading:
+    """An HTTP reply to a call. A type whose replies mean something else subclasses this."""
+
     call: Call
     reply: Reply
     now: float
+
+    @classmethod
+    async def exchange(
+        cls, call: Call, request: Request, transport: Transport, gate: Gate, clock: Clock
+    ) -> Self | Observation:
+        """Send the request. Return its reply for reading, or an observation if there is none."""
+        request = cls.finish_request(request, call.attempt.kind, clock)
+        answer = await transport.exchange(request, call.attempt.timeout, gate)
+        now = clock()
+        if not isinstance(answer, Failure):
+            return cls(call, answer, now)
+        if answer.status is not None and counts_when_cut(answer.status):
+            head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
+            return cls(call, head, now)
+        return Observation(
+            outcome_of_failure(answer.code, gate.passed),
+            now,
+            answer.code,
+            answer.status,
+            retry_at=named_times.retry_after(answer.headers or {}, now),
+            detail=redaction.excerpt(answer.detail, call.secrets),
+        )
+
+    @staticmethod
+    def finish_request(request: Request, kind: Kind, clock: Clock) -> Request:
+        """Add the headers that are not stored: the signature, and no-cache for a query."""
+        if type(request) is ToSign:
+            request = request.signed(clock())
+        return request if kind is Kind.WRITE else _uncached(request)
 
     @property
     def status(self) -> int | None:
@@ -102,7 +129,7 @@ class Reading:
             try:
                 retry_at = max(filter(None, (retry_at, self._limited_until())), default=None)
             except RenderError as error:
-                detail = _joined(str(error.within("rate_limit.until")), detail)
+                detail = joined(str(error.within("rate_limit.until")), detail)
         return Observation(
             outcome,
             self.now,
@@ -139,59 +166,11 @@ class Reading:
         return {**self.call.scope, "reply": reply}
 
 
-@frozen
-class ExitReading(Reading):
-    reply: Exit
-
-    @property
-    def status(self) -> None:
-        return None
-
-    def classify_write(self) -> Classification:
-        return classify_call_exit(
-            self.reply.status, self.reply.declared, self.call.attempt.harmless
-        )
-
-    def why_no_answer(self, succeeded: Any) -> Classification | None:
-        return why_exit_is_no_answer(self.reply.status, self.reply.declared, self.reply.is_web_page)
-
-    def failure(self, outcome: Outcome, code: ErrorCode | None, detail: str | None) -> Observation:
-        if not (detail and outcome is Outcome.REJECTED):
-            detail = _joined(detail, self.reply.describe(self.call.secrets))
-        return super().failure(outcome, code, detail)
-
-
-async def exchange(
-    call: Call, request: Request, transport: Transport, gate: Gate, clock: Clock
-) -> Reading | Observation:
-    if type(request) is ToSign:
-        request = request.signed(clock())
-    if call.attempt.kind is not Kind.WRITE and not isinstance(request, Invocation):
-        request = _uncached(request)
-    answer = await transport.exchange(request, call.attempt.timeout, gate)
-    now = clock()
-    if not isinstance(answer, Failure):
-        return (
-            ExitReading(call, answer, now) if type(answer) is Exit else Reading(call, answer, now)
-        )
-    if answer.status is not None and counts_when_cut(answer.status):
-        head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
-        return Reading(call, head, now)
-    return Observation(
-        outcome_of_failure(answer.code, gate.passed),
-        now,
-        answer.code,
-        answer.status,
-        retry_at=named_times.retry_after(answer.headers or {}, now),
-        detail=redaction.excerpt(answer.detail, call.secrets),
-    )
-
-
 def _uncached(request: Request) -> Request:
     given = {name.lower() for name in request.headers}
     added = {name: value for name, value in _NO_CACHE.items() if name.lower() not in given}
     return replace(request, headers={**request.headers, **added})
 
 
-def _joined(first: str | None, second: str | None) -> str:
+def joined(first: str | None, second: str | None) -> str:
     return " ".join(filter(None, (first and f"{first.rstrip('.')}.", second)))

@@ -8,8 +8,7 @@ from pathlib import Path
 from aiosmtplib import SMTP, SMTPException, SMTPResponse, SMTPResponseException
 
 from app import values
-from app.adapters.call import AttemptResult, Call, crashed, interrupted
-from app.adapters.replies.reading import Clock
+from app.adapters.call import AttemptResult, Call, Clock, crashed, interrupted
 from app.adapters.smtp.mime import message_of
 from app.adapters.smtp.render import Mail
 from app.adapters.sockets import Trust, distrust, end_by_reset, why_unreached
@@ -44,8 +43,12 @@ class SmtpClient:
         """A relative `ca_file` is resolved against `folder`."""
         self._trust = Trust(folder)
 
-    async def perform(self, call: Call, mail: Mail, gate: Gate, clock: Clock) -> AttemptResult:
-        """Send the mail. This returns even when cancelled, because attempts must be recorded."""
+    async def close(self) -> None:
+        """Nothing stays open between mails."""
+
+    async def send(self, call: Call, gate: Gate, clock: Clock) -> AttemptResult:
+        mail = call.rendered.request
+        assert isinstance(mail, Mail)
         session = _Session(call, mail, gate, clock)
         try:
             trust = None if mail.tls == "none" else self._trust.context(mail.ca_file)

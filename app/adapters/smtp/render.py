@@ -8,11 +8,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from app.adapters.http.render import Rendered, Request
-from app.adapters.rendering import Parts, scalar
+from app.adapters.rendering import Parts, Rendered, Request, scalar
 from app.definitions.adapters.addresses import Mailbox, mailboxes, one_line
+from app.definitions.adapters.smtp import Smtp
 from app.definitions.expressions.templates import Expression, RenderError, Scope, render
-from app.definitions.model import Smtp
 from app.policy.classify.smtp import key_headers
 
 METHOD = "SMTP"

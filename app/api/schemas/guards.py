@@ -4,7 +4,6 @@ from typing import Any
 
 from marshmallow import Schema, ValidationError, fields, validate, validates_schema
 
-from app.adapters.external import CODES
 from app.api.schemas.fields import (
     Flag,
     Moment,
@@ -16,6 +15,7 @@ from app.api.schemas.fields import (
     strings,
 )
 from app.engine.inbound.callbacks import CallbackStatus
+from app.policy.classify.external import CODES
 from app.policy.model.enums import Ending, Outcome, State
 from app.policy.rules.external_jobs import GuardVerdict
 

@@ -3,7 +3,7 @@
 import os
 from functools import partial
 
-from app.adapters.external import JobReport
+from app.adapters.external.report import JobReport
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.guards import answer
 from app.api.schemas import guards as schemas

@@ -1,14 +1,21 @@
-"""The `command` part of an adapter or of one of its queries."""
+"""The `command` adapter type in the definitions file: its model, schema and validation."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 from marshmallow import fields, validates_schema
 
+from app.definitions.adapters import validation
+from app.definitions.adapters.adapter_type import (
+    AdapterType,
+    CallDefinition,
+    QueryType,
+)
 from app.definitions.expressions.templates import Text, compile_value, names_in
 from app.definitions.fields import Part, Value, at, check_texts, mapping_in
-from app.definitions.model import Command
 from app.definitions.privacy.settings import SETTING_NAMES, CallPart
 from app.policy.classify.command import ExitCodes
 
@@ -18,13 +25,25 @@ _CHOOSES_CODE = re.compile(r"PATH|ENV|BASH_ENV|NODE_OPTIONS|(LD_|DYLD_|PYTHON|PE
 _RUNNER = re.compile(r"(ba|da|k|z|fi)?sh|python[\d.]*|node|perl|ruby|php|awk|env|sudo|xargs")
 _TAKES_A_SETTING = ("-o", "-u", "-W", "-X")
 _INPUT = compile_value("{{ input }}", ("input",))
+_BY_EXIT_CODE = "A command's outcome is declared in its `exit_codes`. Remove this."
+
+
+@dataclass(frozen=True)
+class Command(CallDefinition):
+    type_name = "command"
+
+    run: list[Any]
+    json: Any
+    environment: Mapping[str, Any]
+    directory: Any
+    exit_codes: ExitCodes
 
 
 def holds_data(tree: Any) -> bool:
     return not names_in(tree) <= {*SETTING_NAMES}
 
 
-def command_field(names: tuple[str, ...]) -> fields.Nested:
+def _field(names: tuple[str, ...]) -> fields.Nested:
     names = (*names, *SETTING_NAMES)
 
     class CommandSchema(_Checks):
@@ -37,7 +56,7 @@ def command_field(names: tuple[str, ...]) -> fields.Nested:
     return fields.Nested(CommandSchema)
 
 
-def build(given: dict[str, Any]) -> Command:
+def _build(given: dict[str, Any], _: object) -> Command:
     return Command(
         given["run"],
         given.get("json", _INPUT),
@@ -45,6 +64,17 @@ def build(given: dict[str, Any]) -> Command:
         given.get("directory"),
         ExitCodes(**given.get("exit_codes", {})),
     )
+
+
+def _check(adapter: dict[str, Any]) -> None:
+    validation.refuse(adapter, _BY_EXIT_CODE, *validation.REPLY_TESTS, "rate_limit.when")
+    validation.check_mode(adapter)
+
+
+def _check_query(adapter: dict[str, Any], name: str) -> None:
+    validation.refuse(adapter, _BY_EXIT_CODE, f"{name}.succeeded")
+    if adapter[name].get("next_page") is not None:
+        raise at((name, "next_page"), "A command gives its whole answer at once. Remove this.")
 
 
 class _Codes(fields.Field[tuple[int, ...]]):
@@ -121,3 +151,9 @@ def _code_positions(run: list[Any]) -> list[int]:
         is_assignment = re.fullmatch(r"\w+=\S*", word)
         wants_code = bool(is_option or is_assignment or _RUNNER.fullmatch(PurePath(word).name))
     return found
+
+
+# A command always gets the key in its environment.
+TYPE = AdapterType(
+    Command, _field, _build, _check, always_sends_key=True, query=QueryType(_build, _check_query)
+)

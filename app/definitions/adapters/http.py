@@ -1,20 +1,46 @@
-"""The `http` part of an adapter or of one of its queries."""
+"""The `http` adapter type in the definitions file: its model, schema and validation."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from marshmallow import ValidationError, fields, pre_load, validates_schema
 
-from app.definitions.expressions.templates import Expression, Text
+from app.definitions.adapters import validation
+from app.definitions.adapters.adapter_type import (
+    REQUEST_NAMES,
+    AdapterType,
+    CallDefinition,
+    QueryType,
+)
+from app.definitions.expressions.templates import Expression, Text, names_in
 from app.definitions.fields import SET_BY_US, Choice, Value, at, check_texts, mapping_in
-from app.definitions.model import Http
 from app.definitions.privacy.settings import SETTING_NAMES, CallPart, only_secrets
+from app.policy.model.enums import Mode
 
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _FRAMING = ("content-length", "transfer-encoding")
 SIGNATURE_HEADERS = ("webhook-id", "webhook-timestamp", "webhook-signature")
 _ORIGIN = re.compile(r"https?://[^/?#]+[/?]", re.IGNORECASE)
+_KEYS = {"key", "key_uuid"}
+
+
+@dataclass(frozen=True)
+class Http(CallDefinition):
+    type_name = "http"
+
+    method: str
+    url: Any
+    headers: Mapping[str, Any]
+    query: Any = None
+    json: Any = None
+    form: Any = None
+    body: Any = None
+    ca_file: Any = None
+    proxy: Any = None
+    sign: Any = None
 
 
 def is_trusted(part: str | Expression, position: int) -> bool:
@@ -29,7 +55,7 @@ def has_origin(start: str) -> bool:
     return _ORIGIN.match(start) is not None
 
 
-def http_field(names: tuple[str, ...]) -> fields.Nested:
+def _field(names: tuple[str, ...]) -> fields.Nested:
     names = (*names, *SETTING_NAMES)
 
     class HttpSchema(_Checks):
@@ -47,9 +73,31 @@ def http_field(names: tuple[str, ...]) -> fields.Nested:
     return fields.Nested(HttpSchema)
 
 
-def build(given: dict[str, Any], method: str, inherit: Http | None = None) -> Http:
-    route = {"ca_file": inherit.ca_file, "proxy": inherit.proxy} if inherit else {}
-    return Http(**{"method": method, **route, **given, "headers": given.get("headers") or {}})
+def _build(given: dict[str, Any], mode: Mode) -> Http:
+    method = "GET" if mode is Mode.READ else "POST"
+    return Http(**{"method": method, **given, "headers": given.get("headers") or {}})
+
+
+def _build_query(given: dict[str, Any], write: CallDefinition) -> Http:
+    """A query inherits the `ca_file` and the `proxy` of an HTTP write."""
+    route = {"ca_file": write.ca_file, "proxy": write.proxy} if isinstance(write, Http) else {}
+    return _build({**route, **given}, Mode.READ)
+
+
+def _check(adapter: dict[str, Any]) -> None:
+    validation.check_mode(adapter)
+    for name in ("idempotency", "lookup"):
+        if name in adapter and not _KEYS & names_in(adapter["http"]):
+            raise at(
+                (name,),
+                "This depends on the key, but the request never sends it. "
+                'Add a header such as Idempotency-Key: "{{ key }}".',
+            )
+
+
+def _check_query(adapter: dict[str, Any], name: str) -> None:
+    if name == "lookup" and not {*REQUEST_NAMES} & names_in(adapter[name]):
+        raise at((name,), 'This would find the same for every step. Add query: {key: "{{ key }}"}.')
 
 
 class _Checks(CallPart):
@@ -106,3 +154,13 @@ class _Checks(CallPart):
             start += part if isinstance(part, str) else "x"
         if isinstance(parts[0], str) and not start.lower().startswith(("http://", "https://")):
             raise ValidationError("Start the URL with https:// or http://.", "url")
+
+
+TYPE = AdapterType(
+    Http,
+    _field,
+    _build,
+    _check,
+    always_sends_key=False,
+    query=QueryType(_build_query, _check_query),
+)

@@ -1,34 +1,32 @@
-"""An adapter's definition."""
+"""The schema of an adapter, for the fields that all types share, and how it becomes a model."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from marshmallow import fields, validate, validates_schema
+from marshmallow import Schema, fields, validate, validates_schema
 
-from app.definitions.adapters import command, http, smtp, validation
+from app.definitions.adapters.adapter_type import REQUEST_NAMES, CallDefinition
 from app.definitions.adapters.callback import Callback, CallbackSchema
-from app.definitions.adapters.external import External, ExternalSchema
+from app.definitions.adapters.external import External
+from app.definitions.adapters.record import Record
+from app.definitions.adapters.registry import ADAPTER_TYPES, QUERY_TYPES
 from app.definitions.expressions.templates import computes, expressions_in, names_in
-from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words
-from app.definitions.model import (
-    Adapter,
-    Command,
-    Http,
-    LookupQuery,
-    ProgressQuery,
-    Record,
-    Smtp,
-    version_of,
-)
+from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words, at
+from app.definitions.model import Adapter, LookupQuery, ProgressQuery, version_of
 from app.policy.model.contract import Contract, Lookup, Retry
 from app.policy.model.enums import Consequence, Mode
 
-_REQUEST = ("input", "key", "key_uuid", "run")
-_REPLY = (*_REQUEST, "reply", "env")
+_REPLY = (*REQUEST_NAMES, "reply", "env")
 _POLL_REPLY = (*_REPLY, "reference")
 _FILENAME = validate.Regexp(
     r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z", error="Use up to 100 letters, digits, `.`, `_` and `-`."
 )
 _POLL_EVERY = 30.0
+
+
+def _with_types(schema: type[Part], types: Iterable[str], names: tuple[str, ...]) -> type[Schema]:
+    """Extend a schema with one field for each of the given adapter types."""
+    return schema.from_dict({name: ADAPTER_TYPES[name].field(names) for name in types})
 
 
 class _RateLimit(Part):
@@ -43,8 +41,6 @@ class _Idempotency(Part):
 
 
 class _Lookup(Part):
-    http = http.http_field(_REQUEST)
-    command = command.command_field(_REQUEST)
     succeeded = Test(_REPLY)
     references = Computed(_REPLY, required=True)
     complete = Test(_REPLY, allow_none=False)
@@ -54,8 +50,6 @@ class _Lookup(Part):
 
 
 class _Progress(Part):
-    http = http.http_field((*_REQUEST, "reference"))
-    command = command.command_field((*_REQUEST, "reference"))
     succeeded = Test(_POLL_REPLY)
     done = Test(_POLL_REPLY, required=True)
     rejected = Test(_POLL_REPLY)
@@ -64,26 +58,17 @@ class _Progress(Part):
     every = Duration()
 
 
-class _Record(Part):
-    request = Value(_REQUEST)
-
-
 class _Retry(Part):
     attempts = Count(1, 10_000)
     backoff = Duration()
     max_backoff = Duration()
 
 
-class AdapterSchema(Part):
+class _Adapter(Part):
     effect = Words()
     if_duplicated = Words()
     consequence = Choice(list(Consequence))
     mode = Choice(list(Mode))
-    http = http.http_field(_REQUEST)
-    smtp = fields.Nested(smtp.SmtpSchema)
-    command = command.command_field(_REQUEST)
-    record = fields.Nested(_Record, allow_none=True)
-    external = fields.Nested(ExternalSchema, allow_none=True)
     timeout = Duration()
     succeeded = Test(_REPLY)
     reference = Computed(_REPLY)
@@ -94,25 +79,44 @@ class AdapterSchema(Part):
     reason = Value(_REPLY)
     rate_limit = fields.Nested(_RateLimit)
     idempotency = fields.Nested(_Idempotency)
-    lookup = fields.Nested(_Lookup)
-    progress = fields.Nested(_Progress)
+    lookup = fields.Nested(_with_types(_Lookup, QUERY_TYPES, REQUEST_NAMES))
+    progress = fields.Nested(_with_types(_Progress, QUERY_TYPES, (*REQUEST_NAMES, "reference")))
     callback = fields.Nested(CallbackSchema)
     retry = fields.Nested(_Retry)
     concurrency = Count(1, 10_000)
 
     @validates_schema(pass_original=True)
-    def _holds_together(self, adapter: dict[str, Any], original: Any, **_: Any) -> None:
-        # Otherwise, what seems to be missing may be the field that is misspelt.
-        if len(adapter) >= len(original):
-            validation.check(adapter)
+    def _fields_agree(self, adapter: dict[str, Any], original: Any, **_: Any) -> None:
+        if len(adapter) < len(original):
+            return  # A field is unknown, and may be a misspelling of one that seems to be missing.
+        types = [name for name in ADAPTER_TYPES if name in adapter]
+        if not types:
+            raise at(("http",), f"An adapter needs {_one_of(ADAPTER_TYPES)}.")
+        if types[1:]:
+            raise at((types[1],), f"An adapter makes one call, and has `{types[0]}`. Remove this.")
+        if "filename" in adapter and adapter.get("mode") != Mode.COMPUTE:
+            raise at(("filename",), "Only the output of `mode: compute` is kept. Remove this.")
+        ADAPTER_TYPES[types[0]].check(adapter)
+        for query in filter(adapter.__contains__, ("lookup", "progress")):
+            types = [name for name in QUERY_TYPES if name in adapter[query]]
+            if len(types) != 1:
+                raise at((query, "http"), f"A query needs either {_one_of(QUERY_TYPES)}.")
+            QUERY_TYPES[types[0]].check(adapter, query)
+
+
+AdapterSchema = _with_types(_Adapter, ADAPTER_TYPES, REQUEST_NAMES)
+
+
+def _one_of(names: Iterable[str]) -> str:
+    *others, last = (f"`{name}`" for name in names)
+    return f"{', '.join(others)} or {last}"
 
 
 def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter:
-    contract = _contract(name, document, given)
-    if contract.records:
-        record = Record(**(given["record"] or {}))
-        return Adapter(contract, document, record, (), (), names_in(given))
-    call = _call(given, contract.mode)
+    """Build an adapter from its `document` as written, and from what the schema loaded of it."""
+    [type_name] = ADAPTER_TYPES.keys() & given
+    mode = Mode(given.get("mode", Mode.WRITE))
+    call = ADAPTER_TYPES[type_name].build(given[type_name] or {}, mode)
     lookup = progress = None
     if query := given.get("lookup"):
         tests = _pick(query, "references", "succeeded", "complete", "next_page")
@@ -120,16 +124,17 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
     if query := given.get("progress"):
         tests = _pick(query, "done", "succeeded", "rejected", "reason", "result")
         progress = ProgressQuery(_query(query, call), **tests)
-    # A callback's secret names no account, so replacing it must not hold up a step in doubt.
+    # A callback's secret identifies no account, so rotating it must not block a step in doubt.
     expressions = list(expressions_in({**given, "callback": None}))
+    calls = (call, *(query.call for query in (lookup, progress) if query))
+    sends_key = any(ADAPTER_TYPES[each.type_name].always_sends_key for each in calls)
     return Adapter(
-        contract,
+        _contract(name, document, given, call, mode),
         document,
         call,
         variables=tuple(sorted({found for each in expressions for found in each.variables})),
         secrets=tuple(sorted({found for each in expressions for found in each.secrets})),
-        names=names_in(given)
-        | ({"key_uuid"} if _carries_the_key(call, lookup, progress) else set()),
+        names=names_in(given) | ({"key_uuid"} if sends_key else set()),
         rate_limited=given.get("rate_limit", {}).get("when"),
         limited_until=given.get("rate_limit", {}).get("until"),
         replayed=given.get("idempotency", {}).get("replayed"),
@@ -141,41 +146,26 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
     )
 
 
-def _call(given: dict[str, Any], mode: Mode) -> Http | Smtp | Command | External:
-    if "smtp" in given:
-        return smtp.build(given["smtp"])
-    if "command" in given:
-        return command.build(given["command"])
-    if "external" in given:
-        return External(**(given["external"] or {}))
-    return http.build(given["http"], "GET" if mode is Mode.READ else "POST")
+def _query(given: dict[str, Any], write: CallDefinition) -> CallDefinition:
+    [type_name] = QUERY_TYPES.keys() & given
+    return QUERY_TYPES[type_name].build(given[type_name], write)
 
 
-def _query(given: dict[str, Any], write: object) -> Http | Command:
-    if "command" in given:
-        return command.build(given["command"])
-    return http.build(given["http"], "GET", write if isinstance(write, Http) else None)
-
-
-def _carries_the_key(call: object, *queries: LookupQuery | ProgressQuery | None) -> bool:
-    """Unasked: a mail in its Message-ID, and a command in its environment."""
-    calls = (call, *(query.call for query in queries if query))
-    return any(isinstance(each, Smtp | Command) for each in calls)
-
-
-def _contract(name: str, document: dict[str, Any], given: dict[str, Any]) -> Contract:
+def _contract(
+    name: str, document: dict[str, Any], given: dict[str, Any], call: CallDefinition, mode: Mode
+) -> Contract:
     idempotency, lookup = given.get("idempotency", {}), given.get("lookup")
-    job = External(**(given["external"] or {})) if "external" in given else None
+    records = isinstance(call, Record)
     return Contract(
         name,
         version_of(name, document),
-        effect=given.get("effect", "a request" if "record" in given else f"a call to {name}"),
-        records="record" in given,
-        job_within=job.expected_within if job else None,
+        effect=given.get("effect", "a request" if records else f"a call to {name}"),
+        records=records,
+        job_within=call.expected_within if isinstance(call, External) else None,
         calls_back="callback" in given,
-        computes=computes([given.get(kind) for kind in ("http", "smtp", "command")]),
+        computes=not records and computes(given[call.type_name]),
         consequence=Consequence(given.get("consequence", Consequence.NORMAL)),
-        mode=Mode(given.get("mode", Mode.WRITE)),
+        mode=mode,
         holds_for=idempotency.get("holds_for"),
         marks_replays=bool(idempotency.get("replayed")),
         lookup=_lookup(lookup) if lookup else None,

@@ -1,24 +1,52 @@
-"""The `smtp` part of an adapter."""
+"""The `smtp` adapter type in the definitions file: its model, schema and validation."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from marshmallow import validates_schema
+from marshmallow import fields, validates_schema
 
+from app.definitions.adapters import validation
+from app.definitions.adapters.adapter_type import (
+    AdapterType,
+    CallDefinition,
+)
 from app.definitions.adapters.addresses import mailboxes
 from app.definitions.expressions.templates import RenderError, Text, names_in
 from app.definitions.fields import SET_BY_US, Choice, Value, at, check_texts, mapping_in
-from app.definitions.model import Smtp
 from app.definitions.privacy.settings import SETTING_NAMES, CallPart
+from app.policy.model.enums import Mode
 
 PORTS = {"starttls": 587, "implicit": 465, "none": 25}
-_NAMES = ("input", "key", "key_uuid", "run", *SETTING_NAMES)
 _ADDRESSES = ("from", "to", "cc", "bcc", "reply_to")
 _TEXTS = ("host", "ca_file", "username", "password", "subject", "text", "html")
 _HEADER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,69}")
 _OUR_HEADERS = re.compile(
     r"from|to|cc|bcc|reply-to|subject|date|message-id|mime-version|content-t.*|resent-.*", re.I
 )
+
+
+@dataclass(frozen=True)
+class Smtp(CallDefinition):
+    type_name = "smtp"
+
+    host: Any
+    port: Any
+    tls: str
+    sender: Any
+    subject: Any
+    headers: Mapping[str, Any]
+    all_or_none: bool
+    ca_file: Any = None
+    username: Any = None
+    password: Any = None
+    to: Any = None
+    cc: Any = None
+    bcc: Any = None
+    reply_to: Any = None
+    text: Any = None
+    html: Any = None
 
 
 class _Checks(CallPart):
@@ -71,26 +99,39 @@ class _Checks(CallPart):
                 raise at(("headers", name), SET_BY_US)
 
 
-# The schema is built from a dict, because `from` cannot be an attribute name.
-SmtpSchema = _Checks.from_dict(
-    {
-        "host": Value(SETTING_NAMES, required=True),
-        "port": Value(SETTING_NAMES),
-        "tls": Choice(PORTS),
-        "ca_file": Value(SETTING_NAMES),
-        "username": Value(SETTING_NAMES),
-        "password": Value(SETTING_NAMES),
-        "from": Value(_NAMES, required=True),
-        "subject": Value(_NAMES, required=True),
-        **{name: Value(_NAMES) for name in (*_ADDRESSES[1:], "text", "html", "headers")},
-        "if_some_refused": Choice(("send", "hold")),
-    }
-)
+def _field(names: tuple[str, ...]) -> fields.Nested:
+    names = (*names, *SETTING_NAMES)
+    # The schema is built from a dict, because `from` cannot be an attribute name.
+    schema = _Checks.from_dict(
+        {
+            "host": Value(SETTING_NAMES, required=True),
+            "port": Value(SETTING_NAMES),
+            "tls": Choice(PORTS),
+            "ca_file": Value(SETTING_NAMES),
+            "username": Value(SETTING_NAMES),
+            "password": Value(SETTING_NAMES),
+            "from": Value(names, required=True),
+            "subject": Value(names, required=True),
+            **{name: Value(names) for name in (*_ADDRESSES[1:], "text", "html", "headers")},
+            "if_some_refused": Choice(("send", "hold")),
+        }
+    )
+    return fields.Nested(schema)
 
 
-def build(given: dict[str, Any]) -> Smtp:
-    fields = {name: value for name, value in given.items() if value is not None}
-    fields["sender"] = fields.pop("from")
-    fields["all_or_none"] = fields.pop("if_some_refused", None) == "hold"
-    tls = fields.setdefault("tls", "starttls")
-    return Smtp(**{"port": PORTS[tls], "headers": {}, **fields})
+def _build(given: dict[str, Any], _: Mode) -> Smtp:
+    found = {name: value for name, value in given.items() if value is not None}
+    found["sender"] = found.pop("from")
+    found["all_or_none"] = found.pop("if_some_refused", None) == "hold"
+    tls = found.setdefault("tls", "starttls")
+    return Smtp(**{"port": PORTS[tls], "headers": {}, **found})
+
+
+def _check(adapter: dict[str, Any]) -> None:
+    validation.require_write(adapter, "A mail is always a write. Remove this.")
+    message = "SMTP itself says what a mail server's reply means. Remove this."
+    validation.refuse(adapter, message, *validation.REPLY_FIELDS, "rate_limit", "progress")
+
+
+# A mail always carries the key in its Message-ID.
+TYPE = AdapterType(Smtp, _field, _build, _check, always_sends_key=True, query=None)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from app import values
-from app.adapters.external import JobReport, result_of_report
-from app.adapters.http.render import Request
+from app.adapters.external.report import JobReport, result_of_report
+from app.adapters.rendering import Request
 from app.definitions.suggestions import suggestion
 from app.engine.commands.start import Intent, start_runs
 from app.engine.commands.submit import visible_run

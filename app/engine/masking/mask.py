@@ -5,8 +5,10 @@ from functools import cache, cached_property, partial
 from typing import Any
 
 from app import values
-from app.adapters.masked import MaskedRequest, recorded_marks
-from app.definitions.model import Record
+from app.adapters.masking import MaskedRequest
+from app.adapters.record.mask import recorded_marks
+from app.adapters.registry import masked_request
+from app.definitions.adapters.record import Record
 from app.definitions.privacy.taint import Taint
 from app.engine.core.transaction import Transaction
 from app.policy.events import (
@@ -163,7 +165,7 @@ class Mask:
         if attempt.reference and self.taint.hides(attempt.reference):
             scope |= within(WHOLE, "reference")
         adapter = self._catalog.binding(attempt.binding).adapter
-        return MaskedRequest(self._stored(digest), adapter, attempt.kind, scope)
+        return masked_request(self._stored(digest), adapter, attempt.kind, scope)
 
     def _scope(self, name: str) -> SensitivePaths:
         return within(self.taint.of_step(name), "input")

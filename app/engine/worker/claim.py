@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from app import values
-from app.adapters import call, settings
+from app.adapters import call, registry, settings
 from app.adapters.call import AttemptResult, Call
-from app.adapters.record import keep
+from app.adapters.record.render import keep
 from app.adapters.settings import Settings
+from app.definitions.adapters.record import Record
 from app.definitions.expressions.templates import RenderError
-from app.definitions.model import Adapter, Record
+from app.definitions.model import Adapter
 from app.engine.core.advance import advance
 from app.engine.core.catalog import Binding
 from app.engine.core.inputs import run_scope
@@ -112,12 +113,12 @@ class Claimer:
             if isinstance(endpoint.adapter.call, Record):
                 recorded, attempt_result = keep(endpoint.adapter.call, scope, now)
             else:
-                rendered = call.prepare(endpoint.adapter, upcoming.kind, scope)
+                rendered = registry.prepare(endpoint.adapter, upcoming.kind, scope)
                 recorded = rendered.recorded
             request = journal.keep(vars(recorded))
             if upcoming.kind is Kind.LOOKUP and (old_key := retry_safety.old_key(ctx)):
                 old_scope = call.scope_for(endpoint.adapter, endpoint.settings, old_key, **names)
-                second = old_scope, call.prepare(endpoint.adapter, upcoming.kind, old_scope)
+                second = old_scope, registry.prepare(endpoint.adapter, upcoming.kind, old_scope)
         except RenderError as error:
             attempt_result = AttemptResult(call.unsendable(error, now))
         except Exception as error:
@@ -177,7 +178,7 @@ def _request_change(
         endpoint.adapter, endpoint.settings, ctx.key, **_template_names(journal, ctx)
     )
     try:
-        recorded = call.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
+        recorded = registry.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
     except RenderError as error:
         # A missing setting stops this attempt anyway, and may be set before the next.
         return None if error.is_setting else RequestChanged()

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from app.adapters.call import AttemptResult
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.core.engine import Engine
 from app.engine.worker.commit import CommitLost, WorkerCommit, commit_batch

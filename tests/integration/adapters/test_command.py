@@ -10,7 +10,7 @@ import time
 import psutil
 import pytest
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.definitions.load import from_text
 from app.definitions.source import DefinitionsError

@@ -6,7 +6,7 @@ import itertools
 import psutil
 import pytest
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.worker.leases import Report
 from tests.integration.adapters.test_command import LINGER, definitions, have_ended, shell

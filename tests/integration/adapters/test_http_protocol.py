@@ -12,7 +12,7 @@ import trustme
 
 from app.adapters.http.client import HttpClient
 from app.adapters.http.protocol import Incoming, written
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
 from app.adapters.transport import Failed, Failure, Gate
 from tests.support.destination import Destination, created, reply
 

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 import trustme
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.worker.leases import Report
 from tests.support.calls import available

@@ -9,7 +9,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 from app.adapters.http.protocol import Incoming
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.worker.leases import Report
 from tests.support.definitions import lookup, one_step

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import pytest
 
-from app.adapters import call
+from app.adapters import registry
 from app.adapters.replies import perform
 from app.engine.worker import leases
 from app.policy.privacy import redaction
@@ -136,7 +136,7 @@ def poisoned(original, holds_poison):
 @pytest.mark.parametrize(
     ("module", "function", "holds_poison", "state"),
     [
-        (call, "render_request", lambda _, scope: scope["input"].get("poison"), "retryable"),
+        (registry, "prepare", lambda _, __, scope: scope["input"].get("poison"), "retryable"),
         (
             perform,
             "_read_write",

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from app.adapters.registry import Sender
+from app.adapters.sender import Sender
 from app.engine.worker import loop as working
 from tests.support.definitions import one_step
 from tests.support.destination import named_by_key, reply

@@ -9,17 +9,10 @@ from app.adapters.call import AttemptResult
 from app.adapters.settings import secrets_of
 from app.definitions.model import Adapter
 from app.policy.classify import named_times
+from app.policy.classify.external import code_of_report
 from app.policy.model.attempt import Observation
-from app.policy.model.enums import ErrorCode, Outcome
+from app.policy.model.enums import Outcome
 from app.policy.privacy import redaction
-
-CODES = {
-    Outcome.SUCCEEDED: None,
-    Outcome.REJECTED: ErrorCode.REJECTED,
-    Outcome.RATE_LIMITED: ErrorCode.RATE_LIMITED,
-    Outcome.NOT_SENT: ErrorCode.JOB_SENT_NOTHING,
-    Outcome.UNCLEAR: ErrorCode.JOB_UNSURE,
-}
 
 
 @dataclass(frozen=True)
@@ -48,11 +41,10 @@ def result_of_report(
             job_report.outcome, now, references=(reference,), result=digest, detail=flaw
         )
         return AttemptResult(observation, result)
-    is_withheld = job_report.withheld and job_report.outcome is Outcome.NOT_SENT
     observation = Observation(
         job_report.outcome,
         now,
-        ErrorCode.WITHHELD if is_withheld else CODES[job_report.outcome],
+        code_of_report(job_report.outcome, job_report.withheld),
         retry_at=named_times.named_time(job_report.retry_after, now)
         if job_report.retry_after
         else None,

@@ -1,18 +1,22 @@
-"""The `record` adapter: a request for the team, kept in the store and sent nowhere."""
+"""Renders the request of a `record` adapter, which is stored for the team and sent nowhere."""
 
 from typing import Any
 
 from app import values
 from app.adapters.call import AttemptResult
-from app.adapters.http.render import Request
+from app.adapters.rendering import Request
+from app.definitions.adapters.record import Record
 from app.definitions.expressions.templates import RenderError, Scope, value_of
-from app.definitions.model import Record
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import Outcome
 
 
 def keep(record: Record, scope: Scope, now: float) -> tuple[Request, AttemptResult]:
-    """Committed with its attempt, so it is never in doubt. The input cannot name the initiator."""
+    """Return the request and its successful result.
+
+    Both are committed with the attempt, so a record is never in doubt. The initiator comes from the
+    run, so that the input cannot name someone else.
+    """
     try:
         asked: Any = scope["input"] if record.request is None else value_of(record.request, scope)
     except RenderError as error:

@@ -1,0 +1,1 @@
+"""The `external` adapter type."""
