@@ -129,7 +129,7 @@ def test_domain_keeps_its_own_letters():
 
 
 @pytest.mark.parametrize(
-    ("smtp", "contract", "mend"),
+    ("smtp", "contract", "fix"),
     [
         ({"host": "{{ input.host }}"}, {}, "`input` is not known here"),
         ({"port": 0}, {}, "1 to 65,535"),
@@ -147,7 +147,7 @@ def test_domain_keeps_its_own_letters():
         ({}, {"http": {"url": "https://example.com/"}}, "makes one call"),
     ],
 )
-def test_unsound_definition_is_refused_with_its_mend(smtp, contract, mend):
+def test_unsound_definition_is_refused_with_its_fix(smtp, contract, fix):
     mail = {"smtp": {**SMTP, **smtp}, **contract}
-    with pytest.raises(DefinitionsError, match=mend):
+    with pytest.raises(DefinitionsError, match=fix):
         from_text(document({"mail": mail}, {"mail": {"adapter": "mail"}}))

@@ -38,7 +38,7 @@ def stuck(bench, destination, *runs, **contract):
     bench.work(5)
 
 
-def mend(destination):
+def fix(destination):
     destination.received.clear()
     destination.on("POST /book", lambda sent: created(sent.headers["Idempotency-Key"]))
 
@@ -63,7 +63,7 @@ def test_case_15_changed_step_is_stale_and_a_newcomer_is_untouched(bench, destin
     bench.act("retry", "b/book", who="other:operator")
     bench.work(5)
     assert bench.step("b/book")["retryable"]
-    mend(destination)
+    fix(destination)
 
     done = advance(bench).json
     assert (done["accepted"], done["stale"], done["pending"]) == (2, 1, 0)
@@ -79,7 +79,7 @@ def test_case_15_changed_step_is_stale_and_a_newcomer_is_untouched(bench, destin
 def test_key_that_expires_after_the_preview_is_not_sent(bench, destination):
     stuck(bench, destination, "a")
     preview(bench)
-    mend(destination)
+    fix(destination)
     bench.time += 24 * 3600
     assert [each["outcome"] for each in advance(bench).json["refusals"]] == ["action_unavailable"]
     bench.work(5)
@@ -167,7 +167,7 @@ def test_preview_says_what_lies_beyond_its_limit(bench, destination, monkeypatch
 
 def test_check_looks_up_and_writes_nothing(bench, destination, cli):
     stuck(bench, destination, "a", "b", lookup=lookup(attempts=0))
-    mend(destination)
+    fix(destination)
     destination.on("GET /book", lambda got: reply(200, {"data": [{"id": got.query["key"][0]}]}))
     assert cli.json(*RETRY, "-y")["groups"][0]["reason"] == "no_key"
     cli.before = lambda method, path: bench.work() if method == "GET" else None
@@ -191,7 +191,7 @@ def test_stop_takes_each_run_once(bench, cli):
 def test_command_asks_first_and_resumes_after_a_lost_answer(bench, destination, cli, monkeypatch):
     monkeypatch.setattr(bulk, "AT_ONCE", 2)
     stuck(bench, destination, *"abcde")
-    mend(destination)
+    fix(destination)
     assert "--dead, --all or --resume" in cli("bulk", "retry", "-y").stderr
     assert "5 of 5 steps can be retried safely." in cli(*RETRY, "--dry-run", "-y").stdout
     assert cli.json(*RETRY, code=5)["error"]["code"] == "confirmation_required"

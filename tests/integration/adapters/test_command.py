@@ -328,7 +328,7 @@ def test_exit_code_of_a_crash_never_shows_that_nothing_was_done(bench, meaning, 
 
 
 @pytest.mark.parametrize(
-    ("command", "contract", "mend"),
+    ("command", "contract", "fix"),
     [
         ({"run": "ls -l"}, {}, "There is no shell"),
         ({"run": ["{{ input.program }}"]}, {}, "cannot come from data"),
@@ -352,6 +352,6 @@ def test_exit_code_of_a_crash_never_shows_that_nothing_was_done(bench, meaning, 
         ({"run": ["a"]}, {"lookup": lookup(command={"run": ["b"]})}, "either `http` or"),
     ],
 )
-def test_unsound_definition_is_refused_with_its_mend(command, contract, mend):
-    with pytest.raises(DefinitionsError, match=mend):
+def test_unsound_definition_is_refused_with_its_fix(command, contract, fix):
+    with pytest.raises(DefinitionsError, match=fix):
         from_text(definitions(command, **contract))
