@@ -27,7 +27,7 @@ def check_event(story, before, event, after):
     match data:
         case RunQuarantined(trace):
             require(False, "our own code does not raise", trace)
-        case AttemptReported(seen=seen) if seen.code is ErrorCode.EXECUTION_FAILED:
+        case AttemptReported(observation=seen) if seen.code is ErrorCode.EXECUTION_FAILED:
             require(False, "our own code does not raise", seen.trace)
         case AttemptStarted(attempt):
             require(step.in_flight is None, "one attempt at a time", event)
