@@ -37,8 +37,8 @@ REASONS = {
         "The destination does not recognise a repeat, so a retry could duplicate {the_effect}."
     ),
     Reason.KEY_EXPIRED: (
-        "The key holds only until {key_ends}, and a repeat could not be sure to end by then. "
-        "It could duplicate {the_effect}."
+        "The idempotency key is valid only until {key_ends}, and a repeat cannot be sure to "
+        "finish by then. It could duplicate {the_effect}."
     ),
     Reason.OTHER_REQUEST: "The doubt is about an earlier request, which has since been replaced.",
     Reason.ENDED: "The step has ended.",
