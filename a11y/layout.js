@@ -99,7 +99,7 @@
       ...filled.filter(isLost).map(named("has only its fill")),
       ...all("[aria-current]").filter(isUnmarked).map(named("is current by colour alone")),
       ...all("svg").filter(isFaint).map(named("is too faint")),
-      ...all("[data-tone]").filter(isWordless).map(named("is a state without a word")),
+      ...all("[data-style]").filter(isWordless).map(named("is a state without a word")),
     ];
   }
 

@@ -1,7 +1,7 @@
 // Submits the toolbar's forms without leaving the page. The console then learns of the change by
 // polling, as it would of a real one, and a screen reader hears the same announcements.
 
-const { alpine, attention } = document.getElementById("scenario-script").dataset;
+const { alpine, focus } = document.getElementById("scenario-script").dataset;
 const UNANSWERED = "That did not work. Reset the scenario, or check that it is still being served.";
 let isBusy = false;
 
@@ -29,7 +29,7 @@ document.getElementById("scenario").addEventListener("submit", async (event) => 
     const shown = { dateTime: clock.iso, textContent: clock.text };
     Object.assign(document.getElementById("scenario-clock"), shown);
   }
-  (await import(attention)).announce(message);
+  (await import(focus)).announce(message);
   // Call tick() and not refresh(), so that a page whose updates are paused stays as it is.
   (await import(alpine)).default.$data(document.body).tick?.();
 });

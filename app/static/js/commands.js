@@ -2,10 +2,10 @@
 // `revisionOf(path)`, and may override `conclude`.
 
 import { fieldsFor } from "./action_fields.js";
-import { announce, focus } from "./attention.js";
+import { announce, focus } from "./focus.js";
 import { isTyped, refill } from "./fields.js";
 import { call, here, isLost, newId, runPath, whyRefused } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 
 const ARRIVED = "The reply was lost, but your action had arrived.";
 const NOT_ARRIVED =
@@ -17,7 +17,7 @@ const UNSETTLED =
   "You can send it again: it keeps its id, and cannot be applied twice.";
 
 /** Returns the drafts of a step, or of a run and all its steps. */
-const draftsUnder = (path) => shelf.names(`draft ${path}/`).map(shelf.read);
+const draftsUnder = (path) => storage.names(`draft ${path}/`).map(storage.read);
 
 /** Returns the operation if it has been carried out or dropped, and otherwise null. */
 async function completedOperation(id) {
@@ -33,7 +33,7 @@ export const commands = (scope) => ({
   /** Builds an action's form. It keeps the revision and the sentences that it was opened with. */
   formFor(action, path, revision) {
     const key = `draft ${path}/actions/${action.name}`;
-    const earlier = shelf.read(key);
+    const earlier = storage.read(key);
     if (earlier?.sent) return earlier;
     return {
       key,
@@ -98,7 +98,7 @@ export const commands = (scope) => ({
       const lead = reply.json.status === "accepted" ? `${ARRIVED} ` : "";
       return this.finish(form, reply.json, lead + reply.json.message, isAwaited);
     }
-    if (!isAwaited && (this.busy || !shelf.read(form.key)?.sent)) return undefined;
+    if (!isAwaited && (this.busy || !storage.read(form.key)?.sent)) return undefined;
     if (reply.status === 404 && !this.isShown(form) && this.hasNewerRevision(form)) {
       // Even if it arrived now it would be refused, so there is nothing left to wait for.
       form.sent = false;
@@ -167,7 +167,7 @@ export const commands = (scope) => ({
 
   /** Restores the drafts after a reload, a new sign-in or a review page. */
   async resumeDrafts() {
-    const arrived = shelf.take(`outcome ${runPath(here.run)}`);
+    const arrived = storage.take(`outcome ${runPath(here.run)}`);
     if (arrived) await this.conclude(arrived);
     for (const draft of draftsUnder(scope)) {
       if (draft.isOpen && !this.form) await this.openForm(draft);
@@ -181,7 +181,7 @@ export const commands = (scope) => ({
   },
 
   discard(draft) {
-    shelf.drop(draft.key);
+    storage.remove(draft.key);
     this.listDrafts();
     focus("state");
   },

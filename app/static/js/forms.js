@@ -1,11 +1,11 @@
 // The open form: its fields, its error summary, and the draft that outlives the page.
 
 import Alpine from "../vendor/alpine-csp.js";
-import { focus } from "./attention.js";
+import { focus } from "./focus.js";
 import { bodyOf } from "./bodies.js";
 import { isTyped, typedIn } from "./fields.js";
 import { call, lastServerTime, whyRefused } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 
 const dialog = () => document.getElementById("dialog");
 const leadOf = (label) => (label.endsWith("?") ? label : `${label}:`);
@@ -48,8 +48,8 @@ export const forms = () => ({
 
   saveDraft(form = this.form) {
     const isWorthKeeping = form.isOpen || form.sent || form.fields.some(isTyped);
-    if (isWorthKeeping && !form.isDone) shelf.keep(form.key, form);
-    else shelf.drop(form.key);
+    if (isWorthKeeping && !form.isDone) storage.write(form.key, form);
+    else storage.remove(form.key);
   },
 
   shownFields(form = this.form) {

@@ -1,17 +1,17 @@
 // Adds a note to a step. A note is not evidence, so it has no revision and no operation.
 
-import { announce, focus } from "./attention.js";
+import { announce, focus } from "./focus.js";
 import { call, here, isLost, whyRefused } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 
 export const notes = (path) => ({
-  note: shelf.read(`note ${path}`) ?? "",
+  note: storage.read(`note ${path}`) ?? "",
   noteError: "",
   isNoting: false,
 
   enterNote(text) {
     this.note = text;
-    shelf.keep(`note ${path}`, text);
+    storage.write(`note ${path}`, text);
   },
 
   async addNote() {

@@ -2,9 +2,9 @@
 
 import Alpine from "../vendor/alpine-csp.js";
 import { here, runPath, stepPath } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 import { ago, differ, moment } from "./times.js";
-import { runTone, tone } from "./tones.js";
+import { runStyle, stepStyle } from "./status_styles.js";
 import { capital, count } from "./words.js";
 
 const UNSEEN = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
@@ -52,16 +52,16 @@ const common = {
   copy,
   count,
   differ,
-  runTone,
-  tone,
+  runStyle,
+  stepStyle,
   short: (digest) => digest.replace(/^(sha256:[0-9a-f]{12})[0-9a-f]{52}$/, "$1…"),
   isLong: (text) => text?.length > 1500 || text?.split("\n").length > 25,
   hereUrl: () => location.pathname + location.search,
   runUrl: (run) => here.root + runPath(run),
   stepUrl: (run, step) => here.root + stepPath(run, step),
   requestUrl: (run) => `${here.root}/requests/${run}`,
-  worklistUrl: () => `${here.root}/worklist${shelf.read("worklist") ?? ""}`,
-  forgetEverything: () => shelf.names().forEach(shelf.drop),
+  worklistUrl: () => `${here.root}/worklist${storage.read("worklist") ?? ""}`,
+  forgetEverything: () => storage.names().forEach(storage.remove),
 };
 
 export function page(...parts) {

@@ -1,9 +1,9 @@
 // Polls the server, and says so when that stops working. A page supplies `async load()`, which
 // calls `read` for each resource that it shows.
 
-import { announce, keepingFocus } from "./attention.js";
+import { announce, keepingFocus } from "./focus.js";
 import { call, isLost, lastServerTime } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 import { ago } from "./times.js";
 
 const EVERY = 2000;
@@ -33,7 +33,7 @@ export function polling() {
     isRestored: false,
     readAt: null,
     age: "",
-    paused: shelf.read("paused") ?? false,
+    paused: storage.read("paused") ?? false,
 
     async startPolling() {
       document.addEventListener("visibilitychange", () => this.tick());
@@ -107,7 +107,7 @@ export function polling() {
 
     togglePause() {
       this.paused = !this.paused;
-      shelf.keep("paused", this.paused);
+      storage.write("paused", this.paused);
       this.tick();
     },
 

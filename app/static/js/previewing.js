@@ -1,11 +1,11 @@
 // The worklist's selected step: its preview, its keys, and a retry that the server offers.
 
-import { focus, keepingFocus } from "./attention.js";
+import { focus, keepingFocus } from "./focus.js";
 import { commands } from "./commands.js";
 import { forms } from "./forms.js";
 import { patch } from "./patch.js";
 import { call, stepPath } from "./server.js";
-import * as shelf from "./shelf.js";
+import * as storage from "./storage.js";
 
 const MOVES = { j: 1, k: -1 };
 const pathOf = (id) => stepPath(...id.split("/"));
@@ -19,9 +19,9 @@ export function previewing() {
   return {
     ...forms(),
     ...commanding,
-    selected: shelf.read("selected"),
+    selected: storage.read("selected"),
     previewed: null,
-    hasShortcuts: !shelf.prefers("no shortcuts"),
+    hasShortcuts: !storage.readPreference("no shortcuts"),
 
     listenForKeys() {
       addEventListener("keydown", (event) => this.pressed(event));
@@ -42,7 +42,7 @@ export function previewing() {
 
     toggleShortcuts() {
       this.hasShortcuts = !this.hasShortcuts;
-      shelf.prefer("no shortcuts", !this.hasShortcuts);
+      storage.writePreference("no shortcuts", !this.hasShortcuts);
     },
 
     async move(by) {
@@ -57,7 +57,7 @@ export function previewing() {
       this.closeDialog();
       if (id === this.selected) return reading;
       Object.assign(this, { selected: id, previewed: null, notice: null, followed: null });
-      shelf.keep("selected", id);
+      storage.write("selected", id);
       return this.readPreview();
     },
 

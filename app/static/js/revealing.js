@@ -1,6 +1,6 @@
 // Reveals a sensitive value. It is held only in this page's memory, until it is hidden again.
 
-import { announce } from "./attention.js";
+import { announce } from "./focus.js";
 import { call, here, isLost, runPath, whyRefused } from "./server.js";
 
 export const revealing = () => ({

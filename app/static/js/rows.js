@@ -1,6 +1,6 @@
 // A list whose rows do not jump. A poll updates rows in place, and never adds, drops or moves one.
 
-import { announce, focus } from "./attention.js";
+import { announce, focus } from "./focus.js";
 import { patch } from "./patch.js";
 import { count } from "./words.js";
 

@@ -1,11 +1,11 @@
-import { announce, focus } from "../attention.js";
+import { announce, focus } from "../focus.js";
 import { lines, refill } from "../fields.js";
 import { forms } from "../forms.js";
 import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";
 import { call, isLost } from "../server.js";
-import * as shelf from "../shelf.js";
+import * as storage from "../storage.js";
 
 const PAUSING =
   "No new write begins until an admin resumes it. Nothing is undone, and lookups go on.";
@@ -16,9 +16,9 @@ page(polling(), forms(), {
 
   async init() {
     await this.startPolling();
-    const open = shelf
+    const open = storage
       .names("pause ")
-      .map(shelf.read)
+      .map(storage.read)
       .find((draft) => draft.isOpen);
     if (open) await this.openForm(open);
   },
@@ -48,7 +48,7 @@ page(polling(), forms(), {
       resumes: Boolean(pause),
       inDialog: true,
       action: { label, button: label, will: [pause ? RESUMING : PAUSING] },
-      fields: pause ? [] : refill([reason], shelf.read(key)?.fields),
+      fields: pause ? [] : refill([reason], storage.read(key)?.fields),
     });
   },
 

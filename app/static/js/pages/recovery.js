@@ -4,16 +4,16 @@ import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";
 import { here, runPath, stepPath } from "../server.js";
-import { watchingRun } from "../watching.js";
+import { runView } from "../run_view.js";
 
-const watching = watchingRun();
+const view = runView();
 
-page(polling(), forms(), commands(`${runPath(here.run)}/steps`), watching, {
+page(polling(), forms(), commands(`${runPath(here.run)}/steps`), view, {
   // The plan disappears when the run closes. Its effects stay on the page, with their outcomes.
   planned: [],
 
   async load() {
-    if (!(await watching.load.call(this))) return;
+    if (!(await view.load.call(this))) return;
     for (const { step: name } of this.run?.recovery_plan?.effects ?? []) {
       if (!this.planned.some((each) => each.name === name)) this.planned.push({ name, step: null });
     }

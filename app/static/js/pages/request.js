@@ -3,13 +3,13 @@ import { forms } from "../forms.js";
 import { page } from "../page.js";
 import { polling } from "../polling.js";
 import { here, runPath, stepPath } from "../server.js";
-import { watchingRun } from "../watching.js";
+import { runView } from "../run_view.js";
 
-const watching = watchingRun();
+const view = runView();
 
-page(polling(), forms(), commands(runPath(here.run)), watching, {
+page(polling(), forms(), commands(runPath(here.run)), view, {
   async init() {
-    await watching.init.call(this);
+    await view.init.call(this);
     if (location.hash !== "#answer") return;
     history.replaceState(null, "", location.pathname);
     if (this.question() && !this.form) await this.answer();

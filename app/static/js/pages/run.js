@@ -4,6 +4,6 @@ import { page } from "../page.js";
 import { polling } from "../polling.js";
 import { revealing } from "../revealing.js";
 import { here, runPath } from "../server.js";
-import { watchingRun } from "../watching.js";
+import { runView } from "../run_view.js";
 
-page(polling(), forms(), commands(`${runPath(here.run)}/actions`), watchingRun(), revealing());
+page(polling(), forms(), commands(`${runPath(here.run)}/actions`), runView(), revealing());

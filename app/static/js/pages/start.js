@@ -1,10 +1,10 @@
-import { focus } from "../attention.js";
+import { focus } from "../focus.js";
 import { choice, field, lines, refill } from "../fields.js";
 import { forms } from "../forms.js";
 import { page } from "../page.js";
 import { polling } from "../polling.js";
 import { call, here, isLost, newId, runPath } from "../server.js";
-import * as shelf from "../shelf.js";
+import * as storage from "../storage.js";
 
 const asJson = new URLSearchParams(location.search).has("json");
 const key = `start ${here.subject} ${asJson}`;
@@ -68,7 +68,7 @@ page(polling(), forms(), {
     await this.read("/workflows", ({ items }) => {
       const workflow = items.find((each) => each.name === here.subject);
       if (!workflow) return location.reload(); // The page itself then says that it is gone.
-      const earlier = shelf.read(key);
+      const earlier = storage.read(key);
       const id = earlier?.id ?? newId(here.subject.slice(0, 40), 6);
       this.hasFields = workflow.input_fields.length > 0;
       const fields = refill(fieldsOf(workflow), earlier?.fields);
@@ -121,8 +121,8 @@ page(polling(), forms(), {
   arrive(caution) {
     const message = caution ?? "Your request was received.";
     const outcome = { message, isAccepted: !caution, operation: {}, takesFocus: true };
-    shelf.keep(`outcome ${runPath(this.form.id)}`, outcome);
-    shelf.drop(key);
+    storage.write(`outcome ${runPath(this.form.id)}`, outcome);
+    storage.remove(key);
     location.replace(this.requestUrl(this.form.id));
   },
 });

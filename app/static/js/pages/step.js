@@ -1,4 +1,4 @@
-import { announce } from "../attention.js";
+import { announce } from "../focus.js";
 import { commands } from "../commands.js";
 import { forms } from "../forms.js";
 import { notes } from "../notes.js";
@@ -7,14 +7,14 @@ import { patch } from "../patch.js";
 import { polling } from "../polling.js";
 import { revealing } from "../revealing.js";
 import { here, stepPath } from "../server.js";
-import { viewing } from "../viewing.js";
+import { presence } from "../presence.js";
 
 const path = stepPath(here.run, here.step);
 const before = new URLSearchParams(location.search).get("before");
 const pageQuery = before ? `?${new URLSearchParams({ before })}` : "";
 const LATEST = 4;
 
-page(polling(), forms(), commands(path), notes(path), viewing(path), revealing(), {
+page(polling(), forms(), commands(path), notes(path), presence(path), revealing(), {
   step: null,
   spoken: null,
   // How many entries of each list are collapsed. It never grows, so none vanishes while being read.
@@ -30,7 +30,7 @@ page(polling(), forms(), commands(path), notes(path), viewing(path), revealing()
   async load() {
     const isFirst = this.step === null;
     if (!(await this.read(path + pageQuery, (step) => this.show(step)))) return;
-    this.sayViewing();
+    this.reportPresence();
     if (!isFirst) await this.followUp();
   },
 

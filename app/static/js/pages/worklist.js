@@ -4,7 +4,7 @@ import { polling } from "../polling.js";
 import { previewing } from "../previewing.js";
 import { filters, rows } from "../rows.js";
 import { call, here, stepPath } from "../server.js";
-import * as shelf from "../shelf.js";
+import * as storage from "../storage.js";
 
 const PAGE = 50;
 const REREAD_AT_ONCE = 10;
@@ -30,7 +30,7 @@ page(polling(), list, previewing(), {
   groupOf,
 
   init() {
-    shelf.keep("worklist", location.search);
+    storage.write("worklist", location.search);
     this.listenForKeys();
     this.startPolling();
   },

@@ -14,13 +14,15 @@ function attempt(use, otherwise = null) {
 }
 
 export const read = (name) => attempt((store) => JSON.parse(store.getItem(PREFIX + name)));
-export const keep = (name, value) =>
+export const write = (name, value) =>
   attempt((store) => store.setItem(PREFIX + name, JSON.stringify(value)));
-export const drop = (name) => attempt((store) => store.removeItem(PREFIX + name));
+export const remove = (name) => attempt((store) => store.removeItem(PREFIX + name));
 
 /** Preferences are kept after the tab is closed. */
-export const prefers = (name) => attempt(() => localStorage.getItem(PREFIX + name) === "true", false);
-export const prefer = (name, isOn) => attempt(() => localStorage.setItem(PREFIX + name, isOn));
+export const readPreference = (name) =>
+  attempt(() => localStorage.getItem(PREFIX + name) === "true", false);
+export const writePreference = (name, isOn) =>
+  attempt(() => localStorage.setItem(PREFIX + name, isOn));
 
 export const names = (start = "") =>
   attempt((store) => Object.keys(store), [])
@@ -29,6 +31,6 @@ export const names = (start = "") =>
 
 export function take(name) {
   const value = read(name);
-  drop(name);
+  remove(name);
   return value;
 }

@@ -1,6 +1,6 @@
 // Chooses the icon and the colour that are shown beside a state.
 
-const TONES = {
+const STYLES = {
   pending: "pending",
   rejected: "rejected",
   unknown: "unknown",
@@ -18,12 +18,12 @@ const TONES = {
   waived: "risk",
 };
 
-export function tone(step) {
-  const found = TONES[step.ending ?? step.state] ?? "waiting";
+export function stepStyle(step) {
+  const found = STYLES[step.ending ?? step.state] ?? "waiting";
   return found === "verified" && step.error === "partly_refused" ? "risk" : found;
 }
 
-export function runTone(run) {
+export function runStyle(run) {
   if (run.plain.warning) return "unknown";
   if (run.plain.must_act) return "blocked";
   if (run.fulfilled) return "verified";

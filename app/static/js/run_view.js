@@ -1,10 +1,10 @@
 // Loads and shows one run, for the run page, the recovery plan and the initiator's page.
 
-import { announce } from "./attention.js";
+import { announce } from "./focus.js";
 import { patch } from "./patch.js";
 import { here, runPath, stepPath } from "./server.js";
 
-export const watchingRun = () => ({
+export const runView = () => ({
   run: null,
   spoken: null,
 

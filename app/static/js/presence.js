@@ -4,12 +4,12 @@ import { call, here } from "./server.js";
 
 const EVERY = 6000;
 
-export function viewing(path) {
+export function presence(path) {
   let askedAt = -Infinity;
   return {
     others: "",
 
-    async sayViewing() {
+    async reportPresence() {
       if (here.readOnly || performance.now() - askedAt < EVERY) return;
       askedAt = performance.now();
       const { json } = await call("PUT", `${path}/viewers`);
