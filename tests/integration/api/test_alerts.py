@@ -89,9 +89,9 @@ def test_outage_is_a_few_digests_and_does_not_hold_up_another_problem(shop, dest
 
 def test_crowd_does_not_hide_a_lone_step_and_what_was_mended_is_left_out(shop, destination):
     shop.start_many("ship", 12)
-    shop.start("pay", "lone"), shop.start("pay", "mended")
+    shop.start("pay", "lone"), shop.start("pay", "fixed")
     passing(shop, 1)
-    shop.act("stop", "mended")
+    shop.act("stop", "fixed")
     passing(shop, 9)
     [steps] = told(destination)
     assert steps[1] == "lone/pay"

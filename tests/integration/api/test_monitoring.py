@@ -139,7 +139,7 @@ def test_steps_are_counted_from_partial_indexes_alone(bench, client):
 def test_readiness_notices_a_dead_worker_or_scheduler_and_health_does_not(bench, client):
     viewer = Person.signed_in(client.application, "viewer")
 
-    def standing():
+    def readiness():
         assert client.get("/healthz").status_code == 200
         answer, found = client.get("/readyz"), scrape(bench, client)
         counts = (found["counterfoil_workers"], found["counterfoil_schedulers"])
@@ -148,16 +148,16 @@ def test_readiness_notices_a_dead_worker_or_scheduler_and_health_does_not(bench,
         return answer.status_code, answer.json.get("code"), *counts
 
     server, worker = AttemptMetrics(bench.engine, "server"), AttemptMetrics(bench.engine, "worker")
-    assert standing() == (503, "no_scheduler", 0, 0)
+    assert readiness() == (503, "no_scheduler", 0, 0)
     worker.beat(claims=True)
     bench.time += 29
     server.beat(claims=False)
-    assert standing() == (200, None, 1, 2)
+    assert readiness() == (200, None, 1, 2)
     assert [each["name"] for each in bench.get("/definitions")["workers"]] == ["worker"]
     bench.time += 1
-    assert standing() == (503, "no_worker", 0, 1)
+    assert readiness() == (503, "no_worker", 0, 1)
     server.leave()
-    assert standing() == (503, "no_scheduler", 0, 0)
+    assert readiness() == (503, "no_scheduler", 0, 0)
 
 
 def test_log_of_an_attempt_repeats_nothing_that_was_sent_or_answered(

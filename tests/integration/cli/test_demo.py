@@ -128,8 +128,8 @@ def decide(demo, name):
     if step["state"] == "policy_blocked":
         demo.act("approve", name, reason="The amount is right.")
     elif step["state"] == "rejected":
-        mended = {"pay": {"card": "test-card-1"}, "deliver": {"address": "8 Mill Lane, 12345"}}
-        demo.act("revise", name, input=mended[step["name"]])
+        fixed = {"pay": {"card": "test-card-1"}, "deliver": {"address": "8 Mill Lane, 12345"}}
+        demo.act("revise", name, input=fixed[step["name"]])
     elif action(step, "retry")["available"]:
         demo.act("retry", name)
     elif found := demo.held(step["run"], "booking"):

@@ -147,8 +147,8 @@ def test_case_3_retry_queued_in_the_keys_last_hour_is_not_sent_after_it(bench, d
     assert bench.claim() == []
     step = bench.step("r/book")
     assert (step["state"], step["category"]) == ("unknown", "no_evidence_path")
-    assert "key holds only until" in step["outlook"]
-    assert "key holds only until" in step["timeline"][-1]["text"]
+    assert "key is valid only until" in step["outlook"]
+    assert "key is valid only until" in step["timeline"][-1]["text"]
     assert bench.get(f"/operations/{operation['id']}")["completion"] == "dropped"
     assert len(destination.received) == 1
 

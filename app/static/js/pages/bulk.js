@@ -1,6 +1,6 @@
 // The bulk action page. The server stores the preview and its progress, so a reload resumes it.
 
-import { announce, focus } from "../attention.js";
+import { announce, focus } from "../focus.js";
 import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";

@@ -1,16 +1,16 @@
-import { announce } from "../attention.js";
+import { announce } from "../focus.js";
 import { commands } from "../commands.js";
 import { forms } from "../forms.js";
 import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";
 import { here, runPath, stepPath } from "../server.js";
-import * as shelf from "../shelf.js";
-import { viewing } from "../viewing.js";
+import * as storage from "../storage.js";
+import { presence } from "../presence.js";
 
 const path = stepPath(here.run, here.step);
 
-page(polling(), forms(), commands(path), viewing(path), {
+page(polling(), forms(), commands(path), presence(path), {
   step: null,
   reviewed: null,
 
@@ -22,7 +22,7 @@ page(polling(), forms(), commands(path), viewing(path), {
   async load() {
     const isFirst = this.step === null;
     if (!(await this.read(path, (step) => this.show(step)))) return;
-    this.sayViewing();
+    this.reportPresence();
     if (!isFirst && this.form?.sent && !this.busy) await this.settle(this.form, false);
   },
 
@@ -46,7 +46,7 @@ page(polling(), forms(), commands(path), viewing(path), {
 
   /** Go to the step's page, which shows the outcome next to the step's new state. */
   conclude(outcome) {
-    shelf.keep(`outcome ${runPath(here.run)}`, { ...outcome, takesFocus: true });
+    storage.write(`outcome ${runPath(here.run)}`, { ...outcome, takesFocus: true });
     location.replace(here.root + path);
     return new Promise(() => {});
   },
