@@ -51,7 +51,7 @@ def key_uuid(key: str) -> str:
     return str(uuid.uuid5(_KEY_NAMESPACE, key))
 
 
-def unsendable(error: RenderError, now: float) -> Observation:
+def render_failed(error: RenderError, now: float) -> Observation:
     code = ErrorCode.SETTING_MISSING if error.is_setting else ErrorCode.REQUEST_INVALID
     detail = redaction.excerpt(str(error), ())
     return Observation(outcome_without_reply(may_have_sent=False), now, code, detail=detail)

@@ -8,7 +8,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from standardwebhooks.webhooks import EmptyWebhookSecretError
 
 from app import values
-from app.adapters.external.report import kept_result
+from app.adapters.external.report import storable_result
 from app.adapters.replies.evaluation import evaluate
 from app.adapters.settings import secrets_of
 from app.definitions.adapters.callback import Callback
@@ -120,7 +120,7 @@ def _result(
     callback: Callback, scope: Scope, secrets: list[str]
 ) -> tuple[Any, str | None, str | None]:
     try:
-        return kept_result(value_of(callback.result, scope), secrets)
+        return storable_result(value_of(callback.result, scope), secrets)
     except RenderError as error:
         return None, None, redaction.excerpt(str(error.within("callback.result")), secrets)
 

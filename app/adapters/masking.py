@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from app import values
-from app.definitions.privacy.sensitive import marks_of
+from app.definitions.privacy.sensitive import sensitive_paths_of
 from app.policy.privacy.sensitive_paths import NONE, WHOLE, SensitivePaths, hidden, hide
 
 
@@ -13,19 +13,21 @@ class MaskedRequest:
 
     def __init__(self, request: Mapping[str, Any], scope: SensitivePaths) -> None:
         self.shown = {**request}
-        self.taken_out: list[Any] = []  # The hidden values, so that echoes of them are hidden too.
+        self.hidden_values: list[
+            Any
+        ] = []  # The hidden values, so that echoes of them are hidden too.
         self.scope = scope  # The sensitive paths among the names that expressions read.
 
     def paths_in(self, tree: Any) -> SensitivePaths:
         """Return the sensitive paths in what a field of the definition renders to."""
-        return marks_of(tree, self.scope)
+        return sensitive_paths_of(tree, self.scope)
 
     def whole_if_any(self, *trees: Any) -> SensitivePaths:
         """Mark a whole value as sensitive if any of the fields that it is made from is."""
         return WHOLE if self.paths_in([*trees]) else NONE
 
     def hide(self, value: Any, paths: SensitivePaths) -> Any:
-        self.taken_out += (each for _, each in hidden(value, paths))
+        self.hidden_values += (each for _, each in hidden(value, paths))
         return hide(value, paths)
 
     def hide_part(self, name: str, paths: SensitivePaths) -> None:

@@ -48,7 +48,9 @@ def missing_from(environment: Mapping[str, str], adapters: Iterable[Adapter]) ->
     return sorted(missing)
 
 
-def missing_to_hear(environment: Mapping[str, str], adapters: Iterable[Adapter]) -> list[str]:
+def missing_callback_secrets(
+    environment: Mapping[str, str], adapters: Iterable[Adapter]
+) -> list[str]:
     """List the unset callback secrets. One of several is enough, since others may be retired."""
     missing: set[str] = set()
     for secret in (adapter.callback.secret for adapter in adapters if adapter.callback):

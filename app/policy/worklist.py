@@ -114,7 +114,7 @@ def _category_once_ended(ctx: StepContext) -> Category | None:
     if owed_decisions(ctx):
         return Category.COMPENSATION_INCOMPLETE
     risky = ctx.step.ending in (Ending.WAIVED, Ending.ACCEPTED_UNCERTAINTY)
-    return Category.ACCEPTED_RISK if risky or dependencies.stands_in_part(ctx.step) else None
+    return Category.ACCEPTED_RISK if risky or dependencies.partly_succeeded(ctx.step) else None
 
 
 def _category(ctx: StepContext, upcoming: NextAttempt | None) -> Category | None:
@@ -218,7 +218,9 @@ def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
     if step.ending:
         if owed_decisions(ctx):
             return Reason.DECISION_OWED, ReasonFamily.COMPENSATION_OPEN
-        why_listed = ErrorCode.PARTLY_REFUSED if dependencies.stands_in_part(step) else step.ending
+        why_listed = (
+            ErrorCode.PARTLY_REFUSED if dependencies.partly_succeeded(step) else step.ending
+        )
         return why_listed, ReasonFamily.ACCEPTED_RISK
     if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return step.state, ReasonFamily.COMPENSATION_OPEN

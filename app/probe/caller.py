@@ -125,7 +125,7 @@ class Caller:
         try:
             made = call_for(probe_call, kind, self._environment, began_at, **names)
         except RenderError as error:
-            result = AttemptResult(call.unsendable(error, began_at))
+            result = AttemptResult(call.render_failed(error, began_at))
         except Exception as error:  # The effects that were made must still be reported.
             result = AttemptResult(call.crashed(error, may_have_sent=False, now=began_at))
         else:

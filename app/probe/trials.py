@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from app.adapters.call import unsendable
+from app.adapters.call import render_failed
 from app.adapters.sender import Sender
 from app.definitions.adapters.http import Http
 from app.definitions.expressions.templates import RenderError
@@ -188,7 +188,7 @@ class _Trials:
             )
         except RenderError as error:
             now = self.caller.clock()
-            observation = unsendable(error, now)
+            observation = render_failed(error, now)
             self.caller.note(
                 Sent(Trial.WITHDRAWAL, Kind.WRITE, "", now, observation, target=reference)
             )

@@ -116,12 +116,12 @@ _FIX = "Name yours with --database, or start `counterfoil serve` to make a new o
 
 
 def existing(database: str | Path) -> Store:
-    with as_it_is(database):
+    with open_unmigrated(database):
         return Store(database)
 
 
 @contextmanager
-def as_it_is(database: str | Path) -> Iterator[Backend]:
+def open_unmigrated(database: str | Path) -> Iterator[Backend]:
     """Open an existing store without migrating or changing it."""
     existing_file(database)
     with closing(backend_for(database)) as backend:

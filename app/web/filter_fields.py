@@ -21,7 +21,7 @@ class Field:
     unset: str = "Any"
 
 
-def further_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
+def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
     orders = _labelled(sort for sort in SORTS if sort != "worklist")
     return {
         "The step": [

@@ -23,7 +23,7 @@ from app.policy.model.enums import ActionName, Friction, Role, RunState
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets
-from app.web.filter_fields import further_filters
+from app.web.filter_fields import more_filters
 from app.wording import refusals
 from app.wording.actions import WORDING
 from app.wording.audit import KINDS
@@ -60,7 +60,7 @@ def home() -> ResponseReturnValue:
 def worklist() -> str:
     actor(Role.VIEWER)
     with engine().read_only() as uow:
-        further = further_filters(uow.definitions.adapters)
+        further = more_filters(uow.definitions.adapters)
     return render_template(
         "worklist.html",
         categories=CATEGORIES,

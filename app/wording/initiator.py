@@ -57,7 +57,7 @@ def of_step(ctx: StepContext) -> str:
     step = ctx.step
     if is_recorded(ctx.contract, step.ending):
         return fill("{The_effect} was recorded for the team.", ctx)
-    if dependencies.stands_in_part(step):
+    if dependencies.partly_succeeded(step):
         return fill("{The_effect} went out, but not to everyone it was meant for.", ctx)
     templates = _STEPS
     if step.ending is None and worklist_status(ctx).dead:
@@ -96,8 +96,8 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
         return "Needs review" if stalled else "In progress", of_step((stalled or unfinished)[0])
     if run.state is RunState.OPEN:
         return "Needs review", "The work has stopped. The team is deciding what to undo."
-    unmet = [ctx for ctx in contexts if not dependencies.stands(run, ctx.step)]
-    partial = [ctx for ctx in contexts if dependencies.stands_in_part(ctx.step)]
+    unmet = [ctx for ctx in contexts if not dependencies.effect_remains(run, ctx.step)]
+    partial = [ctx for ctx in contexts if dependencies.partly_succeeded(ctx.step)]
     if not unmet and partial:
         return "Done in part", of_step(partial[0])
     if not unmet and any(ctx.contract.records for ctx in contexts):

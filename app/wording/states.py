@@ -2,7 +2,7 @@
 
 from app.policy.model.context import StepContext
 from app.policy.model.contract import Contract
-from app.policy.model.enums import STANDING_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
+from app.policy.model.enums import SUCCESS_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
 from app.policy.model.reasons import Reason
 from app.policy.rules import copies, restore, retry_safety, write_permission
 from app.policy.rules.compensation import owed_decisions, unreleased_references
@@ -145,7 +145,7 @@ def is_recorded(contract: Contract, ending: str | None) -> bool:
 
 
 def headline(contract: Contract, state: str, ending: str | None, error: str | None = None) -> str:
-    if error == ErrorCode.PARTLY_REFUSED and ending in STANDING_ENDINGS:
+    if error == ErrorCode.PARTLY_REFUSED and ending in SUCCESS_ENDINGS:
         return "Sent to some recipients only"
     return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
 
@@ -171,7 +171,7 @@ def claim(ctx: StepContext) -> str:
         if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than the id.
             said = fill("{The_effect} was sent.", ctx)
         return fill("{said} {detail}. It will not be sent again.", ctx, said=said)
-    if step.ending in STANDING_ENDINGS and ctx.planned.release and not unreleased_references(ctx):
+    if step.ending in SUCCESS_ENDINGS and ctx.planned.release and not unreleased_references(ctx):
         return f"{said} It has since been released."
     if name is State.UNKNOWN and restore.possibly_sent_of(step):
         return f"{said} {say(Reason.LOST_INTERVAL, ctx)}"

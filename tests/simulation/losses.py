@@ -21,7 +21,7 @@ from app.engine.commands.controls import publish
 from app.engine.commands.start import Intent, start_runs
 from app.engine.commands.submit import Command, submit
 from app.engine.errors import Invalid
-from app.engine.inbound.callbacks import NotYet, receive_callback
+from app.engine.inbound.callbacks import RestoreInProgress, receive_callback
 from app.engine.maintenance import restore
 from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.timers import run_timers
@@ -129,7 +129,7 @@ class Loss:
         news = enumerate(self.destinations.announcements)
         if due := [(number, *rest) for number, (at, *rest) in news if at <= self.stage.now]:
             number, adapter, body = self.chance.choice(due)
-            with suppress(NotYet):
+            with suppress(RestoreInProgress):
                 request = signed(body, f"msg-{number}")
                 self.tally[receive_callback(self.engine, adapter, *request, {"HOOK": SECRET})] += 1
 

@@ -13,4 +13,4 @@ def key_of(step, version=1):
 
 def step_of(key):
     """Return "RUN/STEP" for a key from any store. The run's id must have no dot."""
-    return "/".join(keys.places_in(key)[0])
+    return "/".join(keys.steps_named_by(key)[0])

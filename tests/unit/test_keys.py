@@ -18,7 +18,7 @@ def test_keys_are_safe_in_a_path_never_nested_and_lead_back_to_their_step():
         assert made.setdefault(key.lower(), (place, version)) == (place, version)
         assert quote(key, safe="") == key
         for each in (key, keys.key_for(run, place[2], version, None)):
-            assert place[1:] in keys.places_in(each)
+            assert place[1:] in keys.steps_named_by(each)
             assert keys.version_in(each) == version
     assert not [(one, other) for one in made for other in made if one != other and one in other]
 

@@ -36,7 +36,7 @@ def result_of_report(
     secrets = tuple(secrets_of(adapter, environment).values())
     if job_report.outcome is Outcome.SUCCEEDED:
         reference = redaction.scrub_value(job_report.reference, secrets)
-        result, digest, flaw = kept_result(job_report.result, secrets)
+        result, digest, flaw = storable_result(job_report.result, secrets)
         observation = Observation(
             job_report.outcome, now, references=(reference,), result=digest, detail=flaw
         )
@@ -53,7 +53,7 @@ def result_of_report(
     return AttemptResult(observation)
 
 
-def kept_result(given: Any, secrets: Iterable[str]) -> tuple[Any, str | None, str | None]:
+def storable_result(given: Any, secrets: Iterable[str]) -> tuple[Any, str | None, str | None]:
     """Return the redacted result, its digest, and the reason if it cannot be stored.
 
     A result that cannot be stored does not weaken the proof of the effect.

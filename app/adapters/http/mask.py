@@ -31,7 +31,7 @@ def _fields(request: MaskedRequest, encoded: str, paths: SensitivePaths) -> str:
         return encoded
     pairs = parse_qsl(encoded, keep_blank_values=True)
     if () in paths:
-        request.taken_out += map(list, pairs)
+        request.hidden_values += map(list, pairs)
         return MASK
     shown = ((name, request.hide(value, under(paths, name))) for name, value in pairs)
     return "&".join(f"{quote(n, '')}={v if v == MASK else quote(v, '')}" for n, v in shown)

@@ -44,5 +44,8 @@ def _group(uow: MaskedReader, group: Group) -> Json:
     shown = {**vars(group), "headline": STATES[group.state]}
     first = uow.find(group.examples[0].partition("/")[0]) if uow.marked else None
     if first and (mask := uow.mask(first.number)):
-        shown |= {"why": mask.retold(group.why), "will": [*map(mask.retold, group.will)]}
+        shown |= {
+            "why": mask.mask_message(group.why),
+            "will": [*map(mask.mask_message, group.will)],
+        }
     return shown

@@ -45,7 +45,7 @@ def as_received(operation: Operation, actor: Actor) -> Json:
     }
 
 
-def as_it_stands(journal: Journal, operation: Operation, actor: Actor) -> Json:
+def current_view(journal: Journal, operation: Operation, actor: Actor) -> Json:
     """Describe the operation as it is now, including whether a worker has carried it out."""
     view = as_received(operation, actor)
     if view["completion"] != "pending" or operation.step is None:

@@ -92,7 +92,7 @@ def _why_open(ctx: StepContext) -> str:
 def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     run = journal.run
     heading, text = initiator.of_run(run, contexts)
-    done = [ctx for ctx in contexts if dependencies.did_its_work(ctx.step)]
+    done = [ctx for ctx in contexts if dependencies.has_succeeded(ctx.step)]
     question = _question(journal, contexts)
     return {
         "heading": initiator.NEEDS_A_CORRECTION if question and question["step"] else heading,

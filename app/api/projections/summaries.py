@@ -7,7 +7,7 @@ from app.definitions.expressions.templates import Expression, RenderError, as_te
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal, columns_of
 from app.engine.core.transaction import Transaction
-from app.engine.masking.mask import marks_for
+from app.engine.masking.mask import sensitive_paths_for
 from app.policy.model.context import bound_to
 from app.policy.model.contract import Contract
 from app.policy.model.run import Run
@@ -101,7 +101,7 @@ def outcome_of(uow: Transaction, number: int, run: Run) -> str:
     if run.purged:
         return unnamed(run)
     template = uow.catalog.workflow(run.version).outcome
-    sensitive = within(marks_for(uow, run.workflow, run.version) or NONE, "input")
+    sensitive = within(sensitive_paths_for(uow, run.workflow, run.version) or NONE, "input")
 
     def evaluate(expression: Expression) -> Any:
         is_hidden = any(under(sensitive, *path) for path in expression.reads)

@@ -33,7 +33,7 @@ def show(operation_id: str) -> Json:
         if operation is None or not access.may_see_operation(actor(), operation.actor):
             raise NotFound("No command with this id has arrived.")
         journal = visible_run(uow, actor(), operation.run)
-        view = views.as_it_stands(journal, operation, actor())
+        view = views.current_view(journal, operation, actor())
         if operation.refusal:
             view["message"] = views.why_refused(journal, operation, actor())
         return view

@@ -12,7 +12,7 @@ from app.api.context import Blueprint, engine
 from app.api.problems import Problem
 from app.api.schemas.guards import Acknowledgement
 from app.definitions.adapters.http import SIGNATURE_HEADERS
-from app.engine.inbound.callbacks import NotYet, receive_callback
+from app.engine.inbound.callbacks import RestoreInProgress, receive_callback
 from app.values import Json
 
 blueprint = Blueprint("callbacks", __name__, description="Evidence that destinations send.")
@@ -39,7 +39,7 @@ def receive(adapter: str) -> Json:
     except Unreadable as error:
         log.warning("A callback for %s was refused. %s", adapter, error)
         raise Problem(422, error.code, str(error)) from None
-    except NotYet as error:
+    except RestoreInProgress as error:
         raise Problem(503, error.code, str(error)) from None
     except NoSecret as error:
         # The sender is not authenticated, so only the log names the setting.

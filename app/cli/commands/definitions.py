@@ -66,14 +66,14 @@ def check(place: Place, output: str) -> None:
     """Validate the definitions, and say what each contract allows."""
     import os
 
-    from app.adapters.settings import missing_from, missing_to_hear
+    from app.adapters.settings import missing_callback_secrets, missing_from
     from app.api.projections.definitions import definitions_view, notifications_view
     from app.definitions.load import load
 
     definitions = load(place.config)
     view, notifications = definitions_view(definitions), notifications_view(definitions)
     unset = missing_from(os.environ, definitions.adapters.values())
-    unset_for_callbacks = missing_to_hear(os.environ, definitions.adapters.values())
+    unset_for_callbacks = missing_callback_secrets(os.environ, definitions.adapters.values())
     if output == "json":
         printing.as_json({**view, **notifications, "unset": sorted({*unset, *unset_for_callbacks})})
         return

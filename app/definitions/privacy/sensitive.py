@@ -27,15 +27,17 @@ def is_declared(schema: Any, path: Path) -> bool:
     return path[-1] in _fields_at(schema, path[:-1])
 
 
-def marks_of(tree: Any, scope: SensitivePaths) -> SensitivePaths:
+def sensitive_paths_of(tree: Any, scope: SensitivePaths) -> SensitivePaths:
     """Return the sensitive paths in the result of a compiled template.
 
     Anything that is computed from a sensitive field is sensitive too.
     """
     if isinstance(tree, dict):
-        return NONE.union(*(within(marks_of(item, scope), str(n)) for n, item in tree.items()))
+        return NONE.union(
+            *(within(sensitive_paths_of(item, scope), str(n)) for n, item in tree.items())
+        )
     if isinstance(tree, list):
-        return NONE.union(*(marks_of(item, scope) for item in tree))
+        return NONE.union(*(sensitive_paths_of(item, scope) for item in tree))
     found = list(expressions_in(tree))
     if isinstance(tree, Text) and len(tree.parts) == len(found) == 1 and found[0].copies:
         return under(scope, *found[0].copies)

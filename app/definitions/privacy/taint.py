@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from app.definitions.model import Workflow
-from app.definitions.privacy.sensitive import marks_of
+from app.definitions.privacy.sensitive import sensitive_paths_of
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.privacy.leak_filter import LeakFilter
@@ -23,7 +23,7 @@ class Taint:
     def of_step(self, name: str) -> SensitivePaths:
         return self._of_steps[name]
 
-    def was_told(self, step: Step) -> bool:
+    def may_know(self, step: Step) -> bool:
         """Return whether the step's destination may know a sensitive value.
 
         It may have received the value from this step or from an earlier one.
@@ -92,7 +92,9 @@ class Taint:
             if template is None:
                 found[step.name] = found[step.parent] if step.parent else self.marks
             else:
-                found[step.name] = marks_of(template, scope | gives.get(step.parent or "", NONE))
+                found[step.name] = sensitive_paths_of(
+                    template, scope | gives.get(step.parent or "", NONE)
+                )
             gives[step.name] = self._of_reply(step, found) if replies else NONE
             own = within(found[step.name], "input") | gives[step.name]
             scope |= within(own, "steps", step.name)

@@ -129,7 +129,7 @@ def _draft(uow: UnitOfWork) -> _Draft | None:
 def _drafted_alert(uow: UnitOfWork, draft: _Draft) -> Iterator[_Message]:
     notices.remove(uow.conn, draft.numbers)
     for topic, throttle in draft.throttles.items():
-        notices.set_pace(uow.conn, topic, throttle)
+        notices.set_throttle(uow.conn, topic, throttle)
     if draft.input:
         yield ALERT, draft.input
 

@@ -12,7 +12,7 @@ log = logging.getLogger("counterfoil.attempts")
 
 def _about(step: str, adapter: str, attempt: Attempt) -> dict[str, Any]:
     """Return the log fields. They are only names and codes: other text may repeat the input."""
-    run = next(run for run, name in keys.places_in(attempt.key) if name == step)
+    run = next(run for run, name in keys.steps_named_by(attempt.key) if name == step)
     return {
         "run": run,
         "step": step,

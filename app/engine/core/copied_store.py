@@ -16,7 +16,7 @@ class StoreHeld(CounterfoilError):
         super().__init__(f"Nothing was changed. {HELD}")
 
 
-class CopiedStoreWork(UnitOfWork):
+class CopiedStoreUnitOfWork(UnitOfWork):
     """Refuses to commit if an existing run got an event, so that no caller has to check."""
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from app.engine.core.catalog import Catalog
-from app.engine.core.copied_store import CopiedStoreWork
+from app.engine.core.copied_store import CopiedStoreUnitOfWork
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
 from app.storage.runtime import global_state
@@ -44,7 +44,7 @@ class Engine:
         with self.store.write(lock_scope, notify) as conn:
             current = self._load(conn)
             uow = self._unit_of_work(
-                CopiedStoreWork if current.is_copy else UnitOfWork, conn, current, writes=True
+                CopiedStoreUnitOfWork if current.is_copy else UnitOfWork, conn, current, writes=True
             )
             yield uow
             uow.save()

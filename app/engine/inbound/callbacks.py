@@ -21,7 +21,7 @@ class CallbackStatus(StrEnum):
     IGNORED = auto()
 
 
-class NotYet(CounterfoilError):
+class RestoreInProgress(CounterfoilError):
     code = "restore_paused"
 
 
@@ -46,7 +46,7 @@ def receive_callback(
 def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
     callback = message.data
     with engine.transaction(LockScope.RUN) as uow:
-        for run_id, name in keys.places_in(callback.key):
+        for run_id, name in keys.steps_named_by(callback.key):
             journal = uow.find(run_id)
             if journal and (
                 step := reports.step_for_callback(journal.run, name, adapter, callback.key)
@@ -55,7 +55,9 @@ def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
         else:
             if restore.pauses_all_writes(uow.global_state):
                 # The restore may have lost the key's run, and that run may be submitted again.
-                raise NotYet("The store is being restored, and lacks this key. Send it again.")
+                raise RestoreInProgress(
+                    "The store is being restored, and lacks this key. Send it again."
+                )
             # Every key is committed before it is sent, so this one is not ours.
             return CallbackStatus.IGNORED
         if message.flaw:
@@ -67,6 +69,6 @@ def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
         advance(journal)
         if callback.result is not None:
             journal.keep(message.result, callback.result)
-        data = reports.weighed_callback(journal.context(step.name), callback)
+        data = reports.classified_callback(journal.context(step.name), callback)
         advance(journal, journal.add(step.name, data, f"callback {adapter}"))
         return CallbackStatus.RECORDED

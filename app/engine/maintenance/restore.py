@@ -20,13 +20,13 @@ from app.storage.accounts.accounts import Token
 from app.storage.backends.base import StoreUnavailable
 from app.storage.maintenance import backups
 from app.storage.maintenance.restore import (
+    clear_sign_ins_and_workers,
     forget_passwords,
-    forget_who_was_here,
     last_known_at,
     steps_in_doubt,
 )
 from app.storage.runtime import global_state, notices, queue
-from app.storage.store import LockScope, as_it_is, reporting
+from app.storage.store import LockScope, open_unmigrated, reporting
 from app.wording.store import CHOOSE_ACCESS
 
 Clock = Callable[[], float] | None
@@ -51,7 +51,7 @@ def back_up(database: str | Path, file: Path, by: str, clock: Clock = None) -> t
 
     An older store is not migrated, so a backup can be made before an upgrade.
     """
-    with as_it_is(database) as source:
+    with open_unmigrated(database) as source:
         with reporting(source.name), source.read() as conn:
             # Read the time before the snapshot, so that everything it lacks is later.
             since = clock() if clock else source.now(conn)
@@ -103,7 +103,7 @@ def declare(
         source = str(file or "a copy made by other means")
         detail = {"since": _format_time(since), "until": _format_time(until), "access": access}
         audit.add(uow.conn, uow.now, Audited.RESTORED, by, None, source=source, **detail)
-        forget_who_was_here(uow.conn)
+        clear_sign_ins_and_workers(uow.conn)
         locations.release(uow.conn, uow.now)
     _review_all(engine, uow.now)
     with engine.read_only() as uow:
@@ -124,7 +124,7 @@ def declare_separate(engine: Engine, by: str, keep_access: bool | None = None) -
     with engine.transaction(LockScope.GLOBAL) as uow:
         access = _keep_or_revoke_access(uow, keep_access, by)
         audit.add(uow.conn, uow.now, Audited.STORE_SEPARATED, by, None, access=access)
-        forget_who_was_here(uow.conn)
+        clear_sign_ins_and_workers(uow.conn)
         notices.remove_all(uow.conn)
         # Under a new identity, no new run can have been sent in a lost interval.
         global_state.lift_restores(uow.conn, _after_restores(uow))

@@ -22,7 +22,7 @@ def run_timers(engine: Engine) -> float | None:
         uow.save()
         for number in postponed:
             locations.put_off_review(uow.conn, number, uow.now + _POSTPONE_FOR)
-        return queue.not_at_once(queue.next_review(uow.conn), uow.now, is_held=not numbers)
+        return queue.delay_if_locked(queue.next_review(uow.conn), uow.now, is_held=not numbers)
 
 
 def _advance_or_postpone(journal: Journal) -> bool:

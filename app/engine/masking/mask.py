@@ -6,7 +6,7 @@ from typing import Any
 
 from app import values
 from app.adapters.masking import MaskedRequest
-from app.adapters.record.mask import recorded_marks
+from app.adapters.record.mask import sensitive_paths_of_record
 from app.adapters.registry import masked_request
 from app.definitions.adapters.record import Record
 from app.definitions.privacy.taint import Taint
@@ -34,7 +34,7 @@ from app.storage.queries import sensitive_workflows
 from app.storage.runtime import runs
 
 
-def marks_for(uow: Transaction, workflow: str, version: str) -> SensitivePaths | None:
+def sensitive_paths_for(uow: Transaction, workflow: str, version: str) -> SensitivePaths | None:
     """Return the sensitive paths, or None if no version of the workflow has had any."""
     ever_sensitive = sensitive_workflows.load(uow.conn, uow.stored_state.stamp).get(workflow)
     return (
@@ -43,7 +43,7 @@ def marks_for(uow: Transaction, workflow: str, version: str) -> SensitivePaths |
 
 
 def mask_of(uow: Transaction, number: int, run: Run) -> "Mask | None":
-    paths = marks_for(uow, run.workflow, run.version)
+    paths = sensitive_paths_for(uow, run.workflow, run.version)
     return None if paths is None else Mask(uow, number, run, paths)
 
 
@@ -66,7 +66,7 @@ class Mask:
         """Return a masked context, for a message that is written while the run is changed."""
         return context_of(self.over(ctx.run), ctx.step.name, ctx.global_state)
 
-    def retold(self, sentence: str) -> str:
+    def mask_message(self, sentence: str) -> str:
         """Mask a stored message, which may be from before the field was declared sensitive."""
         self.over((self._run, *(event.data for event in self.events)))
         replacements = [(text, shown) for (text, _), shown in self._filtered.items()]
@@ -104,16 +104,16 @@ class Mask:
                 isinstance(event.data, AttemptReported)
                 and event.data.observation.artifact == digest
             ):
-                return MASK if self.taint.was_told(self._run.steps[event.step or ""]) else value
+                return MASK if self.taint.may_know(self._run.steps[event.step or ""]) else value
         return MASK
 
     def _result(self, step: Step, value: Any) -> Any:
         sharing = (s for s in self._run.steps.values() if s.evidence.result == step.evidence.result)
-        if not any(map(self.taint.was_told, sharing)):
+        if not any(map(self.taint.may_know, sharing)):
             return value
         call = step.writes.binding and self._catalog.binding(step.writes.binding).adapter.call
         if isinstance(call, Record):
-            return hide(value, recorded_marks(call, self._scope(step.name)))
+            return hide(value, sensitive_paths_of_record(call, self._scope(step.name)))
         shown = [each for each in step.evidence.references if not self.taint.hides(each)]
         return self._leak_filter.value(value, shown)
 
@@ -133,7 +133,7 @@ class Mask:
     def _leak_filter(self) -> LeakFilter:
         """A filter for every sensitive value that the run has held or sent, under any key."""
         try:
-            sent = [value for request in self._requests.values() for value in request.taken_out]
+            sent = [value for request in self._requests.values() for value in request.hidden_values]
         except KeyError:
             return LeakFilter(None)
         return self.taint.echoes(self._inputs(), sent)

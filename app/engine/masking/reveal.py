@@ -66,7 +66,7 @@ def _of_step(mask: Mask, name: str) -> Fields:
     for field, named in (("references", step.evidence.references), ("target", (step.target,))):
         if masked := [each for each in named if each and taint.hides(each)]:
             fields[field] = _constant(masked if len(masked) > 1 else masked[0])
-    if taint.was_told(step) and not step.purged:
+    if taint.may_know(step) and not step.purged:
         output = reports.kept_for(step, own)
         kept = {"result": step.evidence.result, "output": output and output.artifact}
         fields |= {f: partial(taint.payload, digest) for f, digest in kept.items() if digest}

@@ -120,7 +120,7 @@ class Claimer:
                 old_scope = call.scope_for(endpoint.adapter, endpoint.settings, old_key, **names)
                 second = old_scope, registry.prepare(endpoint.adapter, upcoming.kind, old_scope)
         except RenderError as error:
-            attempt_result = AttemptResult(call.unsendable(error, now))
+            attempt_result = AttemptResult(call.render_failed(error, now))
         except Exception as error:
             attempt_result = AttemptResult(call.crashed(error, may_have_sent=False, now=now))
 

@@ -102,4 +102,4 @@ def _claim(
     for claim in commit.claims:
         claim.lease.snapshot = uow.snapshot(claim.lease.run)
     taken = Counter(claim.lease.adapter for claim in commit.claims)
-    commit.next_at = queue.not_at_once(next_due(uow, taken + Counter(busy)), uow.now, not due)
+    commit.next_at = queue.delay_if_locked(next_due(uow, taken + Counter(busy)), uow.now, not due)

@@ -48,7 +48,7 @@ class Ending(StrEnum):
     SKIPPED = auto()
 
 
-STANDING_ENDINGS = frozenset(
+SUCCESS_ENDINGS = frozenset(
     {
         Ending.VERIFIED_SUCCESS,
         Ending.IDEMPOTENT_RETRY,

@@ -35,7 +35,7 @@ def version_in(key: str) -> int | None:
     return int(found["version"]) if found else None
 
 
-def places_in(key: str) -> list[tuple[str, str]]:
+def steps_named_by(key: str) -> list[tuple[str, str]]:
     """Return each run id and step name that the key could belong to.
 
     Both may hold dots, so there can be several. Only comparing whole keys tells which is meant.

@@ -1,7 +1,7 @@
 """Decides whether a step's effect is in place, and whether later steps may proceed."""
 
 from app.policy.model.context import StepContext
-from app.policy.model.enums import STANDING_ENDINGS, Direction, Ending, ErrorCode, RunState
+from app.policy.model.enums import SUCCESS_ENDINGS, Direction, Ending, ErrorCode, RunState
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 
@@ -11,13 +11,13 @@ def took_effect(step: Step) -> bool:
     return len(step.evidence.references) > len(step.evidence.queued)
 
 
-def did_its_work(step: Step) -> bool:
+def has_succeeded(step: Step) -> bool:
     return took_effect(step) and step.ending is not Ending.COUNTERACTED
 
 
-def stands_in_part(step: Step) -> bool:
+def partly_succeeded(step: Step) -> bool:
     """Tell whether a mail missed some recipients. Its contract allows that without a review."""
-    return step.error is ErrorCode.PARTLY_REFUSED and did_its_work(step)
+    return step.error is ErrorCode.PARTLY_REFUSED and has_succeeded(step)
 
 
 def not_withdrawn(run: Run, step: Step) -> list[str]:
@@ -38,7 +38,7 @@ def not_withdrawn(run: Run, step: Step) -> list[str]:
     return [found for found in step.evidence.references if found not in withdrawn]
 
 
-def stands(run: Run, step: Step) -> bool:
+def effect_remains(run: Run, step: Step) -> bool:
     """Tell whether the step took effect and at least one of its effects is not being withdrawn."""
     return took_effect(step) and bool(not_withdrawn(run, step))
 
@@ -49,7 +49,7 @@ def is_fulfilled(run: Run) -> bool:
     The test is strict because callers act on this one value without reading the steps.
     """
     return run.state is RunState.CLOSED and all(
-        stands(run, step) and not stands_in_part(step) for step in run.forward
+        effect_remains(run, step) and not partly_succeeded(step) for step in run.forward
     )
 
 
@@ -72,7 +72,7 @@ def lets_proceed(run: Run, step: Step) -> bool:
             compensation.decisions.proceed and not took_effect(compensation)
             for compensation in compensations
         )
-    if step.ending in STANDING_ENDINGS or step.decisions.proceed:
+    if step.ending in SUCCESS_ENDINGS or step.decisions.proceed:
         return True
     # A duplicate-risk attempt succeeded, or the withdrawal of a duplicate was waived.
     return step.ending in (Ending.ACCEPTED_UNCERTAINTY, Ending.WAIVED) and took_effect(step)

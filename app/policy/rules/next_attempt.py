@@ -142,7 +142,7 @@ def query_blocker(ctx: StepContext) -> Reason | None:
         return Reason.NOTHING_TO_LEARN  # A lookup can test only a doubt or a manual receipt.
     elif ctx.contract.lookup is None:
         return Reason.NO_LOOKUP
-    elif not retry_safety.doubts_one_request(ctx):
+    elif not retry_safety.doubts_match_request(ctx):
         return Reason.OTHER_REQUEST
     return Reason.QUERY_WAITING if ctx.now < step.queries.wait_until else None
 
@@ -212,7 +212,7 @@ def _write(ctx: StepContext) -> NextAttempt | None:
 def _lookup(ctx: StepContext) -> NextAttempt | None:
     """Return the next lookup for a step in doubt, if one could still settle it."""
     lookup, queries = ctx.contract.lookup, ctx.step.queries
-    if lookup is None or not lookup.attempts or not retry_safety.doubts_one_request(ctx):
+    if lookup is None or not lookup.attempts or not retry_safety.doubts_match_request(ctx):
         return None
     since = max(queries.ended_at, ctx.step.writes.ended_at)
     at = since + backoff(ctx, queries.count + 1) if since else ctx.run.started_at

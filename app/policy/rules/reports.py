@@ -52,7 +52,7 @@ def dispute(ctx: StepContext, data: AttemptReported) -> ReceiptDisputed | None:
     )
     if not unlisted or data.attempt.kind is not Kind.LOOKUP:
         return None
-    is_decisive = retry_safety.doubts_one_request(ctx) and _has_authority(
+    is_decisive = retry_safety.doubts_match_request(ctx) and _has_authority(
         ctx, data.attempt, data.observation
     )
     return ReceiptDisputed(unlisted) if is_decisive else None
@@ -60,7 +60,7 @@ def dispute(ctx: StepContext, data: AttemptReported) -> ReceiptDisputed | None:
 
 def confirmed_absence(ctx: StepContext, data: AttemptReported) -> AbsenceConfirmed | None:
     """Return an event if a report also ends earlier attempts' doubts. Apply the report first."""
-    if data.late or not ctx.step.evidence.in_doubt or not retry_safety.doubts_one_request(ctx):
+    if data.late or not ctx.step.evidence.in_doubt or not retry_safety.doubts_match_request(ctx):
         return None
     if data.attempt.kind is Kind.WRITE:
         return _by_replay(ctx, data.attempt, data.observation)
@@ -172,7 +172,7 @@ def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | Non
     return step if 1 <= version <= step.input_version else None
 
 
-def weighed_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
+def classified_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
     """Return the callback with `queues` and `binds` decided.
 
     Both are stored in the event, because they depend on the contract at the time it arrived.

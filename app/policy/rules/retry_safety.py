@@ -27,7 +27,7 @@ def old_key(ctx: StepContext) -> str | None:
     return next((each.old_key for each in possibly_sent if each.old_key), None)
 
 
-def doubts_one_request(ctx: StepContext) -> bool:
+def doubts_match_request(ctx: StepContext) -> bool:
     """Tell whether every doubt is about the step's current key, binding and account.
 
     A late report can raise a doubt about a request that has since been replaced. A lookup or a
@@ -57,7 +57,7 @@ def untraceable(ctx: StepContext) -> Reason | None:
 
 def repeat_blocker(ctx: StepContext) -> Reason | None:
     """Return why the destination might not recognise a repeat of the write in doubt, or None."""
-    if not doubts_one_request(ctx):
+    if not doubts_match_request(ctx):
         return Reason.OTHER_REQUEST
     if why := untraceable(ctx):
         return why
@@ -105,7 +105,7 @@ def duplicate_risk_blocker(ctx: StepContext) -> Reason | None:
         return Reason.NO_DOUBT
     if why := _send_blocker(ctx):
         return why
-    if not doubts_one_request(ctx):
+    if not doubts_match_request(ctx):
         return Reason.OTHER_REQUEST
     if ctx.step.approvals.other_account is not None:
         return Reason.SECRET_CHANGED

@@ -26,7 +26,7 @@ def upgraded_after(conn: Connection, at: float) -> None:
     conn.execute(earlier.values(upgraded_at=at))
 
 
-def forget_who_was_here(conn: Connection) -> None:
+def clear_sign_ins_and_workers(conn: Connection) -> None:
     """Delete sign-ins, sign-in links and workers, any of which may have ended since the copy."""
     for table in (sign_ins, sign_in_links, workers):
         conn.execute(delete(table))

@@ -32,7 +32,7 @@ class Waiting(NamedTuple):
     about: str
 
 
-class Sighted(NamedTuple):
+class StepSummary(NamedTuple):
     """A step's names and codes, for an alert. Nothing here comes from an input or a reply."""
 
     number: int
@@ -105,14 +105,14 @@ def take(conn: Connection, topic: str, most: int | None = None) -> list[Waiting]
     return sorted(found)
 
 
-def set_pace(conn: Connection, topic: str, throttle: Throttle) -> None:
+def set_throttle(conn: Connection, topic: str, throttle: Throttle) -> None:
     conn.execute(delete(paces).filter_by(topic=topic))
     conn.execute(insert(paces).values(topic=topic, **throttle._asdict()))
 
 
-def steps_of(conn: Connection, numbers: Collection[int]) -> list[Sighted]:
+def steps_of(conn: Connection, numbers: Collection[int]) -> list[StepSummary]:
     rows = _STEPS_OF_RUNS.rows(conn, numbers=listed(numbers))
-    return [Sighted._make((*row[:8], AlertState._make(row[8:]))) for row in rows]
+    return [StepSummary._make((*row[:8], AlertState._make(row[8:]))) for row in rows]
 
 
 def run_id(conn: Connection, number: int) -> str:

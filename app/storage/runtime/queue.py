@@ -91,7 +91,7 @@ def to_review(conn: Connection, now: float, most: int) -> Sequence[int]:
     return list(dict.fromkeys(number for (number,) in _TO_REVIEW.rows(conn, now=now, most=most)))
 
 
-def not_at_once(at: float | None, now: float, is_held: bool) -> float | None:
+def delay_if_locked(at: float | None, now: float, is_held: bool) -> float | None:
     """Delay the next check briefly if due work is locked by another writer."""
     return now + _WHILE_HELD if is_held and at is not None and at <= now else at
 

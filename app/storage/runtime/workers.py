@@ -15,7 +15,7 @@ ALIVE_FOR = 30.0
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Heartbeat:
     name: str
     started_at: float
     seen_at: float
@@ -38,9 +38,9 @@ def mark_gone(conn: Connection, name: str) -> None:
     conn.execute(delete(workers).filter_by(name=name))
 
 
-def sightings(conn: Connection) -> list[Sighting]:
+def sightings(conn: Connection) -> list[Heartbeat]:
     rows = conn.execute(select(workers).order_by(workers.c.seen_at.desc()))
-    return [Sighting(*row) for row in rows]
+    return [Heartbeat(*row) for row in rows]
 
 
 def alive(conn: Connection, now: float) -> Alive:

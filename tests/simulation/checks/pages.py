@@ -21,4 +21,4 @@ def render(story):
             if operation.run == run_id and operation.refusal:
                 operation_views.why_refused(journal, operation, choice.actor)
             elif operation.run == run_id:
-                operation_views.as_it_stands(journal, operation, choice.actor)
+                operation_views.current_view(journal, operation, choice.actor)
