@@ -34,6 +34,7 @@ class StepTruth:
     stopped: bool = False
     held: bool = False  # True from a receipt until a person asks for a send.
     wait_until: float = 0.0
+    undoes_input: str | None = None  # For an undoing: the input of its step when it was built.
     approvals: set = field(default_factory=set)  # The amount, and the rule's threshold.
     told: set = field(default_factory=set)  # References that a recorded report named.
     told_done: set = field(default_factory=set)

@@ -7,6 +7,7 @@ from app.policy.model.frozen import replace
 from app.policy.model.step import Step
 from app.policy.reducer.evidence import cleared
 from app.policy.rules.compensation import unreleased_references
+from app.policy.rules.corrections import is_behind
 from app.policy.rules.step_state import is_writing, supported_state
 from app.policy.rules.write_permission import rules_need_evaluating
 
@@ -53,10 +54,14 @@ def if_absent(ctx: StepContext, by_receipt: bool = False) -> list[State]:
     step = replace(step, evidence=cleared(step.evidence, 0.0), writes=writes)
     # Rules that have not been evaluated for this input may or may not block it.
     without_rules = [replace(ctx.global_state, rules={})] * rules_need_evaluating(ctx)
-    return [
+    states = [
         state_of(replace(ctx, global_state=global_state), step)
         for global_state in (ctx.global_state, *without_rules)
     ]
+    if is_behind(replace(ctx, step=replace(step, in_flight=None))):
+        # It then takes in a correction that the doubt held back, and starts afresh.
+        states += [State.READY, State.RETRYABLE, State.POLICY_BLOCKED]
+    return states
 
 
 def state_of(ctx: StepContext, step: Step) -> State:

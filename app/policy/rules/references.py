@@ -2,16 +2,18 @@
 
 from app.policy.model.run import Run
 from app.policy.model.step import Step
-from app.policy.rules.dependencies import kept_references
+from app.policy.rules.dependencies import kept_references, not_withdrawn
 
 
 def reference_for_other_steps(run: Run, step: Step) -> str | None:
     """Return the value of `steps.NAME.reference` in another step's expressions.
 
     It is the first reference that no withdrawal or release targets, so that later steps use the
-    duplicate that was kept. If all are targeted, it is the first reference.
+    duplicate that was kept. If all are targeted, it is the first whose effect is still there, as
+    after a withdrawal that was waived. Failing that it is the first reference.
     """
-    return next(iter(kept_references(run, step) or step.evidence.references), None)
+    usable = kept_references(run, step) or not_withdrawn(run, step) or step.evidence.references
+    return next(iter(usable), None)
 
 
 def result_for(step: Step, reference: str | None) -> str | None:

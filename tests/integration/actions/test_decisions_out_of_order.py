@@ -188,3 +188,20 @@ def test_outcomes_name_the_block_or_the_release_that_would_follow(bench, shop):
     controls.pause(bench.engine, "adapter", "hold", "admin")
     outcomes = action(bench.step("r/hold"), "attach_receipt")["outcomes"]
     assert {*outcomes} == {"resolved", "policy_blocked", "compensation_incomplete"}
+
+
+@pytest.mark.parametrize(("gone", "kept"), [("first", "second"), ("second", "first")])
+def test_a_later_step_never_gets_a_reference_that_was_withdrawn(bench, shop, gone, kept):
+    shop.on("POST /pay", created("first"), created("second"))
+    bench.define(order()).start("w")
+    controls.pause(bench.engine, "adapter", "deliver", "admin")
+    bench.record(bench.send(bench.claim()))
+    bench.record(duplicate(bench, "r/pay"))
+    bench.act("withdraw", "r/pay", reference=gone, **WHY)
+    bench.work()
+    controls.pause(bench.engine, "adapter", "refund", "admin")
+    withdrawal = bench.act("withdraw", "r/pay", reference=kept, **WHY)["linked"]
+    bench.act("waive", f"r/{withdrawal}", proceed=True, **WHY)
+    controls.resume(bench.engine, "adapter", "deliver")
+    bench.work()
+    assert [each.json["paid"] for each in shop.got("POST /deliver")] == [kept]

@@ -44,6 +44,9 @@ def check_event(story, before, event, after):
             story.tally["state", state] += 1
             story.tally["ending", ending] += ending is not None
         case InputBuilt():
+            if step.parent:
+                undone = before.steps[step.parent].input or data.input
+                story.truth.steps[f"{after.id}/{step.name}"].undoes_input = undone
             story.tally["state", State.READY] += 1
     if step:
         now = after.steps[event.step]

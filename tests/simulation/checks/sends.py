@@ -31,7 +31,7 @@ def check_write_began(story, run, step, attempt):
         own.risks_taken += 1
         require(own.risks_taken <= own.risks, "one risk covers one send", name)
     if step.parent is not None:
-        made_with = story.record.payload(run.id, run.steps[step.parent].input or step.input)
+        made_with = story.record.payload(run.id, own.undoes_input)
         is_same = given["amount"] == made_with["amount"]
         require(is_same, "an undoing uses its effect's input", name)
         return

@@ -44,6 +44,9 @@ def _check_row(story, ctx, row, derived):
         return
     if row.reason == "no_job" and story.now < window + JOB_WITHIN:
         return  # It stays on the worklist, although the rate window now explains the missing job.
+    if step.ending and not derived.lane and not step.in_flight:
+        # No review visits an ended step. A worker finds that its lookup is no longer wanted.
+        row = row._replace(lane=None, next_at=None)
     # A timer that fires early is harmless, but one that fires late is a fault.
     is_in_time = derived.review_at is None or (row.review_at or 1e99) <= derived.review_at
     is_same = row._replace(review_at=None) == derived._replace(review_at=None)
