@@ -10,8 +10,8 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
 from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.timers import run_timers
-from app.engine.worker.claim import next_due
 from app.engine.worker.loop import Worker
+from app.engine.worker.schedule import next_due
 from app.policy.rules import copies
 from app.storage.runtime import queue
 from app.storage.runtime.workers import SEEN_EVERY

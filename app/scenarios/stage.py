@@ -16,9 +16,9 @@ from app.engine.commands.controls import publish
 from app.engine.commands.start import Intent, start_runs
 from app.engine.core.engine import Engine
 from app.engine.maintenance.timers import run_timers
-from app.engine.worker.claim import next_due
 from app.engine.worker.commit import commit_batch
 from app.engine.worker.leases import Claim, Report, WorkerIdentity
+from app.engine.worker.schedule import next_due
 from app.policy.access import Actor
 from app.policy.model.attempt import may_send
 from app.policy.model.enums import Role

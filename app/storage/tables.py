@@ -29,6 +29,7 @@ _ON_WORKLIST = (
     "reason_family", "actor_family", "actor", "dispatch",
     "reason", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
 )  # fmt: skip
+_DUE_BY = "lane IS NOT NULL AND deadline IS NOT NULL"
 OUR_OWN = "category IS NOT NULL AND substr(adapter, 1, 12) = 'counterfoil:'"
 
 
@@ -76,6 +77,7 @@ class StepRow(Model):
     __tablename__ = "steps"
     __table_args__ = (
         _partial("steps_due", "adapter", "lane", "next_at", "run", where="lane IS NOT NULL"),
+        _partial("steps_by_deadline", "adapter", "lane", "deadline", "run", where=_DUE_BY),
         _partial("steps_to_review", "review_at", where="review_at IS NOT NULL"),
         _partial("steps_on_worklist", *_ON_WORKLIST, where="category IS NOT NULL"),
         _partial("steps_by_reason", "reason", "dead", "category", where="category <> ''"),
@@ -231,6 +233,19 @@ class AdapterRow(Model):
 
     name: Mapped[str] = mapped_column(primary_key=True)
     closed_until: Mapped[float | None]
+    breaker: Mapped[str | None]  # Null while it is closed and has nothing to remember.
+
+
+class CountedCallRow(Model):
+    """A call that counts against its adapter's `rate` until a time. `event` began its attempt."""
+
+    __tablename__ = "counted_calls"
+    __table_args__ = (Index("counted_calls_by_time", "adapter", "until"),)
+
+    run: Mapped[int] = mapped_column(primary_key=True)
+    event: Mapped[int] = mapped_column(primary_key=True)
+    adapter: Mapped[str]
+    until: Mapped[float]
 
 
 class PauseRow(Model):
@@ -380,3 +395,4 @@ bulks, bulk_steps = BulkRow.__table__, BulkStepRow.__table__
 sign_in_attempts = SignInAttemptRow.__table__
 audit, attempt_counts = AuditRow.__table__, AttemptCountRow.__table__
 notices, paces, console = NoticeRow.__table__, ThrottleRow.__table__, ConsoleRow.__table__
+counted_calls = CountedCallRow.__table__

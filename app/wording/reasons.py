@@ -33,6 +33,7 @@ REASONS = {
     ),
     Reason.LONG_WAIT: "The destination asked to wait until {wait_until}, over a day from now.",
     Reason.WAITING: "The destination is rate limiting, so nothing is sent before {wait_until}.",
+    Reason.BREAKER_OPEN: "The destination is not answering, so writes wait until a trial succeeds.",
     Reason.NO_KEY: (
         "The destination does not recognise a repeat, so a retry could duplicate {the_effect}."
     ),

@@ -5,7 +5,7 @@ import base64
 from standardwebhooks import Webhook
 
 from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
-from app.engine.worker.claim import next_due
+from app.engine.worker.schedule import next_due
 from app.storage.runtime import queue
 from tests.support.destination import reply
 

@@ -12,9 +12,9 @@ from app.definitions.load import from_text
 from app.engine.commands.controls import publish
 from app.engine.core.engine import Engine
 from app.engine.maintenance.timers import run_timers
-from app.engine.worker.claim import next_due
 from app.engine.worker.commit import commit_batch
 from app.engine.worker.leases import Report, WorkerIdentity
+from app.engine.worker.schedule import next_due
 from app.policy.model.attempt import may_send
 from app.policy.model.enums import Role
 from app.policy.model.frozen import replace

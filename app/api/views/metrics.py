@@ -63,7 +63,7 @@ def _work(uow: UnitOfWork) -> Iterator[Metric]:
     alive = workers.alive(uow.conn, uow.now)
     yield _gauge("workers", "Workers that are alive.", alive.workers)
     yield _gauge("schedulers", "Schedulers that are alive.", alive.schedulers)
-    due = [head.at for head in queue.heads(uow.conn)]
+    due = [at for lanes in queue.heads(uow.conn).values() for at in lanes.values()]
     yield _gauge("oldest_due_seconds", "How long due work has waited.", _age(uow, due))
     yield _gauge("pauses", "Pauses in force.", len(uow.stored_state.pauses))
     yield _gauge(

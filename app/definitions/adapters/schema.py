@@ -8,6 +8,7 @@ from marshmallow import Schema, fields, validate, validates_schema
 from app.definitions.adapters.adapter_type import REQUEST_NAMES, CallDefinition
 from app.definitions.adapters.callback import Callback, CallbackSchema
 from app.definitions.adapters.external import External
+from app.definitions.adapters.rate import CallRate
 from app.definitions.adapters.record import Record
 from app.definitions.adapters.registry import ADAPTER_TYPES, QUERY_TYPES
 from app.definitions.expressions.templates import computes, expressions_in, names_in
@@ -15,6 +16,7 @@ from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test
 from app.definitions.model import Adapter, LookupQuery, ProgressQuery, version_of
 from app.policy.model.contract import Contract, Lookup, Retry
 from app.policy.model.enums import Consequence, Mode
+from app.policy.model.run import OWN
 
 _REPLY = (*REQUEST_NAMES, "reply", "env")
 _POLL_REPLY = (*_REPLY, "reference")
@@ -84,6 +86,10 @@ class _Adapter(Part):
     callback = fields.Nested(CallbackSchema)
     retry = fields.Nested(_Retry)
     concurrency = Count(1, 10_000)
+    rate = CallRate()
+    breaker = fields.Boolean(
+        truthy={True}, falsy={False}, error_messages={"invalid": "Write true or false."}
+    )
 
     @validates_schema(pass_original=True)
     def _fields_agree(self, adapter: dict[str, Any], original: Any, **_: Any) -> None:
@@ -96,6 +102,8 @@ class _Adapter(Part):
             raise at((types[1],), f"An adapter makes one call, and has `{types[0]}`. Remove this.")
         if "filename" in adapter and adapter.get("mode") != Mode.COMPUTE:
             raise at(("filename",), "Only the output of `mode: compute` is kept. Remove this.")
+        if "rate" in adapter and types[0] in ("external", "record"):
+            raise at(("rate",), "Counterfoil makes no write here that it could pace. Remove this.")
         ADAPTER_TYPES[types[0]].check(adapter)
         for query in filter(adapter.__contains__, ("lookup", "progress")):
             types = [name for name in QUERY_TYPES if name in adapter[query]]
@@ -173,7 +181,8 @@ def _contract(
         poll_every=given["progress"].get("every", _POLL_EVERY) if "progress" in given else None,
         limit_holds_adapter=given.get("rate_limit", {}).get("holds") != "step",
         retry=Retry(**given.get("retry", {})),
-        **_pick(given, "if_duplicated", "timeout", "concurrency"),
+        has_breaker=given.get("breaker", not (isinstance(call, External) or name.startswith(OWN))),
+        **_pick(given, "if_duplicated", "timeout", "concurrency", "rate"),
     )
 
 

@@ -35,6 +35,9 @@ def add_report(
     data = reports.report_event(ctx, attempt, observation)
     cause = reported = journal.add(name, data, source, began, observation.ended_at)
     ctx = journal.context(name)
+    journal.uow.traffic.reported(
+        ctx.step.adapter, journal.number, name, began, attempt, observation
+    )
     if deferred := reports.requested_wait(ctx, data):
         journal.add(name, deferred, caused_by=reported)
         uow, adapter = journal.uow, ctx.step.adapter

@@ -11,15 +11,14 @@ from app.engine.core.transaction import Transaction
 from app.policy import worklist
 from app.policy.events import Event, EventData, RunReopened, RunStarted
 from app.policy.model.context import StepContext, context_of
-from app.policy.model.enums import Consequence, ErrorCode, Kind, Mode, State
+from app.policy.model.enums import Consequence, ErrorCode, Mode, State
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
-from app.policy.rules import transitions
+from app.policy.rules import scheduling, transitions
 from app.policy.worklist import worklist_status
 from app.step_stats import StepStats
-from app.storage.runtime import queue
 from app.storage.runtime.batch import Batch, StepColumns
 from app.storage.runtime.runs import StoredRun
 
@@ -184,10 +183,7 @@ class Journal:
 
 def columns_of(ctx: StepContext) -> StepColumns:
     status, step = worklist_status(ctx), ctx.step
-    lane = None
-    if status.upcoming is not None:
-        query = queue.CHECKS if status.upcoming.requested_action else queue.QUERIES
-        lane = queue.WRITES if status.upcoming.kind is Kind.WRITE else query
+    lane = scheduling.lane_of(ctx, status.upcoming) if status.upcoming else None
     reason, family = worklist.reason_for(ctx, status.dead) if status.category else (None, None)
     is_made = step.evidence.references and not step.evidence.in_doubt
     return StepColumns(

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from app.engine.core.catalog import Catalog
+from app.engine.core.traffic import Traffic
 from app.policy.events import Event
 from app.policy.model.context import GlobalState, RestoreGap
 from app.policy.model.frozen import replace
@@ -51,6 +52,7 @@ class Transaction(ABC):
             current.is_copy,
             current.is_separate,
         )
+        self.traffic = Traffic(conn, self.definitions.contracts, now)
         self.once_committed: list[Callable[[], None]] = []
         self._to_review: set[str] = set()  # The adapters whose long rate window has changed.
 

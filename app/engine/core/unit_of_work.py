@@ -110,6 +110,7 @@ class UnitOfWork(Transaction):
             self._batch.extend(journal.rows())
         self._batch.write(self.conn)
         self._batch, self._unsaved = Batch(), {}
+        self.traffic.save()
         # This comes last, or rows built before the window changed would overwrite `review_at`.
         while self._to_review:
             queue.review_soon(self.conn, self.now, self._to_review.pop())

@@ -106,8 +106,10 @@ def overrun(engine: Engine, guard: Guard) -> float:
 def _decide_and_start(
     journal: Journal, name: str, guard: Guard
 ) -> tuple[GuardDecision, Attempt | None]:
-    ctx = journal.context(name)
-    decision = external_jobs.decide(ctx)
+    ctx, traffic = journal.context(name), journal.uow.traffic
+    if traffic.breaker(ctx.step.adapter).outage:
+        traffic.lock()  # Or two jobs could both be the trial.
+    decision = external_jobs.decide_with_breaker(ctx, traffic.breaker(ctx.step.adapter).outage)
     if decision.upcoming is None:
         return decision, None
     endpoint = Claimer(journal.uow, guard.worker_identity).endpoint(ctx)
@@ -129,10 +131,13 @@ def _start_attempt(
 ) -> Attempt:
     given = values.text(values.with_decimals(journal.payload(ctx.step.input or "")))
     request = journal.keep(vars(Request("EXTERNAL", "", {}, given)))
-    attempt = replace(attempt_for(ctx, upcoming, binding, account, request), guard=guard.id)
+    traffic, adapter = journal.uow.traffic, ctx.step.adapter
+    attempt = attempt_for(ctx, upcoming, binding, account, request, traffic.breaker(adapter))
+    attempt = replace(attempt, guard=guard.id)
     began = AttemptStarted(attempt, external_jobs.lease_until(attempt))
     cause = upcoming.requested_action.event if upcoming.requested_action else None
-    journal.add(ctx.step.name, began, guard.worker_identity.name, cause)
+    event = journal.add(ctx.step.name, began, guard.worker_identity.name, cause)
+    traffic.began(adapter, journal.number, event, attempt, began.lease_until)
     return attempt
 
 

@@ -1,7 +1,5 @@
 """Claim due steps, and record each one's key and request before it is sent (rule 1)."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,10 +19,9 @@ from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
 from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
-from app.policy.model.contract import Contract
 from app.policy.model.enums import Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import retry_safety, upgrades
+from app.policy.rules import retry_safety, scheduling, upgrades
 from app.policy.rules.next_attempt import (
     NextAttempt,
     account_change,
@@ -33,40 +30,6 @@ from app.policy.rules.next_attempt import (
     polled_reference,
     request_to_compare,
 )
-from app.storage.runtime import queue
-
-# Bounds how long one transaction holds the write lock.
-MOST_AT_ONCE = 256
-
-
-def due_steps(uow: Transaction, busy: Mapping[str, int]) -> list[tuple[int, str]]:
-    """Choose no more steps than can be sent at once: a crash puts each claimed write in doubt."""
-    chosen: list[tuple[int, str]] = []
-    taken = Counter(busy)
-    for head in queue.heads(uow.conn):
-        if head.at <= uow.now and (free := min(_free_slots(uow, head, taken), MOST_AT_ONCE)) > 0:
-            found = queue.due(uow.conn, head.adapter, head.lane, uow.now, free)
-            chosen += found
-            taken[head.adapter] += len(found)
-    return chosen
-
-
-def next_due(uow: Transaction, busy: Mapping[str, int]) -> float | None:
-    """Return when the next step is due.
-
-    Adapters with no free slot are left out, because the end of a call wakes the worker anyway.
-    """
-    times = (head.at for head in queue.heads(uow.conn) if _free_slots(uow, head, busy) > 0)
-    return min(times, default=None)
-
-
-def _free_slots(uow: Transaction, head: queue.Head, busy: Mapping[str, int]) -> int:
-    """A check that a person asked for gets an extra slot, so that slow calls cannot delay it."""
-    return _concurrency(uow, head.adapter) + (head.lane == queue.CHECKS) - busy.get(head.adapter, 0)
-
-
-def _concurrency(uow: Transaction, adapter: str) -> int:
-    return (uow.global_state.contracts.get(adapter) or Contract(adapter)).concurrency
 
 
 @dataclass(frozen=True)
@@ -124,11 +87,14 @@ class Claimer:
         except Exception as error:
             attempt_result = AttemptResult(call.crashed(error, may_have_sent=False, now=now))
 
-        attempt = attempt_for(ctx, upcoming, endpoint.binding, endpoint.account, request)
+        adapter, traffic = ctx.step.adapter, self.uow.traffic
+        attempt = attempt_for(
+            ctx, upcoming, endpoint.binding, endpoint.account, request, traffic.breaker(adapter)
+        )
         began = AttemptStarted(attempt, now + self.worker_identity.lease_seconds)
         cause = upcoming.requested_action.event if upcoming.requested_action else None
         event = journal.add(name, began, self.worker_identity.name, cause)
-        lease = Lease(journal.number, name, ctx.step.adapter, event, attempt, began.lease_until)
+        lease = Lease(journal.number, name, adapter, event, attempt, began.lease_until)
         if attempt_result is not None:
             record(journal, self.worker_identity, Report(lease, attempt_result))
             return None
@@ -138,6 +104,8 @@ class Claimer:
         made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at)
         if second is not None:
             made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
+        lease.lane = scheduling.lane_of(ctx, upcoming)
+        traffic.began(adapter, lease.run, event, attempt, lease.lease_until)
         return Claim(lease, made)
 
     def endpoint(self, ctx: StepContext) -> Endpoint:

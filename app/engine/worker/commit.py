@@ -1,7 +1,7 @@
 """One commit of a worker: it records reports, renews leases and claims due steps."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,9 +9,10 @@ from functools import partial
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
-from app.engine.worker.claim import Claimer, due_steps, next_due
+from app.engine.worker.claim import Claimer
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record, renew
 from app.engine.worker.quarantine import isolated
+from app.engine.worker.schedule import Busy, due_steps, next_due
 from app.policy.events import AttemptReported, AttemptStarted
 from app.storage.runtime import queue, runs
 from app.storage.store import LockScope, StoreUnavailable
@@ -37,7 +38,7 @@ def commit_batch(
     worker_identity: WorkerIdentity,
     reports: Sequence[Report] = (),
     renewing: Sequence[Lease] = (),
-    busy: Mapping[str, int] | None = None,
+    busy: Busy | None = None,
 ) -> WorkerCommit:
     """Record the reports, renew the leases and claim due steps, in one transaction.
 
@@ -89,7 +90,7 @@ def _awaits_report(journal: Journal, worker_identity: WorkerIdentity, lease: Lea
 
 
 def _claim(
-    uow: UnitOfWork, worker_identity: WorkerIdentity, busy: Mapping[str, int], commit: WorkerCommit
+    uow: UnitOfWork, worker_identity: WorkerIdentity, busy: Busy, commit: WorkerCommit
 ) -> None:
     due = due_steps(uow, busy)
     uow.fetch([number for number, _ in due], are_locked=True)
@@ -101,5 +102,5 @@ def _claim(
     uow.save()
     for claim in commit.claims:
         claim.lease.snapshot = uow.snapshot(claim.lease.run)
-    taken = Counter(claim.lease.adapter for claim in commit.claims)
+    taken = Counter(claim.lease.slot for claim in commit.claims)
     commit.next_at = queue.delay_if_locked(next_due(uow, taken + Counter(busy)), uow.now, not due)

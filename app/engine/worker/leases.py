@@ -34,6 +34,11 @@ class Lease:
     attempt: Attempt
     lease_until: float
     snapshot: Snapshot | None = None  # Saves loading the run again to record the report.
+    lane: str = ""  # The lane of the queue that the step was claimed from.
+
+    @property
+    def slot(self) -> tuple[str, str]:
+        return self.adapter, self.lane
 
 
 @frozen

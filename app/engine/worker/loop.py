@@ -34,7 +34,7 @@ class Worker:
         self, engine: Engine, worker_identity: WorkerIdentity, sender: Sender, claims: bool
     ) -> None:
         self.engine, self.worker_identity, self.claims = engine, worker_identity, claims
-        self.busy: Counter[str] = Counter()
+        self.busy: Counter[tuple[str, str]] = Counter()
         self.metrics = AttemptMetrics(engine, worker_identity.name)
         self._sender = sender
         self._in_flight: dict[Lease, asyncio.Task[None]] = {}
@@ -96,7 +96,7 @@ class Worker:
         renew_before = now + self.worker_identity.lease_seconds * 2 / 3
         renewing = [each for each in self._in_flight if now < each.lease_until < renew_before]
         # A crash would put unrecorded calls in doubt too, so they keep their slots.
-        unrecorded = Counter(report.lease.adapter for report in self._reports)
+        unrecorded = Counter(report.lease.slot for report in self._reports)
         busy = self.busy + unrecorded if self.claims else None
         if not (reports or renewing or self.claims):
             return WorkerCommit()
@@ -118,7 +118,7 @@ class Worker:
         for lease, lease_until in commit.leases.items():
             lease.lease_until = lease_until
         for claim in commit.claims:
-            self.busy[claim.lease.adapter] += 1
+            self.busy[claim.lease.slot] += 1
             self._in_flight[claim.lease] = asyncio.create_task(self._call(claim))
         return commit
 
@@ -143,7 +143,7 @@ class Worker:
         attempt_result = await self._sender.perform(claim.call, gate, clock)
         self._reports.append(Report(lease, attempt_result))
         self.metrics.ended(claim, attempt_result.observation)
-        self.busy[claim.lease.adapter] -= 1
+        self.busy[claim.lease.slot] -= 1
         del self._in_flight[lease]
         if not self._in_flight:
             self._all_ended.set()
@@ -170,12 +170,11 @@ class Worker:
 def _split_batch(reports: list[Report], in_flight: int) -> tuple[list[Report], list[Report]]:
     """Split the reports into those to commit now and those to commit later.
 
-    A large batch is committed in parts, so that free concurrency slots are reused sooner. Only
-    successes wait, because any other report may name a time that the next claim has to respect.
+    A large batch is committed in parts, so that free concurrency slots are reused sooner. It stays
+    whole if a call failed: that report may name a time that the next claim has to respect, and the
+    circuit breaker must see failures and successes in their order.
     """
+    if any(each.attempt_result.observation.outcome is not Outcome.SUCCEEDED for each in reports):
+        return reports, []
     most = max(_SMALL_BATCH, (len(reports) + in_flight) // _MOST_PARTS)
-    first, later = reports[:most], list[Report]()
-    for report in reports[most:]:
-        succeeded = report.attempt_result.observation.outcome is Outcome.SUCCEEDED
-        (later if succeeded else first).append(report)
-    return first, later
+    return reports[:most], reports[most:]

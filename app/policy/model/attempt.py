@@ -30,6 +30,8 @@ class Attempt:
     guard: str | None = stored("guard", Holds.OURS, default=None)
     # A second key that a lookup asks about.
     old_key: str | None = stored("old_key", Holds.OURS, default=None)
+    # It began while its adapter's circuit breaker was open. If it is a write, it is a trial.
+    in_outage: bool = stored("in_outage", default=False)
 
     @property
     def first_lease(self) -> int:

@@ -21,6 +21,12 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class Rate:
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Contract:
     adapter: str
     version: str = ""
@@ -37,6 +43,8 @@ class Contract:
     limit_holds_adapter: bool = True
     retry: Retry = Retry()
     concurrency: int = 32
+    rate: Rate | None = None
+    has_breaker: bool = False
     records: bool = False  # The effect is a request kept here for the team, and nothing more.
     # Set if the user's own job makes the write: how long a due one may wait for that job.
     job_within: float | None = None

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     SECRET_CHANGED = auto()
     LONG_WAIT = auto()
     WAITING = auto()
+    BREAKER_OPEN = auto()
     NO_KEY = auto()
     KEY_EXPIRED = auto()
     OTHER_REQUEST = auto()

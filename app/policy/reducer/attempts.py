@@ -110,7 +110,10 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
             step, queries=replace(step.queries, ended_at=observation.ended_at, limited=limited)
         )
     times = (data.attempt.began_at, observation.ended_at, observation.retry_at or 0.0)
-    return replace(step, queries=Queries(step.queries.count + 1, *times, observation.age))
+    is_unanswered = observation.outcome in (Outcome.NOT_SENT, Outcome.UNCLEAR)
+    excused = step.queries.excused + (data.attempt.in_outage and is_unanswered)
+    queries = Queries(step.queries.count + 1, *times, observation.age, excused=excused)
+    return replace(step, queries=queries)
 
 
 def with_queries_reset(step: Step) -> Step:
@@ -127,10 +130,11 @@ def _with_write_result(step: Step, attempt: Attempt, observation: Observation) -
         observation.outcome is not Outcome.NOT_SENT or observation.status
     ) and first_sent_at is None:
         first_sent_at = attempt.began_at
+    # Rule 9: waiting uses up no attempts. Nor does a breaker's trial, or a withheld write.
+    is_free = limited or attempt.in_outage or observation.code is ErrorCode.WITHHELD
     writes = replace(
         writes,
-        # Rule 9: waiting uses up no attempts. Nor does a write that the worker held back.
-        attempts_used=writes.attempts_used - (limited or observation.code is ErrorCode.WITHHELD),
+        attempts_used=writes.attempts_used - is_free,
         limited=writes.limited + 1 if limited else 0,
         first_sent_at=first_sent_at,
         ended_at=observation.ended_at,

@@ -7,11 +7,12 @@ from enum import StrEnum, auto
 from app.policy.access import Actor
 from app.policy.events import AttemptStarted, Event, JobOverran
 from app.policy.model.attempt import Attempt
+from app.policy.model.breaker import Outage
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Outcome, Role
 from app.policy.model.reasons import Reason
-from app.policy.rules import dependencies, retry_safety, write_permission
-from app.policy.rules.next_attempt import NextAttempt, job_attempt, next_attempt
+from app.policy.rules import breaker, dependencies, retry_safety, write_permission
+from app.policy.rules.next_attempt import NextAttempt, is_repeat, job_attempt, next_attempt
 from app.policy.rules.references import result_for
 from app.policy.rules.step_state import is_writing
 from app.policy.worklist import worklist_status
@@ -106,6 +107,16 @@ def decide(ctx: StepContext) -> GuardDecision:
     if why is Reason.NEEDS and (at := _next_attempt_of_dependencies(ctx)):
         return GuardDecision(GuardVerdict.WAIT, why, max(at, now) + SOON)
     return GuardDecision(GuardVerdict.BLOCKED, why or Reason.RETRY_NEEDED)
+
+
+def decide_with_breaker(ctx: StepContext, outage: Outage | None) -> GuardDecision:
+    """Decide as `decide` does, but in an outage let only the job that is the next trial send."""
+    decision = decide(ctx)
+    if outage is None or decision.upcoming is None:
+        return decision
+    contract = ctx.global_state.contracts[ctx.step.adapter]
+    at = breaker.next_trial_at(outage, contract, is_repeat(ctx, decision.upcoming))
+    return GuardDecision(GuardVerdict.WAIT, Reason.BREAKER_OPEN, at) if ctx.now < at else decision
 
 
 def decide_after_report(ctx: StepContext) -> GuardDecision:

@@ -4,6 +4,7 @@ from zlib import crc32
 
 from app.policy.events import SecretChanged
 from app.policy.model.attempt import Attempt
+from app.policy.model.breaker import Breaker
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Ending, ErrorCode, Kind, Mode, Outcome
 from app.policy.model.frozen import frozen
@@ -218,7 +219,7 @@ def _lookup(ctx: StepContext) -> NextAttempt | None:
     at = since + backoff(ctx, queries.count + 1) if since else ctx.run.started_at
     # More lookups would not help if the input is missing, or the write may not be findable.
     is_limited = ctx.step.input is None or retry_safety.untraceable(ctx)
-    most = min(lookup.attempts, 2) if is_limited else lookup.attempts
+    most = min(lookup.attempts, 2) if is_limited else lookup.attempts + queries.excused
     decisive_at = retry_safety.visible_from(ctx)
     # An answer from a cache counts only once the cache cannot hold an earlier one.
     fresh_at = (decisive_at or 0.0) + min(queries.age, _LONGEST_CACHE)
@@ -279,18 +280,26 @@ def request_to_compare(ctx: StepContext) -> str | None:
     return step.writes.request if is_ours and is_open else None
 
 
+def is_repeat(ctx: StepContext, write: NextAttempt) -> bool:
+    """Tell whether a write repeats one in doubt under its key, and so cannot add an effect."""
+    requested = write.requested_action
+    is_risk = requested is not None and requested.action is ActionName.RISK_DUPLICATE
+    return ctx.step.evidence.in_doubt and not is_risk
+
+
 def attempt_for(
-    ctx: StepContext, upcoming: NextAttempt, binding: str, account: str, request: str | None
+    ctx: StepContext,
+    upcoming: NextAttempt,
+    binding: str,
+    account: str,
+    request: str | None,
+    breaker: Breaker,
 ) -> Attempt:
     step = ctx.step
     repeats = send_by = None
     if upcoming.kind is Kind.WRITE:
         send_by = ctx.run.deadline if step.parent is None else None
-        is_risk = (
-            upcoming.requested_action is not None
-            and upcoming.requested_action.action is ActionName.RISK_DUPLICATE
-        )
-        if step.evidence.in_doubt and not is_risk:
+        if is_repeat(ctx, upcoming):
             repeats = step.evidence.doubts[-1].first_lease
             send_by = min(filter(None, (send_by, retry_safety.last_repeat_at(ctx))))
     return Attempt(
@@ -308,4 +317,5 @@ def attempt_for(
         reference=polled_reference(ctx) if upcoming.kind is Kind.POLL else None,
         operation=upcoming.requested_action.operation if upcoming.requested_action else None,
         old_key=retry_safety.old_key(ctx) if upcoming.kind is Kind.LOOKUP else None,
+        in_outage=breaker.outage is not None,
     )

@@ -4,31 +4,43 @@ Due times are stored, so a restart loses none and a second scheduler duplicates 
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    bindparam,
+    func,
+    literal_column,
+    select,
+    true,
+    update,
+)
 
 from app.storage.backends import locks
 from app.storage.backends.statements import Prepared, Statement
 from app.storage.tables import adapters, runs, steps
 
-# A person is waiting for a check, so checks do not queue behind lookups and polls.
-WRITES, QUERIES, CHECKS = "write", "query", "check"
-_LANES = (CHECKS, QUERIES, WRITES)
+Due = tuple[int, str]  # A run's number and a step's name.
 _WHILE_HELD = 0.05
 
 
-class Head(NamedTuple):
-    """When the first step of one of an adapter's lanes is due."""
+def _heads(_: str) -> Statement:
+    """Visit each adapter's lanes with one index lookup for each, however many steps wait."""
 
-    adapter: str
-    lane: str
-    at: float
+    def lane_after(adapter: ColumnElement[str], lane: Any) -> ColumnElement[str]:
+        following = select(func.min(steps.c.lane))
+        return following.where(steps.c.adapter == adapter, steps.c.lane > lane).scalar_subquery()
 
-
-def _first_in(lane: str) -> Any:
-    first = select(func.min(steps.c.next_at))
-    return first.where(steps.c.adapter == adapters.c.name, steps.c.lane == lane).scalar_subquery()
+    first = lane_after(adapters.c.name, literal_column("''")).label("lane")
+    lanes = select(adapters.c.name, adapters.c.closed_until, first).cte(recursive=True)
+    is_lane = lanes.c.lane.is_not(None)
+    more = select(lanes.c.name, lanes.c.closed_until, lane_after(lanes.c.name, lanes.c.lane))
+    lanes = lanes.union_all(more.where(is_lane))
+    due_at = select(func.min(steps.c.next_at))
+    due_at = due_at.where(steps.c.adapter == lanes.c.name, steps.c.lane == lanes.c.lane)
+    return select(lanes, due_at.scalar_subquery()).where(lanes.c.lane.is_not(None))
 
 
 def _unless_taken(found: Statement, database: str) -> Statement:
@@ -38,19 +50,21 @@ def _unless_taken(found: Statement, database: str) -> Statement:
     return found.join_from(steps, runs).with_for_update(of=runs, key_share=True, skip_locked=True)
 
 
-_HEADS = Prepared(
-    lambda _: select(adapters.c.name, adapters.c.closed_until, *map(_first_in, _LANES))
-)
-_DUE = Prepared(
-    lambda database: _unless_taken(
+def _due(*order: ColumnElement[Any], only: ColumnElement[bool] | None = None) -> Prepared:
+    found = (
         select(steps.c.run, steps.c.name)
         .where(steps.c.adapter == bindparam("adapter"), steps.c.lane == bindparam("lane"))
-        .where(steps.c.next_at <= bindparam("now"))
-        .order_by(steps.c.next_at, steps.c.run)
-        .limit(bindparam("most")),
-        database,
+        .where(steps.c.next_at <= bindparam("now"), true() if only is None else only)
+        .order_by(*order)
+        .limit(bindparam("most"))
     )
-)
+    return Prepared(partial(_unless_taken, found))
+
+
+_HEADS = Prepared(_heads)
+_DUE = _due(steps.c.next_at, steps.c.run)
+_BY_DEADLINE = _due(steps.c.deadline, steps.c.run, only=steps.c.deadline.is_not(None))
+_UNTRIED = _due(steps.c.next_at.desc(), steps.c.run.desc(), only=steps.c.attempts == 0)
 _TO_REVIEW = Prepared(
     lambda database: _unless_taken(
         select(steps.c.run)
@@ -65,20 +79,28 @@ _NEXT_REVIEW = Prepared(
 )
 
 
-def heads(conn: Connection) -> list[Head]:
-    """Return when each adapter's lanes are next due, in the order in which they are served."""
-    return [
-        Head(name, lane, max(at, closed_until or 0.0))
-        for name, closed_until, *times in _HEADS.rows(conn)
-        for lane, at in zip(_LANES, times, strict=True)
-        if at is not None
-    ]
+def heads(conn: Connection) -> dict[str, dict[str, float]]:
+    """Return when the first step of each lane is due, by adapter and lane."""
+    found: dict[str, dict[str, float]] = {}
+    for adapter, closed_until, lane, at in _HEADS.rows(conn):
+        found.setdefault(adapter, {})[lane] = max(at, closed_until or 0.0)
+    return found
 
 
-def due(conn: Connection, adapter: str, lane: str, now: float, most: int) -> list[tuple[int, str]]:
-    """Return the steps that are due in a lane, and lock their runs."""
-    rows = _DUE.rows(conn, adapter=adapter, lane=lane, now=now, most=most)
-    return [(number, name) for number, name in rows]
+def due(conn: Connection, adapter: str, lane: str, now: float, most: int) -> list[Due]:
+    """Return the steps that have been due for longest in a lane, and lock their runs."""
+    return _DUE.rows(conn, adapter=adapter, lane=lane, now=now, most=most)
+
+
+def due_by_deadline(conn: Connection, adapter: str, lane: str, now: float, most: int) -> list[Due]:
+    """Return the due steps whose deadlines are nearest, and lock their runs."""
+    found = _BY_DEADLINE.rows(conn, adapter=adapter, lane=lane, now=now, most=most)
+    return found or due(conn, adapter, lane, now, most)  # A row may have outlived its deadline.
+
+
+def newest_untried(conn: Connection, adapter: str, lane: str, now: float) -> list[Due]:
+    """Return the newest due step that has had no attempt, if there is one, and lock its run."""
+    return _UNTRIED.rows(conn, adapter=adapter, lane=lane, now=now, most=1)
 
 
 def next_review(conn: Connection) -> float | None:

@@ -40,7 +40,10 @@ def test_worker_claims_only_what_it_can_send_at_once(bench):
     bench.define(one_step(concurrency=3))
     for number in range(5):
         bench.start("w", f"r{number}")
-    assert len(commit_batch(bench.engine, bench.worker_identity, busy={"book": 1}).claims) == 2
+    assert (
+        len(commit_batch(bench.engine, bench.worker_identity, busy={("book", "write w"): 1}).claims)
+        == 2
+    )
 
 
 def test_lease_that_runs_out_gives_unknown(bench, destination):

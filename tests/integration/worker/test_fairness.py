@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from app.engine.worker.claim import MOST_AT_ONCE
 from app.engine.worker.commit import commit_batch
+from app.engine.worker.schedule import MOST_AT_ONCE
 from tests.support.definitions import lookup, progress, side_by_side
 from tests.support.destination import created, named_by_key, reply
 from tests.support.keys import key_of
@@ -31,7 +31,7 @@ def backlog(bench, destination):
 
 def commit(bench, in_flight, ended=()):
     """Commit as a worker does, with some calls in flight and others just ended."""
-    busy = Counter(claim.call.adapter.contract.adapter for claim in in_flight)
+    busy = Counter(claim.lease.slot for claim in in_flight)
     return commit_batch(bench.engine, bench.worker_identity, bench.send(ended), busy=busy)
 
 

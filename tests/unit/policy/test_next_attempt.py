@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.policy.model.breaker import CLOSED
 from app.policy.model.contract import Lookup, Retry
 from app.policy.model.enums import (
     ActionName,
@@ -169,5 +170,5 @@ def test_backoff_doubles_up_to_its_limit(failures, least):
     },
 )
 def test_write_carries_the_time_after_which_it_must_not_leave(ctx, repeats, send_by):
-    begun = attempt_for(ctx, next_attempt(ctx), "binding", "account", "request")
+    begun = attempt_for(ctx, next_attempt(ctx), "binding", "account", "request", CLOSED)
     assert (begun.repeats, begun.send_by) == (repeats, send_by)

@@ -1,4 +1,4 @@
-"""Give the store an identity, from which new keys are derived, and a record of its location."""
+"""Give the store an identity and a location, and add circuit breakers, rates and fair lanes."""
 
 import hashlib
 import time
@@ -11,6 +11,11 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    _add_identity()
+    _add_scheduling()
+
+
+def _add_identity() -> None:
     op.add_column("store", sa.Column("identity", sa.Text(), nullable=False, server_default=""))
     op.add_column("store", sa.Column("upgraded_at", sa.Double(), nullable=True))
     op.add_column(
@@ -29,4 +34,32 @@ def upgrade() -> None:
     conn.execute(
         sa.text("UPDATE store SET identity = :identity, upgraded_at = :upgraded_at"),
         {"identity": identity, "upgraded_at": upgraded_at if definitions else None},
+    )
+
+
+def _add_scheduling() -> None:
+    op.add_column("adapters", sa.Column("breaker", sa.Text(), nullable=True))
+    op.create_table(
+        "counted_calls",
+        sa.Column("run", sa.BigInteger(), primary_key=True),
+        sa.Column("event", sa.BigInteger(), primary_key=True),
+        sa.Column("adapter", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+    )
+    op.create_index("counted_calls_by_time", "counted_calls", ["adapter", "until"])
+    # The one lane of writes becomes one for repeats, one for deadlines, and one for each workflow.
+    op.execute(
+        """UPDATE steps SET lane = CASE
+            WHEN state = 'unknown' AND facts NOT LIKE '%risk_duplicate%' THEN 'repeat'
+            WHEN direction = 'forward' AND deadline IS NOT NULL THEN 'deadline'
+            ELSE 'write ' || (SELECT workflow FROM runs WHERE number = run)
+        END WHERE lane = 'write'"""
+    )
+    due_by = sa.text("lane IS NOT NULL AND deadline IS NOT NULL")
+    op.create_index(
+        "steps_by_deadline",
+        "steps",
+        ["adapter", "lane", "deadline", "run"],
+        sqlite_where=due_by,
+        postgresql_where=due_by,
     )

@@ -1,0 +1,60 @@
+"""The adapters' circuit breakers, and the calls that count against their rates."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+
+from app.policy.model.breaker import CLOSED, Breaker
+from app.storage.backends.statements import Prepared, Row, Writer
+from app.storage.runtime import codec
+from app.storage.tables import adapters, counted_calls, store
+
+_LOCK = Prepared(lambda _: select(store.c.salt).with_for_update(key_share=True))
+_BREAKERS = Prepared(
+    lambda _: select(adapters.c.name, adapters.c.breaker).where(adapters.c.breaker.is_not(None))
+)
+_COUNTED = Prepared(
+    lambda _: select(func.count(), func.min(counted_calls.c.until)).where(
+        counted_calls.c.adapter == bindparam("adapter"), counted_calls.c.until > bindparam("now")
+    )
+)
+_ADD = Writer(counted_calls, ("run", "event", "adapter", "until"), "add_new")
+_END = Writer(counted_calls, ("run", "event", "until"), "change")
+
+
+def lock(conn: Connection) -> None:
+    """Wait until nobody else can change a breaker or count a call before this transaction ends.
+
+    It is the lock that setting a rate window takes too, so the two cannot deadlock.
+    """
+    _LOCK.rows(conn)
+
+
+def breakers(conn: Connection) -> dict[str, Breaker]:
+    """Return the breakers that are open, ramping up or counting failures."""
+    return {name: codec.load(text, Breaker) for name, text in _BREAKERS.rows(conn)}
+
+
+def set_breakers(conn: Connection, changed: Mapping[str, Breaker]) -> None:
+    for name, breaker in changed.items():
+        text = None if breaker == CLOSED else codec.dump(breaker)
+        conn.execute(update(adapters).filter_by(name=name).values(breaker=text))
+
+
+def counted(conn: Connection, adapter: str, now: float) -> tuple[int, float]:
+    """Return how many calls count against the rate, and when the first of them stops counting."""
+    ((count, first),) = _COUNTED.rows(conn, adapter=adapter, now=now)
+    return count, first or 0.0
+
+
+def count_calls(conn: Connection, calls: list[Row], now: float) -> None:
+    """Add calls as (run, event, adapter, until), and forget those that no longer count."""
+    names = {adapter for _, _, adapter, _ in calls}
+    over = counted_calls.c.adapter.in_(names), counted_calls.c.until <= now
+    conn.execute(delete(counted_calls).where(*over))
+    _ADD.write(conn, calls)
+
+
+def end_calls(conn: Connection, calls: list[Row]) -> None:
+    """Set, as (run, event, until), how long calls that have ended still count."""
+    _END.write(conn, calls)
