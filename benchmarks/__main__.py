@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, processes, scale, served, stores, trials
+from benchmarks import machine, outage, processes, scale, served, stores, trials
 from benchmarks.engines import ENGINES, Engine, started
+from benchmarks.outage_destination import Outage
 from benchmarks.report import RESULTS
 
 SIZES = (0, 10_000, 100_000, 1_000_000)
@@ -59,15 +60,31 @@ def large(engine: Engine, options: Options, steps: int) -> dict[str, Any]:
     return {"steps": steps, **figures}
 
 
-PARTS = {"speed": speed, "singly": singly, "slow": slow, "scale": large, "faults": faults}
+def in_outage(engine: Engine, options: Options, _: int) -> dict[str, Any]:
+    return outage.measure(engine, options.shelf, options.outages)
+
+
+PARTS = {
+    "speed": speed,
+    "singly": singly,
+    "slow": slow,
+    "scale": large,
+    "faults": faults,
+    "outage": in_outage,
+}
 
 
 def trials_of(part: str, options: Options) -> Iterator[Trial]:
     """The engines take turns within each round, so that a drift of the machine meets them all."""
-    for turn in sorted(options.sizes) if part == "scale" else range(1, options.rounds + 1):
+    rounds = 1 if part == "outage" else options.rounds
+    for turn in sorted(options.sizes) if part == "scale" else range(1, rounds + 1):
         for name in options.engines:
             engine = ENGINES[name]
-            if not engine.peer or part == "speed" or (part == "faults" and engine.store):
+            if (
+                not engine.peer
+                or part == "speed"
+                or (part in ("faults", "outage") and engine.store)
+            ):
                 yield name, partial(PARTS[part], engine, options, turn)
 
 
@@ -105,7 +122,8 @@ def _options() -> Options:
     add("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     add("--sizes", nargs="+", type=int, choices=SIZES, default=SIZES, help="steps in the store")
-    add("--rounds", type=int, default=3)
+    add("--outages", nargs="+", type=Outage, choices=list(Outage), default=list(Outage))
+    add("--rounds", type=int, default=3, help="for every part but outage, which runs once")
     add("--count", type=int, default=4000, help="orders in a timed trial")
     add("--troubled", type=int, default=300, help="orders in a trial under faults")
     add("--results", type=Path, default=RESULTS, help="the JSON file that takes the figures")

@@ -51,7 +51,7 @@ class Ledger:
         return reference
 
 
-def _reply(status: int, body: Any, header: str = "Content-Type: application/json") -> bytes:
+def reply(status: int, body: Any, header: str = "Content-Type: application/json") -> bytes:
     text = body if isinstance(body, str) else json.dumps(body)
     return f"HTTP/1.1 {status} -\r\n{header}\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
 
@@ -74,8 +74,11 @@ class Exchange(asyncio.Protocol):
             return
         self._unread = b""
         method, path, _ = first.split()
+        self._answer(method, path, headers, body)
+
+    def _answer(self, method: str, path: str, headers: dict[str, str], body: bytes) -> None:
         if method == "GET":
-            self._send(_reply(200, self._read(path)))
+            self._send(reply(200, self._read(path)))
         else:
             self._write(path, headers["idempotency-key"], json.loads(body))
 
@@ -89,7 +92,7 @@ class Exchange(asyncio.Protocol):
 
     def _write(self, path: str, key: str, order: Order) -> None:
         def commit() -> bytes:
-            return _reply(201, {"id": self._ledger.commit(path, key, order)})
+            return reply(201, {"id": self._ledger.commit(path, key, order)})
 
         later = asyncio.get_running_loop().call_later
         match self._ledger.next_fault(order):
@@ -107,24 +110,24 @@ class Exchange(asyncio.Protocol):
             case Fault.LATE_COMMIT:
                 later(LATE, lambda: self._send(commit()))
             case Fault.ERROR_BEFORE_COMMIT:
-                self._send(_reply(500, {"error": "internal"}))
+                self._send(reply(500, {"error": "internal"}))
             case Fault.ERROR_AFTER_COMMIT:
                 commit()
-                self._send(_reply(500, {"error": "internal"}))
+                self._send(reply(500, {"error": "internal"}))
             case Fault.GATEWAY_PAGE:
                 commit()
-                self._send(_reply(502, "<h1>Bad gateway</h1>", "Content-Type: text/html"))
+                self._send(reply(502, "<h1>Bad gateway</h1>", "Content-Type: text/html"))
             case Fault.CUT_REPLY:
                 self._send(commit()[:-9])
                 self._transport.close()
             case Fault.RATE_LIMIT:
-                self._send(_reply(429, "", "Retry-After: 1"))
+                self._send(reply(429, "", "Retry-After: 1"))
             case Fault.REJECTION:
-                self._send(_reply(422, {"error": order.get("refusal", "no_such_address")}))
+                self._send(reply(422, {"error": order.get("refusal", "no_such_address")}))
 
-    def _send(self, reply: bytes) -> None:
+    def _send(self, data: bytes) -> None:
         if not self._transport.is_closing():
-            self._transport.write(reply)
+            self._transport.write(data)
 
 
 async def serve(port: int) -> None:

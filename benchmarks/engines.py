@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from socket import create_connection
 from typing import Any
@@ -16,8 +16,8 @@ from typing import Any
 from benchmarks import served, stores
 from benchmarks.processes import PATIENCE, Destination, free_port, running, until
 from benchmarks.stores import POSTGRESQL, SQLITE
-from benchmarks.trials import Claim, Contender
-from benchmarks.workload import Order
+from benchmarks.trials import Call, Claim, Contender
+from benchmarks.workload import DEFINITIONS, OUTAGE_DEFINITIONS, Order
 
 REDIS = "redis"
 PINS = Path(__file__).with_name("peers") / "requirements.txt"
@@ -45,25 +45,30 @@ ENGINES = {
 
 
 class Peer:
-    def __init__(self, submitter: "subprocess.Popen[str]") -> None:
-        self._submitter = submitter
-        self._answer()
+    def __init__(self, submitter: "subprocess.Popen[str]", call_log: Path) -> None:
+        self._submitter, self._call_log = submitter, call_log
+        self._answer(PATIENCE)
 
     def submit(self, orders: list[Order], retries: bool = True) -> float:
         return float(self._ask(do="submit", orders=orders, retries=retries))
 
-    def claims(self, orders: list[Order]) -> list[Claim]:
-        succeeded = self._ask(do="judge", orders=orders)
+    def claims(self, orders: list[Order], patience: float = PATIENCE) -> list[Claim]:
+        succeeded = self._ask(patience, do="judge", orders=orders)
         return [Claim.DONE if each else Claim.NOT_DONE for each in succeeded]
 
-    def _ask(self, **command: Any) -> Any:
-        print(json.dumps(command), file=self._submitter.stdin, flush=True)
-        return self._answer()
+    def calls(self, orders: list[Order]) -> list[Call]:
+        adapters = {order["order"]: order["kind"] for order in orders}
+        logged = map(json.loads, self._call_log.read_text().splitlines())
+        return [Call(adapters[name], *times) for name, *times in logged if name in adapters]
 
-    def _answer(self) -> Any:
+    def _ask(self, patience: float = PATIENCE, **command: Any) -> Any:
+        print(json.dumps(command), file=self._submitter.stdin, flush=True)
+        return self._answer(patience)
+
+    def _answer(self, patience: float) -> Any:
         output = self._submitter.stdout
         assert output
-        if not select.select([output], [], [], PATIENCE)[0] or not (line := output.readline()):
+        if not select.select([output], [], [], patience)[0] or not (line := output.readline()):
             raise RuntimeError("The peer's runner did not answer.")
         return json.loads(line)
 
@@ -75,13 +80,18 @@ def started(
     with ExitStack() as stack:
         store = stack.enter_context(_store(engine.store)) if engine.store else ""
         if engine.peer is None:
-            yield stack.enter_context(served.serving(store, destination))
+            definitions = OUTAGE_DEFINITIONS if purpose == "outage" else DEFINITIONS
+            yield stack.enter_context(served.serving(store, destination, definitions))
             return
         runner = (_peers_python(shelf), "-m", f"benchmarks.peers.{engine.peer}")
-        settings = json.dumps({"port": destination.port, "store": store, "purpose": purpose})
+        call_log = stack.enter_context(tempfile.NamedTemporaryFile()).name
+        settings = json.dumps(
+            {**asdict(destination), "store": store, "purpose": purpose, "call_log": call_log}
+        )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         # The submitter comes first, since it makes the tables.
-        peer = Peer(stack.enter_context(running(*runner, "submit", settings, **pipes)))
+        submitter = stack.enter_context(running(*runner, "submit", settings, **pipes))
+        peer = Peer(submitter, Path(call_log))
         if engine.has_worker:
             # Celery warns at length if it is run as root, as it is in many containers.
             stack.enter_context(running(*runner, "work", settings, stderr=subprocess.DEVNULL))

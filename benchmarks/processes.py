@@ -53,6 +53,7 @@ def running(*command: str | Path, **options: Any) -> Iterator["subprocess.Popen[
 @dataclass(frozen=True)
 class Destination:
     port: int
+    second_port: int | None = None  # Only in an outage, for the `unreachable` adapter.
 
     @property
     def url(self) -> str:

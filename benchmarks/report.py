@@ -8,13 +8,14 @@ On that page, whatever stands between `<!-- NAME -->` and `<!-- end -->` is repl
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from benchmarks import chart
 from benchmarks.engines import ENGINES
+from benchmarks.outage import LIMIT, SECONDS, STEPS
 from benchmarks.processes import ROOT
 
 RESULTS = Path(__file__).with_name("results.json")
@@ -26,6 +27,13 @@ _BUSY = 20  # Per cent of the cores, in use before a part began.
 _SLOW_CEILING = 1000  # 200 calls at once, of 200 ms each.
 _DAY = 24 * 3600
 _POSTGRESQL = "counterfoil-postgresql"
+_OUTAGE_COUNTS = {
+    "done": "done",
+    "need_a_person": "need a person",
+    "duplicated": "duplicated",
+    "missing": "no effect",
+    "calls": "calls in the outage",
+}
 
 
 def speed(part: Part) -> Iterator[str]:
@@ -56,6 +64,27 @@ def faults(part: Part) -> Iterator[str]:
         f"duplicates and {sum(n['false_claims'] for n in ours)} false claims."
     )
     yield _stored_state(part, "{troubled:,} orders, median of {rounds} seeds")
+
+
+def outage(part: Part) -> Iterator[str]:
+    measured = {label: rounds[0] for label, rounds in _by_label(part)}
+    names = [*_OUTAGE_COUNTS.values(), "seconds to drain"]
+    rows = []
+    for kind in dict.fromkeys(kind for kinds in measured.values() for kind in kinds):
+        columns = [
+            _outage_totals(kinds[kind].values()) if kind in kinds else [""] * len(names)
+            for kinds in measured.values()
+        ]
+        rows += [[kind, *cells] for cells in zip(names, *columns, strict=True)]
+    yield _table(["outage", "orders", *measured], rows, words=2)
+    if ours := part.get("counterfoil-sqlite"):
+        rows = [
+            [kind, adapter, *_outage_totals([figures])]
+            for kind, adapters in ours["figures"][0].items()
+            for adapter, figures in adapters.items()
+        ]
+        yield _table(["Counterfoil, SQLite", "adapter", *names], rows, words=2)
+    yield _stored_state(part, f"{STEPS} orders for each adapter, one outage of {SECONDS:g} s")
 
 
 def singly(part: Part) -> Iterator[str]:
@@ -99,6 +128,7 @@ def capacity(part: Part) -> Iterator[str]:
 SECTIONS: dict[str, tuple[str, Callable[[Part], Iterator[str]]]] = {
     "speed": ("speed", speed),
     "faults": ("faults", faults),
+    "outage": ("outage", outage),
     "singly": ("singly", singly),
     "slow": ("slow", slow),
     "scale": ("scale", scale),
@@ -140,6 +170,12 @@ def _at_one_size(figures: dict[str, Any], first: dict[str, Any]) -> dict[str, st
     rows |= {f"{name}, peak MB": f"{mb:.0f}" for name, mb in figures["megabytes"].items()}
     sizes = {"bytes": "bytes for a fault-free step", "lasting": "the same, with vacuuming"}
     return rows | {row: f"{figures[n]:,.0f}" for n, row in sizes.items() if n in figures}
+
+
+def _outage_totals(adapters: Collection[dict[str, Any]]) -> list[str]:
+    counts = [f"{sum(each[name] for each in adapters):,}" for name in _OUTAGE_COUNTS]
+    times = [each["drained_after"] for each in adapters]
+    return [*counts, f"over {LIMIT:g}" if None in times else f"{max(times):.0f}"]
 
 
 def _by_label(part: Part) -> list[tuple[str, list[Any]]]:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from app.policy.model.enums import Role
 from app.storage.accounts import accounts
 from app.storage.store import Store
 from benchmarks.processes import PATIENCE, Destination, environment, free_port, running, until
-from benchmarks.trials import Claim
+from benchmarks.trials import Call, Claim
 from benchmarks.workload import DEFINITIONS, Order
 
 BATCH = 100
@@ -55,16 +56,24 @@ class Served:
                 self.api("/run-batches", {"runs": runs[first : first + BATCH]})
         return began
 
-    def claims(self, orders: list[Order]) -> list[Claim]:
-        def at_rest() -> dict[str, str] | None:
+    def claims(self, orders: list[Order], patience: float = PATIENCE) -> list[Claim]:
+        give_up_at = time.monotonic() + patience
+        while True:
             steps: list[Any] = []
             while page := self.api(f"/steps?limit=1000&offset={len(steps)}")["items"]:
                 steps += page
-            is_moving = any(step["next_at"] for step in steps)
-            return None if is_moving else {step["run"]: step["state"] for step in steps}
+            found = {step["run"]: _claim(step) for step in steps}
+            if Claim.UNFINISHED not in found.values() or time.monotonic() > give_up_at:
+                return [found[order["order"]] for order in orders]
+            time.sleep(1)
 
-        states = until(at_rest, "every step to come to rest", every=1)
-        return [_CLAIMS.get(states[order["order"]], Claim.NOT_DONE) for order in orders]
+    def calls(self, orders: list[Order]) -> list[Call]:
+        return [
+            Call(order["kind"], _seconds(attempt["began_at"]), _seconds(attempt["ended_at"]))
+            for order in orders
+            for attempt in self.api(f"/runs/{order['order']}/steps/place")["attempts"]
+            if attempt["ended_at"]
+        ]
 
     def peak_megabytes(self) -> dict[str, float]:
         """The most that each process has had resident. Only Linux keeps this."""
@@ -79,14 +88,17 @@ class Served:
 
 
 @contextmanager
-def serving(database: str, destination: Destination) -> Iterator[Served]:
+def serving(
+    database: str, destination: Destination, definitions: Path = DEFINITIONS
+) -> Iterator[Served]:
     with closing(Store(database)) as store, store.write() as conn:
         token = accounts.create_token(conn, "benchmark", Role.ADMIN, time.time())
     port = free_port()
     settings = environment(
-        COUNTERFOIL_CONFIG=str(DEFINITIONS),
+        COUNTERFOIL_CONFIG=str(definitions),
         COUNTERFOIL_DATABASE=database,
         DESTINATION=destination.url,
+        SECOND_DESTINATION=Destination(destination.second_port or destination.port).url,
     )
     command = (_COMMAND, "serve", "--port", str(port))
     with tempfile.TemporaryFile() as log, running(*command, env=settings, stderr=log) as server:
@@ -98,6 +110,16 @@ def serving(database: str, destination: Destination) -> Iterator[Served]:
             log.seek(0)
             print(log.read()[-3000:].decode(errors="replace"), file=sys.stderr)
             raise
+
+
+def _claim(step: dict[str, Any]) -> Claim:
+    if step["next_at"] or not (step["dead"] or step["ending"]):
+        return Claim.UNFINISHED
+    return _CLAIMS.get(step["state"], Claim.NOT_DONE)
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
 
 
 def _peak(pid: int) -> float:

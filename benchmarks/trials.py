@@ -6,11 +6,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from random import Random
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from benchmarks import workload
 from benchmarks.destination import LATE
-from benchmarks.processes import Destination
+from benchmarks.processes import PATIENCE, Destination
 from benchmarks.workload import Fault, Order
 
 _labels = (f"trial{number}" for number in itertools.count())
@@ -23,14 +23,29 @@ class Claim(Enum):
     DONE = auto()
     NOT_DONE = auto()
     UNKNOWN = auto()
+    UNFINISHED = auto()  # The engine was still at work on it when the wait ended.
+
+
+class Call(NamedTuple):
+    """A write or a lookup, as the engine recorded it."""
+
+    adapter: str
+    began_at: float
+    ended_at: float
 
 
 class Contender(Protocol):
     def submit(self, orders: list[Order], retries: bool = True) -> float:
         """Returns the time at which it began."""
 
-    def claims(self, orders: list[Order]) -> list[Claim]:
-        """Waits until it will do no more about them."""
+    def claims(self, orders: list[Order], patience: float = PATIENCE) -> list[Claim]:
+        """Wait until the engine will do no more about the orders, for at most `patience` seconds.
+
+        After that Counterfoil answers `UNFINISHED` for the rest, and a peer raises an error.
+        """
+
+    def calls(self, orders: list[Order]) -> list[Call]:
+        """List the calls that were made for the orders. Peers record them only in an outage."""
 
 
 def seconds_for(count: int, engine: Contender, destination: Destination, kind: str) -> float:
@@ -77,6 +92,8 @@ def under_faults(
     for name, orders in given.items():
         engine.submit(orders, policies[name])
     claims = {name: engine.claims(orders) for name, orders in given.items()}
+    if any(Claim.UNFINISHED in each for each in claims.values()):
+        raise TimeoutError(f"Waited {PATIENCE:g} s for every step to come to rest.")
     time.sleep(LATE - workload.TIMEOUT + 0.1)  # For the commits that nobody waited for.
     effects = destination.read("/ledger")
     return {name: judge(given[name], claims[name], effects) for name in policies}

@@ -13,6 +13,10 @@ TIMEOUT = 1.0  # Of every engine's request. counterfoil.yaml says the same.
 ATTEMPTS = 6
 FAULT_RATE = 0.3
 
+OUTAGE_DEFINITIONS = Path(__file__).with_name("outage.yaml")
+OUTAGE_ADAPTERS = ("opaque", "keyed", "queryable", "unreachable")
+OUTAGE_TIMEOUT = 30.0  # The peers are given Counterfoil's default.
+
 
 class Fault(StrEnum):
     LOST_REQUEST = "lost_request"
@@ -32,6 +36,15 @@ def fault_free(label: str, count: int, kind: str = "keyed") -> list[Order]:
     chance = Random(label)
     ids = (f"{label}-{n}" if n % 2 else f"{chance.getrandbits(128):032x}" for n in range(count))
     return [{"kind": kind, "order": each} for each in ids]
+
+
+def for_outage(label: str, count: int) -> list[Order]:
+    """Return `count` orders for each adapter, interleaved so that no adapter is served first."""
+    return [
+        {"kind": adapter, "order": f"{label}-{adapter}-{n}", "faults": []}
+        for n in range(count)
+        for adapter in OUTAGE_ADAPTERS
+    ]
 
 
 def troubled(label: str, count: int, seed: int) -> list[Order]:

@@ -20,7 +20,12 @@ def once(order):
 
 
 @app.task(
-    name="retried", autoretry_for=[runner.Failed], max_retries=ATTEMPTS - 1, default_retry_delay=1
+    name="retried",
+    autoretry_for=[runner.Failed],
+    max_retries=ATTEMPTS - 1,
+    default_retry_delay=1,
+    retry_backoff=runner.OUTAGE,
+    retry_jitter=False,  # Jitter only shortens the pauses, so the attempts could end too soon.
 )
 def retried(order):
     return runner.place(order)

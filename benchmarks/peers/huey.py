@@ -8,7 +8,9 @@ from huey.exceptions import TaskException
 from benchmarks.peers import runner
 from benchmarks.workload import ATTEMPTS
 
-THREADS, POLL = {"rate": (1, 0.01), "latency": (1, 0.001), "faults": (32, 0.05)}[runner.PURPOSE]
+_WHEN_TIMED = {"rate": (1, 0.01), "latency": (1, 0.001)}
+THREADS, POLL = (32, 0.05) if runner.FAULTS else _WHEN_TIMED[runner.PURPOSE]
+BACKOFF = 2 if runner.OUTAGE else 1
 
 logging.disable()
 queue = SqliteHuey(
@@ -28,7 +30,9 @@ def place(order):
 
 
 once = queue.task(name="once")(place)
-retried = queue.task(name="retried", retries=ATTEMPTS - 1, retry_delay=1)(place)
+retried = queue.task(name="retried", retries=ATTEMPTS - 1, retry_delay=1, retry_backoff=BACKOFF)(
+    place
+)
 
 
 def succeeded(result):

@@ -12,8 +12,9 @@ from benchmarks.workload import ATTEMPTS
 
 logging.disable()
 app = App(connector=PsycopgConnector(conninfo=runner.STORE, min_size=4, max_size=8))
+pause = {"exponential_wait": 2} if runner.OUTAGE else {"wait": 1}
 # Its `max_attempts` leaves the first one out.
-policy = RetryStrategy(max_attempts=ATTEMPTS - 1, wait=1, retry_exceptions=[runner.Failed])
+policy = RetryStrategy(max_attempts=ATTEMPTS - 1, retry_exceptions=[runner.Failed], **pause)
 once = app.task(name="once")(runner.place_async)
 retried = app.task(name="retried", retry=policy)(runner.place_async)
 wait_for = asyncio.new_event_loop().run_until_complete

@@ -11,18 +11,22 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
-from benchmarks.workload import TIMEOUT, Order
+from benchmarks.workload import OUTAGE_TIMEOUT, TIMEOUT, Order
 
 ROLE = sys.argv[1]
 _settings = json.loads(sys.argv[2])
-PORT: int = _settings["port"]
 STORE: str = _settings["store"]
 PURPOSE: str = _settings["purpose"]
 # Under faults a peer keeps each job's result, and works on many at once since some hang.
-FAULTS = PURPOSE == "faults"
+FAULTS = PURPOSE in ("faults", "outage")
+# In an outage its pauses also double, so that its attempts outlast the outage.
+OUTAGE = PURPOSE == "outage"
+_TIMEOUT = OUTAGE_TIMEOUT if OUTAGE else TIMEOUT
 _of_thread = threading.local()
 
 
@@ -46,33 +50,56 @@ def reference_in(status: int, body: bytes) -> str:
     return str(json.loads(body)["id"])
 
 
+def _port_for(order: Order) -> int:
+    return int(_settings["second_port" if order["kind"] == "unreachable" else "port"])
+
+
+@contextmanager
+def _log_call(order: Order) -> Iterator[None]:
+    """Record when a call began and ended, since the destination cannot see one that it refuses."""
+    began_at = time.time()
+    try:
+        yield
+    finally:
+        with Path(_settings["call_log"]).open("a") as log:
+            log.write(json.dumps([order["order"], began_at, time.time()]) + "\n")
+
+
+_logged = _log_call if OUTAGE else nullcontext
+
+
 def place(order: Order) -> str:
     """On a connection that the thread keeps open."""
-    conn = vars(_of_thread).get("link") or http.client.HTTPConnection("127.0.0.1", PORT, TIMEOUT)
-    _of_thread.link = conn
+    port, kept = _port_for(order), vars(_of_thread).setdefault("connections", {})
+    conn = kept[port] = kept.get(port) or http.client.HTTPConnection("127.0.0.1", port, _TIMEOUT)
+    path, body = f"/{order['kind']}", json.dumps(order).encode()
     try:
-        conn.request("POST", f"/{order['kind']}", json.dumps(order).encode(), headers_for(order))
-        reply = conn.getresponse()
-        return reference_in(reply.status, reply.read())
+        with _logged(order):
+            conn.request("POST", path, body, headers_for(order))
+            reply = conn.getresponse()
+            return reference_in(reply.status, reply.read())
     except (OSError, http.client.HTTPException) as error:
         conn.close()
         raise Failed(type(error).__name__) from None
 
 
 @functools.cache
-def _session() -> Any:
+def _session(port: int) -> Any:
     import aiohttp
 
-    return aiohttp.ClientSession(f"http://127.0.0.1:{PORT}", timeout=aiohttp.ClientTimeout(TIMEOUT))
+    timeout = aiohttp.ClientTimeout(_TIMEOUT)
+    return aiohttp.ClientSession(f"http://127.0.0.1:{port}", timeout=timeout)
 
 
 async def place_async(order: Order) -> str:
     import aiohttp
 
     path, body = f"/{order['kind']}", json.dumps(order).encode()
+    session = _session(_port_for(order))
     try:
-        async with _session().post(path, data=body, headers=headers_for(order)) as reply:
-            return reference_in(reply.status, await reply.read())
+        with _logged(order):
+            async with session.post(path, data=body, headers=headers_for(order)) as reply:
+                return reference_in(reply.status, await reply.read())
     except (aiohttp.ClientError, TimeoutError) as error:
         raise Failed(type(error).__name__) from None
 

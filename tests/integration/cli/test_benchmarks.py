@@ -1,12 +1,16 @@
 """The benchmarks judge rightly, still drive the product, and the page says what they measured."""
 
 import json
+from contextlib import closing
+from http.client import HTTPConnection
 from xml.etree import ElementTree
 
 import pytest
+from ruamel.yaml import YAML
 
-from benchmarks import engines, processes, report, trials
-from benchmarks.trials import Claim
+from benchmarks import engines, machine, outage, processes, report, trials, workload
+from benchmarks.outage_destination import Outage, failing_destination
+from benchmarks.trials import Call, Claim
 from benchmarks.workload import Fault
 
 
@@ -39,6 +43,81 @@ def test_serve_is_driven_through_its_api(tmp_path):
         assert trials.rate_one_by_one(server, to, 3) > 0
         assert server.claims(orders) == [Claim.UNKNOWN, Claim.UNKNOWN, Claim.NOT_DONE]
         assert to.read("/ledger").keys() & set(Fault) == {Fault.LOST_REPLY}
+
+
+def test_the_outage_part_changes_no_default():
+    adapters = YAML(typ="safe").load(workload.OUTAGE_DEFINITIONS)["adapters"]
+    assert tuple(adapters) == workload.OUTAGE_ADAPTERS
+    for settings in adapters.values():
+        assert settings.keys() <= {"http", "reference", "idempotency", "lookup"}
+
+
+def test_an_outage_is_counted_for_each_adapter():
+    orders = workload.for_outage("o", 2)
+    said = {
+        "o-opaque-1": Claim.UNKNOWN,
+        "o-keyed-1": Claim.NOT_DONE,
+        "o-queryable-0": Claim.UNFINISHED,
+    }
+    claims = [said.get(order["order"], Claim.DONE) for order in orders]
+    calls = [Call("opaque", 90, 103), Call("opaque", 104, 107), Call("keyed", 80, 81)]
+    with failing_destination() as to:
+        for name in ("o-opaque-0", "o-opaque-0", "o-keyed-0", "o-keyed-1"):
+            to.ledger.commit("/opaque", name, {"order": name})
+        found = outage.count(orders, claims, calls, to, end=100)
+    assert {name: [each[name] for each in found.values()] for name in found["opaque"]} == {
+        "done": [1, 1, 1, 2],
+        "need_a_person": [1, 1, 0, 0],
+        "unfinished": [0, 0, 1, 0],
+        "duplicated": [1, 0, 0, 0],
+        "missing": [1, 0, 2, 2],
+        "false_claims": [0, 1, 1, 2],
+        "calls": [1, 1, 0, 0],
+        "received": [0, 0, 0, 0],
+        "drained_after": [7, 0, None, 0],
+    }
+
+
+def test_some_writes_take_effect_during_an_outage_of_503s():
+    with failing_destination() as to:
+        to.fail(Outage.UNAVAILABLE, 600)
+        with closing(HTTPConnection("127.0.0.1", to.address.port)) as conn:
+            for n in range(30):
+                conn.request("POST", "/opaque", f'{{"order": "{n}"}}', {"Idempotency-Key": "k"})
+                with conn.getresponse() as reply:
+                    assert (reply.status, json.load(reply)) == (503, {"error": "unavailable"})
+        assert 0 < to.ledger.committed < 30
+        assert to.received == {"opaque": 30}
+
+
+@pytest.mark.parametrize(
+    ("kind", "error"), [(Outage.HANGS, TimeoutError), (Outage.REFUSED, ConnectionRefusedError)]
+)
+def test_the_destination_gives_no_answer_during_an_outage(kind, error):
+    def look_up(port):
+        with closing(HTTPConnection("127.0.0.1", port, timeout=0.2)) as conn:
+            conn.request("GET", "/queryable?key=k")
+            conn.getresponse()
+
+    with failing_destination() as to:
+        to.fail(kind, 600)
+        with pytest.raises(error):
+            look_up(to.address.port)
+        with pytest.raises(ConnectionRefusedError):
+            look_up(to.address.second_port)
+
+
+def test_serve_is_driven_through_a_short_outage(tmp_path):
+    engine = engines.ENGINES["counterfoil-sqlite"]
+    found = outage.measure(engine, tmp_path, [Outage.REFUSED], steps=2, seconds=5)
+    for figures in found[Outage.REFUSED].values():
+        assert (figures["done"], figures["missing"], figures["duplicated"]) == (2, 0, 0)
+        assert figures["drained_after"] > 0
+    page = report.page_for(
+        {"outage": {"counterfoil-sqlite": {**machine.now(), "figures": [found]}}},
+        "<!-- outage -->\n<!-- end -->",
+    )
+    assert "| refusals | done | 8 |" in page
 
 
 def test_the_page_and_its_chart_hold_the_kept_results():
