@@ -2,6 +2,7 @@
 
 import json
 
+from app.engine.worker.schedule import next_due
 from app.policy.events import Event
 from app.policy.model.frozen import replace
 from app.policy.reducer import apply
@@ -53,11 +54,15 @@ class Record:
 
     def times(self):
         """Return when the next attempt and the next timer are due, according to the stored rows."""
-        return self._database.execute(
+        work_at, review_at, has_breaker = self._database.execute(
             """SELECT min(iif(lane IS NULL, NULL, max(next_at, coalesce(closed_until, 0)))),
-                min(review_at)
+                min(review_at), count(breaker)
                 FROM steps LEFT JOIN adapters ON adapters.name = adapter"""
         ).fetchone()
+        if has_breaker:  # A step's row does not say how long a circuit breaker holds it back.
+            with self._stage.engine.read_only() as uow:
+                work_at = next_due(uow, {})
+        return work_at, review_at
 
     def _events(self, number, known):
         rows = self._database.execute(_EVENTS, (number, len(known)))
