@@ -50,7 +50,8 @@ def detail(
         "actions": offered,
         "recovery_plan": plan,
         "timeline": evidence.timeline(ctx, page.events),
-        "left_out": page,
+        "left_out": page.left_out,
+        "notes_left_out": page.notes_left_out,
         "attempts": [each for each in evidence.attempts(own) if each["lease"] in leases],
         "input_versions": evidence.input_versions(ctx, own, leases),
         "faults": [e.data.trace for e in events if isinstance(e.data, RunQuarantined)][-1:],
@@ -65,7 +66,7 @@ def detail(
                 "text": event.data.text,
                 "at": event.learned_at,
             }
-            for event in own
+            for event in shown
             if isinstance(event.data, NoteAdded)
         ],
     }

@@ -233,6 +233,7 @@ class StepDetail(StepRow):
     faults = strings()
     links = many(StepSummary)
     notes = many(Note)
+    notes_left_out = fields.Nested(LeftOut)
 
 
 class StepPage(Page):

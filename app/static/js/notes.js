@@ -14,14 +14,18 @@ export const notes = (path) => ({
     storage.write(`note ${path}`, text);
   },
 
+  notesLeftOut() {
+    return this.step.notes_left_out.earlier + this.step.notes_left_out.later;
+  },
+
   async addNote() {
     if (this.isNoting) return;
     this.isNoting = true;
-    const [text, before] = [this.note.trim(), this.step.notes.length];
+    const [text, latest] = [this.note.trim(), this.step.notes.at(-1)?.id ?? 0];
     const reply = await call("POST", `${path}/notes`, JSON.stringify({ text }));
     await this.refresh();
     this.isNoting = false;
-    const added = this.step.notes.slice(before);
+    const added = this.step.notes.filter((note) => note.id > latest);
     if (reply.status === 201 || added.some((n) => n.author === here.actor && n.text === text)) {
       this.noteError = "";
       this.enterNote("");

@@ -37,6 +37,37 @@ def test_a_long_timeline_leaves_out_only_routine_events(bench, destination, monk
     assert seen == {entry["id"] for entry in whole["timeline"]}
 
 
+def test_notes_are_paged_and_either_cursor_reaches_them_all(bench, destination, monkeypatch):
+    monkeypatch.setattr(timeline_page, "LENGTH", 6)
+    monkeypatch.setattr(timeline_page, "NOTES", 4)
+    destination.on("POST /book", created())
+    destination.on("GET /book/x-1", reply(200, {"status": "open"}))
+    bench.define(one_step(progress=progress())).start("w")
+    texts = [f"Note {number}." for number in range(18)]
+    for number, text in enumerate(texts):
+        assert bench.api("POST", "/runs/r/steps/book/notes", {"text": text}).status == 201
+        bench.work(200 if number in (3, 17) else 0)
+
+    latest = bench.step("r/book")
+    assert [note["text"] for note in latest["notes"]] == texts[-4:]
+    assert latest["notes_left_out"]["earlier"] == 14
+    export = bench.client.get(
+        "/api/v1/export", headers={"Authorization": f"Bearer {bench.token('admin')}"}
+    )
+    whole = json.loads(export.text.splitlines()[1])
+    assert [note["text"] for note in whole["notes"]] == texts
+    for cursor, listed in (("notes_left_out", "notes"), ("left_out", "timeline")):
+        pages = [latest]
+        while before := pages[-1][cursor]["before"]:
+            pages.append(bench.get(f"/runs/r/steps/book?before={before}"))
+        seen = {entry["id"] for page in pages for entry in page[listed]}
+        assert seen == {entry["id"] for entry in whole[listed]}
+        for page in pages:
+            assert sum("noted:" in entry["text"] for entry in page["timeline"]) <= 4
+            left_out = page[cursor]["earlier"] + page[cursor]["later"]
+            assert len(page[listed]) + left_out == len(whole[listed])
+
+
 def test_a_page_of_large_runs_is_whole_and_never_held_at_once(bench, monkeypatch):
     monkeypatch.setattr(run_pages, "PART_BYTES", 300_000)
     bench.define(one_step())
