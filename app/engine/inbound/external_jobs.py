@@ -109,7 +109,11 @@ def _decide_and_start(
     ctx, traffic = journal.context(name), journal.uow.traffic
     if traffic.breaker(ctx.step.adapter).outage:
         traffic.lock()  # Or two jobs could both be the trial.
-    decision = external_jobs.decide_with_breaker(ctx, traffic.breaker(ctx.step.adapter).outage)
+    decision = external_jobs.decide_with_breaker(ctx, traffic.breaker)
+    if external_jobs.restarts_wait_for_jobs(ctx, decision):
+        # Jobs are expected from the end of the adapter's window. One that ends now delays nothing.
+        journal.uow.set_window(ctx.step.adapter, ctx.now)
+        advance(journal)
     if decision.upcoming is None:
         return decision, None
     endpoint = Claimer(journal.uow, guard.worker_identity).endpoint(ctx)

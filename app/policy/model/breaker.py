@@ -16,9 +16,11 @@ class Outage:
     doubted_at: float = stored("doubted_at")
     trials: int = stored("trials", default=0)
     doubts: int = stored("doubts", default=0)
-    # While a trial is in flight: when it began, and when to give up on its report.
+    # While a trial is in flight: when it began, when to give up on its report, and whether losing
+    # that report would leave a new doubt.
     trial_began_at: float | None = stored("trial_began_at", default=None)
     trial_ends_by: float = stored("trial_ends_by", default=0.0)
+    trial_may_doubt: bool = stored("trial_may_doubt", default=False)
     is_trial_requested: bool = stored("is_trial_requested", default=False)
 
 

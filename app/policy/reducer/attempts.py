@@ -13,7 +13,7 @@ from app.policy.reducer.evidence import (
     without_references,
 )
 from app.policy.reducer.restore import with_binding_of
-from app.policy.rules import restore
+from app.policy.rules import breaker, restore
 
 
 def with_attempt(step: Step, attempt: Attempt, lease_until: float) -> Step:
@@ -111,7 +111,9 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
         )
     times = (data.attempt.began_at, observation.ended_at, observation.retry_at or 0.0)
     is_unanswered = observation.outcome in (Outcome.NOT_SENT, Outcome.UNCLEAR)
-    excused = step.queries.excused + (data.attempt.in_outage and is_unanswered)
+    excused = step.queries.excused + (
+        is_unanswered and breaker.is_excused(data.attempt, observation)
+    )
     queries = Queries(step.queries.count + 1, *times, observation.age, excused=excused)
     return replace(step, queries=queries)
 
@@ -131,7 +133,8 @@ def _with_write_result(step: Step, attempt: Attempt, observation: Observation) -
     ) and first_sent_at is None:
         first_sent_at = attempt.began_at
     # Rule 9: waiting uses up no attempts. Nor does a breaker's trial, or a withheld write.
-    is_free = limited or attempt.in_outage or observation.code is ErrorCode.WITHHELD
+    is_withheld = observation.code is ErrorCode.WITHHELD
+    is_free = limited or is_withheld or breaker.is_excused(attempt, observation)
     writes = replace(
         writes,
         attempts_used=writes.attempts_used - is_free,

@@ -22,7 +22,6 @@ _OUR_OWN = (
     ErrorCode.WITHHELD,
     ErrorCode.INTERRUPTED,
     ErrorCode.EXECUTION_FAILED,
-    ErrorCode.JOB_SENT_NOTHING,
 )
 
 
@@ -52,13 +51,25 @@ def _while_open(
         return Breaker(ramp=1)
     if not attempt.in_outage or attempt.began_at != outage.trial_began_at:
         return Breaker(outage=outage)
-    outage = replace(outage, trial_began_at=None, trial_ends_by=0.0)
-    if observation.code in _OUR_OWN:
-        return Breaker(outage=outage)
-    outage = replace(outage, version=contract.version, trials=outage.trials + 1, tried_at=at)
-    if observation.outcome is Outcome.UNCLEAR and not (attempt.repeats or attempt.harmless):
-        outage = replace(outage, doubts=outage.doubts + 1, doubted_at=at)
-    return Breaker(outage=outage)
+    is_unclear = observation.outcome is Outcome.UNCLEAR
+    # A trial that may have been sent is waited after, whichever side it failed on.
+    if is_unclear or observation.code not in _OUR_OWN:
+        outage = replace(_with_failed_trial(outage, at, is_unclear), version=contract.version)
+    ended = replace(outage, trial_began_at=None, trial_ends_by=0.0, trial_may_doubt=False)
+    return Breaker(outage=ended)
+
+
+def _with_failed_trial(outage: Outage, at: float, is_unclear: bool) -> Outage:
+    outage = replace(outage, trials=outage.trials + 1, tried_at=at)
+    if is_unclear and outage.trial_may_doubt:
+        return replace(outage, doubts=outage.doubts + 1, doubted_at=at)
+    return outage
+
+
+def _if_never_reported(outage: Outage) -> Outage:
+    """Count the trial in flight as failed, so that trials whose senders die are spaced too."""
+    began_at = outage.trial_began_at
+    return outage if began_at is None else _with_failed_trial(outage, began_at, is_unclear=True)
 
 
 def next_trial_at(outage: Outage, contract: Contract, is_repeat: bool) -> float:
@@ -70,6 +81,7 @@ def next_trial_at(outage: Outage, contract: Contract, is_repeat: bool) -> float:
     """
     if outage.is_trial_requested or outage.version != contract.version:
         return max(outage.tried_at, outage.trial_ends_by)
+    outage = _if_never_reported(outage)
     at = outage.tried_at + _doubled(outage.trials, LONGEST_WAIT)
     if not is_repeat:
         at = max(at, outage.doubted_at + _doubled(outage.doubts, LONGEST_WAIT_AFTER_DOUBT))
@@ -85,7 +97,8 @@ def with_trial(breaker: Breaker, attempt: Attempt, lease_until: float) -> Breake
     if breaker.outage is None:
         return breaker
     in_flight = replace(
-        breaker.outage,
+        _if_never_reported(breaker.outage),
+        trial_may_doubt=not (attempt.repeats or attempt.harmless),
         trial_began_at=attempt.began_at,
         trial_ends_by=lease_until + attempt.timeout,
         is_trial_requested=False,
@@ -98,6 +111,14 @@ def with_trial_requested(breaker: Breaker) -> Breaker:
     if breaker.outage is None:
         return breaker
     return Breaker(outage=replace(breaker.outage, is_trial_requested=True))
+
+
+def is_excused(attempt: Attempt, observation: Observation) -> bool:
+    """Tell whether an outage explains the call's failure, so that it uses up no attempt.
+
+    It does not explain a failure on our side, which would otherwise be repeated without end.
+    """
+    return attempt.in_outage and observation.code not in _OUR_OWN
 
 
 def checks_health_first(outage: Outage, attempt: Attempt) -> bool:

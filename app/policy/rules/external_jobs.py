@@ -1,18 +1,25 @@
 """Rules for a write that the user's own job makes: whether it may send, and until when."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from app.policy.access import Actor
 from app.policy.events import AttemptStarted, Event, JobOverran
 from app.policy.model.attempt import Attempt
-from app.policy.model.breaker import Outage
+from app.policy.model.breaker import Breaker, Outage
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Outcome, Role
 from app.policy.model.reasons import Reason
+from app.policy.model.step import Step
 from app.policy.rules import breaker, dependencies, retry_safety, write_permission
-from app.policy.rules.next_attempt import NextAttempt, is_repeat, job_attempt, next_attempt
+from app.policy.rules.next_attempt import (
+    NextAttempt,
+    is_repeat,
+    job_attempt,
+    job_expected_by,
+    next_attempt,
+)
 from app.policy.rules.references import result_for
 from app.policy.rules.step_state import is_writing
 from app.policy.worklist import worklist_status
@@ -109,14 +116,46 @@ def decide(ctx: StepContext) -> GuardDecision:
     return GuardDecision(GuardVerdict.BLOCKED, why or Reason.RETRY_NEEDED)
 
 
-def decide_with_breaker(ctx: StepContext, outage: Outage | None) -> GuardDecision:
+def decide_with_breaker(ctx: StepContext, breaker_of: Callable[[str], Breaker]) -> GuardDecision:
     """Decide as `decide` does, but in an outage let only the job that is the next trial send."""
-    decision = decide(ctx)
-    if outage is None or decision.upcoming is None:
-        return decision
-    contract = ctx.global_state.contracts[ctx.step.adapter]
-    at = breaker.next_trial_at(outage, contract, is_repeat(ctx, decision.upcoming))
-    return GuardDecision(GuardVerdict.WAIT, Reason.BREAKER_OPEN, at) if ctx.now < at else decision
+    decision, now = decide(ctx), ctx.now
+    # A job is asked back well before it would count as missing.
+    latest = now + (ctx.contract.job_within or 0.0) / 2
+    if decision.upcoming and (outage := breaker_of(ctx.step.adapter).outage):
+        contract = ctx.global_state.contracts[ctx.step.adapter]
+        at = breaker.next_trial_at(outage, contract, is_repeat(ctx, decision.upcoming))
+        at += _yields_for(ctx.step, outage, at)
+        if now < at:
+            return GuardDecision(GuardVerdict.WAIT, Reason.BREAKER_OPEN, min(at, latest))
+    elif decision.why is Reason.NEEDS and decision.until:
+        # An earlier step that a breaker holds back looks due all the time.
+        outages = (breaker_of(step.adapter).outage for step in _holding_back(ctx))
+        if lasted := [now - each.since for each in outages if each]:
+            at = min(now + min(*lasted, breaker.LONGEST_WAIT), latest)
+            return GuardDecision(decision.verdict, decision.why, max(decision.until, at))
+    return decision
+
+
+def _yields_for(step: Step, outage: Outage, trial_at: float) -> float:
+    """Return how long a job lets others ask first: up to 2 s, the more recently it was tried.
+
+    Otherwise a step that always fails, and whose job is always first, would take every trial.
+    """
+    if not step.writes.count:
+        return 0.0
+    recency = (step.writes.ended_at - outage.since) / max(trial_at - outage.since, SOON)
+    return SOON + SOON * min(max(recency, 0.0), 1.0)
+
+
+def restarts_wait_for_jobs(ctx: StepContext, decision: GuardDecision) -> bool:
+    """Tell whether the time in which the adapter's jobs are expected must start again now.
+
+    A job that the breaker turns away has come, so its step must not become a dead letter for want
+    of one. This is done only after a quarter of that time, since every worker has to learn of it.
+    """
+    upcoming = job_attempt(ctx) if decision.why is Reason.BREAKER_OPEN else None
+    within = ctx.contract.job_within or 0.0
+    return upcoming is not None and job_expected_by(ctx, upcoming) < ctx.now + 0.75 * within
 
 
 def decide_after_report(ctx: StepContext) -> GuardDecision:
@@ -152,11 +191,14 @@ def usable_result(ctx: StepContext) -> str | None:
     return result_for(ctx.step, next(iter(usable_references(ctx)), None))
 
 
+def _holding_back(ctx: StepContext) -> list[Step]:
+    earlier = (ctx.run.steps[name] for name in ctx.planned.ancestors)
+    return [step for step in earlier if not dependencies.lets_proceed(ctx.run, step)]
+
+
 def _next_attempt_of_dependencies(ctx: StepContext) -> float | None:
-    run = ctx.run
-    holding = (n for n in ctx.planned.ancestors if not dependencies.lets_proceed(run, run.steps[n]))
-    times = (worklist_status(context_of(run, name, ctx.global_state)).next_at for name in holding)
-    return min(filter(None, times), default=None)
+    holding = (context_of(ctx.run, step.name, ctx.global_state) for step in _holding_back(ctx))
+    return min(filter(None, (worklist_status(each).next_at for each in holding)), default=None)
 
 
 def lease_until(attempt: Attempt) -> float:

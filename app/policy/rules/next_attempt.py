@@ -219,7 +219,7 @@ def _lookup(ctx: StepContext) -> NextAttempt | None:
     at = since + backoff(ctx, queries.count + 1) if since else ctx.run.started_at
     # More lookups would not help if the input is missing, or the write may not be findable.
     is_limited = ctx.step.input is None or retry_safety.untraceable(ctx)
-    most = min(lookup.attempts, 2) if is_limited else lookup.attempts + queries.excused
+    most = (min(lookup.attempts, 2) if is_limited else lookup.attempts) + queries.excused
     decisive_at = retry_safety.visible_from(ctx)
     # An answer from a cache counts only once the cache cannot hold an earlier one.
     fresh_at = (decisive_at or 0.0) + min(queries.age, _LONGEST_CACHE)

@@ -1,0 +1,89 @@
+"""Trials that fail in unusual ways are spaced too, and jobs that wait lose nothing by it."""
+
+import pytest
+
+from app.engine.maintenance.verify import verify
+from app.policy.events import AttemptReported
+from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.policy.model.step import Step
+from app.policy.reducer.attempts import with_attempt, with_report
+from tests.integration.worker.test_breaker import HOUR, breaker_of, opened
+from tests.support.bench import LEASE
+from tests.support.definitions import adapter, document
+from tests.support.destination import reply
+from tests.support.guards import Delivery, external, guarded
+
+pytestmark = pytest.mark.both_databases
+
+
+def fail_five_jobs(bench, outcome="unclear", **contract):
+    bench.define(guarded(breaker=True, **contract))
+    for number in range(5):
+        Delivery(bench, run=f"r{number}").report(outcome)
+
+
+def test_jobs_whose_connections_are_refused_open_it_and_their_trials_are_spaced(bench):
+    fail_five_jobs(bench, "not_sent")
+    waits = []
+    for number in range(5, 9):
+        waits.append(Delivery(bench, run=f"r{number}").answer["wait"])
+        bench.wait(waits[-1])
+        Delivery(bench, run=f"r{number}").report("not_sent")
+    assert waits == [1, 2, 4, 8]
+
+
+def test_trials_whose_workers_die_are_spaced_like_others_that_leave_a_doubt(bench, destination):
+    opened(bench, destination, count=100)
+    trials = 0
+    for _ in range(HOUR // 60):
+        bench.wait(60)
+        trials += len(bench.claim())
+    assert 10 <= trials <= 14
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("code", "used"), [(ErrorCode.CONNECTION_FAILED, 0), (ErrorCode.EXECUTION_FAILED, 1)]
+)
+@pytest.mark.parametrize("kind", [Kind.WRITE, Kind.LOOKUP])
+def test_an_outage_does_not_excuse_a_failure_on_our_side(kind, code, used):
+    attempt = Attempt(1, kind, "key", 100.0, 10.0, "binding", in_outage=True)
+    report = AttemptReported(attempt, Observation(Outcome.NOT_SENT, 100.0, code), late=False)
+    step = with_report(with_attempt(Step("book", "book"), attempt, 130.0), report)
+    assert step.writes.attempts_used + step.queries.count - step.queries.excused == used
+
+
+def test_a_job_that_always_fails_and_asks_first_does_not_take_every_trial(bench):
+    fail_five_jobs(bench, "not_sent")
+    bench.wait(10)
+    Delivery(bench, run="r0").report("not_sent")
+    bench.wait(2.5)
+    assert [Delivery(bench, run=run).verdict for run in ("r0", "healthy")] == ["wait", "send"]
+
+
+def test_a_job_that_keeps_coming_back_is_never_reported_missing(bench):
+    fail_five_jobs(bench, external={"expected_within": "60s"})
+    for number in range(5, 14):
+        while (trial := Delivery(bench, run=f"r{number}")).verdict == "wait":
+            bench.wait(trial.answer["wait"])
+            assert not bench.step(f"r{number}/book")["dead"]
+        trial.report("unclear")
+    assert not verify(bench.engine).differences
+
+
+def test_a_job_that_stops_coming_back_is_reported_missing(bench):
+    fail_five_jobs(bench, external={"expected_within": "60s"})
+    assert Delivery(bench, run="r5").verdict == "wait"
+    bench.wait(61)
+    assert bench.step("r5/book")["dead"]
+
+
+def test_a_job_behind_a_step_that_a_breaker_holds_back_asks_less_often(bench, destination):
+    destination.on("POST /book", reply(503))
+    adapters = {"book": adapter("book", concurrency=5), "ship": external()}
+    steps = {"book": {"adapter": "book"}, "ship": {"adapter": "ship"}}
+    bench.define(document(adapters, steps)).start_many("w", 20)
+    bench.work(2 * LEASE)
+    assert breaker_of(bench).outage
+    assert Delivery(bench, run="w-5", step="ship").answer["wait"] == 30
