@@ -20,6 +20,8 @@ from app.storage.accounts import accounts
 View = Callable[..., Any]
 # Set in the WSGI environment by a command that calls the API in its own process.
 LOCAL_ACTOR = "counterfoil.actor"
+# Set there by the web server: a context manager in which a request does not count as running.
+WITHOUT_SLOT = "counterfoil.without_slot"
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 

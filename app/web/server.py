@@ -4,27 +4,33 @@ import logging
 import os
 import signal
 import socket
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
+from app.web.server_settings import ServerSettings
+
+_DEFAULTS = ServerSettings()
+_MOST_CONNECTIONS = 800  # For each process. It is below the usual limit of 1,024 open files.
+
 
 class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
-        self, make_app: Callable[[], Any], listener: socket.socket, names: Collection[str] = ()
+        self, make_app: Callable[[], Any], listener: socket.socket, settings: ServerSettings = _DEFAULTS
     ) -> None:
         """`make_app` is called in gunicorn's worker, which keeps the master process small."""
         self._make_app, self._descriptor = make_app, listener.detach()
-        self._names = names
+        self._settings, self.patience = settings, settings.timeout
         super().__init__()
 
     def load_config(self) -> None:
         settings = {
             "bind": f"fd://{self._descriptor}",
-            "worker_class": "gthread",
-            "workers": 1,
-            "threads": 8,
+            "worker_class": "app.web.slow_callers.Worker",
+            "workers": self._settings.processes,
+            "threads": self._settings.threads,
+            "worker_connections": _MOST_CONNECTIONS,
             "graceful_timeout": 5,
             "loglevel": "warning",
             "forwarded_allow_ips": "",
@@ -39,7 +45,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         from app.web import hosts
 
         app = self._make_app()
-        hosts.register(app, self._names)
+        hosts.register(app, self._settings.hosts)
         return app
 
 

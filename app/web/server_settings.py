@@ -1,4 +1,4 @@
-"""The settings for a server's public URL, host names, proxies and sign-in provider."""
+"""The settings for a server's public URL, host names, proxies, sign-in provider and capacity."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -29,3 +29,6 @@ class ServerSettings:
     hosts: Collection[str] = ()
     proxies: Collection[Network] = ()
     provider: Provider | None = None
+    processes: int = 1
+    threads: int = 8  # The requests that each process works on at once.
+    timeout: float = 20.0  # How long a caller may stall.

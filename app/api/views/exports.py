@@ -2,6 +2,7 @@
 
 import csv
 import io
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from flask import Response
@@ -34,6 +35,8 @@ _OF_STEP = [name for name in StepSummary().fields | StepRow().fields if name not
 _OF_RUN = list(RunTally().fields)
 # Spreadsheets also start a formula at the full-width forms.
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# Parts are produced after the view has returned, so the server's thread limit does not cover them.
+_producing = threading.Semaphore(2)
 
 
 class ExportQuery(StepFilter):
@@ -63,12 +66,12 @@ def _in_parts(
     """Yield the export in parts, so that no transaction stays open while a slow client reads."""
     last = (0, 0)
     while True:
-        with served.store.read() as conn:
+        with _producing, served.store.read() as conn:
             positions = listings.steps_after(conn, wanted, last, _FOUND_AT_ONCE)
         if not positions:
             return
         for start in range(0, len(positions), size):
-            with served.read_only() as uow:
+            with _producing, served.read_only() as uow:
                 part = write(uow, positions[start : start + size])
             yield part
         last = positions[-1]

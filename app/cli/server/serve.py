@@ -114,7 +114,7 @@ def run_all(
 
         settings = {"proxies": server_settings.proxies, "provider": server_settings.provider}
         make_app = partial(_application, place, server_settings.public_url, **settings)
-        Server(make_app, listener, server_settings.hosts).run()
+        Server(make_app, listener, server_settings).run()
 
     def work() -> None:
         listener.close()

@@ -1,4 +1,4 @@
-"""The options of `serve` for its public URL, host names, proxies and sign-in provider."""
+"""The options of `serve` for its public URL, host names, proxies, sign-in and capacity."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from app.cli.options import View
+from app.cli.options import Span, View
 from app.policy.model.enums import Role
 from app.web.server_settings import Network, Provider, ServerSettings
 
@@ -73,6 +73,21 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "Trust X-Forwarded-For from here. Default: this machine, with --public-url.",
     },
+    "web-processes": {
+        "type": click.IntRange(1, 64),
+        "default": ServerSettings.processes,
+        "help": "How many processes answer requests.",
+    },
+    "web-threads": {
+        "type": click.IntRange(1, 256),
+        "default": ServerSettings.threads,
+        "help": "How many requests each of them works on at once.",
+    },
+    "web-timeout": {
+        "type": Span(1),
+        "default": f"{ServerSettings.timeout:g}s",
+        "help": "How long a caller may stall while it sends a request or reads an answer.",
+    },
     "oidc-issuer": {"type": _issuer, "metavar": "URL", "help": "An OpenID Connect provider."},
     "oidc-client-id": {"help": f"Its secret is read from {_SECRET}, or {_SECRET}_FILE."},
     "oidc-role": {"type": _Grant(), "multiple": True, "help": "Gives a role to a group."},
@@ -104,10 +119,17 @@ def with_server_settings(command: View) -> View:
 def _server_settings(given: dict[str, Any]) -> ServerSettings:
     hosts, url = given["allow-host"], given["public-url"]
     proxies: tuple[Network, ...] = given["trusted-proxy"]
-    if not url:
-        return ServerSettings(None, hosts, proxies, _provider(given))
-    hosts = (*hosts, urlsplit(url).netloc)
-    return ServerSettings(url.rstrip("/"), hosts, proxies or _THIS_MACHINE, _provider(given))
+    if url:
+        hosts, proxies = (*hosts, urlsplit(url).netloc), proxies or _THIS_MACHINE
+    return ServerSettings(
+        url.rstrip("/") if url else None,
+        hosts,
+        proxies,
+        _provider(given),
+        given["web-processes"],
+        given["web-threads"],
+        given["web-timeout"],
+    )
 
 
 def _provider(given: dict[str, Any]) -> Provider | None:

@@ -1,0 +1,143 @@
+"""A gunicorn worker in which a slow caller delays nobody else, and is timed out.
+
+gunicorn's threaded worker reads and writes with no timeout, on the few threads that also run the
+application. Here each connection has a thread, and the `threads` setting limits only how many of
+them run the application at once.
+"""
+
+import errno
+import select
+import socket
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from gunicorn import util
+from gunicorn.workers.gthread import ThreadWorker
+from werkzeug.exceptions import ClientDisconnected, RequestTimeout
+
+_SLOWEST = 1024  # Bytes a second.
+_DAY = 86_400  # `poll` refuses much longer times.
+_MOST_UNSENT = 128 * 1024
+
+
+class _Caller(socket.socket):
+    """A connection that waits for its caller for a limited time.
+
+    Waiting uses up the time, and bytes that move earn it back. So it runs out for a caller that
+    trickles, as well as for one that stops.
+    """
+
+    def __init__(self, accepted: socket.socket, patience: float) -> None:
+        super().__init__(fileno=accepted.detach())
+        super().setblocking(False)
+        self._patience = self.time_left = patience
+        self._slots: threading.Semaphore | None = None  # Set while it holds one of them.
+        if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+            # Otherwise megabytes of an export are produced for a caller that reads none of it.
+            self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
+
+    def setblocking(self, flag: bool) -> None:
+        """Stay non-blocking, since `recv` and `sendall` do the waiting."""
+
+    def recv(self, size: int, flags: int = 0) -> bytes:
+        while True:
+            try:
+                data = super().recv(size, flags)
+            except BlockingIOError:
+                self._wait(select.POLLIN)
+                continue
+            if self._slots and not data:
+                raise ClientDisconnected  # Or the part that arrived would pass for the whole body.
+            self._earn(len(data))
+            return data
+
+    def sendall(self, data: Any, flags: int = 0) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                sent = self.send(rest, flags)
+            except BlockingIOError:
+                self._wait(select.POLLOUT)
+                continue
+            self._earn(sent)
+            rest = rest[sent:]
+
+    @contextmanager
+    def holding_one_of(self, slots: threading.Semaphore) -> Iterator[None]:
+        with slots:
+            self._slots = slots
+            try:
+                yield
+            finally:
+                self._slots = None
+
+    @contextmanager
+    def without_slot(self) -> Iterator[None]:
+        """Let another request run while this one waits."""
+        if self._slots:
+            self._slots.release()
+        try:
+            yield
+        finally:
+            if self._slots:
+                self._slots.acquire()
+
+    def _earn(self, moved: int) -> None:
+        self.time_left = min(self._patience, self.time_left + moved / _SLOWEST)
+
+    def _wait(self, event: int) -> None:
+        poll = select.poll()
+        poll.register(self, event)
+        with self.without_slot():
+            began = time.monotonic()
+            is_ready = self.time_left > 0 and poll.poll(min(self.time_left, _DAY) * 1000)
+            self.time_left -= time.monotonic() - began
+        if is_ready:
+            return
+        if self._slots:
+            raise RequestTimeout("The request's body stopped arriving, or arrived too slowly.")
+        # gunicorn closes the connection on this error, and logs no traceback.
+        raise ConnectionResetError(errno.ECONNRESET, "The caller is too slow.")
+
+
+class Worker(ThreadWorker):  # type: ignore[misc]
+    nr_conns: int
+    wsgi: Any
+
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.cfg.worker_connections)  # It starts threads on demand.
+
+    def load_wsgi(self) -> None:
+        from app.api.context import WITHOUT_SLOT
+
+        super().load_wsgi()
+        inner, slots = self.wsgi, threading.Semaphore(self.cfg.threads)
+
+        def limited(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            caller = environ["gunicorn.socket"]
+            environ[WITHOUT_SLOT] = caller.without_slot
+            with caller.holding_one_of(slots):
+                body: Iterable[bytes] = inner(environ, start_response)
+            return body
+
+        self.wsgi = limited
+
+    def handle(self, conn: Any) -> Any:
+        if not isinstance(conn.sock, _Caller):
+            conn.sock = _Caller(conn.sock, self.app.patience)
+        conn.sock.time_left = self.app.patience
+        if not (is_kept := super().handle(conn)):
+            # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.
+            util.close_graceful(conn.sock)
+        return is_kept
+
+    def finish_request(self, conn: Any, handled: Future[Any]) -> None:
+        if conn.sock.fileno() < 0:
+            self.nr_conns -= 1
+        else:
+            super().finish_request(conn, handled)

@@ -1,0 +1,111 @@
+"""Callers that stall delay nobody else, and are timed out."""
+
+import select
+import socket
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from tests.support.definitions import one_step
+from tests.support.stack import until
+
+POST = "POST /api/v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer TOKEN\r\n"
+GET = POST.replace("POST /api/v1/runs", "GET /api/v1/export") + "\r\n"
+HALF_A_BODY = POST + 'Content-Length: 9000\r\n\r\n{"workflow"'
+STALLS = {
+    "nothing": "",
+    "headers": POST,
+    "body": HALF_A_BODY,
+    "chunks": POST + "Transfer-Encoding: chunked\r\n\r\n50\r\n{",
+    "refused body": HALF_A_BODY.replace("TOKEN", "wrong"),
+    "never closes": "GET /healthz HTTP/1.0\r\nHost: localhost\r\n\r\n",
+}
+
+
+@pytest.fixture
+def call(stack):
+    """Return a function that connects, sends some text, and leaves the connection open."""
+    with ExitStack() as opened:
+
+        def call(text):
+            caller = opened.enter_context(socket.socket())
+            caller.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            caller.settimeout(45)
+            caller.connect(("127.0.0.1", stack.port))
+            caller.sendall(text.replace("TOKEN", stack.token("admin")).encode())
+            return caller
+
+        yield call
+
+
+def serve(stack, *flags):
+    stack.define(one_step()).serve("--no-worker", *flags)
+
+
+def fill(stack, prefix="r"):
+    """Store more than the buffers of a connection hold."""
+    for number in range(8):
+        stack.start("w", f"{prefix}-{number}", {"text": "x" * 200_000})
+
+
+def rest_of(caller):
+    with caller.makefile("rb") as answer:
+        return answer.read()
+
+
+def test_others_are_answered_while_callers_stall(stack, call):
+    serve(stack, "--web-threads", "1", "--web-timeout", "1h")
+    fill(stack)
+    stalled = {name: [call(text) for _ in range(40)] for name, text in STALLS.items()}
+    for reader in [call(GET) for _ in range(40)]:
+        assert reader.recv(12) == b"HTTP/1.1 200"
+    assert stack.request("GET", "/healthz").status == 200
+    fill(stack, "later")
+    slow = stalled["body"][0]
+    slow.sendall(b": 1}".ljust(9000 - len('{"workflow"')))
+    assert slow.recv(12) == b"HTTP/1.1 422"
+
+
+def test_stalled_callers_are_timed_out(stack, call):
+    serve(stack, "--web-timeout", "1s")
+    fill(stack)
+    reader = call(GET)
+    stalled = {name: call(text) for name, text in STALLS.items()}
+    assert {name: rest_of(caller)[9:12] for name, caller in stalled.items()} == {
+        "nothing": b"",
+        "headers": b"",
+        "body": b"408",
+        "chunks": b"408",
+        "refused body": b"401",
+        "never closes": b"200",
+    }
+    assert b'"type":"end"' not in rest_of(reader)
+    assert b'"type":"end"' in rest_of(call(GET.replace("HTTP/1.1", "HTTP/1.0")))
+    assert "Traceback" not in stack.log()
+
+
+def test_caller_that_trickles_is_timed_out(stack, call):
+    serve(stack, "--web-timeout", "1s")
+    caller = call(HALF_A_BODY)
+
+    def is_answered():
+        with suppress(OSError):
+            caller.sendall(b" ")
+        return select.select([caller], [], [], 0)[0]
+
+    until(is_answered)
+    assert caller.recv(12) == b"HTTP/1.1 408"
+
+
+def test_body_that_is_cut_short_starts_nothing(stack, call):
+    serve(stack)
+    caller = call(HALF_A_BODY + ': "w", "id": "r"}')
+    caller.shutdown(socket.SHUT_WR)
+    assert caller.recv(12) == b"HTTP/1.1 400"
+    assert stack.get("/runs")["items"] == []
+
+
+def test_number_of_web_processes_is_a_setting(stack):
+    serve(stack, "--web-processes", "2")
+    # The others are the supervisor, the scheduler and gunicorn's master.
+    until(lambda: len(stack.processes_of(stack.server)) == 3 + 2)
