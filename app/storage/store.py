@@ -48,6 +48,14 @@ class Store:
         """Begin a write, which is on disk when the block ends. `notify` then wakes the workers."""
         return self._guarded(self.backend.write(lock_scope, notify))
 
+    def require_connections(self, needed: int) -> None:
+        """Raise if the server can never allow this many connections at once."""
+        if (limit := self.backend.connection_limit) is not None and limit < needed:
+            raise CounterfoilError(
+                f"The database {self.backend.name} has a connection limit of {limit}, and this "
+                f"command needs {needed}. Raise the CONNECTION LIMIT of the role or the database."
+            )
+
     def mark_progress(self) -> None:
         with self._reporting():
             self.backend.mark_progress()
@@ -117,7 +125,8 @@ _FIX = "Name yours with --database, or start `counterfoil serve` to make a new o
 
 def existing(database: str | Path) -> Store:
     with open_unmigrated(database):
-        return Store(database)
+        pass  # Its connection is closed first, since the server may have room for only one.
+    return Store(database)
 
 
 @contextmanager

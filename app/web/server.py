@@ -17,7 +17,10 @@ _MOST_CONNECTIONS = 800  # For each process. It is below the usual limit of 1,02
 
 class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
-        self, make_app: Callable[[], Any], listener: socket.socket, settings: ServerSettings = _DEFAULTS
+        self,
+        make_app: Callable[[], Any],
+        listener: socket.socket,
+        settings: ServerSettings = _DEFAULTS,
     ) -> None:
         """`make_app` is called in gunicorn's worker, which keeps the master process small."""
         self._make_app, self._descriptor = make_app, listener.detach()

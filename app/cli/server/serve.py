@@ -32,6 +32,7 @@ _grace = click.option(
     "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."
 )
 _TIME_TO_RECORD = 15.0
+_WORKER_CONNECTIONS = 2  # One for transactions, and one for LISTEN.
 _DEFAULT_SETTINGS = ServerSettings()
 _NO_ADMIN = "There is no admin yet. Create one with `counterfoil user create NAME --role admin`."
 log = logging.getLogger("counterfoil")
@@ -81,7 +82,7 @@ def worker(
     _work(place, lease, grace, claims=True)
 
 
-def publish(place: Place) -> None:
+def publish(place: Place, web_processes: int = 0) -> None:
     """Publish the file's definitions, or log why the store's own stay in use."""
     from app.adapters.settings import missing_from
     from app.definitions.load import load
@@ -91,6 +92,7 @@ def publish(place: Place) -> None:
 
     definitions, file = load(place.config), click.format_filename(place.config.absolute())
     engine = place.engine(create=True)
+    engine.store.require_connections(web_processes + _WORKER_CONNECTIONS)
     if at_start(engine, definitions, file, local_name()) is AtStart.REPLACED:
         with engine.read_only() as uow:
             versions = {"given": definitions.version, "current": uow.stored_state.definitions}
@@ -138,7 +140,7 @@ def _prepare(place: Place, address: str, server_settings: ServerSettings, log_fo
     from app.storage.accounts import accounts
     from app.web.first_admin import first_admin_link
 
-    publish(place)
+    publish(place, server_settings.processes)
     engine = place.engine()
     # A link cannot point to a wildcard address.
     is_wildcard = urlsplit(address).hostname in ("0.0.0.0", "::")

@@ -59,6 +59,10 @@ class Backend(Protocol):
     file: Path | None
     has_one_writer: bool
 
+    @property
+    def connection_limit(self) -> int | None:
+        """Return how many connections the server allows, once one has been made."""
+
     def read(self) -> AbstractContextManager[Connection]: ...
 
     def query_once(self, query: Callable[[Connection], T]) -> T: ...

@@ -3,20 +3,20 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import psycopg
-from sqlalchemy import URL, Connection, Engine, event
+from sqlalchemy import URL, Connection
 
 from app.errors import CounterfoilError
-from app.policy.rules.copies import UNKNOWN_PART
 from app.storage import migrate
 from app.storage.backends import locks
-from app.storage.backends.base import BUSY_SECONDS, Location, LockScope, StoreReplaced, engine_for
-from app.storage.backends.statements import run_often
+from app.storage.backends.base import BUSY_SECONDS, Location, LockScope, StoreReplaced
+from app.storage.backends.postgresql_pool import Pool
+from app.storage.backends.statements import run_script
 
 T = TypeVar("T")
 _CHANNEL = "counterfoil"
@@ -32,12 +32,7 @@ _CONNECTING = {
     "keepalives_count": "3",
     "tcp_user_timeout": "25000",
 }
-_READING = {
-    "default_transaction_isolation": "repeatable read",
-    "default_transaction_read_only": "on",
-    "plan_cache_mode": "force_custom_plan",
-    "jit": "off",
-}
+# The settings of every session. A read changes them for its own transaction.
 _WRITING = {
     "default_transaction_isolation": "read committed",
     "lock_timeout": f"{BUSY_SECONDS}s",
@@ -48,6 +43,12 @@ _WRITING = {
     # small would keep scanning it.
     **{f"enable_{way}": "off" for way in ("seqscan", "bitmapscan", "hashjoin", "mergejoin")},
 }
+_FOR_WRITES_ONLY = sorted(_WRITING.keys() - {"default_transaction_isolation", "jit"})
+_DEFAULTS = "".join(f"SET LOCAL {name} TO DEFAULT; " for name in _FOR_WRITES_ONLY)
+_BEGIN_READ = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+    f"{_DEFAULTS}SET LOCAL plan_cache_mode = force_custom_plan"
+)
 
 
 class Postgresql:
@@ -57,31 +58,31 @@ class Postgresql:
         self.name = f"{url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
         self.file: Path | None = None
         query = {**_CONNECTING, **url.query, "client_encoding": "utf8"}
-        self._url = url.set(drivername="postgresql+psycopg", query=query)
-        self._readers, self._writers = self._pool(_READING), self._pool(_WRITING)
+        url = url.set(drivername="postgresql+psycopg", query=query)
+        self._pool = Pool(self.name, url, _WRITING)
         self._clock = ServerClock()
         self._opened: tuple[str, ...] | None = None
 
+    @property
+    def connection_limit(self) -> int | None:
+        return self._pool.server_limit
+
     def read(self) -> contextlib.AbstractContextManager[Connection]:
-        return self._transaction(self._readers)
+        return self._transaction(_BEGIN_READ)
 
     def query_once(self, query: Callable[[Connection], T]) -> T:
-        # Use a writer's connection: a write often follows, and is faster on a warm session.
-        conn, found = _first_use(self._writers, query)
-        conn.close()
-        return found
+        with self._pool.connection(query) as (_, found):
+            return found
 
     def write(
         self, lock_scope: LockScope, notify: bool
     ) -> contextlib.AbstractContextManager[Connection]:
         notifying = [f"pg_notify('{_CHANNEL}', '')"] if notify else []  # Delivered at the commit.
-        return self._transaction(self._writers, *locks.for_scope(lock_scope), *notifying)
+        return self._transaction("BEGIN", *locks.for_scope(lock_scope), *notifying)
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
-        with self._transaction(self._writers) as conn:
-            for name in _WRITING.keys() - {"default_transaction_isolation"}:
-                conn.exec_driver_sql(f"SET LOCAL {name} TO DEFAULT")
+        with self._transaction(f"BEGIN; {_DEFAULTS}") as conn:
             locks.lock_store(conn)
             yield conn
 
@@ -113,7 +114,7 @@ class Postgresql:
         return began_at
 
     async def listen(self, wake: Callable[[], None]) -> None:
-        _, settings = self._writers.dialect.create_connect_args(self._url)
+        settings = self._pool.connect_args
         while True:
             with contextlib.suppress(psycopg.Error):
                 opened = await psycopg.AsyncConnection.connect(autocommit=True, **settings)
@@ -125,31 +126,22 @@ class Postgresql:
             await asyncio.sleep(_LISTEN_AGAIN)
 
     def close(self) -> None:
-        self._readers.dispose()
-        self._writers.dispose()
-
-    def _pool(self, settings: Mapping[str, str]) -> Engine:
-        pool = engine_for(
-            self._url,
-            connect_args={"autocommit": True},  # The driver's BEGIN would take a round trip more.
-            pool_timeout=BUSY_SECONDS,
-            use_native_hstore=False,
-        )
-        event.listen(pool, "connect", partial(_configure, settings))
-        return pool
+        self._pool.close()
 
     @contextlib.contextmanager
-    def _transaction(self, pool: Engine, *first: str) -> Iterator[Connection]:
+    def _transaction(self, opening: str, *first: str) -> Iterator[Connection]:
         calls = ", ".join((*first, _TABLE_ID, "date_part('epoch', clock_timestamp())"))
-        sql = f"SELECT {calls}; BEGIN"  # Sent as one, the SELECT becomes part of the transaction.
+        sql = f"{opening}; SELECT {calls}"  # Sent as one, they take one round trip.
 
         def begin(conn: Connection) -> float:
-            *_, table, at = run_often(conn, sql, prepare=False)[0]
+            *_, table, at = run_script(conn, sql)[0]
             self._check_in_place(conn, table)
             return float(at)
 
-        conn, began_at = _first_use(pool, lambda conn: self._clock.set_by(partial(begin, conn)))
-        with conn, conn.begin():
+        def timed(conn: Connection) -> float:
+            return self._clock.set_by(partial(begin, conn))
+
+        with self._pool.connection(timed) as (conn, began_at), conn.begin():
             conn.info["began_at"] = began_at
             yield conn
 
@@ -160,51 +152,6 @@ class Postgresql:
             self._opened = found if table else None
         elif found != self._opened:
             raise StoreReplaced(self.name, "it was dropped or replaced while in use")
-
-
-def _first_use(
-    pool: Engine, use: Callable[[Connection], T], may_be_stale: bool = True
-) -> tuple[Connection, T]:
-    """Take a connection and use it. Retry once if it broke while it was in the pool."""
-    conn = pool.connect()
-    try:
-        return conn, use(conn)
-    except BaseException:
-        driver: Any = conn.connection.driver_connection
-        is_broken = driver.broken
-        conn.invalidate()
-        conn.close()
-        if not (is_broken and may_be_stale):
-            raise
-    pool.dispose()
-    return _first_use(pool, use, may_be_stale=False)
-
-
-def _configure(
-    settings: Mapping[str, str], connection: psycopg.Connection[Any], record: Any
-) -> None:
-    record.info["database"] = _ids_of(connection)
-    connection.execute(
-        "SELECT set_config(name, value, false) FROM unnest(%s::text[], %s::text[]) t(name, value)",
-        ([*settings], [*settings.values()]),
-    )
-    # Every value but `off` waits at least for the server's own disk.
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
-
-
-def _ids_of(connection: psycopg.Connection[Any]) -> tuple[str, str]:
-    """Return the ids of the cluster and the database. Some hosts hide the cluster's id."""
-    [(database, may_ask)] = connection.execute(
-        "SELECT oid, has_function_privilege('pg_control_system()', 'EXECUTE') "
-        "FROM pg_database WHERE datname = current_database()"
-    )
-    if not may_ask:
-        return UNKNOWN_PART, str(database)
-    [(cluster,)] = connection.execute("SELECT system_identifier FROM pg_control_system()")
-    return str(cluster), str(database)
 
 
 class ServerClock:

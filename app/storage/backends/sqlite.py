@@ -43,6 +43,7 @@ for _kind, _plain in _PLAIN.items():
 
 class Sqlite:
     has_one_writer = True
+    connection_limit = None
 
     def __init__(self, url: URL) -> None:
         _refuse_old_library()

@@ -38,16 +38,28 @@ def run(conn: Connection, sql: str, given: Any = (), for_each: bool = False) -> 
     return _rows(conn, cursor.executemany if for_each else cursor.execute, sql, given)
 
 
-def run_often(conn: Connection, sql: str, given: Any = (), prepare: bool = True) -> list[Row]:
+def run_often(conn: Connection, sql: str, given: Any = ()) -> list[Row]:
     """Execute fixed SQL with small values, on a cached cursor that keeps psycopg's setup."""
     if conn.dialect.name == "sqlite":
         return run(conn, sql, given)
-    if sql not in conn.info:
-        conn.info[sql] = sql, conn.connection.cursor()
-    sql, cursor = conn.info[sql]  # psycopg recognizes the same SQL by object identity.
-    rows = _rows(conn, functools.partial(cursor.execute, prepare=prepare), sql, given)
+    sql, cursor = _cached_cursor(conn, sql)
+    rows = _rows(conn, functools.partial(cursor.execute, prepare=True), sql, given)
     cursor.pgresult.clear()  # Or it would hold the rows until its next use.
     return rows
+
+
+def run_script(conn: Connection, sql: str) -> list[Row]:
+    """Execute several fixed statements on PostgreSQL, and return the rows of the last."""
+    sql, cursor = _cached_cursor(conn, sql)
+    return _rows(conn, lambda *given: cursor.execute(*given, prepare=False).set_result(-1), sql, ())
+
+
+def _cached_cursor(conn: Connection, sql: str) -> tuple[str, Any]:
+    """Return the SQL's cursor and its first string, which psycopg recognizes by identity."""
+    if sql not in conn.info:
+        conn.info[sql] = sql, conn.connection.cursor()
+    found: tuple[str, Any] = conn.info[sql]
+    return found
 
 
 def _rows(conn: Connection, execute: Callable[[str, Any], Any], sql: str, given: Any) -> list[Row]:
