@@ -48,6 +48,11 @@ class Store:
         """Begin a write, which is on disk when the block ends. `notify` then wakes the workers."""
         return self._guarded(self.backend.write(lock_scope, notify))
 
+    def data_version(self) -> object:
+        """Return a value that differs after any commit, by any process."""
+        with self._reporting():
+            return self.backend.data_version()
+
     def require_connections(self, needed: int) -> None:
         """Raise if the server can never allow this many connections at once."""
         if (limit := self.backend.connection_limit) is not None and limit < needed:

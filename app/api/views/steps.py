@@ -1,5 +1,6 @@
 """Endpoints that read steps and add notes."""
 
+from app.api import polls
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.rows import rows
 from app.api.projections.steps import detail
@@ -16,6 +17,7 @@ blueprint = Blueprint("steps", __name__, description="The unit of recovery, with
 
 @blueprint.get("/steps")
 @blueprint.arguments(StepQuery, location="query")
+@polls.shared(period=lambda query: 1)  # Whether a retry is safe depends on the time.
 @blueprint.response(200, schemas.StepPage)
 def index(query: Json) -> Json:
     """List steps. Filters combine, and one with fixed values may be repeated."""

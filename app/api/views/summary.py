@@ -2,6 +2,7 @@
 
 import math
 
+from app.api import polls
 from app.api.context import Blueprint, actor, engine
 from app.api.schemas.summary import Summary, SummaryQuery
 from app.policy.model.enums import Role
@@ -14,6 +15,7 @@ blueprint = Blueprint("summary", __name__, description="The whole filtered backl
 
 @blueprint.get("/summary")
 @blueprint.arguments(SummaryQuery, location="query")
+@polls.shared(period=lambda query: query["trend_bucket"])
 @blueprint.response(200, Summary)
 def show(query: Json) -> Json:
     """Count the steps on the worklist that the filters match."""

@@ -72,6 +72,9 @@ class Backend(Protocol):
     def migrating(self) -> AbstractContextManager[Connection]:
         """Begin an exclusive write. Other processes that are starting wait for it."""
 
+    def data_version(self) -> object:
+        """Return a value that differs after any commit, by any process."""
+
     def adopt(self) -> None:
         """Set the database up for use, once it is known to be empty or ours."""
 

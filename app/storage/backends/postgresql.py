@@ -16,7 +16,7 @@ from app.storage import migrate
 from app.storage.backends import locks
 from app.storage.backends.base import BUSY_SECONDS, Location, LockScope, StoreReplaced
 from app.storage.backends.postgresql_pool import Pool
-from app.storage.backends.statements import run_script
+from app.storage.backends.statements import run_often, run_script
 
 T = TypeVar("T")
 _CHANNEL = "counterfoil"
@@ -85,6 +85,11 @@ class Postgresql:
         with self._transaction(f"BEGIN; {_DEFAULTS}") as conn:
             locks.lock_store(conn)
             yield conn
+
+    def data_version(self) -> object:
+        """Return the snapshot, which says which of the server's transactions have ended."""
+        with self.read() as conn:
+            return run_often(conn, "SELECT txid_current_snapshot()::text")
 
     def adopt(self) -> None:
         with self.read() as conn:

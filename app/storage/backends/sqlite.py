@@ -58,6 +58,8 @@ class Sqlite:
         self._log: int | None = None  # A descriptor of the write-ahead log, to lock it by.
         self._opened = {self.name: _inode_of(self.name)}
         self._is_replaced = False
+        self._watcher: Connection | None = None
+        self._watching = threading.Lock()
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction("BEGIN")
@@ -79,6 +81,13 @@ class Sqlite:
 
     def migrating(self) -> AbstractContextManager[Connection]:
         return self.write(LockScope.GLOBAL, notify=False)
+
+    def data_version(self) -> object:
+        """Ask a connection that never writes, since each counts only the commits of others."""
+        self._check_in_place()
+        with self._watching:
+            self._watcher = self._watcher or self._engine.connect()
+            return self._watcher, run(self._watcher, "PRAGMA data_version")
 
     def adopt(self) -> None:
         # A file that was copied or made beforehand has whatever mode the umask gave it.
@@ -137,7 +146,10 @@ class Sqlite:
                 loop.remove_reader(pipe)
 
     def close(self) -> None:
-        with self._writer:
+        with self._writer, self._watching:
+            if self._watcher:
+                self._watcher.close()
+                self._watcher = None
             self._engine.dispose()
             self._opened = {self.name: self._opened[self.name]}
             if self._log is not None:
