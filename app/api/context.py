@@ -1,8 +1,10 @@
 """What every view uses: the engine, the authenticated caller and the blueprint class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
+from wsgiref.types import WSGIEnvironment
 
 import flask_smorest
 from flask import current_app, g, request
@@ -17,6 +19,7 @@ from app.policy.access import Actor
 from app.policy.model.enums import Role
 from app.storage.accounts import accounts
 
+T = TypeVar("T")
 View = Callable[..., Any]
 # Set in the WSGI environment by a command that calls the API in its own process.
 LOCAL_ACTOR = "counterfoil.actor"
@@ -41,6 +44,21 @@ def actor(at_least: Role = Role.INITIATOR) -> Actor:
 
 def is_api() -> bool:
     return request.path.startswith("/api/")
+
+
+def without_slot(environ: WSGIEnvironment) -> AbstractContextManager[None]:
+    """Let the web server run another request while this one waits."""
+    found: AbstractContextManager[None] = environ.get(WITHOUT_SLOT, nullcontext)()
+    return found
+
+
+@contextmanager
+def holding(lock: AbstractContextManager[T], environ: WSGIEnvironment) -> Iterator[T]:
+    """Hold a lock, and let the web server run another request during the wait for it."""
+    with ExitStack() as stack:
+        with without_slot(environ):
+            held = stack.enter_context(lock)
+        yield held
 
 
 def refuse_viewer() -> None:

@@ -3,14 +3,13 @@
 import functools
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from flask import Response, request
 
-from app.api.context import WITHOUT_SLOT, View, actor, engine
+from app.api.context import View, actor, engine, holding, without_slot
 from app.engine.core.engine import Engine
 from app.values import Json
 
@@ -49,7 +48,7 @@ def shared(period: Callable[[Json], float]) -> Callable[[View], View]:
                 return fresh
             arrived_at, seconds = time.monotonic(), period(query)
             poll = _poll_for(repr((request.path, actor().role, sorted(query.items()))))
-            with _holding(poll.lock):
+            with holding(poll.lock, request.environ):
                 # An answer that was begun after this request arrived is as new as its own would be.
                 if poll.began_at <= arrived_at and poll.version != _version(seconds):
                     _compute(poll, lambda: view(query), seconds)
@@ -62,9 +61,9 @@ def shared(period: Callable[[Json], float]) -> Callable[[View], View]:
 
 def _compute(poll: _Poll, view: Callable[[], Response], seconds: float) -> None:
     # A busy store changes between any two polls. Waiting lets more of them share the next answer.
-    with _without_slot():
+    with without_slot(request.environ):
         time.sleep(max(0.0, poll.rests_until - time.monotonic()))
-    with _holding(_computing):
+    with holding(_computing, request.environ):
         # The version is read first, so that a commit during the view outdates the answer.
         began_at, version = time.monotonic(), _version(seconds)
         poll.body = view().get_data()
@@ -84,16 +83,3 @@ def _poll_for(question: str) -> _Poll:
         if len(kept) > _MOST_KEPT:
             del kept[next(iter(kept))]  # The one that was asked for longest ago.
     return poll
-
-
-@contextmanager
-def _holding(lock: AbstractContextManager[object]) -> Iterator[None]:
-    with ExitStack() as held:
-        with _without_slot():
-            held.enter_context(lock)
-        yield
-
-
-def _without_slot() -> AbstractContextManager[None]:
-    found: AbstractContextManager[None] = request.environ.get(WITHOUT_SLOT, nullcontext)()
-    return found
