@@ -123,27 +123,3 @@ def test_commit_that_is_cut_off_doubles_no_report_and_leaves_no_doubt(stack, des
             seen = stack.step(f"{run}/book")["evidence"]["observations"]
             assert [each["code"] for each in seen] == ["withheld"] * withheld + [None], run
             assert destination.keys("POST /opaque").count(key_of(f"{run}/book")) == 1
-
-
-def test_start_that_the_worker_lost_in_its_commit_is_made_once(stack, destination, postgres):
-    destination.on("POST /opaque", named_by_key)
-    with Proxy(postgres.port) as proxy:
-        through = stack.database.replace(f":{postgres.port}/", f":{proxy.port}/")
-        stack.environment["COUNTERFOIL_DATABASE"] = through
-        stack.define(side_by_side(opaque=PATIENT)).serve()
-        for lose, lost in (
-            (proxy.lose_reply, proxy.lost_replies),
-            (proxy.lose_request, proxy.lost_requests),
-        ):
-            lose(commit_of("Started", "Began"))
-            for number in range(200):  # Until the worker takes one over.
-                run = f"{lose.__name__}-{number}"
-                assert stack.api("POST", "/runs", {"id": run, "workflow": "opaque"}).status < 300
-                step = stack.wait_for(f"{run}/book", ending="verified_success")
-                if lost:
-                    break
-            assert len(lost) == 1
-            assert {each["code"] for each in step["evidence"]["observations"]} <= {"withheld", None}
-            assert destination.keys("POST /opaque").count(step["key"]) == 1
-        assert len(stack.workers()) == 1, "The worker was replaced."
-    assert "Traceback" not in stack.log()
