@@ -11,6 +11,7 @@ from app.adapters.rendering import Request
 from app.adapters.replies.perform import perform
 from app.adapters.transport import STALL, WITHHELD, Failed, Failure, Gate, Reply, drop_frames
 from app.policy.model.enums import ErrorCode
+from app.policy.rules.connections import may_reuse_connection
 
 _SENDING_CHECK = 0.005
 
@@ -23,16 +24,19 @@ class HttpClient:
         self._pool = Pool(folder)
 
     async def send(self, call: Call, gate: Gate, clock: Clock) -> AttemptResult:
-        return await perform(call, self, gate, clock)
+        may_reuse = may_reuse_connection(call.adapter.contract, call.attempt)
+        return await perform(call, self if may_reuse else _OnNewConnection(self), gate, clock)
 
     async def close(self) -> None:
         self._pool.close()
         await asyncio.sleep(0)  # A transport closes its socket on the loop's next iteration.
 
-    async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
+    async def exchange(
+        self, request: Request, timeout: float, gate: Gate, may_reuse: bool = True
+    ) -> Reply | Failure:
         incoming = Incoming(request.method)
         try:
-            return await self._exchange(request, timeout, gate, incoming)
+            return await self._exchange(request, timeout, gate, incoming, may_reuse)
         except Failed as failure:
             drop_frames(failure)
             code, detail = failure.code, failure.detail
@@ -45,7 +49,7 @@ class HttpClient:
         return Failure(code, detail, incoming.status, incoming.headers if incoming.status else None)
 
     async def _exchange(
-        self, request: Request, timeout: float, gate: Gate, incoming: Incoming
+        self, request: Request, timeout: float, gate: Gate, incoming: Incoming, may_reuse: bool
     ) -> Reply:
         loop = asyncio.get_running_loop()
         began = loop.time()
@@ -57,7 +61,7 @@ class HttpClient:
         target = origin + path if route.is_relayed else path
         message = written(request.method, target, route.headers, request.headers, request.body)
 
-        connection = self._pool.take(route, began)
+        connection = self._pool.take(route, began, may_reuse)
         if connection is None:
             async with asyncio.timeout_at(deadline):
                 connection = await self._pool.open(route)
@@ -74,8 +78,18 @@ class HttpClient:
             elif incoming.keeps_alive and not connection.has_ended:
                 self._pool.give_back(route, connection)
             else:
-                connection.close()
+                self._pool.retire(connection)
         return incoming.reply(has_sent_all)
+
+
+class _OnNewConnection:
+    """A transport that sends each request on a connection that no other has used."""
+
+    def __init__(self, client: HttpClient) -> None:
+        self._client = client
+
+    async def exchange(self, request: Request, timeout: float, gate: Gate) -> Reply | Failure:
+        return await self._client.exchange(request, timeout, gate, may_reuse=False)
 
 
 async def _finish_sending(connection: Connection, deadline: float) -> None:

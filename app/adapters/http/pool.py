@@ -4,7 +4,7 @@ import asyncio
 import base64
 import functools
 import ssl
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,9 @@ from app.policy.model.enums import ErrorCode
 # This is short, because a write sent just as the server closes the connection ends in doubt.
 _KEEP_ALIVE = 0.9
 _NEXT_ADDRESS_AFTER = 0.25
+# A normal close keeps its local port in TIME_WAIT for a minute. Linux has about 28,000 such ports,
+# which several workers may share.
+_TIME_WAIT, _MOST_IN_TIME_WAIT = 60.0, 4000
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -147,15 +150,32 @@ class Pool:
         self._trust = Trust(folder, "http/1.1")
         self._idle: defaultdict[Route, list[Connection]] = defaultdict(list)
         self._sweep: asyncio.TimerHandle | None = None
+        self._closed_at: deque[float] = deque()
 
-    def take(self, route: Route, now: float) -> Connection | None:
+    def take(self, route: Route, now: float, may_reuse: bool) -> Connection | None:
+        """Return an idle connection, or None if the caller has to open one."""
         idle = self._idle[route]
+        if not may_reuse:
+            if idle:  # The new connection replaces it, so that idle ones do not pile up.
+                self.retire(idle.pop(0))
+            return None
         while idle:
             connection = idle.pop()
             if now - connection.idle_since < _KEEP_ALIVE and not connection.is_closing:
                 return connection
-            connection.close()
+            self.retire(connection)
         return None
+
+    def retire(self, connection: Connection) -> None:
+        """Close a connection whose exchange is complete, by a reset if ports could run short."""
+        now, closed_at = asyncio.get_running_loop().time(), self._closed_at
+        while closed_at and closed_at[0] < now - _TIME_WAIT:
+            closed_at.popleft()
+        if len(closed_at) < _MOST_IN_TIME_WAIT:
+            closed_at.append(now)
+            connection.close()
+        else:
+            connection.abort()
 
     def give_back(self, route: Route, connection: Connection) -> None:
         loop = asyncio.get_running_loop()
@@ -220,7 +240,7 @@ class Pool:
         loop = asyncio.get_running_loop()
         for idle in self._idle.values():
             while idle and loop.time() - idle[0].idle_since >= _KEEP_ALIVE:
-                idle.pop(0).close()
+                self.retire(idle.pop(0))
         is_empty = not any(self._idle.values())
         self._sweep = None if is_empty else loop.call_later(_KEEP_ALIVE, self._close_expired)
 
