@@ -16,7 +16,10 @@ from scheduler.jobs import Jobs
 
 
 async def work(engine: Engine, folder: Path, lease: float, grace: float, claims: bool) -> None:
-    """Work until SIGTERM or SIGINT. Without `claims`, only the scheduler's jobs run."""
+    """Work until SIGTERM or SIGINT. Without `claims`, only the scheduler's jobs run.
+
+    Calls in flight then have `grace` seconds, which may be infinite. A second SIGINT cuts them off.
+    """
     loop = asyncio.get_running_loop()
     sender = Sender(folder)
     worker_identity = WorkerIdentity(
@@ -25,8 +28,12 @@ async def work(engine: Engine, folder: Path, lease: float, grace: float, claims:
     worker = Worker(engine, worker_identity, sender, claims)
     jobs = Jobs(worker)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, worker.stop, grace)
+    def interrupt() -> None:
+        worker.stop(grace)
+        loop.add_signal_handler(signal.SIGINT, worker.stop, 0.0)
+
+    loop.add_signal_handler(signal.SIGTERM, worker.stop, grace)
+    loop.add_signal_handler(signal.SIGINT, interrupt)
     listening = asyncio.create_task(engine.store.backend.listen(worker.wake))
     await asyncio.sleep(0)  # Let the listener start before the first look for work.
     jobs.start()

@@ -277,6 +277,8 @@ class WorkerRow(Model):
     started_at: Mapped[float]
     seen_at: Mapped[float]
     claims: Mapped[bool] = mapped_column(server_default=true())  # False for a scheduler alone.
+    definitions: Mapped[str | None]  # The version that `lacks` was worked out for.
+    lacks: Mapped[str | None]  # The names of the settings that it does not have, as JSON.
 
 
 class AttemptCountRow(Model):

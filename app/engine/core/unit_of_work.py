@@ -33,6 +33,7 @@ class UnitOfWork(Transaction):
         self._unsaved: dict[int, Journal] = {}
         self._payloads: dict[tuple[int, str], str] = {}
         self._batch = Batch()
+        self.bytes_parsed = 0
 
     def fetch(self, numbers: Collection[int], are_locked: bool = False) -> None:
         """Load many runs in one statement, ahead of `journal`. A writer locks them first."""
@@ -78,12 +79,20 @@ class UnitOfWork(Transaction):
         if missing := {*wanted} - self._payloads.keys():
             self._payloads |= runs.load_payloads(self.conn, missing)
 
-    def fetch_inputs(self, steps: Collection[tuple[int, str]]) -> None:
+    def fetch_inputs(self, steps: Collection[tuple[int, str]]) -> list[int]:
+        """Load the steps' inputs in one statement, and return the length of each one's text."""
         wanted = []
         for number, name in steps:
+            digest = None
             with suppress(Exception):  # `isolated` will hit the same error, and handles it.
-                wanted.append((number, self._open(number).run.steps[name].input or ""))
+                digest = self._open(number).run.steps[name].input
+            wanted.append((number, digest or ""))
         self.fetch_payloads(wanted)
+        return [len(self._payloads.get(each, "")) for each in wanted]
+
+    def drop_fetched_payloads(self) -> None:
+        """Free the payloads that were fetched and not read."""
+        self._payloads.clear()
 
     def payload(self, number: int, digest: str) -> Any:
         """Return None if retention has removed it. Policy sends nothing from such an input."""
@@ -91,7 +100,9 @@ class UnitOfWork(Transaction):
             self.fetch_payloads([(number, digest)])
             if (number, digest) not in self._payloads and self._open(number).run.purged:
                 return None
-        return values.decode(self._payloads.pop((number, digest)))
+        text = self._payloads.pop((number, digest))
+        self.bytes_parsed += len(text)
+        return values.decode(text)
 
     def change(self, number: int, change: Callable[[Journal], T]) -> T:
         """Change a run and build its rows at once, so that an error in either is raised here."""

@@ -1,7 +1,7 @@
 """One commit of a worker: it records reports, renews leases and claims due steps."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,13 +9,18 @@ from functools import partial
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.worker.budget import SMALL_INPUT, Budget
 from app.engine.worker.claim import Claimer
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record, renew
+from app.engine.worker.missing_settings import leaves_to_others
 from app.engine.worker.quarantine import isolated
 from app.engine.worker.schedule import Busy, due_steps, next_due
 from app.policy.events import AttemptReported, AttemptStarted
 from app.storage.runtime import queue, runs
+from app.storage.runtime.queue import Due
 from app.storage.store import LockScope, StoreUnavailable
+
+_INPUTS_AT_ONCE = 64
 
 
 @dataclass
@@ -23,6 +28,7 @@ class WorkerCommit:
     claims: list[Claim] = field(default_factory=list)
     leases: dict[Lease, float] = field(default_factory=dict)
     next_at: float | None = None
+    deferred: Sequence[Report] = ()  # The reports that did not fit.
 
 
 class CommitLost(StoreUnavailable):
@@ -39,23 +45,31 @@ def commit_batch(
     reports: Sequence[Report] = (),
     renewing: Sequence[Lease] = (),
     busy: Busy | None = None,
+    may_defer: bool = False,
 ) -> WorkerCommit:
     """Record the reports, renew the leases and claim due steps, in one transaction.
 
-    `busy` counts the worker's used slots by adapter. Without it, nothing is claimed.
+    `busy` counts the worker's used slots by adapter. Without it, nothing is claimed. With
+    `may_defer`, the reports that exceed the commit's budget are handed back.
     """
     with _committing(engine) as (uow, commit):
         leases = (*(report.lease for report in reports), *renewing)
         uow.resume({lease.run: lease.snapshot for lease in leases})
-        for report in reports:
-            lease = report.lease
+        budget = Budget(worker_identity.lease_seconds)
+        for position, report in enumerate(reports):
+            if may_defer and budget.is_spent:
+                commit.deferred = reports[position:]
+                break
+            lease, before = report.lease, uow.bytes_parsed
             recording = partial(_record_once, worker_identity, report)
             isolated(uow, lease.run, recording, lease.step, lease.attempt.lease, report)
+            budget.spend(uow.bytes_parsed - before)  # The next steps' inputs are built here.
         for lease in renewing:
             renewal = partial(renew, worker_identity=worker_identity, lease=lease)
             if until := isolated(uow, lease.run, renewal, lease.step, lease.attempt.lease):
                 commit.leases[lease], lease.snapshot = until, None
-        if busy is not None:
+        # A deferred report may name a time that the next claim has to respect.
+        if busy is not None and not commit.deferred:
             uow.save()  # Save first, so that a step which just became ready is claimed too.
             _claim(uow, worker_identity, busy, commit)
     return commit
@@ -92,15 +106,38 @@ def _awaits_report(journal: Journal, worker_identity: WorkerIdentity, lease: Lea
 def _claim(
     uow: UnitOfWork, worker_identity: WorkerIdentity, busy: Busy, commit: WorkerCommit
 ) -> None:
-    due = due_steps(uow, busy)
-    uow.fetch([number for number, _ in due], are_locked=True)
-    uow.fetch_inputs(due)
-    claimer = Claimer(uow, worker_identity)
-    for number, name in due:
-        if claim := isolated(uow, number, partial(claimer.claim, name=name), step=name):
-            commit.claims.append(claim)
+    due, left = due_steps(uow, busy, partial(leaves_to_others, uow, worker_identity))
+    commit.claims += _claim_within_budget(uow, worker_identity, due)
     uow.save()
     for claim in commit.claims:
         claim.lease.snapshot = uow.snapshot(claim.lease.run)
     taken = Counter(claim.lease.slot for claim in commit.claims)
-    commit.next_at = queue.delay_if_locked(next_due(uow, taken + Counter(busy)), uow.now, not due)
+    next_at = next_due(uow, taken + Counter(busy), left)
+    commit.next_at = queue.delay_if_locked(next_at, uow.now, not any(due.values()))
+
+
+def _claim_within_budget(
+    uow: UnitOfWork, worker_identity: WorkerIdentity, due: Mapping[str, Sequence[Due]]
+) -> Iterator[Claim]:
+    """Claim the steps that fit. The others stay due, and their adapters go first the next time."""
+    claimer, turns = Claimer(uow, worker_identity), worker_identity.turns
+    in_turn = sorted(due, key=lambda adapter: turns.get(adapter, 0))
+    waiting = [(adapter, step) for adapter in in_turn for step in due[adapter]]
+    budget, served, cut_short = Budget(worker_identity.lease_seconds), set[str](), set[str]()
+    while waiting and not budget.is_out_of_time:
+        part, rest = waiting[:_INPUTS_AT_ONCE], waiting[_INPUTS_AT_ONCE:]
+        uow.fetch([number for _, (number, _) in part], are_locked=True)
+        sizes = uow.fetch_inputs([step for _, step in part])
+        for (adapter, (number, name)), size in zip(part, sizes, strict=True):
+            is_large = size > SMALL_INPUT
+            if adapter in cut_short or budget.is_out_of_time or (is_large and budget.is_spent):
+                cut_short.add(adapter)
+                continue
+            if claim := isolated(uow, number, partial(claimer.claim, name=name), step=name):
+                yield claim
+            served.add(adapter)
+            budget.spend(size)
+        uow.drop_fetched_payloads()
+        waiting = [each for each in rest if each[0] not in cut_short]
+    if cut_short or waiting:
+        turns.update(dict.fromkeys(served, max(turns.values(), default=0) + 1))

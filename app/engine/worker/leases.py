@@ -21,6 +21,9 @@ class WorkerIdentity:
     lease_seconds: float
     environment: Mapping[str, str]
     replaced: ReplacedSecrets = field(default_factory=ReplacedSecrets, compare=False)
+    # By adapter: the last warning about its settings, and its place after a commit that was full.
+    logged: dict[str, str] = field(default_factory=dict, compare=False)
+    turns: dict[str, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(eq=False)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,9 @@ _STORE_RETRY_DELAY = 0.5
 _LINGER, _MOST_LINGERS = 0.001, 4
 _SMALL_BATCH, _MOST_PARTS = 32, 8
 _RETRY_AFTER_GRACE = 3.0
+# How long a stopping worker whose calls have all ended waits for a store that is down.
+_WAIT_FOR_STORE = 25.0
+_STOPPING = "Stopping. Waiting up to %g s for the calls in flight (%d)."
 log = logging.getLogger("counterfoil")
 
 
@@ -35,7 +39,7 @@ class Worker:
     ) -> None:
         self.engine, self.worker_identity, self.claims = engine, worker_identity, claims
         self.busy: Counter[tuple[str, str]] = Counter()
-        self.metrics = AttemptMetrics(engine, worker_identity.name)
+        self.metrics = AttemptMetrics(engine, worker_identity.name, worker_identity.environment)
         self._sender = sender
         self._in_flight: dict[Lease, asyncio.Task[None]] = {}
         self._reports: list[Report] = []
@@ -47,10 +51,16 @@ class Worker:
     def wake(self) -> None:
         self._woken.set()
 
-    def stop(self, grace: float) -> None:
-        """Stop claiming, and give the calls in flight `grace` seconds to end."""
+    def stop(self, grace: float = math.inf) -> None:
+        """Stop claiming, and let the calls in flight end, for `grace` seconds at most.
+
+        Each call ends at its own timeout in any case. A later stop can only shorten the wait.
+        """
         loop = asyncio.get_running_loop()
-        if self._stop_at is None:
+        if self._stop_at is None and self._in_flight:
+            longest = min(grace, max(lease.attempt.timeout for lease in self._in_flight))
+            log.warning(_STOPPING, longest, len(self._in_flight))
+        if self._stop_at is None or loop.time() + grace < self._stop_at:
             self.claims, self._stop_at = False, loop.time() + grace
             loop.call_later(grace + 0.01, self.wake)
             self.wake()
@@ -90,23 +100,25 @@ class Worker:
 
     async def _commit_batch(self) -> WorkerCommit:
         reports, self._reports = _split_batch(self._reports, len(self._in_flight))
-        if self._reports:
-            self.wake()
         now = self.engine.clock()
         renew_before = now + self.worker_identity.lease_seconds * 2 / 3
-        renewing = [each for each in self._in_flight if now < each.lease_until < renew_before]
+        # A report may wait for several commits, and its lease must not expire meanwhile.
+        held = (*self._in_flight, *(report.lease for report in (*reports, *self._reports)))
+        renewing = [each for each in held if now < each.lease_until < renew_before]
         # A crash would put unrecorded calls in doubt too, so they keep their slots.
         unrecorded = Counter(report.lease.slot for report in self._reports)
         busy = self.busy + unrecorded if self.claims else None
         if not (reports or renewing or self.claims):
             return WorkerCommit()
         committing = partial(
-            commit_batch, self.engine, self.worker_identity, reports, renewing, busy
+            commit_batch, self.engine, self.worker_identity, reports, renewing, busy, True
         )
         try:
             commit = await self._in_store(committing)
         except CommitLost as error:
             # Rule 1: the store is tried again, never the call.
+            if self._stop_at is not None and not self._in_flight:
+                self.stop(_WAIT_FOR_STORE)
             if self._overtime() > _RETRY_AFTER_GRACE:
                 raise
             log.warning("%s Trying again.", error)
@@ -115,6 +127,9 @@ class Worker:
             await asyncio.sleep(_STORE_RETRY_DELAY)
             self.wake()
             return WorkerCommit()
+        self._reports[:0] = commit.deferred
+        if self._reports:
+            self.wake()
         for lease, lease_until in commit.leases.items():
             lease.lease_until = lease_until
         for claim in commit.claims:

@@ -1,14 +1,16 @@
 """Count attempts for the metrics. A worker keeps its counts in memory until its next heartbeat."""
 
 import logging
+import os
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
 from sqlalchemy import Connection
 
+from app.adapters.settings import missing_from
 from app.engine.core import attempt_log
 from app.engine.core.engine import Engine
 from app.engine.core.transaction import Transaction
@@ -39,8 +41,10 @@ def job_ended(
 
 
 class AttemptMetrics:
-    def __init__(self, engine: Engine, worker: str) -> None:
-        self._engine, self._worker = engine, worker
+    def __init__(
+        self, engine: Engine, worker: str, environment: Mapping[str, str] = os.environ
+    ) -> None:
+        self._engine, self._worker, self._environment = engine, worker, environment
         # The loop appends and the store's thread takes, which a deque allows without a lock.
         self._ended: deque[tuple[str, str, Outcome, float]] = deque()
         self._unsaved: dict[Series, Total] = {}
@@ -54,9 +58,13 @@ class AttemptMetrics:
             attempt_log.ended(self._worker, claim.lease.step, adapter, attempt, observation)
 
     def beat(self, claims: bool) -> None:
-        """Store the counts, and record that this process is alive."""
+        """Store the counts, and record that this process is alive and which settings it lacks."""
+        with self._engine.read_only() as uow:
+            version, adapters = uow.stored_state.definitions, uow.definitions.adapters
+        lacks = missing_from(self._environment, adapters.values())
         with self._saving() as conn:
             workers.mark_seen(conn, self._worker, self._engine.clock(), claims)
+            workers.mark_lacking(conn, self._worker, version, lacks)
 
     def leave(self) -> None:
         with self._saving() as conn:

@@ -1,6 +1,6 @@
 """Finding the steps that a worker should claim now, and the time at which it should look again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from app.engine.core.transaction import Transaction
 from app.policy.rules import scheduling
@@ -14,23 +14,34 @@ Busy = Mapping[tuple[str, str], int]
 MOST_AT_ONCE = 256
 
 
-def due_steps(uow: Transaction, busy: Busy) -> list[Due]:
-    """Return no more than can be sent at once, since a crash puts every claimed write in doubt."""
-    chosen: list[Due] = []
+def due_steps(
+    uow: Transaction, busy: Busy, is_left: Callable[[str], bool]
+) -> tuple[dict[str, list[Due]], list[str]]:
+    """Return the steps to claim by adapter, and the adapters that are left to other workers.
+
+    They are no more than can be sent at once, since a crash puts every claimed write in doubt.
+    """
+    chosen: dict[str, list[Due]] = {}
+    left = []
     for adapter, due_at in queue.heads(uow.conn).items():
         if min(due_at.values()) > uow.now:
+            continue
+        if is_left(adapter):
+            left.append(adapter)
             continue
         load = _load(uow, adapter, due_at, busy)
         if (load.breaker.outage or load.contract.rate) and scheduling.open_lanes(load, uow.now):
             uow.traffic.lock()  # Or two workers could both take the one trial, or the last call.
             load = _load(uow, adapter, due_at, busy)
-        chosen += scheduling.share(load, _waiting(uow, load), uow.now)
-    return chosen
+        chosen[adapter] = scheduling.share(load, _waiting(uow, load), uow.now)
+    return chosen, left
 
 
-def next_due(uow: Transaction, busy: Busy) -> float | None:
+def next_due(uow: Transaction, busy: Busy, left: Collection[str] = ()) -> float | None:
     """Leaves out a lane without a free slot: the end of one of its calls wakes the worker."""
-    loads = (_load(uow, *each, busy) for each in queue.heads(uow.conn).items())
+    loads = (
+        _load(uow, *each, busy) for each in queue.heads(uow.conn).items() if each[0] not in left
+    )
     times = (scheduling.opens_at(load, lane) for load in loads for lane in load.due_at)
     return min((at for at in times if at is not None), default=None)
 

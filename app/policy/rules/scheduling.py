@@ -5,7 +5,7 @@ calls in flight, so a backlog or a run of slow calls in one lane cannot starve a
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 from zlib import crc32
@@ -126,6 +126,18 @@ def trial_candidates(
     Untried steps go first, so that a few steps that always fail cannot keep the breaker open.
     """
     return untried if any(untried.values()) else due
+
+
+def leaves_to_others(
+    needed: Collection[str], lacking: Collection[str], others: Iterable[Collection[str] | None]
+) -> bool:
+    """Decide whether a worker that lacks some of an adapter's settings leaves its steps alone.
+
+    It does if another live worker lacks only some of those, or none. So the best equipped worker
+    always tries, and a setting that nobody has still comes to a person's notice. None stands for a
+    worker that has yet to say what it lacks, which it does at its next heartbeat.
+    """
+    return any(other is None or {*other} & {*needed} < {*lacking} for other in others)
 
 
 def counted_until(rate: Rate, attempt: Attempt, lease_until: float) -> float:

@@ -1,6 +1,8 @@
-"""Records workers' heartbeats. They decide nothing about a step, which has its own lease."""
+"""Records workers' heartbeats. They decide nothing about a lease, which has its own end."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -22,6 +24,9 @@ class Heartbeat:
     claims: bool  # False for a scheduler that runs without a worker.
 
 
+_HEARTBEAT = [workers.c[each.name] for each in fields(Heartbeat)]
+
+
 class Alive(NamedTuple):
     workers: int
     schedulers: int  # Every worker has one.
@@ -34,12 +39,32 @@ def mark_seen(conn: Connection, name: str, now: float, claims: bool = True) -> N
         conn.execute(insert(workers).values(name=name, started_at=now, **seen))
 
 
+def mark_lacking(
+    conn: Connection, name: str, definitions: str | None, lacks: Sequence[str]
+) -> None:
+    """Record which of the settings that these definitions read the worker does not have."""
+    lacking = {"definitions": definitions, "lacks": json.dumps(lacks)}
+    conn.execute(update(workers).filter_by(name=name).values(lacking))
+
+
+def lacked_by_others(
+    conn: Connection, name: str, definitions: str | None, now: float
+) -> list[list[str] | None]:
+    """Return what each other live worker lacks, or None if it has yet to see these definitions."""
+    others = select(workers).where(workers.c.claims, workers.c.name != name)
+    return [
+        json.loads(row.lacks) if row.definitions == definitions else None
+        for row in conn.execute(others.where(workers.c.lacks.is_not(None)))
+        if is_alive(row.seen_at, now)
+    ]
+
+
 def mark_gone(conn: Connection, name: str) -> None:
     conn.execute(delete(workers).filter_by(name=name))
 
 
 def sightings(conn: Connection) -> list[Heartbeat]:
-    rows = conn.execute(select(workers).order_by(workers.c.seen_at.desc()))
+    rows = conn.execute(select(*_HEARTBEAT).order_by(workers.c.seen_at.desc()))
     return [Heartbeat(*row) for row in rows]
 
 

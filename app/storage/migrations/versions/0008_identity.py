@@ -39,6 +39,8 @@ def _add_identity() -> None:
 
 def _add_scheduling() -> None:
     op.add_column("adapters", sa.Column("breaker", sa.Text(), nullable=True))
+    op.add_column("workers", sa.Column("definitions", sa.Text(), nullable=True))
+    op.add_column("workers", sa.Column("lacks", sa.Text(), nullable=True))
     op.create_table(
         "counted_calls",
         sa.Column("run", sa.BigInteger(), primary_key=True),
