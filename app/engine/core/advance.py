@@ -6,7 +6,7 @@ from app.engine.core import attempt_log, inputs
 from app.engine.core.journal import Journal
 from app.policy.events import AttemptStarted, EventData, LeaseExpired
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.rules import corrections, reports, transitions, upgrades
+from app.policy.rules import corrections, dependencies, reports, transitions, upgrades
 
 
 def advance(journal: Journal, cause: int | None = None) -> None:
@@ -21,7 +21,7 @@ def advance(journal: Journal, cause: int | None = None) -> None:
         _advance_steps(journal, cause)
     if data := transitions.next_run_event(journal.run, uow.global_state):
         journal.add(None, data, caused_by=journal.last_event)
-    journal.is_settled = True
+    journal.is_settled, journal.settled_through = True, journal.last_event
 
 
 def add_report(
@@ -67,7 +67,12 @@ def _advance_steps(journal: Journal, cause: int | None) -> None:
     Each step then comes after the steps that its state depends on.
     """
     steps = journal.run.steps
-    for name in sorted(steps, key=lambda name: steps[name].parent is None):
+    at_rest = journal.resting_steps()
+    # Most runs have no compensations, and are in order already.
+    in_order = not dependencies.has_compensations(journal.run)
+    for name in steps if in_order else sorted(steps, key=lambda name: steps[name].parent is None):
+        if name in at_rest:
+            continue
         latest = cause
         while data := _next_event(journal, name):
             if isinstance(data, LeaseExpired):
@@ -76,6 +81,7 @@ def _advance_steps(journal: Journal, cause: int | None) -> None:
                 journal.uow.once_committed.append(log)
             else:
                 latest = journal.add(name, data, caused_by=latest)
+            at_rest = at_rest and journal.resting_steps()
 
 
 def _next_event(journal: Journal, name: str) -> EventData | None:

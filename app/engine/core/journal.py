@@ -16,7 +16,8 @@ from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
-from app.policy.rules import scheduling, transitions
+from app.policy.rules import resting, scheduling, transitions
+from app.policy.rules.resting import Resting
 from app.policy.worklist import worklist_status
 from app.step_stats import StepStats
 from app.storage.runtime.batch import Batch, StepColumns
@@ -36,6 +37,7 @@ class Snapshot(NamedTuple):
     stats_by_step: dict[str, StepStats]
     stamp: str
     good_until: float
+    resting: Resting
 
 
 class Journal:
@@ -47,6 +49,10 @@ class Journal:
         self.saved: dict[str, tuple[Step, StepColumns, float]] = {}
         self._stats_by_step: dict[str, StepStats] = {}
         self.is_settled = self.may_hold_reports = False
+        self.settled_through = 0  # The last event, as of the last time the run was advanced.
+        # The steps that need no new look, and the global state for which that holds.
+        self._resting: Resting = {}
+        self._resting_under = uow.global_state
         self._context: StepContext | None = None
         self._events: list[Event] = []
         self._known: dict[str, Any] = {}
@@ -65,6 +71,7 @@ class Journal:
     def resumed(cls, uow: Transaction, number: int, snapshot: Snapshot) -> "Journal":
         journal = cls(uow, number, snapshot.run, snapshot.last_event)
         journal.saved, journal._stats_by_step = snapshot.saved.copy(), snapshot.stats_by_step.copy()
+        journal._resting = snapshot.resting
         return journal
 
     def snapshot(self) -> Snapshot | None:
@@ -77,12 +84,13 @@ class Journal:
         good_until, calls_in_flight = math.inf, 0
         for step, columns, _ in self.saved.values():
             calls_in_flight += step.in_flight is not None
-            good_until = min(good_until, columns.review_at or math.inf)
+            if columns.review_at and columns.review_at < good_until:
+                good_until = columns.review_at
         if calls_in_flight > 1 or self.may_hold_reports:
             return None
-        stamp = self.uow.stored_state.stamp
+        stamp, at_rest = self.uow.stored_state.stamp, self._resting and self.resting_steps()
         return Snapshot(
-            self.run, self.last_event, self.saved, self._stats_by_step, stamp, good_until
+            self.run, self.last_event, self.saved, self._stats_by_step, stamp, good_until, at_rest
         )
 
     @classmethod
@@ -99,6 +107,12 @@ class Journal:
     @property
     def workflow(self) -> Workflow:
         return self.uow.catalog.workflow(self.run.version)
+
+    def resting_steps(self) -> Resting:
+        """Return the steps that have no event due, and whose rows are up to date."""
+        if self._resting and self._resting_under is not self.uow.global_state:
+            self._resting = {}
+        return self._resting
 
     def context(self, name: str) -> StepContext:
         last, global_state = self._context, self.uow.global_state
@@ -121,16 +135,16 @@ class Journal:
             self.add(None, RunReopened(), caused_by=caused_by)
         event = Event(self.last_event + 1, step, data, source, caused_by, happened_at or now, now)
         if step is not None:
+            stats = self._stats_by_step.get(step) or step_stats.begin(self.run)
             self._stats_by_step[step] = step_stats.after(
-                self._stats_of(step), event, self.run, self.uow.global_state
+                stats, event, self.run, self.uow.global_state
             )
-        self.run = apply.apply(self.run, event)
+        before, self.run = self.run, apply.apply(self.run, event)
+        if self._resting:
+            self._resting = resting.still_resting(self._resting, before, self.run, step)
         self._events.append(event)
         self.last_event = event.id
         return event.id
-
-    def _stats_of(self, name: str) -> StepStats:
-        return self._stats_by_step.get(name) or step_stats.begin(self.run)
 
     def renew(self, name: str, lease_until: float) -> None:
         """Extend a step's lease. This is the only change that is not recorded as an event."""
@@ -154,14 +168,18 @@ class Journal:
         batch = Batch()
         if self._events:
             batch.add_run(self.number, self.run, self._events)
-        batch.add_payloads(self.number, self._new_payloads)
+        if self._new_payloads:
+            batch.add_payloads(self.number, self._new_payloads)
         before = self.saved.copy() if self.uow.definitions.subscriptions else None
         touched = {event.step for event in self._events}
+        at_rest = self._resting and self.resting_steps()
         for position, (name, step) in enumerate(self.run.steps.items()):
+            if name in at_rest:
+                continue
             columns = columns_of(self.context(name))
             old, old_columns, changed_at = self.saved.get(name, (None, None, 0.0))
             review_at = old_columns.review_at if old_columns and not self.is_settled else None
-            if old_columns and old_columns.is_quarantined and not self.is_settled:
+            if not self.is_settled and old_columns and old_columns.is_quarantined:
                 columns = old_columns  # A note must not hide that a report is still to be applied.
             elif review_at is not None and review_at <= self.uow.now:
                 columns = columns._replace(review_at=review_at)  # That review is still due.
@@ -169,7 +187,8 @@ class Journal:
                 continue
             if old is None or step.revision != old.revision:
                 changed_at = self.uow.now
-            derived = (columns, changed_at, self._stats_of(name))
+            stats = self._stats_by_step.get(name) or step_stats.begin(self.run)
+            derived = (columns, changed_at, stats)
             batch.add_step((self.number, position), step, self.run, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
@@ -178,7 +197,15 @@ class Journal:
             notices = outbox.of_change(self.uow, self.run, before, self.saved, self._events)
             batch.add_notices(self.number, notices)
         self._events, self._new_payloads = [], {}
+        if self.settled_through == self.last_event and len(self.run.steps) >= resting.FEWEST_STEPS:
+            self._let_steps_rest()
         return batch
+
+    def _let_steps_rest(self) -> None:
+        at_rest = dict(self.resting_steps())
+        for name in self.run.steps.keys() - at_rest.keys():
+            at_rest |= resting.rests(self.context(name))
+        self._resting, self._resting_under = at_rest, self.uow.global_state
 
 
 def columns_of(ctx: StepContext) -> StepColumns:

@@ -16,12 +16,9 @@ class Budget:
     def __init__(self, lease_seconds: float) -> None:
         self._ends_at = time.monotonic() + min(_MOST_SECONDS, lease_seconds * _SHARE_OF_LEASE)
         self._bytes = 0
-        self.is_out_of_time = False
-
-    @property
-    def is_spent(self) -> bool:
-        return self.is_out_of_time or self._bytes >= MOST_BYTES
+        self.is_out_of_time = self.is_spent = False
 
     def spend(self, size: int) -> None:
         self._bytes += size
         self.is_out_of_time = time.monotonic() >= self._ends_at
+        self.is_spent = self.is_out_of_time or self._bytes >= MOST_BYTES

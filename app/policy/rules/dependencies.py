@@ -80,11 +80,20 @@ def lets_proceed(run: Run, step: Step) -> bool:
 
 def waiting_for(ctx: StepContext) -> Step | None:
     """Return the nearest earlier step that blocks this one."""
-    run = ctx.run
-    for name in ctx.planned.ancestors:
-        if not lets_proceed(run, run.steps[name]):
-            return run.steps[name]
+    run, ancestors = ctx.run, ctx.planned.ancestors
+    # A shortcut for long runs: unless something is being undone, every success lets steps proceed.
+    passing = SUCCESS_ENDINGS if ancestors and not has_compensations(run) else ()
+    for name in ancestors:
+        step = run.steps[name]
+        if step.ending not in passing and not lets_proceed(run, step):
+            return step
     return None
+
+
+def has_compensations(run: Run) -> bool:
+    for step in reversed(run.steps.values()):  # They come after the forward steps.
+        return step.parent is not None
+    return False
 
 
 def known_values(run: Run) -> int:
@@ -96,7 +105,8 @@ def known_values(run: Run) -> int:
 
 
 def forward_work_ended(run: Run) -> bool:
-    return all(_has_ended(step) for step in run.forward)
+    # The last steps are the likeliest to be open.
+    return all(_has_ended(step) for step in reversed(run.steps.values()) if step.parent is None)
 
 
 def _has_ended(step: Step) -> bool:
