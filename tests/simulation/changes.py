@@ -32,17 +32,21 @@ def change_setting(story):
 def pause_or_resume(story):
     truth, chance = story.truth, story.chance
     if truth.paused:
-        return _resume(story)
+        return resume(story)
     run = chance.choice([*truth.runs.values()])
     adapter = chance.choice([*adapters_of(run.shape)])
     kind, name = chance.choice((("workflow", run.workflow), ("adapter", adapter)))
     if name in workflows_of(truth.edition) or (
         name == adapter and name not in truth.edition.deleted
     ):
-        story.say(f"The {kind} {name} is paused")
-        controls.pause(story.engine, kind, name, "operator")
-        truth.paused.add((kind, name))
+        pause(story, kind, name)
     return None
+
+
+def pause(story, kind, name):
+    story.say(f"The {kind} {name} is paused")
+    controls.pause(story.engine, kind, name, "operator")
+    story.truth.paused.add((kind, name))
 
 
 def disable_or_enable(story):
@@ -56,14 +60,14 @@ def disable_or_enable(story):
 def restore(story):
     """Undo the pauses, disabled accounts and settings that no action on a run can get past."""
     if story.truth.paused:
-        _resume(story)
+        resume(story)
     if story.truth.disabled:
         disable_or_enable(story)
     for worker in story.workers.all:
         worker.worker_identity.environment.update(SETTINGS)
 
 
-def _resume(story):
+def resume(story):
     kind, name = story.truth.paused.pop()
     story.say(f"The {kind} {name} is resumed")
     controls.resume(story.engine, kind, name)

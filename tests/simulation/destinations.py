@@ -45,6 +45,7 @@ class Exchange:
 
     place: tuple
     answer: Reply | Failure | None = None
+    arrives_at: float = 0.0
     ends_at: float = 0.0
     effect: Effect | None = None
     is_replay: bool = False
@@ -64,6 +65,7 @@ class Destinations:
         self.fates = [
             chance.choice(odds) for odds in ((1, 2, 4), (1, 4), *[(0, 1, 3)] * 3, *[(0, 0, 2)] * 2)
         ]
+        self.durations = (0.1, 0.1, 1.0, TIMEOUT)
         self.query_trouble = chance.choice((0, 0.3, 0.6))
         self.refusals = chance.choice((0, 0.3, 0.7))
         self.announcements = []  # Callbacks: from when, for which adapter, and the body.
@@ -81,8 +83,8 @@ class Destinations:
         _, route, name, *reference = url.path.split("/")
         secret = request.headers["Authorization"]
         exchange = Exchange((url.netloc, route, name, ACCOUNTS[secret]))
-        exchange.ends_at = now + self.chance.choice((0.1, 0.1, 1.0, TIMEOUT))
-        arrives_at = self.chance.choice((now, exchange.ends_at))
+        exchange.ends_at = now + self.chance.choice(self.durations)
+        arrives_at = exchange.arrives_at = self.chance.choice((now, exchange.ends_at))
         if request.method == "POST":
             self._write(exchange, request, arrives_at)
         elif self.chance.random() < self.query_trouble:

@@ -127,7 +127,7 @@ def adapters_of(workflow):
         yield from (step[undo]["adapter"] for undo in ("withdraw", "release") if undo in step)
 
 
-def _adapter(name, service, edition):
+def adapter_of(name, service, edition):
     if service.mode == "record":
         return {"record": {}}
     url = f"{{{{ env('URL') }}}}/{edition.route}/{name}"
@@ -199,7 +199,7 @@ def definitions_of(edition):
     names = [name for name in SERVICES if name not in edition.deleted]
     return from_document(
         {
-            "adapters": {name: _adapter(name, SERVICES[name], edition) for name in names},
+            "adapters": {name: adapter_of(name, SERVICES[name], edition) for name in names},
             "workflows": workflows_of(edition),
             "policy": {n: rule for name in names for n, rule in _rules(name, edition).items()},
         }

@@ -150,7 +150,7 @@ class Jobs:
                 return
             if block.exchanged:
                 story.stage.now = max(story.now, block.exchanged.ends_at)
-                self._report(block, _reading(block.exchanged.answer))
+                self._report(block, reading(block.exchanged.answer))
                 return
             # A job that has reported each overrun in time may send however late it is.
             is_slow = block.notices and story.now <= block.notice_at and not block.attempt.send_by
@@ -193,7 +193,7 @@ class Jobs:
             guards.check_answer(story, said)
 
 
-def _reading(reply):
+def reading(reply):
     """Classify the destination's reply as the job itself would."""
     if not isinstance(reply, Reply) or not reply.text.startswith("{"):
         return JobReport(Outcome.UNCLEAR)

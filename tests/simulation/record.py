@@ -64,6 +64,9 @@ class Record:
                 work_at = next_due(uow, {})
         return work_at, review_at
 
+    def next_review(self):
+        return self._database.execute("SELECT min(review_at) FROM steps").fetchone()[0]
+
     def _events(self, number, known):
         rows = self._database.execute(_EVENTS, (number, len(known)))
         for id_, step, kind, text, source, cause, *times in rows:

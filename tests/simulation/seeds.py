@@ -5,9 +5,13 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 
+from tests.simulation.outages.story import OutageStory
 from tests.simulation.stage import Stage
 from tests.simulation.story import Story
 from tests.simulation.truth import Broken
+
+# An outage takes many times as long to play as another story.
+OUTAGE_EVERY = 50
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,22 @@ class Failure:
         return f"Seed {self.seed} failed. Replay it with `{replay}`.\n{self.detail}"
 
 
+def is_outage(seed):
+    return seed % OUTAGE_EVERY == OUTAGE_EVERY - 1
+
+
+def outage_seeds(count, first=0):
+    return range(first - first % OUTAGE_EVERY + OUTAGE_EVERY - 1, 2**62, OUTAGE_EVERY)[:count]
+
+
 def play(seeds, trace=None, most_failures=5):
     """Play the seeds. Return what they covered, and the first few failures."""
     tally, failures = Counter(), []
     with closing(Stage()) as stage:
         for seed in seeds:
             try:
-                tally.update(Story(stage, seed, trace).play())
+                kind = OutageStory if is_outage(seed) else Story
+                tally.update(kind(stage, seed, trace).play())
                 tally["seeds", "passed"] += 1
             except Broken as broken:
                 failures.append(Failure(seed, broken.check, str(broken)))

@@ -72,7 +72,7 @@ class Story:
 
     def review(self):
         """Run the scheduler's timers, but only if the stored rows say that one is due."""
-        review_at = self.record.times()[1]
+        review_at = self.record.next_review()
         if review_at is not None and review_at <= self.now:
             run_timers(self.engine)
             self.check()

@@ -36,12 +36,20 @@ REQUIRED = {
     "verdict": [*GuardVerdict],
     "callback": [*CallbackStatus, "unsigned"],
 }
+OF_OUTAGES = {
+    "trouble": ["busy", "gateway", "hang", "refuse", "flapping", "step that always fails"],
+    "breaker": [
+        *("opened", "closed", "opened again", "trial", "repeat as trial", "job as trial"),
+        *("lost trial", "job told to wait"),
+    ],
+    "rate": ["full window"],
+}
 
 
-def unreached(tally):
+def unreached(tally, required=REQUIRED):
     return [
         f"{group} {name}"
-        for group, names in REQUIRED.items()
+        for group, names in required.items()
         for name in names
         if not tally[group, name]
     ]

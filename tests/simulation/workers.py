@@ -52,7 +52,7 @@ class Flight:
 
     async def exchange(self, request, timeout, gate):
         story = self.story
-        if story.chance.random() < story.workers.unreachable:
+        if story.workers.cannot_connect(request):
             return Failure(ErrorCode.CONNECTION_FAILED, "The connection was refused.")
         if not gate.enter():
             return WITHHELD
@@ -81,6 +81,9 @@ class Workers:
         self.stalls = self.crashes = self.unreachable = 0
         while self.stalled:
             self.thaw()
+
+    def cannot_connect(self, request):
+        return self.story.chance.random() < self.unreachable
 
     def work(self):
         """Let one worker claim all that is due, and take each attempt as far as chance allows."""
@@ -116,19 +119,17 @@ class Workers:
 
     def _turn(self, worker, claims):
         story, reported, worker.reports = self.story, worker.reports, []
-        turn = commit_batch(
-            story.engine,
-            worker.worker_identity,
-            [each.report for each in reported],
-            (),
-            {} if claims else None,
-        )
+        turn = self._commit(worker, [each.report for each in reported], claims)
         for flight in reported:
             reports.learn(story, flight)
         story.check()
         for flight in reported:
             reports.check_kept(story, flight)
         return [self._flight(worker, claim) for claim in turn.claims]
+
+    def _commit(self, worker, reported, claims):
+        busy = {} if claims else None
+        return commit_batch(self.story.engine, worker.worker_identity, reported, (), busy)
 
     def _flight(self, worker, claim):
         story, lease = self.story, claim.lease

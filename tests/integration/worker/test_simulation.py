@@ -3,7 +3,7 @@
 import pytest
 
 from tests.simulation import tally
-from tests.simulation.seeds import play
+from tests.simulation.seeds import outage_seeds, play
 
 SEEDS_A_TEST = 300
 
@@ -15,9 +15,16 @@ def test_rules_of_evidence_hold_in_every_state_action_and_ending(first):
     assert tally.unreached(reached) == [], "\n".join(tally.lines(reached))
 
 
-def test_seed_plays_the_same_whatever_came_before_it():
+def test_work_that_can_finish_does_finish_after_every_kind_of_outage():
+    reached, failures = play(outage_seeds(40, first=2 * SEEDS_A_TEST))
+    assert not failures, "\n".join(map(str, failures))
+    assert tally.unreached(reached, tally.OF_OUTAGES) == [], "\n".join(tally.lines(reached))
+
+
+@pytest.mark.parametrize("seed", [7, *outage_seeds(1)])
+def test_seed_plays_the_same_whatever_came_before_it(seed):
     alone, after_others = [], []
-    play([7], trace=alone.append)
-    play([5, 6, 7], trace=after_others.append)
+    play([seed], trace=alone.append)
+    play([5, *outage_seeds(1, first=100), seed], trace=after_others.append)
     assert len(alone) > 20
     assert after_others[-len(alone) :] == alone
