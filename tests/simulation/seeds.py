@@ -11,7 +11,7 @@ from tests.simulation.story import Story
 from tests.simulation.truth import Broken
 
 # An outage takes many times as long to play as another story.
-OUTAGE_EVERY = 50
+_FIRST_OUTAGE, _OUTAGE_EVERY = 25, 50
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,12 @@ class Failure:
 
 
 def is_outage(seed):
-    return seed % OUTAGE_EVERY == OUTAGE_EVERY - 1
+    return seed % _OUTAGE_EVERY == _FIRST_OUTAGE
 
 
 def outage_seeds(count, first=0):
-    return range(first - first % OUTAGE_EVERY + OUTAGE_EVERY - 1, 2**62, OUTAGE_EVERY)[:count]
+    start = first + (_FIRST_OUTAGE - first) % _OUTAGE_EVERY
+    return range(start, start + count * _OUTAGE_EVERY, _OUTAGE_EVERY)
 
 
 def play(seeds, trace=None, most_failures=5):
