@@ -31,6 +31,9 @@ class Call:
     # When this key was first sent. A repeated mail keeps that date.
     first_sent_at: float | None = None
     under_old_key: "Call | None" = None  # The same lookup, for `attempt.old_key`.
+    # The health check that must pass first, or why it could not be rendered.
+    health: Rendered | str | None = None
+    token: str | None = None  # The access token. The sender adds it.
 
 
 @frozen

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from app.adapters.auth.render import with_credentials
 from app.adapters.command.mask import mask_command
 from app.adapters.command.render import render_command
 from app.adapters.external.mask import mask_job
@@ -71,9 +72,10 @@ def prepare(adapter: Adapter, kind: Kind, scope: Scope) -> Rendered:
     render = IMPLEMENTATIONS[definition.type_name].render
     assert render is not None
     try:
-        return render(definition, scope)
+        rendered = render(definition, scope)
     except RenderError as error:
         raise error.within(_FIELD_PREFIXES[kind] + definition.type_name) from None
+    return with_credentials(rendered, adapter.auth, definition, scope) if adapter.auth else rendered
 
 
 def masked_request(

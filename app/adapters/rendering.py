@@ -22,10 +22,19 @@ class Request:
 
 
 @frozen
+class Credentials:
+    """What an adapter's `auth` renders to. It is no part of the recorded request."""
+
+    token_request: Request | None = None
+    client_cert: str | None = None  # The certificate and its key, as PEM.
+
+
+@frozen
 class Rendered:
     request: Request
     recorded: Request
     secrets: tuple[str, ...]  # Every value computed from a secret, to be redacted from evidence.
+    credentials: Credentials = Credentials()
 
 
 class Parts:

@@ -1,14 +1,16 @@
 """Reads the environment variables and secrets that `env()` and `secret()` name."""
 
+import contextlib
 import functools
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from app.definitions.expressions.templates import RenderError, expressions_in
+from app.definitions.expressions.templates import RenderError, expressions_in, value_of
 from app.definitions.model import Adapter
 from app.policy.privacy.redaction import holds_a_password
+from app.policy.rules import accounts
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,17 @@ def missing_callback_secrets(
 
 def fingerprint(secrets: Mapping[str, str], salt: str) -> str:
     return _slow_hash(repr(sorted(secrets.items())), salt) if secrets else ""
+
+
+def account_of(adapter: Adapter, current: Adapter | None, found: Settings, salt: str) -> str:
+    """Return a fingerprint of the account that this version of an adapter now signs in to."""
+    named = {name: found.secrets[name] for name in adapter.account_secrets & found.secrets.keys()}
+    if oauth2 := adapter.auth and adapter.auth.oauth2:
+        with contextlib.suppress(RenderError):  # Then no token can be had, and nothing is sent.
+            scope = {"env": found.env, "secret": found.secret}
+            named["oauth2:"] = repr(value_of([oauth2.token_url, oauth2.client_id], scope))
+    current_account = current.account if current else None
+    return fingerprint(accounts.identity(named, adapter.account, current_account), salt)
 
 
 def read_secret(name: str, environment: Mapping[str, str]) -> str | None:

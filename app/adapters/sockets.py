@@ -10,14 +10,15 @@ import struct
 import termios
 from pathlib import Path
 
+from app.adapters.auth.certificates import load_client_cert
 from app.adapters.transport import Failed
 from app.policy.model.enums import ErrorCode
 
 
 class Trust:
-    def __init__(self, folder: Path, *protocols: str) -> None:
+    def __init__(self, folder: Path, *protocols: str, client_cert: str | None = None) -> None:
         """A relative `ca_file` is resolved against `folder`."""
-        self._folder, self._protocols = folder, protocols
+        self._folder, self._protocols, self._client_cert = folder, protocols, client_cert
         self._contexts: dict[str | None, ssl.SSLContext] = {}
 
     def context(self, ca_file: str | None) -> ssl.SSLContext:
@@ -28,6 +29,8 @@ class Trust:
             except OSError as error:
                 detail = f"ca_file: {ca_file} cannot be used ({error.strerror})."
                 raise Failed(ErrorCode.TLS_FAILED, detail) from None
+            if self._client_cert:
+                load_client_cert(context, self._client_cert)
             context.set_alpn_protocols(self._protocols)
             self._contexts[ca_file] = context
         return self._contexts[ca_file]

@@ -9,7 +9,9 @@ from jsonschema.protocols import Validator
 
 from app import values
 from app.definitions.adapters.adapter_type import CallDefinition
+from app.definitions.adapters.auth import Auth
 from app.definitions.adapters.callback import Callback
+from app.definitions.adapters.http import Http
 from app.policy.alerts import Subscriptions
 from app.policy.model.contract import Contract
 from app.policy.model.plan import Plan
@@ -55,6 +57,10 @@ class Adapter:
     callback: Callback | None = None
     filename: str | None = None
     retryable: Any = None
+    auth: Auth | None = None
+    health: Http | None = None
+    account: str | None = None
+    account_secrets: frozenset[str] = frozenset()  # Those of `secrets` that identify the account.
 
 
 @dataclass(frozen=True)

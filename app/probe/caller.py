@@ -13,7 +13,7 @@ from app.adapters.transport import Gate
 from app.definitions.expressions.templates import RenderError
 from app.definitions.model import Adapter
 from app.policy.model.attempt import Attempt
-from app.policy.model.enums import Kind, Mode
+from app.policy.model.enums import ErrorCode, Kind, Mode
 from app.policy.model.frozen import replace
 from app.probe import wording as words
 from app.probe.record import Record, Sent, Trial, may_send
@@ -87,7 +87,7 @@ class Caller:
         hang_up_after: float | None = None,
         **names: Any,
     ) -> Sent:
-        """Send a call, and retry while every copy is rate limited, which leaves no effect."""
+        """Send a call. Retry while each copy meets a rate limit or an expired token."""
         give_up_at = self.clock() + self.record.max_wait
         pause = probe_call.adapter.contract.retry.backoff
         while True:
@@ -106,7 +106,10 @@ class Caller:
                     self.clock() + pause if each.was_limited else 0.0
                 )
                 self._not_before = max(self._not_before, until)
-            if not all(each.was_limited for each in ended):
+            if not all(
+                each.was_limited or each.observation.code is ErrorCode.TOKEN_EXPIRED
+                for each in ended
+            ):
                 return ended[0]
             pause *= 2
 

@@ -32,7 +32,12 @@ def of_adapter(adapter: Adapter) -> list[str]:
             "A reply that matches `retryable` had no effect, so the call is tried again, no sooner "
             "than its Retry-After. It settles no doubt about an earlier attempt."
         )
-    sentences += guarantees(adapter.contract)
+    sentences += [*_sign_in(adapter), *guarantees(adapter.contract)]
+    if adapter.health:
+        sentences.append(
+            "While its circuit breaker is open, a trial write that is not a repeat waits until "
+            "the health check answers with a 2xx, for up to 10 minutes."
+        )
     for noun, query in (("lookup", adapter.lookup), ("progress query", adapter.progress)):
         if query and isinstance(query.call, Command):
             answer = _codes(query.call.exit_codes.succeeded).lower()
@@ -42,6 +47,26 @@ def of_adapter(adapter: Adapter) -> list[str]:
     if adapter.contract.mode is Mode.COMPUTE:
         what = "output" if adapter.result is None else "result"
         sentences.append(f"Its {what} is named by its digest, and kept for download.")
+    return sentences
+
+
+def _sign_in(adapter: Adapter) -> list[str]:
+    sentences = []
+    if adapter.auth and adapter.auth.oauth2:
+        refusal = "A refused sign-in" if isinstance(adapter.call, Smtp) else "A 401"
+        sentences += [
+            "It signs in with an OAuth 2.0 access token, which is renewed early and never stored. "
+            f"{refusal} had no effect, so the call is tried again with a new token.",
+            "Its token URL and client id name the account, so a new client secret needs no "
+            "approval.",
+        ]
+    if adapter.auth and adapter.auth.client_cert is not None:
+        sentences.append("It presents a client certificate (mutual TLS).")
+    if adapter.account:
+        sentences.append(
+            f"Its secrets are taken to belong to the account {visible(adapter.account)}, so a step "
+            "in doubt needs no approval when they change."
+        )
     return sentences
 
 

@@ -72,6 +72,8 @@ ERRORS = {
     ErrorCode.REFUSED_FOR_NOW: "the destination refused it for now",
     ErrorCode.PARTLY_REFUSED: "some recipients were refused",
     ErrorCode.SIGN_IN_FAILED: "signing in failed",
+    ErrorCode.TOKEN_EXPIRED: "the access token had expired",
+    ErrorCode.UNHEALTHY: "the destination did not pass its health check",
     ErrorCode.NOT_STARTED: "the program could not be started",
     ErrorCode.KILLED: "a signal ended the program",
     ErrorCode.REQUEST_INVALID: "the request could not be built",

@@ -279,7 +279,9 @@ def _attempt_reported(data: AttemptReported) -> str:
             return f"The lookup found nothing{where}.{detail}{cached}"
         case Kind.LOOKUP | Kind.POLL, Outcome.RATE_LIMITED:
             return f"Attempt {attempt.lease} got no answer: {cause}"
-        case _, Outcome.NOT_SENT if observation.code is not ErrorCode.REFUSED_FOR_NOW:
+        case _, Outcome.NOT_SENT if not (
+            observation.status or observation.code is ErrorCode.REFUSED_FOR_NOW
+        ):
             return f"Attempt {attempt.lease} sent nothing: {cause}"
         case _, Outcome.REJECTED:
             reason = f" Its reason: {sentence(observation.detail)}" if observation.detail else ""

@@ -19,9 +19,9 @@ _SENDING_CHECK = 0.005
 class HttpClient:
     """An HTTP client that never resends or follows a redirect, and sends only through the gate."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, client_cert: str | None = None) -> None:
         """A relative `ca_file` is resolved against `folder`."""
-        self._pool = Pool(folder)
+        self._pool = Pool(folder, client_cert)
 
     async def send(self, call: Call, gate: Gate, clock: Clock) -> AttemptResult:
         may_reuse = may_reuse_connection(call.adapter.contract, call.attempt)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import cast
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from app.adapters.auth.certificates import wait_for_verdict
 from app.adapters.http.protocol import Incoming, written
 from app.adapters.sockets import (
     Trust,
@@ -145,9 +146,10 @@ class Connection(asyncio.Protocol):
 
 
 class Pool:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, client_cert: str | None = None) -> None:
         """A relative `ca_file` is resolved against `folder`."""
-        self._trust = Trust(folder, "http/1.1")
+        self._trust = Trust(folder, "http/1.1", client_cert=client_cert)
+        self._has_client_cert = client_cert is not None
         self._idle: defaultdict[Route, list[Connection]] = defaultdict(list)
         self._sweep: asyncio.TimerHandle | None = None
         self._closed_at: deque[float] = deque()
@@ -231,8 +233,11 @@ class Pool:
     async def _secure(
         self, connection: Connection, route: Route, peer: SplitResult, where: str
     ) -> None:
+        began = asyncio.get_running_loop().time()
         try:
             await connection.start_tls(self._trust.context(route.ca_file), peer.hostname)
+            if self._has_client_cert and where == "destination":
+                await wait_for_verdict(connection.transport, lambda: connection.is_closing, began)
         except (OSError, UnicodeError) as error:
             raise _not_connected(error, where) from None
 

@@ -9,7 +9,7 @@ from app.adapters.rendering import Request
 from app.adapters.replies.evaluation import evaluate
 from app.adapters.transport import Failure, Gate, Reply, Transport
 from app.definitions.expressions.templates import RenderError, Scope, as_text, truth_of, value_of
-from app.policy.classify import named_times
+from app.policy.classify import named_times, tokens
 from app.policy.classify.bodies import Integrity
 from app.policy.classify.http import (
     STAND_IN_BODIES,
@@ -43,12 +43,14 @@ class Reading:
         cls, call: Call, request: Request, transport: Transport, gate: Gate, clock: Clock
     ) -> Self | Observation:
         """Send the request. Return its reply for reading, or an observation if there is none."""
-        request = cls.finish_request(request, call.attempt.kind, clock)
+        request = with_token(cls.finish_request(request, call.attempt.kind, clock), call.token)
         answer = await transport.exchange(request, call.attempt.timeout, gate)
         now = clock()
         if not isinstance(answer, Failure):
             return cls(call, answer, now)
-        if answer.status is not None and counts_when_cut(answer.status):
+        if answer.status is not None and (
+            counts_when_cut(answer.status) or tokens.is_refusal(answer.status, bool(call.token))
+        ):
             head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
             return cls(call, head, now)
         return Observation(
@@ -80,10 +82,14 @@ class Reading:
             self.test("rate_limit.when", adapter.rate_limited),
             self.test("retryable", adapter.retryable),
         )
+        if tokens.is_refusal(self.reply.status, bool(self.call.token)):
+            return tokens.classify_refusal(tests.succeeded)
         return classify_reply(self.reply.status, tests, self.reply.whole_request_sent)
 
     def why_no_answer(self, succeeded: Any) -> Classification | None:
         reply = self.reply
+        if tokens.is_refusal(reply.status, bool(self.call.token)):
+            return tokens.classify_refusal()
         tests = Tests(
             self.test("succeeded", succeeded),
             rate_limited=self.test("rate_limit.when", self.call.adapter.rate_limited),
@@ -164,6 +170,12 @@ class Reading:
 
     def _scope(self, reply: Reply) -> Scope:
         return {**self.call.scope, "reply": reply}
+
+
+def with_token(request: Request, token: str | None) -> Request:
+    if token is None or "authorization" in map(str.lower, request.headers):
+        return request
+    return replace(request, headers={**request.headers, "Authorization": f"Bearer {token}"})
 
 
 def _uncached(request: Request) -> Request:

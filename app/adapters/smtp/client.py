@@ -39,9 +39,9 @@ class _SessionFailed(Exception):
 
 
 class SmtpClient:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, client_cert: str | None = None) -> None:
         """A relative `ca_file` is resolved against `folder`."""
-        self._trust = Trust(folder)
+        self._trust = Trust(folder, client_cert=client_cert)
 
     async def close(self) -> None:
         """Nothing stays open between mails."""
@@ -132,7 +132,10 @@ class _Session:
                 raise _SessionFailed(smtp.classify_missing_extension(self.stage), detail)
             await client.starttls()
             await client.ehlo()
-        if self.mail.sign_in:
+        if self.mail.sign_in and self.call.token:
+            self.stage = Stage.SIGN_IN
+            await client.auth_xoauth2(self.mail.sign_in[0], self.call.token)
+        elif self.mail.sign_in:
             self.stage = Stage.SIGN_IN
             if not client.supported_auth_methods:
                 detail = "The mail server offers none of PLAIN, LOGIN and CRAM-MD5."

@@ -99,6 +99,8 @@ def _sign_in(smtp: Smtp, parts: Parts) -> tuple[str, str] | None:
     if smtp.username is None:
         return None
     username = parts.made("username", smtp.username, scalar)
+    if smtp.password is None:
+        return username, ""  # It signs in with an access token.
     password = parts.made("password", smtp.password, scalar)
     # Also redact the base64 forms, because a server's error would quote them as they were sent.
     sent = [f"\0{username}\0{password}", *parts.secrets]

@@ -78,10 +78,13 @@ def _build(given: dict[str, Any], mode: Mode) -> Http:
     return Http(**{"method": method, **given, "headers": given.get("headers") or {}})
 
 
-def _build_query(given: dict[str, Any], write: CallDefinition) -> Http:
-    """A query inherits the `ca_file` and the `proxy` of an HTTP write."""
-    route = {"ca_file": write.ca_file, "proxy": write.proxy} if isinstance(write, Http) else {}
-    return _build({**route, **given}, Mode.READ)
+def route_of(write: CallDefinition) -> dict[str, Any]:
+    """Return the fields of an HTTP write that the adapter's other requests inherit."""
+    return {"ca_file": write.ca_file, "proxy": write.proxy} if isinstance(write, Http) else {}
+
+
+def build_query(given: dict[str, Any], write: CallDefinition) -> Http:
+    return _build({**route_of(write), **given}, Mode.READ)
 
 
 def _check(adapter: dict[str, Any]) -> None:
@@ -162,5 +165,5 @@ TYPE = AdapterType(
     _build,
     _check,
     always_sends_key=False,
-    query=QueryType(_build_query, _check_query),
+    query=QueryType(build_query, _check_query),
 )

@@ -5,6 +5,7 @@ from typing import Any
 
 from marshmallow import Schema, fields, validate, validates_schema
 
+from app.definitions.adapters import auth, http
 from app.definitions.adapters.adapter_type import REQUEST_NAMES, CallDefinition
 from app.definitions.adapters.callback import Callback, CallbackSchema
 from app.definitions.adapters.external import External
@@ -23,6 +24,7 @@ _POLL_REPLY = (*_REPLY, "reference")
 _FILENAME = validate.Regexp(
     r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}\Z", error="Use up to 100 letters, digits, `.`, `_` and `-`."
 )
+_ACCOUNT = validate.Regexp(r"[^{}]{1,200}\Z", error="Write a short name, with no expression.")
 _POLL_EVERY = 30.0
 
 
@@ -66,6 +68,15 @@ class _Retry(Part):
     max_backoff = Duration()
 
 
+class _Health(Part):
+    http = http.TYPE.field(())
+
+    @validates_schema(pass_original=True)
+    def _has_a_request(self, _: Any, original: Any, **__: Any) -> None:
+        if not original:
+            raise at(("http",), "A health check needs `http`.")
+
+
 class _Adapter(Part):
     effect = Words()
     if_duplicated = Words()
@@ -87,6 +98,9 @@ class _Adapter(Part):
     retry = fields.Nested(_Retry)
     concurrency = Count(1, 10_000)
     rate = CallRate()
+    auth = fields.Nested(auth.AuthSchema)
+    account = Words(validate=_ACCOUNT)
+    health = fields.Nested(_Health)
     breaker = fields.Boolean(
         truthy={True}, falsy={False}, error_messages={"invalid": "Write true or false."}
     )
@@ -110,6 +124,11 @@ class _Adapter(Part):
             if len(types) != 1:
                 raise at((query, "http"), f"A query needs either {_one_of(QUERY_TYPES)}.")
             QUERY_TYPES[types[0]].check(adapter, query)
+        if "auth" in adapter:
+            auth.check(adapter)
+        if "health" in adapter and ("external" in adapter or adapter.get("breaker") is False):
+            message = "This is only sent before a circuit breaker's own trial write. Remove it."
+            raise at(("health",), message)
 
 
 AdapterSchema = _with_types(_Adapter, ADAPTER_TYPES, REQUEST_NAMES)
@@ -142,6 +161,9 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         call,
         variables=tuple(sorted({found for each in expressions for found in each.variables})),
         secrets=tuple(sorted({found for each in expressions for found in each.secrets})),
+        account_secrets=_account_secrets(given),
+        auth=auth.build(given["auth"], call) if "auth" in given else None,
+        health=http.build_query(given["health"]["http"], call) if "health" in given else None,
         names=names_in(given) | ({"key_uuid"} if sends_key else set()),
         rate_limited=given.get("rate_limit", {}).get("when"),
         limited_until=given.get("rate_limit", {}).get("until"),
@@ -150,8 +172,17 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         progress=progress,
         callback=Callback(**given["callback"]) if "callback" in given else None,
         **_pick(given, "succeeded", "rejected", "retryable"),
-        **_pick(given, "reference", "result", "reason", "filename"),
+        **_pick(given, "reference", "result", "reason", "filename", "account"),
     )
+
+
+def _account_secrets(given: dict[str, Any]) -> frozenset[str]:
+    """Return the secrets whose change could lead the adapter's calls to another account."""
+    parts = {**given, "callback": None, "health": None}
+    if oauth2 := given.get("auth", {}).get("oauth2"):
+        # The client's secret and certificate only prove that it is the client that its id names.
+        parts["auth"] = {**oauth2, "client_secret": None}
+    return frozenset(name for each in expressions_in(parts) for name in each.secrets)
 
 
 def _query(given: dict[str, Any], write: CallDefinition) -> CallDefinition:

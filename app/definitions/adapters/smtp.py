@@ -75,9 +75,8 @@ class _Checks(CallPart):
 
     @validates_schema
     def _sign_in(self, smtp: dict[str, Any], **_: Any) -> None:
-        for name, other in (("username", "password"), ("password", "username")):
-            if smtp.get(name) is not None and smtp.get(other) is None:
-                raise at((name,), f"Signing in takes `{other}` too.")
+        if smtp.get("password") is not None and smtp.get("username") is None:
+            raise at(("password",), "Signing in takes `username` too.")
         if smtp.get("password") is not None and "secret" not in names_in(smtp["password"]):
             raise at(("password",), "This file is stored. Write \"{{ secret('SMTP_PASSWORD') }}\".")
         for name in ("password", "ca_file"):
@@ -131,6 +130,14 @@ def _check(adapter: dict[str, Any]) -> None:
     validation.require_write(adapter, "A mail is always a write. Remove this.")
     message = "SMTP itself says what a mail server's reply means. Remove this."
     validation.refuse(adapter, message, *validation.REPLY_FIELDS, "rate_limit", "progress")
+    username, password = (adapter["smtp"].get(name) for name in ("username", "password"))
+    if "oauth2" not in adapter.get("auth", {}):
+        if username is not None and password is None:
+            raise at(("smtp", "username"), "Signing in takes `password` too.")
+    elif password is not None:
+        raise at(("smtp", "password"), "`auth.oauth2` signs in with a token. Remove this.")
+    elif username is None:
+        raise at(("smtp", "username"), "`auth.oauth2` needs the name of the mailbox here.")
 
 
 # A mail always carries the key in its Message-ID.

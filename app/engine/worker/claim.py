@@ -6,6 +6,7 @@ from typing import Any
 from app import values
 from app.adapters import call, registry, settings
 from app.adapters.call import AttemptResult, Call
+from app.adapters.health import with_health_check
 from app.adapters.record.render import keep
 from app.adapters.settings import Settings
 from app.definitions.adapters.record import Record
@@ -21,7 +22,7 @@ from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import retry_safety, scheduling, upgrades
+from app.policy.rules import breaker, retry_safety, scheduling, upgrades
 from app.policy.rules.next_attempt import (
     NextAttempt,
     account_change,
@@ -104,6 +105,10 @@ class Claimer:
         made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at)
         if second is not None:
             made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
+        outage = traffic.breaker(adapter).outage
+        if outage and attempt.kind is Kind.WRITE and breaker.checks_health_first(outage, attempt):
+            current = self.uow.definitions.adapters.get(adapter)
+            made = with_health_check(made, current, self.worker_identity.environment)
         lease.lane = scheduling.lane_of(ctx, upcoming)
         traffic.began(adapter, lease.run, event, attempt, lease.lease_until)
         return Claim(lease, made)
@@ -121,7 +126,10 @@ class Claimer:
             secrets = settings.secrets_of(binding.adapter, environment)
             # A variable that was unset at the send did not affect it, so its current value is used.
             variables = {**settings.variables_of(binding.adapter, environment), **binding.variables}
-            account = settings.fingerprint(secrets, self.uow.stored_state.salt)
+            current, salt = self.uow.definitions.adapters.get(name), self.uow.stored_state.salt
+            account = settings.account_of(
+                binding.adapter, current, Settings(variables, secrets), salt
+            )
             to_redact = (*secrets.values(), *self.worker_identity.replaced.before(secrets))
             self._endpoints[key] = Endpoint(
                 version, binding.adapter, Settings(variables, secrets), account, to_redact

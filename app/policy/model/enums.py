@@ -120,6 +120,8 @@ class ErrorCode(StrEnum):
     REFUSED_FOR_NOW = auto()
     PARTLY_REFUSED = auto()  # Beside a success: some recipients of a mail did not get it.
     SIGN_IN_FAILED = auto()
+    TOKEN_EXPIRED = auto()  # The destination refused an access token that it had accepted before.
+    UNHEALTHY = auto()  # A trial write was held back, because the health check failed.
     NOT_STARTED = auto()
     KILLED = auto()
     JOB_SENT_NOTHING = auto()

@@ -19,6 +19,7 @@ _MEANINGFUL = (Outcome.SUCCEEDED, Outcome.REJECTED, Outcome.RATE_LIMITED)
 _OUR_OWN = (
     ErrorCode.REQUEST_INVALID,
     ErrorCode.SETTING_MISSING,
+    ErrorCode.TOKEN_EXPIRED,
     ErrorCode.WITHHELD,
     ErrorCode.INTERRUPTED,
     ErrorCode.EXECUTION_FAILED,

@@ -18,7 +18,7 @@ def test_every_type_is_in_both_tables_and_has_a_folder():
     assert {name: each.model for name, each in ADAPTER_TYPES.items()} == models
     assert {name: each.model for name, each in IMPLEMENTATIONS.items()} == models
     folders = {file.parent.name for file in Path(adapters.__file__).parent.glob("*/__init__.py")}
-    assert folders - {"replies"} == {*models}
+    assert folders - {"auth", "replies"} == {*models}
 
 
 # The engine handles the writes of these two itself.

@@ -1,0 +1,1 @@
+"""Access tokens and client certificates, for an adapter's `auth`."""
