@@ -8,13 +8,15 @@ from typing import NamedTuple, assert_never
 from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.events import EventData, ProposalExpired, RunClosed, RunReopened, RunStarted
 from app.policy.model.context import StepContext
-from app.policy.model.enums import Category, RunState, State
+from app.policy.model.enums import PARTIAL_DELIVERY, Category, RunState, State
 from app.policy.model.run import OWN
 
 INITIATOR = f"{OWN}system"
 LONGEST_QUIET = 3600.0
 _SHORTEST_QUIET_FRACTION = 1 / 8
 _FOR_A_PERSON = (Category.NO_EVIDENCE_PATH, Category.REVIEW_REQUIRED)
+# These need a person whatever the step's category.
+_REASONS_FOR_A_PERSON = PARTIAL_DELIVERY
 _RUN_STATE_EVENTS = (RunClosed, RunReopened, ProposalExpired)
 
 
@@ -77,6 +79,7 @@ class AlertState(NamedTuple):
     dead: bool = False
     deadline: float | None = None
     deadline_near: bool = False
+    reason: str | None = None
 
 
 class Throttle(NamedTuple):
@@ -88,6 +91,8 @@ class Throttle(NamedTuple):
 
 def needs_person(alert_state: AlertState) -> bool:
     """Tell whether the step is a dead letter, has a very long wait, or needs a decision."""
+    if alert_state.reason in _REASONS_FOR_A_PERSON:
+        return True
     is_owed = (
         alert_state.state == State.RESOLVED
         and alert_state.category == Category.COMPENSATION_INCOMPLETE

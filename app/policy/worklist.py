@@ -218,10 +218,8 @@ def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
     if step.ending:
         if owed_decisions(ctx):
             return Reason.DECISION_OWED, ReasonFamily.COMPENSATION_OPEN
-        why_listed = (
-            ErrorCode.PARTLY_REFUSED if dependencies.partly_succeeded(step) else step.ending
-        )
-        return why_listed, ReasonFamily.ACCEPTED_RISK
+        partial = step.error if dependencies.partly_succeeded(step) else None
+        return partial or step.ending, ReasonFamily.ACCEPTED_RISK
     if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return step.state, ReasonFamily.COMPENSATION_OPEN
     if dead and job_attempt(ctx):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from app.policy.model.context import StepContext
-from app.policy.model.enums import Ending, RunState, State
+from app.policy.model.enums import Ending, ErrorCode, RunState, State
 from app.policy.model.run import Run
 from app.policy.rules import dependencies
 from app.policy.rules.corrections import initiators_fields
@@ -58,6 +58,8 @@ def of_step(ctx: StepContext) -> str:
     if is_recorded(ctx.contract, step.ending):
         return fill("{The_effect} was recorded for the team.", ctx)
     if dependencies.partly_succeeded(step):
+        if step.error is ErrorCode.PARTLY_UNCONFIRMED:
+            return fill("{The_effect} went out, but may not have gone to everyone.", ctx)
         return fill("{The_effect} went out, but not to everyone it was meant for.", ctx)
     templates = _STEPS
     if step.ending is None and worklist_status(ctx).dead:

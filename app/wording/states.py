@@ -41,6 +41,11 @@ HEADLINES: dict[str, str] = {
 }
 require_complete(HEADLINES, STATES_AND_ENDINGS)
 
+PARTIAL_HEADLINES: dict[str | None, str] = {
+    ErrorCode.PARTLY_REFUSED: "Sent to some recipients only",
+    ErrorCode.PARTLY_UNCONFIRMED: "Sent to some recipients, unknown for others",
+}
+
 STATES: dict[str, str] = {state: HEADLINES.get(state, "Resolved") for state in State}
 
 CATEGORIES = {
@@ -71,6 +76,7 @@ ERRORS = {
     ErrorCode.JOB_UNSURE: "the job could not say what became of its call",
     ErrorCode.REFUSED_FOR_NOW: "the destination refused it for now",
     ErrorCode.PARTLY_REFUSED: "some recipients were refused",
+    ErrorCode.PARTLY_UNCONFIRMED: "the mail was not acknowledged for some recipients",
     ErrorCode.SIGN_IN_FAILED: "signing in failed",
     ErrorCode.TOKEN_EXPIRED: "the access token had expired",
     ErrorCode.UNHEALTHY: "the destination did not pass its health check",
@@ -147,8 +153,8 @@ def is_recorded(contract: Contract, ending: str | None) -> bool:
 
 
 def headline(contract: Contract, state: str, ending: str | None, error: str | None = None) -> str:
-    if error == ErrorCode.PARTLY_REFUSED and ending in SUCCESS_ENDINGS:
-        return "Sent to some recipients only"
+    if error in PARTIAL_HEADLINES and ending in SUCCESS_ENDINGS:
+        return PARTIAL_HEADLINES[error]
     return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
 
 
@@ -169,7 +175,7 @@ def claim(ctx: StepContext) -> str:
         return fill("{The_effect} was made, and the digest of its output is on record.", ctx)
     templates = _DESCRIPTIONS | _WITH_EFFECT if step.evidence.references else _DESCRIPTIONS
     said = fill(templates[name], ctx)
-    if step.error is ErrorCode.PARTLY_REFUSED:
+    if step.error in PARTIAL_HEADLINES:
         if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than the id.
             said = fill("{The_effect} was sent.", ctx)
         return fill("{said} {detail}. It will not be sent again.", ctx, said=said)

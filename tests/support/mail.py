@@ -54,7 +54,8 @@ class Stored:
 class MailServer:
     """`tls` is "starttls", "implicit" or "none". `users` maps names to required passwords."""
 
-    def __init__(self, tls="none", certificate=None, users=None, utf8=True):
+    def __init__(self, tls="none", certificate=None, users=None, utf8=True, limit=None):
+        self.limit, self.too_many = limit, "452 Too many recipients"
         self.stored, self.asked, self.sign_ins = [], [], []
         self._answers, self._users, self._sessions = {}, users, []
         context = None
@@ -115,6 +116,8 @@ class MailServer:
         return answer or "250 OK"
 
     async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+        if len(envelope.rcpt_tos) == self.limit:
+            return self.too_many
         answer = self.next_answer(address) or "250 OK"
         if answer.startswith("2"):
             envelope.rcpt_tos.append(address)

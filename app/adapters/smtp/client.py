@@ -1,4 +1,8 @@
-"""Sends a mail: one connection and one message, under one deadline."""
+"""Sends a mail under one deadline.
+
+If the server limits the recipients of a transaction, the rest follow in further transactions. Each
+has its own connection, since servers also limit what one connection may carry.
+"""
 
 import asyncio
 import contextlib
@@ -54,16 +58,16 @@ class SmtpClient:
             trust = None if mail.tls == "none" else self._trust.context(mail.ca_file)
             return await session.run(trust)
         except Failed as failure:
-            outcome = outcome_without_reply(gate.passed)
+            outcome = outcome_without_reply(session.is_written)
             return session.without_success(outcome, failure.code, failure.detail)
         except _SessionFailed as ended:
             drop_frames(ended)
             return session.without_success(*ended.classification, ended.detail)
         except asyncio.CancelledError:
-            observation = interrupted(gate.passed, clock())
+            observation = interrupted(session.is_written, clock())
         except Exception as error:
-            observation = crashed(error, gate.passed, clock())
-        return session.with_refusals(observation)
+            observation = crashed(error, session.is_written, clock())
+        return session.ended_by(observation)
 
 
 class _Session:
@@ -71,11 +75,28 @@ class _Session:
         self.call, self.mail, self.gate, self.clock = call, mail, gate, clock
         self.stage = Stage.GREETING
         self.deadline = asyncio.get_running_loop().time() + call.attempt.timeout
+        # Each recipient is in one of these four.
+        self.waiting = mail.recipients
         self.refused: dict[str, SMTPResponse] = {}
+        self.offered: list[str] = []  # Those whom the server took for the current transaction.
+        self.accepted: list[str] = []  # Those for whom it acknowledged the message.
+        self.is_written = False  # The current transaction's message may have left.
+        self.last_reply = SMTPResponse(0, "")  # The latest acknowledgement.
 
     async def run(self, trust: ssl.SSLContext | None) -> AttemptResult:
         mail, attempt = self.mail, self.call.attempt
         message = message_of(mail, self.call.first_sent_at or attempt.began_at)
+        task = asyncio.current_task()
+        while self.waiting:
+            if task and task.cancelling():  # `_disconnect` does not pass a shutdown on.
+                raise asyncio.CancelledError
+            await self._transact(message, trust)
+        outcome, code = smtp.classify_final_reply(self.last_reply.code, bool(self.refused))
+        return self._delivered(Observation(outcome, self.clock(), code))
+
+    async def _transact(self, message: bytes, trust: ssl.SSLContext | None) -> None:
+        """Send the message to as many of the waiting recipients as the server takes at once."""
+        mail, self.stage = self.mail, Stage.GREETING
         # By default, the library would use TLS only if the server offered it.
         client = SMTP(
             hostname=mail.host,
@@ -91,7 +112,11 @@ class _Session:
                 await self._open(client)
                 await self._send_envelope(client)
                 reply = await self._send_message(client, message)
-            return self._final_result(reply)
+            if not smtp.is_positive(reply.code):
+                raise self._failure_reply(reply)
+            self.accepted += self.offered
+            self.offered, self.is_written, self.last_reply = [], False, reply
+            self.stage = Stage.GREETING  # The server is waiting for a command again.
         except SMTPResponseException as error:
             raise self._failure_reply(SMTPResponse(error.code, error.message)) from None
         except (SMTPException, OSError) as error:
@@ -105,14 +130,17 @@ class _Session:
     def without_success(
         self, outcome: Outcome, code: ErrorCode | None, detail: str
     ) -> AttemptResult:
-        return self.with_refusals(Observation(outcome, self.clock(), code, detail=detail))
+        return self.ended_by(Observation(outcome, self.clock(), code, detail=detail))
 
-    def with_refusals(self, observation: Observation) -> AttemptResult:
-        """Add the refused recipients to a mail in doubt. Whoever resolves it needs to know them."""
-        if smtp.is_partial_doubt(observation.outcome, bool(self.refused)):
-            observation = replace(
-                observation, partial=True, detail=f"{observation.detail} {self._refusals()}"
-            )
+    def ended_by(self, observation: Observation) -> AttemptResult:
+        """Return the mail's result, given how its current transaction failed."""
+        if self.accepted:
+            outcome, code = smtp.classify_later_failure(observation.outcome)
+            return self._delivered(replace(observation, outcome=outcome, code=code))
+        # Whoever resolves a mail in doubt needs to know who certainly did not get it.
+        if smtp.is_partial_doubt(observation.outcome, bool(self.refused or self.waiting)):
+            detail = _joined(observation.detail, _not_sent_to(self.waiting), self._refusals())
+            observation = replace(observation, partial=True, detail=detail)
         return AttemptResult(
             replace(
                 observation, detail=redaction.excerpt(observation.detail or "", self.call.secrets)
@@ -150,18 +178,24 @@ class _Session:
         sender = f"MAIL FROM:<{mail.sender}>" + " SMTPUTF8" * mail.needs_utf8
         if not smtp.is_positive((reply := await client.execute_command(sender.encode())).code):
             raise self._failure_reply(reply)
-        self.stage, recipients = Stage.RECIPIENTS, mail.recipients
-        for address in recipients:
+        self.stage, codes = Stage.RECIPIENTS, []
+        while self.waiting:
+            address = self.waiting[0]
             reply = await client.execute_command(f"RCPT TO:<{address}>".encode())
+            is_full = smtp.is_transaction_full(reply.code, reply.message, len(self.offered))
+            if is_full and not mail.all_or_none:
+                break
             if smtp.is_one_recipients_refusal(reply.code):
                 self.refused[address] = reply
-            elif not smtp.is_positive(reply.code):
+                codes.append(reply.code)
+            elif smtp.is_positive(reply.code):
+                self.offered.append(address)
+            else:
                 raise self._failure_reply(reply)
-        codes = [reply.code for reply in self.refused.values()]
-        if classification := smtp.sending_blocker(
-            len(recipients) - len(codes), codes, mail.all_or_none
-        ):
-            raise _SessionFailed(classification, f"It went to nobody. {self._refusals()}")
+            del self.waiting[0]
+        if classification := smtp.sending_blocker(len(self.offered), codes, mail.all_or_none):
+            detail = "" if self.accepted else f"It went to nobody. {self._refusals()}"
+            raise _SessionFailed(classification, detail)
 
     async def _send_message(self, client: SMTP, message: bytes) -> SMTPResponse:
         """Send the message and return the server's reply.
@@ -178,8 +212,9 @@ class _Session:
         end_by_reset(protocol.transport)
         if self._is_late() or not self.gate.enter():
             raise _SessionFailed(
-                (outcome_without_reply(self.gate.passed), WITHHELD.code), WITHHELD.detail
+                (outcome_without_reply(self.is_written), WITHHELD.code), WITHHELD.detail
             )
+        self.is_written = True
         protocol.write(message.replace(b"\n.", b"\n..") + b".\r\n")
         return await protocol.read_response()
 
@@ -187,7 +222,7 @@ class _Session:
         """Close the connection. The outcome is already known, and nothing here can change it."""
         transport = client.transport
         # In the middle of a message, the server would read QUIT as one more line of text.
-        if not at_once and (self.stage is not Stage.DOT or self.gate.passed):
+        if not at_once and (self.stage is not Stage.DOT or self.is_written):
             with contextlib.suppress(SMTPException, OSError, asyncio.CancelledError):
                 await client.quit(timeout=_QUIT_TIMEOUT)
         client.close()
@@ -195,34 +230,40 @@ class _Session:
             # Otherwise, part of the message could still be sent after the deadline.
             transport.abort()
 
-    def _final_result(self, reply: SMTPResponse) -> AttemptResult:
-        outcome, code = smtp.classify_final_reply(reply.code, bool(self.refused))
-        if outcome is not Outcome.SUCCEEDED:
-            raise self._failure_reply(reply)
-        secrets, recipients = self.call.secrets, self.mail.recipients
-        accepted = [address for address in recipients if address not in self.refused]
-        reference, detail = self.mail.headers["Message-ID"], None
+    def _delivered(self, observation: Observation) -> AttemptResult:
+        """Complete the observation of a mail that reached someone. Its `detail` is any failure."""
+        secrets, reference = self.call.secrets, self.mail.headers["Message-ID"]
+        is_unconfirmed = observation.code is ErrorCode.PARTLY_UNCONFIRMED
+        unconfirmed = self.offered if is_unconfirmed else []
+        unsent = self.waiting if is_unconfirmed else self.offered + self.waiting
+        missed = {address: _reply_text(reply) for address, reply in self.refused.items()}
+        missed |= dict.fromkeys(unsent, f"Not sent. {observation.detail}")
         result = {
             "message_id": reference,
-            "accepted": accepted,
+            "accepted": self.accepted,
             "refused": [
-                {"address": address, "reply": redaction.excerpt(_reply_text(answer), secrets)}
-                for address, answer in self.refused.items()
+                {"address": address, "reply": redaction.excerpt(why, secrets)}
+                for address, why in missed.items()
             ],
-            "reply": redaction.excerpt(_reply_text(reply), secrets),
+            "unconfirmed": unconfirmed,
+            "reply": redaction.excerpt(_reply_text(self.last_reply), secrets),
         }
-        if self.refused:
-            reached = f"It went to only {len(accepted)} of {len(recipients)} recipients."
-            detail = redaction.excerpt(f"{reached} {self._refusals()}", secrets)
+        detail = None
+        if missed or unconfirmed:
+            share = f"{len(self.accepted)} of {len(self.mail.recipients)} recipients"
+            reached = f"It went to only {share}."
+            if unconfirmed:
+                reached = f"It went to {share}, and may have gone to {_some_of(unconfirmed)}."
+            said = _joined(reached, observation.detail, _not_sent_to(unsent), self._refusals())
+            detail = redaction.excerpt(said, secrets)
         digest = values.digest(result)
-        observation = Observation(
-            outcome, self.clock(), code, None, (reference,), digest, detail=detail
+        return AttemptResult(
+            replace(observation, references=(reference,), result=digest, detail=detail), result
         )
-        return AttemptResult(observation, result)
 
     def _refusals(self) -> str:
         each = (f"{address} ({_reply_text(reply)})" for address, reply in self.refused.items())
-        return f"The mail server refused {', '.join(each)}."
+        return f"The mail server refused {', '.join(each)}." if self.refused else ""
 
     def _failure_reply(self, reply: SMTPResponse) -> _SessionFailed:
         detail = f"The mail server's answer to {_STAGE_NAMES[self.stage]} was: {_reply_text(reply)}"
@@ -231,7 +272,7 @@ class _Session:
     def _failure(self, error: Exception) -> _SessionFailed:
         cause = error if isinstance(error, ssl.SSLError) else error.__cause__
         code, detail = ErrorCode.CONNECTION_LOST, "The connection closed before"
-        detail += " the message was acknowledged." if self.gate.passed else " the message was sent."
+        detail += " the message was acknowledged." if self.is_written else " the message was sent."
         if type(error) is TimeoutError and self._is_late():
             code, within = ErrorCode.TIMED_OUT, f"within {self.call.attempt.timeout:g} s"
             detail = f"The mail server did not answer {_STAGE_NAMES[self.stage]} {within}."
@@ -245,8 +286,23 @@ class _Session:
             code = ErrorCode.CONNECTION_FAILED
             why = why_unreached(cause) or "no connection gave a greeting"
             detail = f"The mail server could not be reached ({why})."
-        return _SessionFailed((outcome_without_reply(self.gate.passed), code), detail)
+        return _SessionFailed((outcome_without_reply(self.is_written), code), detail)
 
 
 def _reply_text(reply: SMTPResponse) -> str:
     return " ".join(f"{reply.code if reply.code > 0 else ''} {reply.message}".split())
+
+
+def _not_sent_to(addresses: list[str]) -> str:
+    return f"It was not sent to {_some_of(addresses)}." if addresses else ""
+
+
+def _some_of(addresses: list[str]) -> str:
+    """Name recipients who follow each other in the list. A detail has no room for them all."""
+    if len(addresses) <= 2:
+        return " and ".join(addresses)
+    return f"the {len(addresses)} recipients from {addresses[0]} to {addresses[-1]}"
+
+
+def _joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))

@@ -1,5 +1,6 @@
 """Decides what a mail server's reply shows (evidence rule 2; RFC 5321, 4.2.1 and 4.2.5)."""
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
@@ -10,6 +11,8 @@ KEY_HEADER = "X-Counterfoil-Key"
 _TEMPORARY: SmtpOutcome = (Outcome.NOT_SENT, ErrorCode.REFUSED_FOR_NOW)
 _PERMANENT: SmtpOutcome = (Outcome.REJECTED, ErrorCode.REJECTED)
 _CLOSING, _SIGN_IN_FIRST, _TOO_MANY = 421, 530, 552
+_NO_ROOM = 452
+_ENHANCED_CODE = re.compile(r"[45]\.(\d{1,3})\.(\d{1,3})\b")
 
 
 class Stage(Enum):
@@ -55,6 +58,20 @@ def is_ready_for_message(code: int) -> bool:
 def is_one_recipients_refusal(code: int) -> bool:
     """Tell whether a reply refuses only this recipient. Other refusals end the session."""
     return 400 <= code < 600 and code not in (_CLOSING, _SIGN_IN_FIRST)
+
+
+def is_transaction_full(code: int, text: str, accepted: int) -> bool:
+    """Tell whether this recipient and the rest must follow in another transaction.
+
+    RFC 5321, 4.5.3.1.10 gives the codes. In RFC 3463, x.5.3 is "too many recipients", and x.1.y and
+    x.2.y are about one address. A transaction with no recipient is never full, so the rest shrinks.
+    """
+    if not accepted or not is_one_recipients_refusal(code):
+        return False
+    subject, detail = found.groups() if (found := _ENHANCED_CODE.match(text)) else ("", "")
+    if code in (_NO_ROOM, _TOO_MANY):
+        return subject not in ("1", "2")
+    return (subject, detail) == ("5", "3") or "too many recipients" in text.lower()
 
 
 def classify_refusal(stage: Stage, code: int) -> SmtpOutcome:
@@ -103,3 +120,14 @@ def classify_final_reply(code: int, some_refused: bool) -> SmtpOutcome:
     if not is_positive(code):
         return classify_refusal(Stage.DOT, code)
     return Outcome.SUCCEEDED, ErrorCode.PARTLY_REFUSED if some_refused else None
+
+
+def classify_later_failure(outcome: Outcome) -> SmtpOutcome:
+    """Classify a mail of which one transaction succeeded and a later one had this outcome.
+
+    It is never `unknown` or `retryable`, since those can lead to a second send to everyone. Nor
+    could a lookup tell the transactions apart.
+    """
+    is_unclear = outcome is Outcome.UNCLEAR
+    code = ErrorCode.PARTLY_UNCONFIRMED if is_unclear else ErrorCode.PARTLY_REFUSED
+    return Outcome.SUCCEEDED, code
