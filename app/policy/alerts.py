@@ -9,6 +9,7 @@ from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.events import EventData, ProposalExpired, RunClosed, RunReopened, RunStarted
 from app.policy.model.context import StepContext
 from app.policy.model.enums import PARTIAL_DELIVERY, Category, RunState, State
+from app.policy.model.reasons import Reason
 from app.policy.model.run import OWN
 
 INITIATOR = f"{OWN}system"
@@ -16,7 +17,7 @@ LONGEST_QUIET = 3600.0
 _SHORTEST_QUIET_FRACTION = 1 / 8
 _FOR_A_PERSON = (Category.NO_EVIDENCE_PATH, Category.REVIEW_REQUIRED)
 # These need a person whatever the step's category.
-_REASONS_FOR_A_PERSON = PARTIAL_DELIVERY
+_REASONS_FOR_A_PERSON = (*PARTIAL_DELIVERY, Reason.STILL_QUEUED, Reason.STILL_LIMITED)
 _RUN_STATE_EVENTS = (RunClosed, RunReopened, ProposalExpired)
 
 

@@ -14,7 +14,7 @@ from app.policy.model.enums import (
 )
 from app.policy.model.frozen import frozen, replace
 from app.policy.model.reasons import Reason
-from app.policy.rules import dependencies, restore, retry_safety, write_permission
+from app.policy.rules import dependencies, long_waits, restore, retry_safety, write_permission
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.next_attempt import (
     NextAttempt,
@@ -85,10 +85,12 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
     warnings = [ends - min(NEAR, (ends - began) * NEAR_SHARE) for began, ends in deadlines]
     deadline = min((ends for _, ends in deadlines), default=None)
     near = category is not None and any(at <= ctx.now for at in warnings)
+    overdue = long_waits.overdue_from(ctx)
     changes = (
         *warnings,
         deadline,
         job_by,
+        overdue[0] if overdue else None,
         ctx.run.confirm_by if ctx.run.state is RunState.PROPOSED else None,
         write_permission.wait_until(ctx) - write_permission.LONG_WAIT,
     )
@@ -131,6 +133,8 @@ def _own_category(ctx: StepContext, kind: Kind | None) -> Category | None:
     if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return Category.COMPENSATION_INCOMPLETE
     if kind is not None and step.in_flight is None and write_permission.waits_long(ctx):
+        return Category.REVIEW_REQUIRED
+    if kind is not None and long_waits.overdue(ctx):
         return Category.REVIEW_REQUIRED
     if kind is Kind.WRITE:
         return None if step.state is State.READY else Category.RETRY_SCHEDULED
@@ -220,6 +224,9 @@ def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
             return Reason.DECISION_OWED, ReasonFamily.COMPENSATION_OPEN
         partial = step.error if dependencies.partly_succeeded(step) else None
         return partial or step.ending, ReasonFamily.ACCEPTED_RISK
+    if not dead and (why := long_waits.overdue(ctx)):
+        is_queued = why is Reason.STILL_QUEUED
+        return why, ReasonFamily.WAITING if is_queued else ReasonFamily.RATE_LIMITED
     if step.state in (State.DUPLICATED, State.COMPENSATION_INCOMPLETE):
         return step.state, ReasonFamily.COMPENSATION_OPEN
     if dead and job_attempt(ctx):

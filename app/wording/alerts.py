@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from app.policy.alerts import Alerting, Concern, Subscription
 from app.policy.model.enums import Category, State
 from app.wording.phrases import moment, series, span
-from app.wording.states import CATEGORIES, HEADLINES
+from app.wording.states import CATEGORIES, HEADLINES, PARTIAL_HEADLINES
 
 Cause = tuple[str, str, str, str | None]
 
@@ -121,12 +121,15 @@ def _lines(
 
 def _state(state: str, code: str | None, name: Callable[[str], str]) -> str:
     text = "Its effect needs a decision" if state == State.RESOLVED else HEADLINES[state]
+    text = PARTIAL_HEADLINES.get(code, text)
     return f"{text} ({name(code)})" if code and code != state else text
 
 
 def _need(item: Item, now: float) -> str:
     if item.concern == Concern.DEADLINE_NEAR and item.deadline is not None:
         return f"Its key or its run's deadline ends at {moment(int(item.deadline), now)}"
+    if item.category == Category.ACCEPTED_RISK:
+        return "It will not be sent again"
     return CATEGORIES[Category(item.category)]
 
 

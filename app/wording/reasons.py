@@ -71,6 +71,8 @@ REASONS = {
     Reason.NO_JOB: (
         "Your own job did not run in time to send it. Request it again when the job can run."
     ),
+    Reason.STILL_QUEUED: "It has been queued for longer than expected. Ask the destination why.",
+    Reason.STILL_LIMITED: "It was first sent over a day ago, and is still being rate limited.",
     Reason.RETRY_NEEDED: "Nothing more is sent unless a person asks.",
     Reason.STORE_COPIED: (
         "This store was copied or moved. It sends nothing until an admin says which it was."

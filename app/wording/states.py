@@ -4,7 +4,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.contract import Contract
 from app.policy.model.enums import SUCCESS_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
 from app.policy.model.reasons import Reason
-from app.policy.rules import copies, restore, retry_safety, write_permission
+from app.policy.rules import copies, long_waits, restore, retry_safety, write_permission
 from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
@@ -194,6 +194,11 @@ def claim(ctx: StepContext) -> str:
 
 def outlook(ctx: StepContext, status: WorklistStatus) -> str | None:
     """Say what will happen automatically, or why nothing will."""
+    why = None if status.dead else long_waits.overdue(ctx)
+    return " ".join(filter(None, (why and say(why, ctx), _next_move(ctx, status)))) or None
+
+
+def _next_move(ctx: StepContext, status: WorklistStatus) -> str | None:
     step, upcoming = ctx.step, status.upcoming
     if step.in_flight and step.in_flight.guard:
         return "Your own job is making the call, and has yet to report."

@@ -60,6 +60,7 @@ class _Progress(Part):
     reason = Value(_POLL_REPLY)
     result = Value(_POLL_REPLY)
     every = Duration()
+    expected_within = Duration()
 
 
 class _Retry(Part):
@@ -209,6 +210,7 @@ def _contract(
         marks_replays=bool(idempotency.get("replayed")),
         lookup=_lookup(lookup) if lookup else None,
         queues="progress" in given,
+        done_within=given.get("progress", {}).get("expected_within", Contract.done_within),
         poll_every=given["progress"].get("every", _POLL_EVERY) if "progress" in given else None,
         limit_holds_adapter=given.get("rate_limit", {}).get("holds") != "step",
         retry=Retry(**given.get("retry", {})),

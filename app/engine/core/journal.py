@@ -11,7 +11,7 @@ from app.engine.core.transaction import Transaction
 from app.policy import worklist
 from app.policy.events import Event, EventData, RunReopened, RunStarted
 from app.policy.model.context import StepContext, context_of
-from app.policy.model.enums import Consequence, ErrorCode, Mode, State
+from app.policy.model.enums import PARTIAL_DELIVERY, Consequence, Mode, State
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
@@ -218,7 +218,7 @@ def columns_of(ctx: StepContext) -> StepColumns:
         step.ending,
         status.category,
         status.dead,
-        None if is_made and step.error is not ErrorCode.PARTLY_REFUSED else step.error,
+        None if is_made and step.error not in PARTIAL_DELIVERY else step.error,
         _URGENCY[ctx.contract.consequence],
         lane,
         status.next_at,

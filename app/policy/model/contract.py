@@ -40,6 +40,7 @@ class Contract:
     lookup: Lookup | None = None
     queues: bool = False
     poll_every: float | None = None
+    done_within: float = 24 * 3600.0  # How long work may stay queued before a person is told.
     limit_holds_adapter: bool = True
     retry: Retry = Retry()
     concurrency: int = 32
@@ -67,6 +68,7 @@ def weaker(old: Contract, current: Contract | None) -> Contract:
         marks_replays=old.marks_replays and current.marks_replays,
         lookup=_weaker_lookup(old.lookup, current.lookup),
         queues=old.queues or current.queues,
+        done_within=current.done_within,
         retry=replace(old.retry, attempts=min(old.retry.attempts, current.retry.attempts)),
     )
 

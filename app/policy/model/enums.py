@@ -119,6 +119,7 @@ class ErrorCode(StrEnum):
     RATE_LIMITED = auto()
     REFUSED_FOR_NOW = auto()
     PARTLY_REFUSED = auto()  # Beside a success: some recipients of a mail did not get it.
+    PARTLY_UNCONFIRMED = auto()  # Beside a success: some recipients may not have got it.
     SIGN_IN_FAILED = auto()
     TOKEN_EXPIRED = auto()  # The destination refused an access token that it had accepted before.
     UNHEALTHY = auto()  # A trial write was held back, because the health check failed.
@@ -218,3 +219,6 @@ class ActorFamily(StrEnum):
     SYSTEM = "system"
     SERVICE = "service"
     UNKNOWN = "unknown"
+
+
+PARTIAL_DELIVERY = (ErrorCode.PARTLY_REFUSED, ErrorCode.PARTLY_UNCONFIRMED)

@@ -52,6 +52,8 @@ class Reason(StrEnum):
     ALREADY_HANDLED = auto()
     JOB_MAY_SEND = auto()
     NO_JOB = auto()
+    STILL_QUEUED = auto()
+    STILL_LIMITED = auto()
     RETRY_NEEDED = auto()
     STORE_COPIED = auto()
     INHERITED = auto()

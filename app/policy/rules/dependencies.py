@@ -1,7 +1,7 @@
 """Decides whether a step's effect is in place, and whether later steps may proceed."""
 
 from app.policy.model.context import StepContext
-from app.policy.model.enums import SUCCESS_ENDINGS, Direction, Ending, ErrorCode, RunState
+from app.policy.model.enums import PARTIAL_DELIVERY, SUCCESS_ENDINGS, Direction, Ending, RunState
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 
@@ -16,8 +16,8 @@ def has_succeeded(step: Step) -> bool:
 
 
 def partly_succeeded(step: Step) -> bool:
-    """Tell whether a mail missed some recipients. Its contract allows that without a review."""
-    return step.error is ErrorCode.PARTLY_REFUSED and has_succeeded(step)
+    """Tell whether a mail missed some recipients, or may have. Later steps still proceed."""
+    return step.error in PARTIAL_DELIVERY and has_succeeded(step)
 
 
 def not_withdrawn(run: Run, step: Step) -> list[str]:

@@ -20,7 +20,7 @@ const STYLES = {
 
 export function stepStyle(step) {
   const found = STYLES[step.ending ?? step.state] ?? "waiting";
-  return found === "verified" && step.error === "partly_refused" ? "risk" : found;
+  return found === "verified" && step.error?.startsWith("partly_") ? "risk" : found;
 }
 
 export function runStyle(run) {

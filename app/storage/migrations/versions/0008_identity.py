@@ -13,6 +13,11 @@ down_revision = "0007"
 def upgrade() -> None:
     _add_identity()
     _add_scheduling()
+    # A review gives each waiting step the time at which its wait becomes too long.
+    op.execute(
+        """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
+        AND (state IN ('accepted', 'duplicated') OR facts LIKE '%"limited"%')"""
+    )
 
 
 def _add_identity() -> None:
