@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from app.scenarios.drills import Advance, Resume
+from app.scenarios.drills import Advance, Resume, TryNow
 from app.scenarios.toolbar import SPANS
 
 DIALOG = "dialog[open]"
@@ -127,12 +127,22 @@ def resume(visit, workflow):
     return heading
 
 
+def try_now(visit, adapter):
+    """The trial succeeds, so the banner goes, and the focus with it."""
+    visit.keys.reach(visit.control("button", f"Try now for {adapter}"))
+    visit.reader.mark()
+    visit.keys.press("Enter")
+    return visit.state()
+
+
 def follow(visit, cue):
     """Returns what should still have focus once the outcome has been announced."""
     if isinstance(cue, Advance):
         return advance(visit, cue.seconds)
     if isinstance(cue, Resume):
         return resume(visit, cue.workflow)
+    if isinstance(cue, TryNow):
+        return try_now(visit, cue.adapter)
     take(visit, cue)
     return visit.state()
 

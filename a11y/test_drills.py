@@ -22,6 +22,7 @@ HEARD = {
     "failed-computation": [((), "The invoice was made"), ((), "The clock is now at")],
     "expired-proposal": [(("Your requests", "Order the marble basin"), "confirmed the run")],
     "paused-workflow": [(("Definitions",), "The workflow order is running again.")],
+    "outage": [((), "Writes to order-stock go on again.")],
     "duplicate-reference": [((), "Of x-82 and x-83, all but one have been withdrawn.")],
     "compensation-unknown": [((), "The refund was verified as rf-58.")],
     "partial-completion": [

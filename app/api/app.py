@@ -18,6 +18,7 @@ from app.api.views import (
     alerts,
     artifacts,
     audit,
+    breakers,
     bulk,
     callbacks,
     definitions,
@@ -35,7 +36,7 @@ from app.engine.core.engine import Engine
 PREFIX = "/api/v1"
 _VIEWS = (
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
-    guards, callbacks, alerts, reveals,
+    guards, callbacks, alerts, reveals, breakers,
 )  # fmt: skip
 
 

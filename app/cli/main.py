@@ -71,6 +71,8 @@ for command in (
     accounts.user,
     accounts.audit,
     controls.trial_alert,
+    controls.breakers,
+    controls.try_now,
     controls.pause,
     controls.resume,
     store.move,

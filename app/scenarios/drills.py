@@ -41,7 +41,13 @@ class Resume:
     workflow: str
 
 
-Cue = Act | Advance | Resume
+@dataclass(frozen=True)
+class TryNow:
+    hint: str
+    adapter: str
+
+
+Cue = Act | Advance | Resume | TryNow
 
 
 def take(stage: Stage, actor: Actor, act: Act, revision: int | None = None) -> Operation:
@@ -89,6 +95,12 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
                 return None
         controls.resume(stage.engine, "workflow", cue.workflow, COLLEAGUE.name)
         return f"resumed the workflow {cue.workflow}"
+    if isinstance(cue, TryNow):
+        with stage.engine.read_only() as uow:
+            if uow.traffic.breaker(cue.adapter).outage is None:
+                return None
+        controls.request_trial(stage.engine, cue.adapter, COLLEAGUE.name)
+        return f"asked for a trial of {cue.adapter}"
     if isinstance(cue, Advance) or not _is_available(stage, cue):
         return None
     try:

@@ -20,6 +20,7 @@ from app.policy import access
 from app.policy.actions import bulk
 from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName, Friction, Role, RunState
+from app.policy.rules.outages import REQUESTS_TRIALS
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets
@@ -156,7 +157,11 @@ def _for_banners() -> dict[str, Any]:
     if g.get("actor"):
         # The page that reports an unavailable store must itself work without one.
         with suppress(StoreUnavailable), engine().read_only() as uow:
-            return {"store": uow.stored_state, "kinds_of_copy": KINDS_OF_COPY}
+            return {
+                "store": uow.stored_state,
+                "kinds_of_copy": KINDS_OF_COPY,
+                "may_request_trials": g.actor.is_at_least(REQUESTS_TRIALS),
+            }
     return {}
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from app.policy.alerts import Alerting, Concern, Subscription
 from app.policy.model.enums import Category, State
+from app.policy.rules.outages import BreakerStatus
+from app.wording.outages import of_status
 from app.wording.phrases import moment, series, span
 from app.wording.states import CATEGORIES, HEADLINES, PARTIAL_HEADLINES
 
@@ -45,6 +47,7 @@ class Digest:
     console: str | None
     dead_letters: int
     items: Sequence[Item] = ()  # The most pressing first.
+    breakers: Sequence[BreakerStatus] = ()
 
     @cached_property
     def causes(self) -> list[tuple[Cause, int]]:
@@ -105,6 +108,8 @@ def _lines(
         return linked(words, url) if url else words
 
     lines, causes = [f"Counterfoil: {digest.subject}."], digest.causes
+    for status in digest.breakers[:MOST_LISTED]:
+        lines.append(f"• {name(status.adapter)}: {of_status(status, digest.now)}")
     if len(digest.items) > MOST_LISTED:
         for (concern, adapter, state, code), size in causes[:MOST_LISTED]:
             near = ", nearly out of time" if concern == Concern.DEADLINE_NEAR else ""

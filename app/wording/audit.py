@@ -27,6 +27,10 @@ _TEXTS = {
     Audited.REVEALED: ("Value revealed", "The sensitive {field} of {subject} was revealed."),
     Audited.PAUSED: ("Paused", "The {of} {subject} was paused."),
     Audited.RESUMED: ("Resumed", "The {of} {subject} was resumed."),
+    Audited.TRIAL_REQUESTED: (
+        "Trial requested",
+        "A trial write was requested for {subject}, whose circuit breaker was open.",
+    ),
     Audited.DEFINITIONS_CHANGED: ("Definitions changed", "Definitions {version} took effect."),
     Audited.BACKED_UP: ("Backed up", "The store was backed up to {subject}."),
     Audited.RESTORED: (

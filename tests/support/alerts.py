@@ -19,7 +19,7 @@ adapters:
     rejected: "{{ reply.status == 402 }}"
     reason: "{{ reply.text }}"
     retry: {attempts: 1}
-  ship: {<<: *charge, http: {url: "{{ env('URL') }}/parcels"}}
+  ship: {<<: *charge, http: {url: "{{ env('URL') }}/parcels"}, breaker: false}
   keyed:
     <<: *charge
     idempotency: {holds_for: 8h}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from app.api.projections import actions
 from app.api.projections.summaries import (
+    awaited_outage,
     corrections_of,
     current_summary,
     outcome_of,
@@ -25,7 +26,7 @@ from app.policy.rules.step_state import gaps
 from app.policy.rules.transitions import keeping_open
 from app.policy.worklist import worklist_status
 from app.values import Json
-from app.wording import initiator, states
+from app.wording import initiator, outages, states
 from app.wording.corrections import consequences
 from app.wording.placeholders import fill, say
 
@@ -52,7 +53,7 @@ def run_view(journal: Journal, actor: Actor) -> Json:
         "actions": actions.of_run(journal, actor),
     }
     if not actor.sees_evidence:
-        steps = [{"name": ctx.step.name, "text": initiator.of_step(ctx)} for ctx in contexts]
+        steps = [{"name": ctx.step.name, "text": _plain_step(journal, ctx)} for ctx in contexts]
         return {**view, "steps": steps, "handled_by": None}
     return {
         **view,
@@ -77,9 +78,12 @@ def _in_order(journal: Journal) -> list[str]:
 
 def _step(journal: Journal, name: str) -> Json:
     ctx = journal.context(name)
+    outage = awaited_outage(journal, name)
     return {
         **current_summary(journal, name),
-        "text": states.claim(ctx),
+        "text": f"{outages.claim(ctx)} {outages.outlook(ctx, outage)}"
+        if outage
+        else states.claim(ctx),
         "milestone": ctx.planned.milestone,
         **result_of(journal, name),
     }
@@ -89,16 +93,25 @@ def _why_open(ctx: StepContext) -> str:
     return " ".join(say(gap, ctx) for gap in gaps(ctx)) or states.claim(ctx)
 
 
+def _plain_step(journal: Journal, ctx: StepContext) -> str:
+    waits = awaited_outage(journal, ctx.step.name)
+    return outages.for_initiator(ctx) if waits else initiator.of_step(ctx)
+
+
 def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     run = journal.run
     heading, text = initiator.of_run(run, contexts)
     done = [ctx for ctx in contexts if dependencies.has_succeeded(ctx.step)]
     question = _question(journal, contexts)
+    waiting = next((ctx for ctx in contexts if awaited_outage(journal, ctx.step.name)), None)
+    if waiting and question is None:
+        about_another = [] if text == initiator.of_step(waiting) else [text]
+        text = " ".join([*about_another, outages.for_initiator(waiting), outages.NOTHING_NEEDED])
     return {
         "heading": initiator.NEEDS_A_CORRECTION if question and question["step"] else heading,
         "text": text,
         "milestones": [ctx.planned.milestone for ctx in done if ctx.planned.milestone],
-        "steps": [initiator.of_step(ctx) for ctx in contexts],
+        "steps": [_plain_step(journal, ctx) for ctx in contexts],
         "must_act": question is not None,
         "question": question,
         "warning": initiator.DO_NOT_RESUBMIT if is_reported_in_doubt(run) else None,

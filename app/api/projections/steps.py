@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from app.api.projections import actions, evidence
 from app.api.projections.rows import history_of, retry_of
-from app.api.projections.summaries import corrections_of, current_summary, outcome_of, result_of
+from app.api.projections.summaries import (
+    awaited_outage,
+    corrections_of,
+    current_summary,
+    outcome_of,
+    result_of,
+)
 from app.api.projections.timeline_page import timeline_page_of
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
@@ -15,7 +21,7 @@ from app.policy.model.enums import EventRole
 from app.policy.worklist import worklist_status
 from app.storage.queries import listings
 from app.values import Json
-from app.wording import states
+from app.wording import outages, states
 
 
 def detail(
@@ -34,14 +40,17 @@ def detail(
     offered, plan = actions.of_step(journal, ctx, actor, own), actions.recovery_plan(journal)
     if plan and any(action["primary"] for action in offered):
         plan["primary"] = False  # At most one thing is recommended.
+    outage = awaited_outage(journal, name)
     return {
         **current_summary(journal, name),
         **history_of(listings.histories(uow.conn, [journal.number])[journal.number], name),
         **retry_of(ctx),
         "outcome": outcome,
         "corrections": corrections_of(journal),
-        "claim": states.claim(ctx),
-        "outlook": states.outlook(ctx, worklist_status(ctx)),
+        "claim": outages.claim(ctx) if outage else states.claim(ctx),
+        "outlook": outages.outlook(ctx, outage)
+        if outage
+        else states.outlook(ctx, worklist_status(ctx)),
         "justified_by": _justification(own),
         **result_of(journal, name),
         "purged": journal.run.purged,

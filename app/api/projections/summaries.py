@@ -8,15 +8,21 @@ from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal, columns_of
 from app.engine.core.transaction import Transaction
 from app.engine.masking.mask import sensitive_paths_for
+from app.policy.model.breaker import Outage
 from app.policy.model.context import bound_to
 from app.policy.model.contract import Contract
+from app.policy.model.enums import State
 from app.policy.model.run import Run
+from app.policy.model.step import Step
 from app.policy.privacy.redaction import visible
 from app.policy.privacy.sensitive_paths import MASK, NONE, under, within
+from app.policy.rules import outages
 from app.storage.queries.listings import ListedStep
+from app.storage.runtime.batch import StepColumns
 from app.values import Json
 from app.wording.corrections import of_change
 from app.wording.initiator import unnamed
+from app.wording.outages import HELD_BACK
 from app.wording.states import headline
 from app.wording.store import REMOVED
 
@@ -31,7 +37,8 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
         uow.global_state.bound(binding) if binding else uow.global_state.contracts.get(step.adapter)
     )
     contract = contract or Contract(step.adapter)
-    next_at = columns.next_at
+    held_until = _held_until(uow, step, columns)
+    next_at = held_until or columns.next_at
     if next_at is not None and columns.lane is not None:
         next_at = max(next_at, uow.global_state.windows.get(step.adapter, 0.0))
     return {
@@ -45,7 +52,10 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
         "references": step.evidence.references,
         "next_at": next_at,
         "awaits_job": next_at is not None and columns.lane is None and step.in_flight is None,
-        "headline": headline(contract, columns.state, columns.ending, columns.error),
+        "awaits_breaker": held_until is not None,
+        "headline": HELD_BACK
+        if held_until and columns.state == State.READY
+        else headline(contract, columns.state, columns.ending, columns.error),
         "workflow": run.workflow,
         "test": run.test,
         "adapter": step.adapter,
@@ -58,6 +68,22 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
         "attempt_count": step.writes.count,
         "changed_at": listed.changed_at,
     }
+
+
+def _held_until(uow: Transaction, step: Step, columns: StepColumns) -> float | None:
+    """Return the earliest time for the step's write, if an open breaker holds that back."""
+    if columns.next_at is None or step.in_flight:
+        return None
+    outage, contract = uow.traffic.breaker(step.adapter).outage, uow.traffic.contract(step.adapter)
+    waiting = outages.Waiting(columns.lane, columns.state, columns.next_at)
+    return outages.held_until(outage, contract, waiting) if outage else None
+
+
+def awaited_outage(journal: Journal, name: str) -> Outage | None:
+    """Return the outage that the step's next write waits for, if there is one."""
+    step, uow = journal.run.steps[name], journal.uow
+    outage = None if step.ending else uow.traffic.breaker(step.adapter).outage
+    return outage if outage and current_summary(journal, name)["awaits_breaker"] else None
 
 
 def current_summary(journal: Journal, name: str) -> Json:

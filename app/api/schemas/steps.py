@@ -59,6 +59,7 @@ class StepRow(StepSummary, Tally):
     dispatch = optional()
     dispatch_family = fields.String()
     dead_since = Moment()
+    awaits_breaker = fields.Boolean(metadata={"description": "An open breaker holds its write."})
     awaits_job = fields.Boolean(metadata={"description": "Your job may send from `next_at`."})
     retryable = fields.Boolean(metadata={"description": "Whether a retry is safe."})
     retry_reason = fields.String(metadata={"description": "A stable code for `retry_why`."})

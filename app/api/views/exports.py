@@ -30,7 +30,7 @@ from app.values import Json
 blueprint = Blueprint("exports", __name__, description="The record, to keep or to analyse.")
 _TYPES = {"jsonl": "application/jsonl", "csv": "text/csv"}
 _FOUND_AT_ONCE, _ROWS_AT_ONCE = 1000, 100
-_NOT_COLUMNS = ("whole_run", "awaits_job")
+_NOT_COLUMNS = ("whole_run", "awaits_job", "awaits_breaker")
 _OF_STEP = [name for name in StepSummary().fields | StepRow().fields if name not in _NOT_COLUMNS]
 _OF_RUN = list(RunTally().fields)
 # Spreadsheets also start a formula at the full-width forms.

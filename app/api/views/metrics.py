@@ -13,11 +13,12 @@ from prometheus_client.metrics_core import Metric
 from app.api.context import actor, authenticate, engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.worker.metrics import BUCKETS
+from app.engine.worker.schedule import next_due
 from app.policy.model.enums import Category, Kind, Outcome, Role
 from app.policy.model.run import OWN
 from app.policy.rules.restore import pauses_all_writes
 from app.storage.queries.metrics import Series, Total, attempts, backlog, doubts
-from app.storage.runtime import notices, queue, workers
+from app.storage.runtime import notices, workers
 
 blueprint = Blueprint("metrics", __name__)
 
@@ -36,7 +37,7 @@ def show() -> Response:
     actor(Role.VIEWER)
     with engine().read_only() as uow:
         totals = attempts(uow.conn)
-        metrics = [*_steps(uow), *_work(uow), *_alerts(uow)]
+        metrics = [*_steps(uow), *_work(uow), *_breakers(uow), *_alerts(uow)]
         metrics += [_attempts(uow, totals), _latency(totals)]
     encode, content_type = choose_encoder(request.headers.get("Accept", ""))
     return Response(encode(_Snapshot(metrics)), content_type=content_type)
@@ -63,7 +64,7 @@ def _work(uow: UnitOfWork) -> Iterator[Metric]:
     alive = workers.alive(uow.conn, uow.now)
     yield _gauge("workers", "Workers that are alive.", alive.workers)
     yield _gauge("schedulers", "Schedulers that are alive.", alive.schedulers)
-    due = [at for lanes in queue.heads(uow.conn).values() for at in lanes.values()]
+    due = [next_due(uow, {})]  # What a breaker or a rate holds back is not waiting for a worker.
     yield _gauge("oldest_due_seconds", "How long due work has waited.", _age(uow, due))
     yield _gauge("pauses", "Pauses in force.", len(uow.stored_state.pauses))
     yield _gauge(
@@ -72,6 +73,21 @@ def _work(uow: UnitOfWork) -> Iterator[Metric]:
         pauses_all_writes(uow.global_state),
     )
     yield _gauge("store_copied", "1 while a copied store sends nothing.", uow.global_state.is_copy)
+
+
+def _breakers(uow: UnitOfWork) -> Iterator[Metric]:
+    statuses = uow.traffic.statuses()
+    gauges: dict[str, tuple[str, list[float]]] = {
+        "open": ("1 while it is open.", [each.since is not None for each in statuses]),
+        "open_seconds": ("How long it has been open.", [_age(uow, [s.since]) for s in statuses]),
+        "waiting_steps": ("Steps whose write it holds back.", [s.waiting for s in statuses]),
+        "needs_person": ("1 if it needs a person.", [each.needs_person for each in statuses]),
+    }
+    for name, (meaning, figures) in gauges.items():
+        metric = GaugeMetricFamily(f"counterfoil_breaker_{name}", meaning, labels=["adapter"])
+        for status, figure in zip(statuses, figures, strict=True):
+            metric.add_metric([status.adapter], figure)
+        yield metric
 
 
 def _alerts(uow: UnitOfWork) -> Iterator[Metric]:

@@ -1,4 +1,4 @@
-"""The `pause`, `resume` and `trial-alert` commands."""
+"""The `pause`, `resume`, `breakers`, `try-now` and `trial-alert` commands."""
 
 from typing import Any
 
@@ -36,6 +36,48 @@ def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
         return
     Client(place).call("DELETE", f"/pauses/{kind}/{segment(name)}")
     printing.line(f"The {kind} {name} is not paused.")
+
+
+@click.command()
+@output
+@anywhere
+def breakers(place: Place, output: str) -> None:
+    """List the circuit breakers, and what waits for those that are open."""
+    printing.show(Client(place).call("GET", "/breakers"), output, _print_breakers)
+
+
+@click.command("try-now")
+@click.argument("adapter")
+@output
+@anywhere
+def try_now(place: Place, adapter: str, output: str) -> None:
+    """Let an open breaker's next trial go without the usual wait."""
+    found = Client(place).call("POST", f"/breakers/{segment(adapter)}/trials")
+    if output == "json":
+        printing.as_json(found)
+    elif found["state"] == "open":
+        printing.line(f"A trial of {adapter} is requested. Next trial: {_next_trial(found)}.")
+    else:
+        printing.line(f"The breaker of {adapter} is closed, so it needs no trial.")
+
+
+def _print_breakers(found: dict[str, Any]) -> None:
+    rows = (
+        (
+            each["adapter"],
+            each["state"] + ", needs a person" * each["needs_person"],
+            printing.moment(each["since"]),
+            *((each["waiting"], _next_trial(each)) if each["since"] else ("", "")),
+        )
+        for each in found["items"]
+    )
+    printing.table(("ADAPTER", "BREAKER", "SINCE", "WAITING", "NEXT TRIAL"), rows)
+
+
+def _next_trial(breaker: dict[str, Any]) -> str:
+    if breaker["trial_in_flight"]:
+        return "in flight"
+    return printing.moment(breaker["next_trial_at"]) or "the next write"
 
 
 @click.command("trial-alert")

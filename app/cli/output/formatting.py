@@ -66,12 +66,16 @@ def steps(page: Json) -> None:
             row["ending"] or row["state"],
             row["attempt_count"],
             "safe" if row["retryable"] else f"no: {row['retry_reason']}" if row["category"] else "",
-            f"dead since {moment(row['dead_since'])}" if row["dead"] else moment(row["next_at"]),
+            f"dead since {moment(row['dead_since'])}" if row["dead"] else _next(row),
             clipped(row["reason"] or row["error"] or ""),
         )
         for row in page["items"]
     )
     paginated(page, "steps", ("STEP", "STATE", "WRITES", "RETRY", "NEXT", "REASON"), rows)
+
+
+def _next(row: Json) -> str:
+    return "breaker open" if row.get("awaits_breaker") else moment(row["next_at"])
 
 
 def step(view: Json) -> None:
@@ -84,7 +88,8 @@ def step(view: Json) -> None:
         {
             **{name: view[name] for name in (*names, "actor", "dispatch")},
             "references": ", ".join(view["references"]),
-            **{name: moment(view[name]) for name in ("dead_since", "next_at", "deadline")},
+            **{name: moment(view[name]) for name in ("dead_since", "deadline")},
+            "next_at": _next(view),
             "input": intent["input_digest"] and _payload(intent, "input"),
             "input_digest": intent["input_digest"],
             "result": _payload(view, "result"),

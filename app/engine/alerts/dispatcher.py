@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from app import values
 from app.definitions.alerts import ALERT, callback_name
-from app.engine.alerts import summary
+from app.engine.alerts import outages, summary
 from app.engine.alerts.outbox import BACKLOG, CALLBACKS
 from app.engine.commands.start import Intent, begin_run
 from app.engine.core.copied_store import StoreHeld
@@ -14,8 +14,9 @@ from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import NotFound
 from app.policy import alerts
-from app.policy.alerts import Subscriptions, Throttle
+from app.policy.alerts import Alerting, Subscriptions, Throttle
 from app.policy.rules import copies
+from app.policy.rules.outages import OutageNews
 from app.storage.backends import locks
 from app.storage.runtime import notices, runs
 from app.storage.runtime.batch import Batch
@@ -57,6 +58,9 @@ def dispatch(engine: Engine) -> float | None:
                 notices.take(uow.conn, topic)
         else:
             messages += _backlog(uow) if BACKLOG in heads else ()
+            for news in OutageNews:
+                about = [head for head in heads.values() if outages.news_of(head.topic) is news]
+                messages += _outage_alert(uow, subscriptions.alerting, news, about)
             # If a head has changed, another scheduler may have sent these notices meanwhile.
             if draft and all(heads.get(head.topic) == head for head in draft.heads):
                 messages += _drafted_alert(uow, draft)
@@ -98,19 +102,31 @@ def _due_at(subscriptions: Subscriptions, head: Head) -> float:
     return alerts.due_at(subscriptions.alerting, head.throttle, head.arose_at, head.tell_by)
 
 
+def _for_one_alert(alerting: Alerting, heads: Sequence[Head], now: float) -> list[Head]:
+    """Return the topics that are due. If any is, include those that are still being batched."""
+    due = [
+        head
+        for head in heads
+        if alerts.due_at(alerting, head.throttle, head.arose_at, head.tell_by) <= now
+    ]
+    return due and [
+        head
+        for head in heads
+        if head in due or max(head.arose_at, alerts.quiet_until(head.throttle)) <= now
+    ]
+
+
 def _draft(uow: UnitOfWork) -> _Draft | None:
     subscriptions = uow.definitions.subscriptions
     if subscriptions is None or (alerting := subscriptions.alerting) is None:
         return None
-    causes = [head for head in notices.heads(uow.conn) if head.topic not in (BACKLOG, CALLBACKS)]
-    if not any(_due_at(subscriptions, head) <= uow.now for head in causes):
-        return None
-    # An alert is going out anyway, so include the alerts that are still being batched.
-    included = [
+    causes = [
         head
-        for head in causes
-        if min(_due_at(subscriptions, head), alerts.quiet_until(head.throttle)) <= uow.now
+        for head in notices.heads(uow.conn)
+        if head.topic not in (BACKLOG, CALLBACKS) and not outages.news_of(head.topic)
     ]
+    if not (included := _for_one_alert(alerting, causes, uow.now)):
+        return None
     waiting = {head.topic: notices.waiting(uow.conn, head.topic) for head in included}
     found = summary.still_true(uow, waiting)
     items = [item for of_cause in found.values() for item in of_cause]
@@ -132,6 +148,21 @@ def _drafted_alert(uow: UnitOfWork, draft: _Draft) -> Iterator[_Message]:
         notices.set_throttle(uow.conn, topic, throttle)
     if draft.input:
         yield ALERT, draft.input
+
+
+def _outage_alert(
+    uow: UnitOfWork, alerting: Alerting, news: OutageNews, heads: Sequence[Head]
+) -> Iterator[_Message]:
+    statuses = []
+    for head in _for_one_alert(alerting, heads, uow.now):
+        if status := outages.take_if_true(uow, head.topic):
+            statuses.append(status)
+            # The other two can only follow an opening, so they need no quiet period of their own.
+            if news is OutageNews.BREAKER_OPEN:
+                throttle = alerts.throttle_after(alerting, head.throttle, head.arose_at, uow.now)
+                notices.set_throttle(uow.conn, head.topic, throttle)
+    if statuses:
+        yield ALERT, summary.of_outages(uow, news, statuses)
 
 
 def _backlog(uow: UnitOfWork) -> Iterator[_Message]:

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from app.engine.core.unit_of_work import UnitOfWork
 from app.policy import alerts
 from app.policy.model.enums import Category
+from app.policy.rules.outages import BreakerStatus, OutageNews
 from app.storage.queries import metrics
 from app.storage.runtime import notices
 from app.values import Json
 from app.wording import alerts as wording
+from app.wording import outages
 from app.wording.alerts import Digest, Item
 
 _RANK = {category.value: rank for rank, category in enumerate(Category)}
@@ -48,6 +51,16 @@ def of_steps(uow: UnitOfWork, items: Sequence[Item]) -> Json:
 def of_backlog(uow: UnitOfWork) -> Json | None:
     size = _dead_letters(uow)
     return _input(_digest(uow, "alert.backlog", wording.backlog(size))) if size else None
+
+
+def of_outages(uow: UnitOfWork, news: OutageNews, statuses: Sequence[BreakerStatus]) -> Json:
+    digest = _digest(uow, f"alert.{news}", outages.subject(news, statuses))
+    given = _input(replace(digest, breakers=statuses))
+    given["webhook"]["data"]["breakers"] = [
+        {"adapter": s.adapter, "since": s.since and timestamp(s.since), "waiting": s.waiting}
+        for s in statuses
+    ]
+    return given
 
 
 def of_trial(uow: UnitOfWork) -> Json:

@@ -1,4 +1,4 @@
-"""Publish, pause, resume and disable. The scheduler then re-checks the open steps."""
+"""Publish, pause, resume, disable, and ask for a breaker's trial."""
 
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
@@ -7,6 +7,7 @@ from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import NotFound
 from app.policy.model.enums import Audited
+from app.policy.rules.breaker import with_trial_requested
 from app.step_stats import SYSTEM
 from app.storage.accounts import accounts, audit
 from app.storage.runtime import global_state, queue
@@ -40,6 +41,19 @@ def set_disabled(engine: Engine, account: str, disabled: bool, by: str = SYSTEM)
         kind = Audited.ACCOUNT_DISABLED if disabled else Audited.ACCOUNT_ENABLED
         audit.add(uow.conn, uow.now, kind, by, account)
         queue.review_soon(uow.conn, uow.now, initiator=account)
+
+
+def request_trial(engine: Engine, adapter: str, by: str) -> None:
+    """Let an open breaker's next trial go without the usual wait. A closed one stays as it is."""
+    with engine.transaction() as uow:
+        known = [name for name, each in uow.definitions.contracts.items() if each.has_breaker]
+        if adapter not in known:
+            raise NotFound(f"No adapter `{adapter}` has a breaker. {suggestion(adapter, known)}")
+        uow.traffic.lock()
+        current = uow.traffic.breaker(adapter)
+        if with_trial_requested(current) != current:
+            uow.traffic.change(adapter, with_trial_requested)
+            audit.add(uow.conn, uow.now, Audited.TRIAL_REQUESTED, by, adapter)
 
 
 def _schedule_review(uow: UnitOfWork, kind: str, name: str) -> None:

@@ -8,7 +8,7 @@ from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.breaker import CLOSED, Breaker
 from app.policy.model.contract import Contract
 from app.policy.model.enums import Kind
-from app.policy.rules import breaker, scheduling
+from app.policy.rules import breaker, outages, scheduling
 from app.storage.backends.statements import Row
 from app.storage.runtime import traffic
 
@@ -33,6 +33,18 @@ class Traffic:
             self._breakers = traffic.breakers(self._conn)
         found = self._breakers.get(adapter, CLOSED)
         return found if found is CLOSED or self.contract(adapter).has_breaker else CLOSED
+
+    def status(self, adapter: str) -> outages.BreakerStatus:
+        """Describe the breaker. Steps are counted only while it is open."""
+        current, contract = self.breaker(adapter), self.contract(adapter)
+        is_guarded = bool(contract.job_within)
+        groups = traffic.waiting(self._conn, adapter, is_guarded) if current.outage else []
+        return outages.status(current, contract, groups, self._now)
+
+    def statuses(self) -> list[outages.BreakerStatus]:
+        """Describe the breaker of every adapter that has one."""
+        names = (name for name, contract in self._contracts.items() if contract.has_breaker)
+        return [*map(self.status, sorted(names))]
 
     def lock(self) -> None:
         """Call this before deciding on a trial or on a call that counts against a rate."""

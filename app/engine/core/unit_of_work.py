@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from app import values
+from app.engine.alerts import outages
 from app.engine.core.catalog import Catalog
 from app.engine.core.journal import Journal, Snapshot
 from app.engine.core.transaction import Transaction
@@ -121,7 +122,7 @@ class UnitOfWork(Transaction):
             self._batch.extend(journal.rows())
         self._batch.write(self.conn)
         self._batch, self._unsaved = Batch(), {}
-        self.traffic.save()
+        outages.report_changes(self, self.traffic.save())
         # This comes last, or rows built before the window changed would overwrite `review_at`.
         while self._to_review:
             queue.review_soon(self.conn, self.now, self._to_review.pop())

@@ -182,6 +182,7 @@ class Audited(StrEnum):
     REVEALED = auto()
     PAUSED = auto()
     RESUMED = auto()
+    TRIAL_REQUESTED = auto()
     DEFINITIONS_CHANGED = auto()
     BACKED_UP = auto()
     RESTORED = auto()

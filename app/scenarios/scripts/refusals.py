@@ -3,10 +3,10 @@
 from app.engine.commands import controls
 from app.policy.model.enums import ActionName
 from app.scenarios.destination import BAD_ADDRESS, Mishap
-from app.scenarios.drills import Act, Advance, Resume
+from app.scenarios.drills import Act, Advance, Resume, TryNow
 from app.scenarios.scenario import Scenario, Seat
 from app.scenarios.scripts.beginnings import colleague, order
-from app.scenarios.stage import COLLEAGUE, DAY, MINUTE, RUN, Stage, shop
+from app.scenarios.stage import COLLEAGUE, DAY, HOUR, MINUTE, RUN, Stage, shop
 
 
 def rate_limit(stage: Stage) -> None:
@@ -48,6 +48,14 @@ def paused_workflow(stage: Stage) -> None:
     stage.work(5 * MINUTE)
     order(stage)
     stage.work(40 * MINUTE)
+
+
+def outage(stage: Stage) -> None:
+    stage.destination.fail_until(stage.time + HOUR, "purchases", Mishap.CRASH)
+    stage.start("restock", *(f"w-{number}" for number in range(12, 17)), item="pine shelf")
+    stage.work()
+    stage.start("restock", *(f"w-{number}" for number in range(17, 39)), item="brass lamp")
+    stage.work(HOUR + MINUTE)
 
 
 SCENARIOS = (
@@ -118,5 +126,14 @@ SCENARIOS = (
         paused_workflow,
         "hold",
         (Resume("Under Definitions, resume the workflow order.", "order"),),
+    ),
+    Scenario(
+        "outage",
+        "A supplier that stopped answering",
+        "The circuit breaker has held purchases back for an hour. The supplier says it is fixed.",
+        outage,
+        "purchase",
+        (TryNow("In the banner, choose Try now.", "order-stock"),),
+        page="/worklist",
     ),
 )

@@ -1,6 +1,7 @@
 // What every page has: links, times, copy buttons, and Alpine's start.
 
 import Alpine from "../vendor/alpine-csp.js";
+import { outages } from "./outages.js";
 import { here, runPath, stepPath } from "./server.js";
 import * as storage from "./storage.js";
 import { ago, differ, moment } from "./times.js";
@@ -65,6 +66,6 @@ const common = {
 };
 
 export function page(...parts) {
-  Alpine.data("page", () => Object.assign({}, common, ...parts));
+  Alpine.data("page", () => Object.assign({}, common, outages(), ...parts));
   Alpine.start();
 }

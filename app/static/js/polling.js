@@ -51,7 +51,7 @@ export function polling() {
       lastLoad = lastLoad.catch(reportError).then(async () => {
         clearTimeout(timer);
         try {
-          await this.load();
+          await Promise.all([this.readOutages(), this.load()]);
         } finally {
           this.connect(found);
           this.age = this.readAt ? ago(this.readAt) : "";

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from app.policy.model.breaker import CLOSED, Breaker
+from app.policy.model.enums import State
+from app.policy.rules.outages import Waiting
 from app.storage.backends.statements import Prepared, Row, Writer
 from app.storage.runtime import codec
-from app.storage.tables import adapters, counted_calls, store
+from app.storage.tables import adapters, counted_calls, steps, store
 
 _LOCK = Prepared(lambda _: select(store.c.salt).with_for_update(key_share=True))
 _BREAKERS = Prepared(
@@ -39,6 +41,18 @@ def set_breakers(conn: Connection, changed: Mapping[str, Breaker]) -> None:
     for name, breaker in changed.items():
         text = None if breaker == CLOSED else codec.dump(breaker)
         conn.execute(update(adapters).filter_by(name=name).values(breaker=text))
+
+
+def waiting(conn: Connection, adapter: str, is_guarded: bool) -> list[Waiting]:
+    """Count an adapter's steps that have a next attempt, by lane and state."""
+    found = select(steps.c.lane, steps.c.state, func.min(steps.c.next_at), func.count())
+    found = found.where(steps.c.adapter == adapter).group_by(steps.c.lane, steps.c.state)
+    if is_guarded:
+        is_open = steps.c.ending.is_(None), steps.c.state != State.RUNNING.value
+        found = found.where(*is_open, steps.c.next_at.is_not(None))
+    else:
+        found = found.where(steps.c.lane.is_not(None))
+    return [*map(Waiting._make, conn.execute(found))]
 
 
 def counted(conn: Connection, adapter: str, now: float) -> tuple[int, float]:

@@ -227,3 +227,28 @@ def test_named_port_that_is_taken_is_refused(unstarted):
     assert ended.returncode == 1
     assert ended.stderr.startswith(f"Cannot listen on 127.0.0.1:{port}")
     assert list(unstarted.temporary.iterdir()) == []
+
+
+def test_an_outage_opens_the_breaker_and_the_orders_then_go_through_once(unstarted):
+    demo = unstarted.begin("--port", "0")
+
+    def switch(method):
+        address = urlsplit(demo.printed["What really happened"]).netloc
+        with contextlib.closing(HTTPConnection(address, timeout=60)) as conn:
+            conn.request(method, "/outages/payments")
+            assert conn.getresponse().status == 200
+
+    def is_open():
+        return any(each["waiting"] for each in demo.get("/breakers")["items"])
+
+    switch("PUT")
+    order = {"item": "tent", "cents": 100, "card": "test-card", "address": "1 Mill Lane, 10115"}
+    names = [f"batch-{number}" for number in range(12)]
+    for name in names:
+        demo.start("order", name, order)
+    until(is_open, "the breaker to open")
+    switch("DELETE")
+    assert demo.api("POST", "/breakers/charge/trials").status == 200
+    for name in names:
+        demo.closed(name)
+        assert len(demo.held(name, "charge")) == 1

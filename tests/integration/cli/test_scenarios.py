@@ -30,6 +30,7 @@ CAPTURED = {
     "held-resource": ("retryable", "compensation_incomplete", "waived"),
     "expired-proposal": ("resolved", None, "skipped"),
     "paused-workflow": ("policy_blocked", "review_required", "verified_success"),
+    "outage": ("ready", None, "verified_success"),
     "two-operators": ("unknown", "retry_scheduled", "idempotent_retry"),
     "lost-console-response": ("unknown", "retry_scheduled", "idempotent_retry"),
     "busy-worklist": ("unknown", "no_evidence_path", "accepted_uncertainty"),

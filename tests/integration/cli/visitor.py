@@ -8,7 +8,7 @@ import uuid
 from dataclasses import dataclass
 from urllib.parse import urlencode, urlsplit
 
-from app.scenarios.drills import Act, Advance
+from app.scenarios.drills import Act, Advance, TryNow
 from app.scenarios.toolbar import SPANS
 
 
@@ -67,6 +67,8 @@ class Visitor:
         if isinstance(cue, Advance):
             [span] = [name for name, (_, seconds) in SPANS.items() if seconds == cue.seconds]
             return self.post("/clock", span=span)
+        if isinstance(cue, TryNow):
+            return self.api(f"/breakers/{cue.adapter}/trials", method="POST")
         if not isinstance(cue, Act):
             return self.api(f"/pauses/workflow/{cue.workflow}", method="DELETE")
         path = f"/runs/{cue.run}" + (f"/steps/{cue.step}" if cue.step else "")

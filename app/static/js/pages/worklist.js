@@ -97,7 +97,25 @@ page(polling(), list, previewing(), {
   },
 
   openCount() {
-    return this.summary ? this.summary.total - this.countOf("accepted_risk") : 0;
+    if (!this.summary) return 0;
+    return this.summary.total - this.countOf("accepted_risk") + this.longOutages().length;
+  },
+
+  /** Returns the outages that need a person. A filter that only steps can match leaves none. */
+  longOutages() {
+    const wanted = [...without("category", "offset", "limit", "sort")];
+    const matches = (outage) =>
+      wanted.every(([name, value]) => value === { dead: "true", adapter: outage.adapter }[name]);
+    return this.outages.filter((outage) => outage.needs_person && matches(outage));
+  },
+
+  listedOutages() {
+    return filters().has("category") ? [] : this.longOutages();
+  },
+
+  waitingUrl({ adapter }) {
+    const states = ["ready", "retryable", "rate_limited", "unknown"].map((each) => ["state", each]);
+    return `?${new URLSearchParams([["adapter", adapter], ["dead", "false"], ...states])}`;
   },
 
   categoryUrl(name) {
