@@ -14,7 +14,7 @@ from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
 
 from app.api.bodies import MAX_FORM_BYTES
-from app.api.context import SAFE_METHODS, is_api
+from app.api.context import SAFE_METHODS, holding, is_api
 from app.api.problems import Problem
 from app.scenarios.copies import Copies, Copy
 from app.scenarios.drills import colleague_acts
@@ -34,7 +34,7 @@ def mounted(inner: WSGIApplication, copies: Copies) -> WSGIApplication:
         if found is None:
             return inner(environ, start)
         environ["SCRIPT_NAME"], environ["PATH_INFO"] = found[0], found.string[found.end() :] or "/"
-        with copies.using(found[2]) as copy:
+        with holding(copies.using(found[2]), environ) as copy:
             environ[_VISIT] = found[1], copy, Seat(found[3])
             return inner(environ, start)
 

@@ -88,12 +88,13 @@ def submit() -> ResponseReturnValue:
     with engine().store.write() as conn:
         now = engine().clock()
         failures = sign_ins.attempts_since(conn, now - sign_in.ATTEMPTS_COUNT_FOR)
-        if until := sign_in.next_sign_in_at(failures, accounts.digest_of(name), address):
-            page = _form(words.too_many_attempts(until - now))
-            return page, 429, {"Retry-After": str(math.ceil(until - now))}
-        # Count the attempt before checking it, so that concurrent ones cannot exceed the limit.
-        sign_ins.add_attempt(conn, name, address, now, sign_in.ATTEMPTS_COUNT_FOR)
+        if not (until := sign_in.next_sign_in_at(failures, accounts.digest_of(name), address)):
+            # Count the attempt before checking it, so that concurrent ones cannot exceed the limit.
+            sign_ins.add_attempt(conn, name, address, now, sign_in.ATTEMPTS_COUNT_FOR)
         account = accounts.find(conn, name)
+    if until:
+        page = _form(words.too_many_attempts(until - now))
+        return page, 429, {"Retry-After": str(math.ceil(until - now))}
     password_hash = account.password_hash if account else None
     is_right = passwords.matches(password_hash, request.form.get("password", ""))
     with engine().store.write() as conn:
