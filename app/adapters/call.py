@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any
 
+from app import values
 from app.adapters.rendering import Rendered
 from app.adapters.settings import Settings
 from app.definitions.expressions.templates import RenderError, Scope
@@ -12,7 +13,7 @@ from app.definitions.model import Adapter
 from app.policy.classify.http import outcome_without_reply
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.enums import ErrorCode
-from app.policy.model.frozen import frozen
+from app.policy.model.frozen import frozen, replace
 from app.policy.privacy import redaction
 
 # This must never change, because a repeat must send the same key_uuid as the first write.
@@ -31,6 +32,23 @@ class Call:
     # When this key was first sent. A repeated mail keeps that date.
     first_sent_at: float | None = None
     under_old_key: "Call | None" = None  # The same lookup, for `attempt.old_key`.
+    packed_input: str | None = None  # The scope's `input`, while it is held as text.
+
+    def packed(self) -> "Call":
+        """Hold the input as text until a reply comes. Parsed, it can take 25 times the memory."""
+        if "input" not in self.scope:
+            return self
+        scope = dict(self.scope)
+        text, second = values.text(scope.pop("input")), self.under_old_key
+        second = second and second.packed()
+        return replace(self, scope=scope, packed_input=text, under_old_key=second)
+
+    def unpacked(self) -> "Call":
+        if self.packed_input is None:
+            return self
+        scope = {**self.scope, "input": values.decode(self.packed_input)}
+        return replace(self, scope=scope, packed_input=None)
+
     # The health check that must pass first, or why it could not be rendered.
     health: Rendered | str | None = None
     token: str | None = None  # The access token. The sender adds it.

@@ -47,12 +47,12 @@ class Reading:
         answer = await transport.exchange(request, call.attempt.timeout, gate)
         now = clock()
         if not isinstance(answer, Failure):
-            return cls(call, answer, now)
+            return cls(call.unpacked(), answer, now)
         if answer.status is not None and (
             counts_when_cut(answer.status) or tokens.is_refusal(answer.status, bool(call.token))
         ):
             head = Reply(answer.status, answer.headers or {}, b"", integrity=Integrity.UNREADABLE)
-            return cls(call, head, now)
+            return cls(call.unpacked(), head, now)
         return Observation(
             outcome_of_failure(answer.code, gate.passed),
             now,

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import math
 import os
 import socket
 from collections.abc import Callable, Mapping
@@ -29,7 +30,10 @@ _lease = click.option(
     "--lease", type=Span(1), default="30s", help="How long an unresponsive worker keeps its steps."
 )
 _grace = click.option(
-    "--grace", type=Span(0), default="25s", help="How long calls in flight may take at shutdown."
+    "--grace",
+    type=Span(0),
+    callback=lambda _context, _option, seconds: math.inf if seconds is None else seconds,
+    help="Cut off calls in flight after this long at shutdown. By default each has its timeout.",
 )
 _TIME_TO_RECORD = 15.0
 _WORKER_CONNECTIONS = 2  # One for transactions, and one for LISTEN.
@@ -197,11 +201,13 @@ def _application(place: Place, public_url: str | None, **settings: Any) -> "Flas
 def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
     import asyncio
 
+    from app.adapters.event_loop import EventLoop
     from scheduler.process import work
 
     engine = place.engine()
     _tune_gc()
-    asyncio.run(work(engine, place.config.resolve().parent, lease, grace, claims))
+    with asyncio.Runner(loop_factory=EventLoop) as runner:
+        runner.run(work(engine, place.config.resolve().parent, lease, grace, claims))
     engine.store.close()
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import logging
+import math
 import multiprocessing
 import os
 import signal
@@ -32,7 +33,7 @@ def once(job: Callable[[], None]) -> None:
 def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
     """Run the jobs, and restart any that ends, until a stop signal arrives.
 
-    Each job is then asked to end, and is killed after `patience` seconds.
+    Each job is then asked to end, and is killed after `patience` seconds, if that is finite.
     """
     stop, ask_to_stop = os.pipe()
     for number in STOPS:
@@ -49,7 +50,7 @@ def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
         process.terminate()
     give_up_at = time.monotonic() + patience
     for process in running.values():
-        process.join(max(0.0, give_up_at - time.monotonic()))
+        process.join(None if math.isinf(patience) else max(0.0, give_up_at - time.monotonic()))
         process.kill()
 
 

@@ -134,7 +134,7 @@ def _claim_within_budget(
                 cut_short.add(adapter)
                 continue
             if claim := isolated(uow, number, partial(claimer.claim, name=name), step=name):
-                yield claim
+                yield Claim(claim.lease, claim.call.packed()) if is_large else claim
             served.add(adapter)
             budget.spend(size)
         uow.drop_fetched_payloads()

@@ -124,7 +124,9 @@ def next_run_event(run: Run, global_state: GlobalState) -> EventData | None:
 
     A closed run is checked too: new evidence can require a decision without changing any ending.
     """
-    is_settled = next(keeping_open(run, global_state), None) is None
+    # The first test is only a shortcut for long runs.
+    has_ended = None not in [step.ending for step in run.steps.values()]
+    is_settled = has_ended and next(keeping_open(run, global_state), None) is None
     if run.state is RunState.CLOSED:
         return None if is_settled else RunReopened()
     return RunClosed() if is_settled and run.state is not RunState.EXPIRED else None

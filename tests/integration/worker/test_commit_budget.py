@@ -69,3 +69,13 @@ def test_worker_finishes_when_each_commit_has_room_for_one_thing(bench, destinat
 
     asyncio.run(work())
     assert bench.count("state=resolved") == len(destination.received) == 30
+
+
+def test_call_holds_a_large_input_as_text_until_its_reply_is_read(bench, destination):
+    destination.on("POST /a", named_by_key)
+    bench.define(side_by_side(a={"reference": "{{ input.id }}"}))
+    bench.start("a", "r", {**LARGE, "id": "from-the-input"})
+    (claim,) = bench.claim()
+    assert "input" not in claim.call.scope
+    (report,) = bench.send([claim])
+    assert report.attempt_result.observation.references == ("from-the-input",)

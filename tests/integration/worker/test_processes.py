@@ -174,3 +174,27 @@ def test_scheduler_ends_a_run_at_its_deadline_without_a_worker(stack, destinatio
     stack.start("w")
     stack.wait_for("r/book", ending="skipped")
     assert destination.received == []
+
+
+def test_shutdown_by_default_waits_for_a_call_as_long_as_its_timeout(stack, destination):
+    destination.on("POST /book", after(answered := threading.Event(), created()))
+    server = stack.define(one_step(timeout="10m")).serve()
+    stack.start("w")
+    until(lambda: destination.received)
+    server.terminate()
+    until(lambda: "Waiting up to 600 s" in stack.log())
+    answered.set()
+    assert server.wait(45) == 0
+    assert "Traceback" not in stack.log()
+    stack.serve("--no-worker")
+    assert stack.step("r/book")["ending"] == "verified_success"
+
+
+def test_second_ctrl_c_cuts_off_the_calls_in_flight(stack, destination):
+    destination.on("POST /book", after(threading.Event(), created()))
+    server = stack.define(one_step(timeout="10m")).serve()
+    stack.start("w")
+    until(lambda: destination.received)
+    until(lambda: os.killpg(server.pid, signal.SIGINT) or server.poll() is not None)
+    stack.serve("--no-worker")
+    assert stack.step("r/book")["error"] == "interrupted"
