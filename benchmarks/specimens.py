@@ -93,6 +93,7 @@ class Specimens:
                 refusal = _REFUSALS[n // len(_DEAD) % len(_REFUSALS)]
                 order |= {"faults": faults, "refusal": refusal}
             bench.start(kind, f"specimen-{n}.", order, f"{chance.choice(_INITIATORS)}:initiator")
+            bench.work(60)  # One at a time, or their failures would open a circuit breaker.
         bench.work(3600)
         with bench.engine.store.read() as conn:
             made = [_specimen(conn, number) for number in range(1, len(fates) + 1)]

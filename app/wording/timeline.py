@@ -89,7 +89,7 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
         case MayHaveSent(possibly_sent, key):
             since = moment(int(possibly_sent.since), ctx.now)
             return (
-                f"The store was restored, and knows nothing from {since} "
+                f"The store was restored, and has no record from {since} "
                 f"to {moment(possibly_sent.until, ctx.now)}. "
                 "The step may have been sent in that time, "
                 f"under key {key}{' or another' if possibly_sent.other_key else ''}."

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.definitions import one_step
+from tests.support.definitions import KEYED, one_step
 from tests.support.destination import Destination, created, hang_up, reply
 
 CHUNKED = b"HTTP/1.1 201 Created\r\nTransfer-Encoding: chunked\r\n\r\n"
@@ -24,13 +24,14 @@ def outcome(bench, **contract):
 @pytest.mark.parametrize("answer", [reply(500), reply(503, Retry_After=1), hang_up])
 def test_case_1_one_request_whatever_the_method(stack, destination, method, answer):
     # The first run leaves a connection open, and it is on a reused one that clients resend.
+    # Only a write with a key and an attempt to spare reuses one, so the second run makes two.
     destination.on(f"{method} /book", created(), answer)
-    stack.define(one_step(http={"method": method})).serve()
+    stack.define(one_step(http={"method": method}, retry={"attempts": 2}, **KEYED)).serve()
     stack.start("w", "first")
     stack.settled("first/book")
     stack.start("w")
     assert stack.settled("r/book")["state"] == "unknown"
-    assert len(destination.received) == 2
+    assert len(destination.received) == 3
 
 
 @pytest.mark.parametrize("start", [b"HTTP/1.1 201 Created\r\nX: ", CHUNKED + b"ffff\r\n"])

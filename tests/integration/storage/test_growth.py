@@ -25,7 +25,7 @@ PAGES = [
 
 @pytest.fixture
 def store(bench, destination):
-    adapters = {"book": adapter("book"), "note": {"effect": "a note", "record": {"request": 1}}}
+    adapters = {"book": adapter("book", breaker=False), "note": {"effect": "a note", "record": {"request": 1}}}
     workflows = {name: {"steps": {"s": {"adapter": name}}} for name in adapters}
     bench.define(json.dumps({"adapters": adapters, "workflows": workflows}))
     destination.on("POST /book", *[reply(500)] * DEAD, created())

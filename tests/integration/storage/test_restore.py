@@ -42,7 +42,7 @@ def test_case_19_what_was_sent_is_found_and_what_was_not_is_sent_once(bench, kee
     assert (done.since, done.until, done.steps_in_doubt) == (began, began + HOUR, 8)
     step = bench.step("sent/deliver")
     assert (step["state"], step["reason"]) == ("unknown", "lost_interval")
-    assert "knows nothing from 17:46:40 UTC to 18:46:40 UTC" in step["claim"]
+    assert "has no record from 17:46:40 UTC to 18:46:40 UTC" in step["claim"]
     assert f"under key {key_of('sent/deliver')}" in json.dumps(step["timeline"])
     for run in ("newer", "never"):
         assert bench.start("w", run)["plain"]["warning"]

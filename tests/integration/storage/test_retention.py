@@ -153,7 +153,7 @@ def test_late_evidence_reopens_it_and_nothing_is_sent_without_the_input(bench, d
 
 def test_no_byte_stays_in_the_files_when_runs_go_in_turns(bench, destination, monkeypatch):
     """Small rows share pages, and large ones have pages of their own."""
-    monkeypatch.setattr(retention, "_RUNS_A_LOOK", 40)
+    monkeypatch.setattr(retention, "_RUNS_PER_SCAN", 40)
     chance = random.Random(1)
     destination.on("POST /book", named_by_key)
     bench.define(kept(document({"book": adapter("book")}, {"book": {"adapter": "book"}})))
