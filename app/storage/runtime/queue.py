@@ -14,7 +14,6 @@ from sqlalchemy import (
     func,
     literal_column,
     select,
-    true,
     update,
 )
 
@@ -50,11 +49,10 @@ def _unless_taken(found: Statement, database: str) -> Statement:
     return found.join_from(steps, runs).with_for_update(of=runs, key_share=True, skip_locked=True)
 
 
-def _due(*order: ColumnElement[Any], only: ColumnElement[bool] | None = None) -> Prepared:
+def _in_lane(wanted: ColumnElement[bool], *order: ColumnElement[Any]) -> Prepared:
     found = (
         select(steps.c.run, steps.c.name)
-        .where(steps.c.adapter == bindparam("adapter"), steps.c.lane == bindparam("lane"))
-        .where(steps.c.next_at <= bindparam("now"), true() if only is None else only)
+        .where(steps.c.adapter == bindparam("adapter"), steps.c.lane == bindparam("lane"), wanted)
         .order_by(*order)
         .limit(bindparam("most"))
     )
@@ -62,9 +60,15 @@ def _due(*order: ColumnElement[Any], only: ColumnElement[bool] | None = None) ->
 
 
 _HEADS = Prepared(_heads)
-_DUE = _due(steps.c.next_at, steps.c.run)
-_BY_DEADLINE = _due(steps.c.deadline, steps.c.run, only=steps.c.deadline.is_not(None))
-_UNTRIED = _due(steps.c.next_at.desc(), steps.c.run.desc(), only=steps.c.attempts == 0)
+_IS_DUE = steps.c.next_at <= bindparam("now")
+_DUE = _in_lane(_IS_DUE, steps.c.next_at, steps.c.run)
+_UNTRIED = _in_lane(_IS_DUE & (steps.c.attempts == 0), steps.c.next_at.desc(), steps.c.run.desc())
+# `abs` keeps the planner from using the index on `next_at`, and then sorting the whole lane.
+_BY_DEADLINE = _in_lane(
+    (func.abs(steps.c.next_at) <= bindparam("now")) & steps.c.deadline.is_not(None),
+    steps.c.deadline,
+    steps.c.run,
+)
 _TO_REVIEW = Prepared(
     lambda database: _unless_taken(
         select(steps.c.run)

@@ -11,7 +11,7 @@ from sqlalchemy import Engine, event
 from sqlalchemy.pool import Pool
 
 from app.policy.model.enums import Category
-from tests.support.definitions import adapter
+from tests.support.definitions import adapter, one_step
 from tests.support.destination import created, reply
 
 DEAD, FEW, MANY = 30, 40, 600
@@ -25,7 +25,10 @@ PAGES = [
 
 @pytest.fixture
 def store(bench, destination):
-    adapters = {"book": adapter("book", breaker=False), "note": {"effect": "a note", "record": {"request": 1}}}
+    adapters = {
+        "book": adapter("book", breaker=False),
+        "note": {"effect": "a note", "record": {"request": 1}},
+    }
     workflows = {name: {"steps": {"s": {"adapter": name}}} for name in adapters}
     bench.define(json.dumps({"adapters": adapters, "workflows": workflows}))
     destination.on("POST /book", *[reply(500)] * DEAD, created())
@@ -116,3 +119,12 @@ def test_case_14_open_page_holds_up_no_worker(store):
         store.start("book", "meanwhile")
         store.work()
     assert store.step("meanwhile/s")["ending"] == "verified_success"
+
+
+@pytest.mark.parametrize("workflow", [{}, {"deadline": "1h"}])
+def test_a_claim_costs_the_same_whatever_the_backlog(bench, workflow):
+    bench.define(one_step(workflow=workflow, concurrency=2)).start_many("w", 10, "first")
+    bench.claim()
+    before = instructions(bench.claim)
+    bench.start_many("w", MANY)
+    assert 0 < instructions(bench.claim) < before + MANY / 2

@@ -1,12 +1,13 @@
 """A backlog holds up only the writes of its own adapter."""
 
+import json
 from collections import Counter
 
 import pytest
 
 from app.engine.worker.commit import commit_batch
 from app.engine.worker.schedule import MOST_AT_ONCE
-from tests.support.definitions import lookup, progress, side_by_side
+from tests.support.definitions import adapter, lookup, one_step, progress, side_by_side
 from tests.support.destination import created, named_by_key, reply
 from tests.support.keys import key_of
 
@@ -94,3 +95,42 @@ def test_rate_limited_adapter_holds_up_no_other(bench, backlog, destination):
     bench.record(bench.send(claims))
     assert bench.step("doubt-quiet/book")["references"] == ["found"]
     assert len(destination.got("POST /crowded")) == sent
+
+
+def test_a_repeat_goes_ahead_of_the_backlog_while_its_key_is_valid(bench, destination):
+    destination.on("POST /book", reply(500), named_by_key)
+    bench.define(one_step(concurrency=4, timeout="2s", idempotency={"holds_for": "12s"}))
+    bench.start_many("w", 200)
+    for _ in range(20):  # The backlog would take 25 seconds.
+        bench.record(bench.send(bench.claim()))
+        bench.wait(0.5)
+    assert bench.step("w-0/book")["ending"] == "idempotent_retry"
+    assert bench.count("state=ready") > 100
+
+
+def test_the_nearest_deadline_goes_first_and_workflows_take_turns(bench, destination):
+    steps = {"steps": {"book": {"adapter": "book"}}}
+    workflows = {
+        "large": steps,
+        "small": steps,
+        "daily": {**steps, "deadline": "1d"},
+        "urgent": {**steps, "deadline": "10s"},
+    }
+    adapters = {"book": adapter("book", concurrency=10)}
+    bench.define(json.dumps({"adapters": adapters, "workflows": workflows}))
+    for name, count in (("large", 50), ("daily", 50), ("small", 5), ("urgent", 1)):
+        bench.start_many(name, count)
+        bench.time += 1
+    claimed = Counter(key.partition("-")[0] for key in keys(bench.claim()))
+    assert claimed == {"urgent": 1, "daily": 7, "large": 1, "small": 1}
+
+
+def test_lookups_that_hang_leave_slots_for_writes(bench, destination):
+    destination.on("POST /book", reply(500))
+    bench.define(one_step(concurrency=4, breaker=False, lookup=lookup())).start_many("w", 20)
+    bench.work()
+    bench.time += 5
+    ended, *hanging = bench.claim()
+    assert {claim.lease.attempt.kind for claim in hanging} == {"lookup"}
+    bench.start("w", "healthy")
+    assert keys(commit(bench, hanging, [ended]).claims) == [key_of("healthy/book")]
