@@ -42,6 +42,7 @@ OF_OUTAGES = {
         *("opened", "closed", "opened again", "trial", "repeat as trial", "job as trial"),
         *("lost trial", "job told to wait"),
     ],
+    "token": ["refused", "not issued"],
     "rate": ["full window"],
 }
 

@@ -135,9 +135,12 @@ class Workers:
         story, lease = self.story, claim.lease
         flight = Flight(story, worker, claim)
         gate = Gate(lambda: may_send(lease.attempt, lease.lease_until, story.now))
-        flight.call = perform(claim.call, flight, gate, lambda: story.now)
+        flight.call = self._call(flight, gate)
         story.truth.steps[flight.step].flights[lease.attempt.lease] = flight
         return flight
+
+    def _call(self, flight, gate):
+        return perform(flight.claim.call, flight, gate, lambda: self.story.now)
 
     def _carry_all(self, worker, flights):
         for flight in flights:

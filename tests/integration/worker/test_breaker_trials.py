@@ -5,14 +5,17 @@ import pytest
 from app.engine.maintenance.verify import verify
 from app.policy.events import AttemptReported
 from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.contract import Lookup
 from app.policy.model.enums import ErrorCode, Kind, Outcome
-from app.policy.model.step import Step
+from app.policy.model.step import Queries, Step
 from app.policy.reducer.attempts import with_attempt, with_report
+from app.policy.rules.next_attempt import next_attempt
 from tests.integration.worker.test_breaker import HOUR, breaker_of, opened
 from tests.support.bench import LEASE
 from tests.support.definitions import adapter, document
 from tests.support.destination import reply
 from tests.support.guards import Delivery, external, guarded
+from tests.unit.policy.builders import NOW, context, in_doubt
 
 pytestmark = pytest.mark.both_databases
 
@@ -52,6 +55,13 @@ def test_an_outage_does_not_excuse_a_failure_on_our_side(kind, code, used):
     report = AttemptReported(attempt, Observation(Outcome.NOT_SENT, 100.0, code), late=False)
     step = with_report(with_attempt(Step("book", "book"), attempt, 130.0), report)
     assert step.writes.attempts_used + step.queries.count - step.queries.excused == used
+
+
+@pytest.mark.parametrize("excused", [0, 2])
+def test_an_outage_does_not_use_up_the_two_lookups_of_a_changed_request(excused):
+    queries = Queries(count=2, began_at=NOW, ended_at=NOW, excused=excused)
+    step = in_doubt(writes={"changed": True}, queries=queries)
+    assert bool(next_attempt(context(step, contract={"lookup": Lookup()}))) == bool(excused)
 
 
 def test_a_job_that_always_fails_and_asks_first_does_not_take_every_trial(bench):

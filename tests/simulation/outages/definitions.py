@@ -28,13 +28,22 @@ PARTNERS = dict(zip(_NAMES, (*_NAMES[3:], *_NAMES[:3]), strict=True))
 WORKFLOWS = {name: shape for pair in PARTNERS.items() for name, shape in _workflows(*pair).items()}
 
 
+def _use_tokens(adapter):
+    grant = {"token_url": "{{ env('URL') }}/token", "client_id": "shop"}
+    adapter["auth"] = {"oauth2": {**grant, "client_secret": "{{ secret('TOKEN') }}"}}
+    for call in filter(None, (adapter, adapter.get("lookup"))):
+        del call["http"]["headers"]["Authorization"]
+
+
 @functools.cache
-def definitions_with(concurrency, rate):
+def definitions_with(concurrency, rate, has_tokens):
     adapters = {name: adapter_of(name, SERVICES[name], EDITIONS[0]) for name in _NAMES}
     for name in OF_JOBS:
         adapters[name]["breaker"] = True
     for name in OF_WORKERS:
         adapters[name]["concurrency"] = concurrency
+        if has_tokens:
+            _use_tokens(adapters[name])
         if rate:
             adapters[name]["rate"] = f"{rate[0]}/{'s' if rate[1] == 1 else 'm'}"
     return from_document({"adapters": adapters, "workflows": WORKFLOWS})

@@ -5,8 +5,11 @@ from urllib.parse import urlsplit
 
 from app.adapters.transport import Failure, Reply
 from app.policy.model.enums import ErrorCode
-from tests.simulation.destinations import WRITE_FATES, Destinations, step_of
+from app.policy.model.frozen import replace
+from tests.simulation.destinations import WRITE_FATES, Destinations, Exchange, step_of
 from tests.simulation.editions import TIMEOUT
+from tests.simulation.outages.tokens import TokenServer
+from tests.simulation.workers import SETTINGS
 
 _TROUBLES = ("busy", "gateway", "hang", "refuse")
 # A gateway's error and a hang leave it open whether the write was carried out.
@@ -28,6 +31,7 @@ class FailingDestinations(Destinations):
     def __init__(self, story, adapters):
         super().__init__(story.chance)
         self.story, self.caching = story, None
+        self.tokens = TokenServer(story)
         self.broken = set()  # The steps that always fail.
         self.arrivals = defaultdict(list)  # When each request arrived, by adapter.
         self._outages = {name: [*self._plan(story.now)] for name in adapters}
@@ -53,6 +57,19 @@ class FailingDestinations(Destinations):
         return refuses
 
     def serve(self, request, now):
+        given = request.headers["Authorization"]
+        if given == SETTINGS["TOKEN"] or self.tokens.accepts(given):
+            headers = {**request.headers, "Authorization": SETTINGS["TOKEN"]}
+            exchange = self._serve_account(replace(request, headers=headers), now)
+        else:
+            self.story.tally["token", "refused"] += 1
+            url = urlsplit(request.url)
+            place = (url.netloc, *url.path.split("/")[1:3], "ours")
+            exchange = Exchange(place, Reply(401, {}, f"{given} expired".encode()), now, now + 0.1)
+        self.arrivals[_adapter_of(request)].append(exchange.arrives_at)
+        return exchange
+
+    def _serve_account(self, request, now):
         trouble = self._trouble(request)
         if trouble:
             self.story.tally["trouble", trouble] += 1
@@ -67,5 +84,4 @@ class FailingDestinations(Destinations):
         if trouble:
             exchange.answer, exchange.is_listing = _ANSWERS[trouble], False
             exchange.is_replay = False
-        self.arrivals[_adapter_of(request)].append(exchange.arrives_at)
         return exchange

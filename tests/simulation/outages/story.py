@@ -12,7 +12,7 @@ from app.policy.model.enums import Role
 from tests.simulation import changes
 from tests.simulation.checks import standing
 from tests.simulation.editions import DEADLINE, SERVICES
-from tests.simulation.outages import definitions
+from tests.simulation.outages import definitions, tokens
 from tests.simulation.outages.destinations import FailingDestinations
 from tests.simulation.outages.jobs import JobQueue
 from tests.simulation.outages.watch import LONG_WAIT, Watch
@@ -40,7 +40,8 @@ class OutageStory(Story):
 
     def play(self):
         self.say(f"{self.adapters} have concurrency {self.concurrency} and rate {self.rate}")
-        publish(self.engine, definitions.definitions_with(self.concurrency, self.rate))
+        has_tokens = self.chance.random() < 0.4
+        publish(self.engine, definitions.definitions_with(self.concurrency, self.rate, has_tokens))
         last_at = self._plan()
         # Each step that always fails may take one trial, and so cost the others one long wait.
         limit = last_at + LONG_WAIT * (3 + len(self.destinations.broken))
@@ -56,6 +57,7 @@ class OutageStory(Story):
             self.workers.close()
         self.review()
         standing.check_rows(self)
+        require(tokens.PREFIX.encode() not in self.stage.database.serialize(), "no token is stored")
         if self.rate:
             self.watch.check_rate()
         return self.tally

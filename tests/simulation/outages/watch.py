@@ -67,6 +67,8 @@ class Watch:
         tally["breaker", "job as trial"] += bool(attempt.guard)
 
     def reported(self, adapter, attempt, seen):
+        if seen.status == 401 or seen.code is ErrorCode.SIGN_IN_FAILED:
+            require(seen.outcome is Outcome.NOT_SENT, "a token makes no doubt", (attempt, seen))
         if attempt.kind is not Kind.WRITE:
             return
         outage, failing = self.outages.get(adapter), self._failing[adapter]
@@ -81,6 +83,9 @@ class Watch:
                 self._answers[adapter] += 1
         elif seen.code is ErrorCode.WITHHELD:
             return
+        elif seen.code is ErrorCode.TOKEN_EXPIRED:
+            # This says nothing about an outage, so it counts against the step even in a trial.
+            self._used[step_of(attempt.key)] += attempt.in_outage
         elif is_trial:
             outage.fail(attempt, seen.ended_at, seen.outcome is Outcome.UNCLEAR)
         elif not outage:

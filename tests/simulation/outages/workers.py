@@ -1,13 +1,15 @@
 """Workers whose calls overlap, which sleep as long as they are told to, and crash or freeze."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 from app.engine.worker.commit import commit_batch
+from tests.simulation.outages.tokens import FlightSender
 from tests.simulation.truth import require
 from tests.simulation.workers import LEASE, REPORTED, SENT, Workers
 
-_MOST_IDLE_TURNS = 3
+# A few in a row are honest: other workers take steps that fall due just after each other.
+_MOST_IDLE_TURNS = 20
 _SHORTEST_SLEEP = 0.06
 
 
@@ -20,6 +22,7 @@ class SleepingWorkers(Workers):
         self._wakes_at = dict.fromkeys(self.all, story.now)
         self._frozen_until = dict.fromkeys(self.all, 0.0)
         self._idle_turns = Counter()
+        self._token_sources = defaultdict(list)
 
     def cannot_connect(self, request):
         return self.story.destinations.refuses(request)
@@ -53,6 +56,10 @@ class SleepingWorkers(Workers):
     def close(self):
         for flight in self.flights:
             flight.call.close()
+
+    def _call(self, flight, gate):
+        sender = FlightSender(flight, self._token_sources[flight.worker])
+        return sender.perform(flight.claim.call, gate, lambda: self.story.now)
 
     def _own(self, worker):
         return [flight for flight in self.flights if flight.worker is worker]
@@ -94,5 +101,6 @@ class SleepingWorkers(Workers):
         for flight in self._own(worker):
             flight.call.close()
             self.flights.remove(flight)
+        self._token_sources[worker].clear()
         worker.reports, self._wakes_at[worker] = [], story.now
         return True
