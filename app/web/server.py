@@ -34,6 +34,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "workers": self._settings.processes,
             "threads": self._settings.threads,
             "worker_connections": _MOST_CONNECTIONS,
+            "sendfile": False,  # It would go round the worker's limit on slow callers.
             "graceful_timeout": 5,
             "loglevel": "warning",
             "forwarded_allow_ips": "",
