@@ -44,6 +44,7 @@ def test_from_proposal_through_a_correction_and_a_doubt_to_the_outcome(shop, vis
     tab.field("Memo").fill("a lorry")
     tab.press("Send with this correction")
     expect(tab.state).to_contain_text("Needs review")
+    expect(tab.page.locator("h1")).to_contain_text("Book a lorry")
     expect(tab.page.get_by_text("Please do not submit this again")).to_be_visible()
     assert not re.search(r"(?i)fail|\blease|\bkey\b|connection|attempt", tab.main.inner_text())
     tab.press("Refresh")

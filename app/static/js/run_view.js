@@ -4,6 +4,13 @@ import { announce } from "./focus.js";
 import { patch } from "./patch.js";
 import { here, runPath, stepPath } from "./server.js";
 
+/** The server wrote the outcome into the heading and the title, and a correction can change it. */
+function showOutcome(before, after) {
+  for (const each of document.querySelectorAll("h1 bdi, .context bdi, title")) {
+    each.textContent = each.textContent.replace(before, () => after);
+  }
+}
+
 export const runView = () => ({
   run: null,
   spoken: null,
@@ -26,6 +33,7 @@ export const runView = () => ({
     const isNews = run.revision !== this.run?.revision || heading !== this.run.plain.heading;
     if (isNews && this.spoken && this.spoken !== heading + text) announce(`${heading}. ${text}`);
     if (isNews) this.spoken = heading + text;
+    if (this.run && run.outcome !== this.run.outcome) showOutcome(this.run.outcome, run.outcome);
     patch(this, "run", run);
   },
 
