@@ -143,6 +143,7 @@ adapters:
     idempotency: {holds_for: 24h}
     retry: {attempts: 100, backoff: 5m, max_backoff: 5m}
     concurrency: 64
+    breaker: false   # So that the busy worklist has its fifty scheduled retries.
 
 workflows:
   order:

@@ -8,7 +8,8 @@ from tests.support.destination import created, hang_up, reply
 
 HOSTILE = "<img src=x onerror=alert(1)><b id=hostile>{{ 7*7 }}</b> \x1b[31m =1+1\r\n../\u202e"
 REFUSED = reply(422, {"error": "No such address"})
-_ONCE = {"retry": {"attempts": 1}}
+# The tests share these adapters, and make many of their writes fail on purpose.
+_ONCE = {"retry": {"attempts": 1}, "breaker": False}
 _numbers = itertools.count(1)
 
 

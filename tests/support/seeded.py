@@ -16,7 +16,9 @@ NAMES = {
 _SCHEMA = {"properties": {"amount": {"multipleOf": 0.01}, "memo": {"maxLength": 50}}}
 DEFINITIONS = document(
     {
-        "book": adapter("book", **KEYED, lookup=lookup(attempts=0), retry={"attempts": 1}),
+        "book": adapter(
+            "book", **KEYED, lookup=lookup(attempts=0), retry={"attempts": 1}, breaker=False
+        ),
         "cancel": adapter("cancel"),
     },
     {"book": {"adapter": "book", "revisable": ["amount"], "withdraw": {"adapter": "cancel"}}},

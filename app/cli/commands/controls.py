@@ -42,7 +42,7 @@ def resume(place: Place, kind: str, name: str | None, yes: bool) -> None:
 @output
 @anywhere
 def breakers(place: Place, output: str) -> None:
-    """List the circuit breakers, and what waits for those that are open."""
+    """List the circuit breakers, and what waits for open ones."""
     printing.show(Client(place).call("GET", "/breakers"), output, _print_breakers)
 
 

@@ -182,7 +182,8 @@ def test_stopping_leaves_no_process_no_file_and_no_complaint(demo, send, number)
     until(lambda: not demo.processes_of(demo.process), "its processes to end")
     assert list(demo.temporary.iterdir()) == []
     if number != signal.SIGHUP:  # gunicorn remarks on that one, to a terminal that is gone.
-        assert demo.log().endswith("removes its data.\n")
+        later = demo.log().partition("removes its data.\n")[2].splitlines()
+        assert [line for line in later if "Stopping. Waiting up to" not in line] == []
 
 
 def test_ctrl_c_during_start_up_leaves_no_file(unstarted):

@@ -21,7 +21,7 @@ PLAIN = ("batched", "contested", "marker", "paused", "limited")
 DEFINITIONS = side_by_side(
     **{name: {} for name in PLAIN},
     spread={"concurrency": 2, "timeout": "60s"},
-    stuck={**KEYED, "retry": {"attempts": 1}},
+    stuck={**KEYED, "retry": {"attempts": 1}, "breaker": False},
 )
 
 
