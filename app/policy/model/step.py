@@ -104,7 +104,7 @@ class Queries:
     wait_until: float = stored("wait_until", default=0.0)
     age: float = stored("age", default=0.0)  # How old the latest answer could be.
     limited: int = stored("limited", default=0)  # Rate limits in a row. They are not counted above.
-    # Of the count, those that an outage left unanswered. They use up no attempts.
+    # Of the count, those that met an outage or an expired token. They use up no attempts.
     excused: int = stored("excused", default=0)
 
 

@@ -15,6 +15,8 @@ from app.policy.reducer.evidence import (
 from app.policy.reducer.restore import with_binding_of
 from app.policy.rules import breaker, restore
 
+_FREE_TOKEN_RENEWALS = 3
+
 
 def with_attempt(step: Step, attempt: Attempt, lease_until: float) -> Step:
     if step.evidence.doubts and step.writes.binding is None and restore.possibly_sent_of(step):
@@ -110,12 +112,18 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
             step, queries=replace(step.queries, ended_at=observation.ended_at, limited=limited)
         )
     times = (data.attempt.began_at, observation.ended_at, observation.retry_at or 0.0)
-    is_unanswered = observation.outcome in (Outcome.NOT_SENT, Outcome.UNCLEAR)
-    excused = step.queries.excused + (
-        is_unanswered and breaker.is_excused(data.attempt, observation)
-    )
+    excused = step.queries.excused + _is_excused_query(step, data.attempt, observation)
     queries = Queries(step.queries.count + 1, *times, observation.age, excused=excused)
     return replace(step, queries=queries)
+
+
+def _is_excused_query(step: Step, attempt: Attempt, observation: Observation) -> bool:
+    """Tell whether a lookup or poll failed for a reason that must not use up an attempt."""
+    if observation.code is ErrorCode.TOKEN_EXPIRED:
+        # It may have been the one lookup that was kept for showing absence.
+        return attempt.in_outage or step.queries.excused < _FREE_TOKEN_RENEWALS
+    is_unanswered = observation.outcome in (Outcome.NOT_SENT, Outcome.UNCLEAR)
+    return is_unanswered and breaker.is_excused(attempt, observation)
 
 
 def with_queries_reset(step: Step) -> Step:

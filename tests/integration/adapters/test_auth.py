@@ -137,6 +137,15 @@ def test_401_settles_no_earlier_doubt(bench, destination, worker):
     assert len(destination.got("POST /book")) > 1
 
 
+def test_an_expired_token_does_not_use_up_the_last_lookup(bench, destination, worker):
+    nothing = reply(200, {"data": []})
+    destination.on("POST /book", hang_up, created())
+    destination.on("GET /book", nothing, reply(401), nothing)
+    bench.define(one_step(**AUTH, lookup=lookup(attempts=2))).start("w")
+    bench.work(600)
+    assert bench.step("r/book")["state"] == "resolved"
+
+
 def test_lookups_and_polls_carry_the_token_and_replace_a_refused_one(bench, destination, worker):
     destination.on("POST /book", hang_up)
     destination.on("GET /book", reply(401), reply(200, {"data": [{"id": "x"}]}))
