@@ -23,7 +23,5 @@ def test_report(visit, tmp_path):
     for text in ("1 failed", "It broke.", "1 violations light", "axe, light: label", SPOKEN):
         expect(chapter).to_contain_text(text)
     expect(chapter.get_by_role("img")).to_have_js_property("naturalWidth", 1280)
-    expect(page.get_by_role("listitem").filter(has_text="Not run")).to_have_count(
-        len(SCENARIOS) - 1
-    )
+    expect(page.get_by_role("listitem").filter(has_text="Not run")).to_have_count(len(SCENARIOS))
     assert audit.run(page)["faults"] == []
