@@ -135,10 +135,9 @@ class Stack(Calls):
             name, _, role = who.partition(":")
             store = Store(self.database)
             with store.write() as conn:
-                self._tokens[who] = accounts.create_token(
-                    conn, name, Role(role or name), self.now()
-                )
+                token = accounts.create_token(conn, name, Role(role or name), self.now())
             store.close()
+            self._tokens[who] = token  # Only once it is committed, since threads share it.
         return self._tokens[who]
 
     def request(self, method, path, body=None, headers=None):
