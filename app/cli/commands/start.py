@@ -12,13 +12,14 @@ from app import values
 from app.cli.client import Client, Refused
 from app.cli.exits import NEEDS_A_PERSON, TIMED_OUT
 from app.cli.files.json_inputs import id_for, inputs_in
-from app.cli.files.text import BadInput, content_of
+from app.cli.files.text import content_of
 from app.cli.options import Place, Span, anywhere, output
 from app.cli.output import printing
 from app.cli.waiting import Wait
 from app.errors import CounterfoilError
 from app.policy.model.enums import RunState
 from app.policy.rules.file_rows import LostAs, plain, shortened
+from app.sheets.text import BadInput
 from app.values import Json
 
 

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from app import values
-from app.cli.files.text import BadInput, text_of
 from app.policy.rules.file_rows import MAX_ROWS, plain
+from app.sheets.text import BadInput, text_of
 
 _FIXES = {
     ("```",): "Remove the lines of ```.",

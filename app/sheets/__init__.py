@@ -1,0 +1,1 @@
+"""Reads tables from the files that people save: CSV, TSV, xlsx and JSON Lines."""
