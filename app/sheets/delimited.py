@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from app.sheets.table import LAST_ROW, Row
-from app.sheets.text import BadInput, lines_of
+from app.sheets.text import BadInput, lines_of, stripped
 
 _SEPARATORS = ",;\t|"
 _LONGEST_LINE = 1024 * 1024
@@ -26,7 +26,7 @@ def rows_of(text: str, separator: str, name: str) -> Iterator[Row]:
     number = 0
     try:
         for number, record in enumerate(records, 1):
-            if any(cells := tuple(map(str.strip, record))):
+            if any(cells := tuple(map(stripped, record))):
                 if '="' in "".join(cells):
                     cells = tuple(map(_unwrapped, cells))
                 yield Row(number, cells)

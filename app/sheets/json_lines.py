@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from app import values
 from app.sheets.table import Boolean, Number, Row, Table, check_limits
-from app.sheets.text import BadInput, lines_of
+from app.sheets.text import BadInput, lines_of, stripped
 
 
 def table_of(text: str, name: str) -> Table:
@@ -52,11 +53,16 @@ def _fields(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...]
 def _cell(value: Any) -> str:
     match value:
         case str():
-            return value.strip()
+            return stripped(value)
         case None:
             return ""
         case bool():
             return Boolean(values.text(value))
         case int() | float() | Decimal():
-            return Number(values.Plain(str(value)))
+            return _number(str(value))
     return values.text(value)
+
+
+@lru_cache(1024)  # Cells that repeat share their memory.
+def _number(spelled: str) -> Number:
+    return Number(values.Plain(spelled))

@@ -36,6 +36,10 @@ class NoHeadings(BadInput):
         )
 
 
+class SeveralWorksheets(BadInput):
+    """More than one worksheet passed the caller's test, and none was named."""
+
+
 def holding(*headings: str) -> HeadingTest:
     """Return a test for a row that has all these headings, in any case and spacing."""
     wanted = {*map(key_of, headings)}
@@ -64,7 +68,7 @@ def read(content: bytes, name: str, is_heading: HeadingTest, worksheet: str | No
     if not found:
         raise NoHeadings(name, _likely(opened))
     if len(titles := [grid.worksheet for grid, _ in found if grid.worksheet]) > 1:
-        raise BadInput(
+        raise SeveralWorksheets(
             f"{name} has these columns on several worksheets: {listed(titles)}. "
             "Save the one that you mean as a file of its own."
         )
@@ -151,13 +155,13 @@ def _table(grid: _Grid, heading: Row) -> Table:
             check_limits(grid.name, row.number - heading.number, widest)
             # A worksheet does not store its empty cells, so only a line of text can be short.
             is_short = len(cells) < width and not grid.worksheet
-            rows.append(
-                Row(row.number, cells + ("",) * (width - len(cells)), is_short, row.is_hidden)
-            )
-    if grid.worksheet:
-        return Table(grid.name, headings, rows, heading.number)
+            extra_commas = grid.separator == "," and len(row.cells) > len(heading.cells)
+            cells += ("",) * (width - len(cells))
+            rows.append(Row(row.number, cells, is_short, row.is_hidden, extra_commas))
     delimited.check_quotes(grid.text, grid.separator, grid.name)
-    return Table(grid.name, headings, rows, heading.number, not grid.text.endswith(("\n", "\r")))
+    ends_mid_line = not (grid.worksheet or grid.text.endswith(("\n", "\r")))
+    above = next((row for row in grid.top if row.number == heading.number - 1), None)
+    return Table(grid.name, headings, rows, heading.number, ends_mid_line, above)
 
 
 def _trimmed(cells: tuple[str, ...], least: int) -> tuple[str, ...]:

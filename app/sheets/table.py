@@ -70,6 +70,8 @@ class Row(NamedTuple):
     cells: tuple[str, ...]  # In a table, at least one for each heading. A ragged row has more.
     is_short: bool = False  # The line ended before the last heading's column.
     is_hidden: bool = False
+    # The line has more commas than the heading line, so one may belong inside a cell, as in 12,50.
+    has_extra_commas: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Table:
     rows: list[Row]  # The rows below the headings, without the empty ones.
     heading_row: int | None  # JSON Lines has none.
     ends_mid_line: bool = False  # A CSV file has no final line break, so its last cell may be cut.
+    row_above: Row | None = None  # The row directly above the headings, unless it is empty.
 
     @property
     def last_row_is_short(self) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from charset_normalizer import CharsetMatch, from_bytes
 
@@ -22,6 +23,12 @@ class BadInput(CounterfoilError):
 def check_size(content: bytes, name: str) -> None:
     if len(content) > MAX_BYTES:
         raise BadInput(f"{name} is over the limit of {MAX_BYTES >> 20} MiB. Split it.")
+
+
+@lru_cache(1024)
+def stripped(cell: str) -> str:
+    """Remove a cell's padding. The cache lets cells that repeat share their memory."""
+    return cell.strip()
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from decimal import Decimal
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -93,6 +93,7 @@ def _cell(value: Any, kind: str, places: tuple[int, int]) -> str:
     return str(value)
 
 
+@lru_cache(1024)  # Cells that repeat share their memory.
 def _number(value: float, whole_places: int, decimal_places: int) -> str:
     """Write a number with the zeros that its format adds. No digit is dropped to fit the format."""
     # Digits past the fifteenth are the noise of binary arithmetic, which a spreadsheet also hides.
