@@ -2,6 +2,7 @@
 
 import logging
 import os
+import resource
 import signal
 import socket
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from gunicorn.app.base import BaseApplication
 from app.web.server_settings import ServerSettings
 
 _DEFAULTS = ServerSettings()
-_MOST_CONNECTIONS = 800  # For each process. It is below the usual limit of 1,024 open files.
+_MOST_CONNECTIONS = 800  # For each process.
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -33,7 +34,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "worker_class": "app.web.slow_callers.Worker",
             "workers": self._settings.processes,
             "threads": self._settings.threads,
-            "worker_connections": _MOST_CONNECTIONS,
+            "worker_connections": _most_connections(),
             "sendfile": False,  # It would go round the worker's limit on slow callers.
             "graceful_timeout": 5,
             "loglevel": "warning",
@@ -51,6 +52,14 @@ class Server(BaseApplication):  # type: ignore[misc]
         app = self._make_app()
         hosts.register(app, self._settings.hosts)
         return app
+
+
+def _most_connections() -> int:
+    """Stay below the limit on open files, since gunicorn's worker exits if it cannot accept."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if files == resource.RLIM_INFINITY:
+        return _MOST_CONNECTIONS
+    return min(_MOST_CONNECTIONS, files * 3 // 4)
 
 
 def _share_the_log(_: Any) -> None:

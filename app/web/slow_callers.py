@@ -67,6 +67,11 @@ class _Caller(socket.socket):
             self._earn(sent)
             rest = rest[sent:]
 
+    def is_ready(self, seconds: float, event: int = select.POLLIN) -> bool:
+        poll = select.poll()
+        poll.register(self, event)
+        return bool(poll.poll(min(seconds, _DAY) * 1000))
+
     @contextmanager
     def holding_one_of(self, slots: threading.Semaphore) -> Iterator[None]:
         with slots:
@@ -91,11 +96,9 @@ class _Caller(socket.socket):
         self.time_left = min(self._patience, self.time_left + moved / _SLOWEST)
 
     def _wait(self, event: int) -> None:
-        poll = select.poll()
-        poll.register(self, event)
         with self.without_slot():
             began = time.monotonic()
-            is_ready = self.time_left > 0 and poll.poll(min(self.time_left, _DAY) * 1000)
+            is_ready = self.time_left > 0 and self.is_ready(self.time_left, event)
             self.time_left -= time.monotonic() - began
         if is_ready:
             return
@@ -130,6 +133,8 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def handle(self, conn: Any) -> Any:
         if not isinstance(conn.sock, _Caller):
             conn.sock = _Caller(conn.sock, self.app.patience)
+            # gunicorn's own wait for a first byte opens a second file for each connection.
+            conn.wait_for_data = conn.sock.is_ready
         conn.sock.time_left = self.app.patience
         if not (is_kept := super().handle(conn)):
             # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from tests.support.definitions import one_step
-from tests.support.stack import until
+from tests.support.stack import COMMAND, until
 
 POST = "POST /api/v1/runs HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer TOKEN\r\n"
 GET = POST.replace("POST /api/v1/runs", "GET /api/v1/export") + "\r\n"
@@ -82,6 +82,18 @@ def test_stalled_callers_are_timed_out(stack, call):
     assert b'"type":"end"' not in rest_of(reader)
     assert b'"type":"end"' in rest_of(call(GET.replace("HTTP/1.1", "HTTP/1.0")))
     assert "Traceback" not in stack.log()
+
+
+@pytest.mark.parametrize(("stall", "callers"), [("nothing", 150), ("headers", 270)])
+def test_stalled_callers_do_not_use_up_the_open_files(stack, call, stall, callers):
+    limited = ("sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", COMMAND)
+    flags = ("--port", "0", "--no-worker", "--web-timeout", "2s")
+    stack.define(one_step()).server = stack.spawn("serve", *flags, command=limited)
+    stack.await_server()
+    stalled = [call(STALLS[stall]) for _ in range(callers)]
+    assert stack.request("GET", "/healthz").status == 200
+    assert {rest_of(caller) for caller in stalled} == {b""}
+    assert "Too many open files" not in stack.log()
 
 
 def test_caller_that_trickles_is_timed_out(stack, call):
