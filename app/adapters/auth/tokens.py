@@ -39,7 +39,8 @@ class TokenSource:
     def __init__(self, request: Request, transport: Transport) -> None:
         self._request, self._transport = request, transport
         self._token: Token | None = None
-        self._fetching: asyncio.Task[Token | Observation] | None = None
+        # By timeout, so that no call waits longer for a token than its own adapter allows.
+        self._fetching: dict[float, asyncio.Task[Token | Observation]] = {}
         self.issued: deque[str] = deque(maxlen=_REMEMBERED)  # The latest tokens, for redaction.
 
     async def token_for(self, call: Call, clock: Clock) -> Token | Observation:
@@ -55,15 +56,15 @@ class TokenSource:
         return token
 
     async def close(self) -> None:
-        if self._fetching:
-            self._fetching.cancel()
-            await asyncio.gather(self._fetching, return_exceptions=True)
+        for task in self._fetching.values():
+            task.cancel()
+        await asyncio.gather(*self._fetching.values(), return_exceptions=True)
 
     def _fetch_once(self, call: Call, clock: Clock) -> asyncio.Task[Token | Observation]:
-        if self._fetching is None or self._fetching.done():
-            fetch = self._fetch(call.attempt.timeout, call.secrets, clock)
-            self._fetching = asyncio.create_task(fetch)
-        return self._fetching
+        timeout = call.attempt.timeout
+        if timeout not in self._fetching or self._fetching[timeout].done():
+            self._fetching[timeout] = asyncio.create_task(self._fetch(timeout, call.secrets, clock))
+        return self._fetching[timeout]
 
     async def _fetch(
         self, timeout: float, secrets: tuple[str, ...], clock: Clock

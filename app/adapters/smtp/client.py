@@ -269,6 +269,14 @@ class _Session:
         detail = f"The mail server's answer to {_STAGE_NAMES[self.stage]} was: {_reply_text(reply)}"
         return _SessionFailed(smtp.classify_refusal(self.stage, reply.code), detail)
 
+    def _may_be_refused_in_tls(self, cause: BaseException | None) -> bool:
+        """Under TLS 1.3, a refused certificate can show as no more than a dropped connection."""
+        if self.stage is Stage.GREETING and self.mail.tls == "implicit":
+            return isinstance(cause, ssl.SSLError | ConnectionResetError) or not why_unreached(
+                cause
+            )
+        return self.stage is Stage.TLS
+
     def _failure(self, error: Exception) -> _SessionFailed:
         cause = error if isinstance(error, ssl.SSLError) else error.__cause__
         code, detail = ErrorCode.CONNECTION_LOST, "The connection closed before"
@@ -278,6 +286,10 @@ class _Session:
             detail = f"The mail server did not answer {_STAGE_NAMES[self.stage]} {within}."
         elif isinstance(cause, ssl.SSLCertVerificationError):
             code, detail = ErrorCode.TLS_FAILED, distrust(cause)
+        elif self.call.rendered.credentials.client_cert and self._may_be_refused_in_tls(cause):
+            code = ErrorCode.TLS_FAILED
+            detail = "The mail server ended the TLS connection as it began."
+            detail += " Check the client certificate, `tls` and `port`."
         elif self.stage is Stage.TLS or (
             self.stage is Stage.GREETING and isinstance(cause, ssl.SSLError)
         ):

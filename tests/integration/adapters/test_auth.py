@@ -5,6 +5,7 @@ import base64
 import datetime
 import itertools
 import json
+import random
 import ssl
 import threading
 from urllib.parse import parse_qs
@@ -18,7 +19,7 @@ from app.definitions.load import from_text
 from app.errors import CounterfoilError
 from app.wording.calls import of_adapter
 from tests.support import mail
-from tests.support.definitions import KEYED, lookup, one_step, progress
+from tests.support.definitions import KEYED, adapter, document, lookup, one_step, progress
 from tests.support.destination import Destination, after, created, hang_up, named_by_key, reply
 from tests.support.probing import report_of
 
@@ -166,6 +167,15 @@ def test_lookups_and_polls_carry_the_token_and_replace_a_refused_one(bench, dest
         (reply(401, {"error": "invalid_client", "error_description": SECRET}), "invalid_client"),
         (reply(200, b"access_token=granted-1"), "not a JSON object"),
         (reply(200, ["granted-1"]), "not a JSON object"),
+        (reply(204), "not a JSON object"),
+        (reply(200, b"[" * 100_000), "not a JSON object"),
+        (reply(200, b'{"access_token": "granted-1\xff"}'), "usable"),
+        (reply(200, {"access_token": "granted-1" * 2000}), "usable"),
+        (reply(200, {"access_token": {"value": "granted-1"}}), "usable"),
+        (reply(400, {"error": "bad\0\ud800", "error_description": 1}), "answered 400"),
+        (reply(500, {"access_token": "granted-1", "error": "granted-1"}), "answered 500"),
+        (lambda _: iter([b'{"access_token": "granted-1"}\r\n\r\n']), "not HTTP"),
+        (lambda _: [reply(200, {"access_token": "granted-1"})[:-1]], "no access token"),
         (reply(200, {"access_token": "granted-1\r\nX: y"}), "usable"),
         (reply(200, {"access_token": "granted-1", "token_type": "mac"}), "not Bearer"),
     ],
@@ -180,6 +190,40 @@ def test_no_write_is_sent_without_a_token(bench, destination, answer, why):
     assert [each.path for each in destination.received] == ["/token"]
     assert b"granted-1" not in bench.stored()
     assert SECRET.encode() not in bench.stored()
+
+
+@pytest.mark.parametrize("life", [0, -5, None, True, "soon", [], 1e30, 10**30, "1e3"], ids=str)
+def test_token_with_an_odd_lifetime_is_used(bench, destination, worker, life):
+    destination.on("POST /token", issuing(expires_in=life))
+    destination.on("POST /book", named_by_key)
+    bench.define(one_step(**AUTH)).start_many("w", 3)
+    bench.work()
+    assert tokens_sent(destination) == [1] * 3
+
+
+def test_longest_token_is_sent_and_not_stored(bench, destination):
+    token = base64.urlsafe_b64encode(random.Random(1).randbytes(12_288)).decode()
+    destination.on("POST /token", reply(200, {"access_token": token}))
+    destination.on("POST /book", lambda got: reply(500, [got.headers["Authorization"]]))
+    bench.define(one_step(**AUTH)).start("w")
+    bench.work()
+    assert bench.step("r/book")["error"] == "undeclared_status"
+    assert token[:20].encode() not in bench.stored()
+
+
+def test_failing_token_endpoint_opens_the_breaker_and_the_backlog_follows_it(
+    bench, destination, worker
+):
+    destination.on("POST /token", reply(503))
+    destination.on("POST /book", named_by_key)
+    bench.define(one_step(**AUTH)).start_many("w", 50)
+    bench.work(600)
+    assert breaker_of(bench).outage
+    assert len(destination.received) == len(destination.got("POST /token")) < 30
+    destination.on("POST /token", issuing())
+    bench.work(60)
+    assert tokens_sent(destination) == [1] * 50
+    assert bench.count("state=resolved") == 50
 
 
 def test_slow_token_leaves_the_write_its_whole_timeout(bench, destination):
@@ -207,6 +251,30 @@ def test_call_cancelled_while_it_waits_for_a_token_leaves_the_others(bench, dest
         return [report.attempt_result.observation.outcome for report in reports]
 
     assert asyncio.run(send()) == ["not_sent", "succeeded"]
+
+
+def test_hung_request_for_a_token_holds_no_adapter_with_a_shorter_timeout(bench, destination):
+    release = threading.Event()
+    destination.on("POST /token", after(release, hang_up), issuing())
+    destination.on("POST /quick", named_by_key)
+    timeouts = {"slow": "5m", "quick": "5s"}
+    adapters = {name: adapter(name, **AUTH, timeout=each) for name, each in timeouts.items()}
+    bench.define(document(adapters, {name: {"adapter": name, "needs": []} for name in timeouts}))
+    bench.start("w")
+    claims = {claim.lease.adapter: claim for claim in bench.claim()}
+
+    async def send():
+        sender = Sender(bench.folder)
+        slow = asyncio.create_task(bench._send(claims["slow"], sender))
+        while not destination.received:
+            await asyncio.sleep(0.005)
+        quick = await bench._send(claims["quick"], sender)
+        release.set()
+        await slow
+        await sender.close()
+        return quick.attempt_result.observation.outcome
+
+    assert asyncio.run(send()) == "succeeded"
 
 
 def test_echoed_tokens_are_not_stored(bench, destination, worker):
@@ -387,6 +455,30 @@ def test_mail_signs_in_with_a_token_and_replaces_a_refused_one(bench, authority,
         server.close()
     assert [each.user for each in server.stored] == ["shop"]
     assert server.refused[32:48].encode() not in bench.stored()
+
+
+@pytest.mark.parametrize("tls", ["starttls", "implicit"])
+@pytest.mark.parametrize("is_trusted", [True, False])
+def test_mail_goes_only_with_a_certificate_that_the_server_trusts(
+    bench, authority, tls, is_trusted
+):
+    class Mutual:
+        def configure_cert(self, context):
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            authority.configure_trust(context)
+            context.verify_mode = ssl.CERT_REQUIRED
+
+    client = (authority if is_trusted else trustme.CA()).issue_cert("shop.example")
+    bench.environment["CERT"] = client.private_key_and_cert_chain_pem.bytes().decode()
+    server = mail.MailServer(tls, Mutual())
+    try:
+        auth = {"auth": {"client_cert": CERT[0]}}
+        step = mail.first_attempt(mail.define(bench, server.port, auth, tls=tls, ca_file="ca.pem"))
+    finally:
+        server.close()
+    expected = ("resolved", None, 1) if is_trusted else ("retryable", "tls_failed", 0)
+    assert (step["state"], step["error"], len(server.stored)) == expected
+    assert is_trusted or "client certificate" in said(bench, "r/mail")
 
 
 def test_probe_signs_in_and_outlasts_a_token(bench, destination):
