@@ -78,8 +78,9 @@ def start_batch(body: Json, query: Json) -> tuple[Json, int]:
         if query["dry_run"]:
             if file:
                 check_revision(engine(), file, query["revision"])
-            check_runs(engine(), actor(), intents)
-            return {"items": [], "count": 0}, 200
+            existing = check_runs(engine(), actor(), intents)
+            items = [{"id": run.id, "state": run.state, "created": False} for run in existing]
+            return {"items": items, "count": len(items)}, 200
         if file:
             started, more["revision"] = start_rows(
                 engine(), actor(), file, query["revision"], intents

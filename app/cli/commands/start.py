@@ -1,43 +1,57 @@
 """The `start` command, which starts one run or one for each row of a file."""
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any, BinaryIO
-from urllib.parse import urlencode
 
 import click
 
-from app import values
-from app.cli.client import Client, Refused
+from app.cli.client import Client
 from app.cli.exits import NEEDS_A_PERSON, TIMED_OUT
-from app.cli.files.json_inputs import id_for, inputs_in
+from app.cli.files.inputs import Inputs
+from app.cli.files.json_inputs import inputs_in
+from app.cli.files.rows import Rows
+from app.cli.files.sheet_inputs import Choices, inputs_in_sheet, is_sheet
 from app.cli.files.text import content_of
 from app.cli.options import Place, Span, anywhere, output
 from app.cli.output import printing
 from app.cli.waiting import Wait
+from app.definitions.suggestions import suggestion
 from app.errors import CounterfoilError
 from app.policy.model.enums import RunState
-from app.policy.rules.file_rows import LostAs, plain, shortened
 from app.sheets.text import BadInput
 from app.values import Json
 
 
 @click.command()
 @click.argument("workflow")
-@click.option("--input", "file", type=click.File("rb"), required=True, help="JSON or JSON Lines.")
+@click.option(
+    "--input",
+    "file",
+    type=click.File("rb"),
+    required=True,
+    help="JSON, JSON Lines, CSV, TSV or xlsx.",
+)
 @click.option("--id", "run_id", help="The run's id, or a name for the rows of the file.")
 @click.option("--start-new", is_flag=True, help="Start new rows even if old rows are missing.")
 @click.option(
     "--lost-as", metavar="several|numbered|LINE", help="After a restore: how the file ran."
 )
+@click.option("--worksheet", metavar="NAME", help="The worksheet to read, if several fit.")
+@click.option("--ignore-column", metavar="HEADING", multiple=True, help="Leave a column out.")
+@click.option(
+    "--not-total",
+    metavar="ROW",
+    type=int,
+    multiple=True,
+    help="Start a row that looks like a total.",
+)
+@click.option("--dry-run", is_flag=True, help="Show what is new and what exists. Start nothing.")
 @click.option("--test", is_flag=True, help="Label the runs as tests. They have real effects.")
 @click.option("--wait", is_flag=True, help="Wait until no automatic work is left.")
 @click.option("--wait-timeout", type=Span(0), default="10m")
 @output
 @anywhere
 def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **given: Any) -> None:
-    """Start one run of WORKFLOW, or one for each line of JSON Lines.
+    """Start one run of WORKFLOW, or one for each row of a sheet or of JSON Lines.
 
     Without --id, a run's id is made from its workflow and input, so that repeating
     the command repeats no effect. With --id, rows that already ran under that id
@@ -49,20 +63,35 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
     name = getattr(file, "name", "<stdin>")
     if run_id is None and (given["start_new"] or given["lost_as"]):
         raise click.UsageError("--start-new and --lost-as need --id.")
-    inputs = inputs_in(content_of(file, name), name)
+    if given["dry_run"] and given["wait"]:
+        raise click.UsageError("--dry-run starts nothing, so there is nothing to --wait for.")
+    content = content_of(file, name)
+    choices = Choices(given["worksheet"], given["ignore_column"], given["not_total"])
+    # JSON is parsed first, so that a bad file creates no store. A sheet needs the store's schema.
+    inputs = None if is_sheet(content, name) else Inputs(name, dict(inputs_in(content, name)))
+    if inputs and any(vars(choices).values()):
+        raise click.UsageError("--worksheet, --ignore-column and --not-total are only for a sheet.")
     client = Client(place, create=True)
     defined = {each["name"]: each for each in client.call("GET", "/workflows")["items"]}
     if described := defined.get(workflow):
-        if len(inputs) == 1:
-            _check_that_it_is_one_input(described, inputs[0][1], name)
         if run_id is None:
             _refuse_derived_ids_if_sensitive(described)
+        inputs = inputs or inputs_in_sheet(content, name, described, choices)
+        if len(inputs.by_row) == 1:
+            _check_that_it_is_one_input(described, next(iter(inputs.by_row.values())), name)
+    elif not inputs:
+        raise BadInput(f"workflow: There is no such workflow. {suggestion(workflow, defined)}")
     may_show = bool(described and not described.get("sensitive"))
-    rows = Rows(client, name, dict(inputs), workflow, given["test"], may_show)
+    rows = Rows(client, inputs, workflow, given["test"], may_show, given["dry_run"])
+    if inputs.faults:
+        raise rows.refusal(inputs.faults)
     if run_id is None:
         started = rows.start_unnamed()
     else:
         started = rows.start_named(run_id, given["start_new"], given["lost_as"])
+    if given["dry_run"]:
+        printing.show(_preview(inputs, started), given["output"], _print_preview)
+        return
     # Having no worker is not an error, since runs may be started before `serve`. With --wait, the
     # warning comes later, which gives `serve` time to start.
     has_work = any(run["state"] in (RunState.OPEN, RunState.PROPOSED) for run in started)
@@ -75,6 +104,26 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
         printing.table(("RUN", "STATE", "NOTE"), ((r["id"], r["state"], _note(r)) for r in started))
     if code:
         raise SystemExit(code)
+
+
+def _preview(inputs: Inputs, runs: list[Json]) -> Json:
+    items = [
+        {"row": row, "id": run["id"], "state": run["state"], "new": run["state"] is None}
+        for row, run in zip(inputs.by_row, runs, strict=True)
+    ]
+    new = sum(item["new"] for item in items)
+    return {"items": items, "count": len(items), "new": new, "existing": len(items) - new}
+
+
+def _print_preview(preview: Json) -> None:
+    printing.table(
+        ("ROW", "RUN", "STATE", "NOTE"),
+        (
+            (item["row"], item["id"], item["state"], "New." if item["new"] else "Already exists.")
+            for item in preview["items"]
+        ),
+    )
+    printing.line(f"{preview['new']:,} new, {preview['existing']:,} existing. Nothing was started.")
 
 
 def _check_that_it_is_one_input(workflow: Json, value: Any, name: str) -> None:
@@ -114,152 +163,3 @@ def _wait(client: Client, started: list[Json], seconds: float) -> int:
 def _note(run: Json) -> str:
     before = "" if run["created"] else "Started before, and not again. "
     return before + (f"{run['plain']['heading']}. {run['plain']['text']}" if "plain" in run else "")
-
-
-_BATCH_RUNS, _BATCH_BYTES = 1000, 15 * 1024 * 1024
-_MOST_LISTED, _MOST_SHOWN = 10, 200
-# Each conflict means that somebody else has started a batch of the same file.
-_MOST_CONFLICTS = 200
-_AFTER_AN_EDIT = (
-    "If a row was corrected, put it back as it was, and correct its run with `act revise`.",
-    "If the new rows are new requests, pass --start-new, which starts only those.",
-    "Another --id would start every row again.",
-)
-_AFTER_A_RESTORE = (
-    "Say how the file first ran:",
-    "  --lost-as several   with several rows, or it never ran",
-    "  --lost-as LINE      with only the row that is now on that line",
-    "  --lost-as numbered  under release 0.3.0 or earlier, with its rows in this order",
-)
-
-
-@dataclass(frozen=True)
-class Rows:
-    client: Client
-    file: str
-    inputs: dict[int, Any]  # By line.
-    workflow: str
-    test: bool
-    may_show: bool  # True if the workflow has no sensitive fields.
-
-    def start_unnamed(self) -> list[Json]:
-        """Start each input under an id that is made from it."""
-        lines: dict[str, int] = {}
-        for line, value in self.inputs.items():
-            if (first := lines.setdefault(id_for(self.workflow, value, self.test), line)) != line:
-                raise CounterfoilError(
-                    f"{self.file}:{line}: This input is the same as on line {first}. Remove one, "
-                    "or pass --id if both are meant. Nothing was started."
-                )
-        return [run for _, run in self._submit({n: {"id": i} for i, n in lines.items()}, {})]
-
-    def start_named(self, name: str, start_new: bool, lost_as: str | None) -> list[Json]:
-        """Start the rows that have not run under this name. The server says which those are."""
-        asked = {"name": name, "workflow": self.workflow, "test": self.test, "start_new": start_new}
-        asked |= {"rows": [*map(_digests, self.inputs.values())], **self._lost(lost_as)}
-        started: dict[int, Json] = {}
-        for _ in range(_MOST_CONFLICTS):
-            try:
-                answer = self.client.call("POST", "/row-matches", asked)
-            except Refused as refused:
-                raise self._explained(refused) from None
-            new = {}
-            for line, row in zip(self.inputs, answer["items"], strict=True):
-                if state := row.pop("state"):
-                    started.setdefault(line, {"id": row["id"], "state": state, "created": False})
-                else:
-                    new[line] = row
-            try:
-                for line, run in self._submit(new, {"file": name, "revision": answer["revision"]}):
-                    started[line] = run
-                return [started[line] for line in self.inputs]
-            except Refused as refused:
-                if refused.code != "stale_revision":
-                    raise
-        raise CounterfoilError(f"Others keep starting runs under the id {name}. Try again.")
-
-    def _lost(self, lost_as: str | None) -> Json:
-        if lost_as in (None, LostAs.SEVERAL, LostAs.NUMBERED):
-            return {"lost_as": lost_as}
-        lines = [*map(str, self.inputs)]
-        if lost_as not in lines:
-            raise BadInput("--lost-as takes `several`, `numbered`, or the line of a row.")
-        return {"lost_as": LostAs.LONE, "lone_row": lines.index(lost_as)}
-
-    def _submit(self, names: dict[int, Json], query: Json) -> Iterator[tuple[int, Json]]:
-        shared = {"workflow": self.workflow, "test": self.test}
-        runs = {n: {**name, **shared, "input": self.inputs[n]} for n, name in names.items()}
-        batches = list(_batches(runs))
-        # Check every batch first, so that nothing starts if any line is bad.
-        for dry_run in [True] * (len(batches) > 1) + [False]:
-            for lines in batches:
-                path = f"/run-batches?{urlencode({**query, 'dry_run': dry_run})}"
-                try:
-                    answer = self.client.call("POST", path, {"runs": [runs[n] for n in lines]})
-                except Refused as refused:
-                    raise self._by_line(refused, lines) if refused.errors else refused from None
-                if not dry_run:
-                    query = query and {**query, "revision": answer["revision"]}
-                    yield from zip(lines, answer["items"], strict=True)
-
-    def _by_line(self, refused: Refused, lines: list[int]) -> CounterfoilError:
-        report: dict[str, None] = {}
-        for field, messages in refused.errors.items():
-            place = field.split(".")[-1].replace("name", "id")
-            if found := re.match(r"runs\.(\d+)\.(input.*)", field):
-                place = f"{self.file}:{lines[int(found[1])]}: {found[2]}"
-            report[f"{place}: {' '.join(messages)}"] = None
-        return BadInput("\n".join([*report, "Nothing was started."]))
-
-    def _explained(self, refused: Refused) -> CounterfoilError:
-        """Add line numbers and flags to the server's error, since the server knows neither."""
-        problem, lines = refused.problem, [*self.inputs]
-        report = [str(refused)]
-        if refused.errors:
-            return self._by_line(refused, lines)
-        if "row" in problem:
-            report = [f"{self.file}:{lines[problem['row']]}: {refused}"]
-        elif "gone" in problem:
-            gone, new = problem["gone"], [lines[at] for at in problem["new"]]
-            report += _listed("Gone:", map(self._gone, gone[:_MOST_LISTED]), len(gone))
-            report += _listed("New:", map(self._new, new[:_MOST_LISTED]), len(new))
-            report += _AFTER_AN_EDIT
-        elif refused.code == "ids_lost":
-            report += _AFTER_A_RESTORE
-        return Refused({**problem, "detail": "\n".join(report)}, refused.status)
-
-    def _gone(self, run_id: str) -> str:
-        run = self.client.call("GET", f"/runs/{run_id}")  # Its sensitive values come masked.
-        if run["purged"]:
-            return f"{run_id} (retention removed its input, so a reformatted row looks new)"
-        return f"{run_id} {_shown(run['input'])}"
-
-    def _new(self, line: int) -> str:
-        return f"{self.file}:{line} {_shown(self.inputs[line]) if self.may_show else ''}".rstrip()
-
-
-def _digests(value: Any) -> str:
-    return " ".join(shortened(values.digest(each)) for each in (plain(value), value))
-
-
-def _shown(value: Any) -> str:
-    text = values.text(value)
-    return text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}..."
-
-
-def _listed(heading: str, first: Iterable[str], total: int) -> list[str]:
-    more = [f"and {total - _MOST_LISTED:,} more"] if total > _MOST_LISTED else []
-    return [heading, *(f"  {each}" for each in (*first, *more))]
-
-
-def _batches(runs: dict[int, Json]) -> Iterator[list[int]]:
-    lines, total = list[int](), 0
-    for line, run in runs.items():
-        size = len(values.encode(run)) + 1
-        if lines and (len(lines) == _BATCH_RUNS or total + size > _BATCH_BYTES):
-            yield lines
-            lines, total = [], 0
-        lines.append(line)
-        total += size
-    if lines:
-        yield lines

@@ -29,7 +29,7 @@ def inputs_in(content: bytes, name: str) -> list[tuple[int, Any]]:
     ]
     if not lines:
         raise BadInput(f"{name} is empty. It must hold a JSON value, or one on each line.")
-    is_json_lines = len(lines) > 1 and _is_json(lines[0][1])
+    is_json_lines = len(lines) > 1 and is_json(lines[0][1])
     if is_json_lines and len(lines) > MAX_ROWS:
         raise BadInput(f"{name} has more than {MAX_ROWS:,} rows. Split it.")
     found = [(n, _parse(part, name, n)) for n, part in (lines if is_json_lines else [(1, text)])]
@@ -53,7 +53,7 @@ def _shortest(number: str) -> Decimal:
     return Decimal(number).normalize(Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX))
 
 
-def _is_json(line: str) -> bool:
+def is_json(line: str) -> bool:
     try:
         json.loads(line)
     except (ValueError, RecursionError):

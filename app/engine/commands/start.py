@@ -97,13 +97,11 @@ def start_runs(
     return draft.started
 
 
-def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> None:
-    """Raise what `start_runs` would raise now, and start nothing."""
+def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[Run]:
+    """Raise what `start_runs` would raise now, or return the runs that already exist."""
     with engine.read_only_unmasked() as uow:
         known = _validate(uow, intents, _IN_BATCH)
-    for intent in intents:
-        if intent.id in known:
-            _require_same(known[intent.id], actor, intent)
+    return [_require_same(known[each.id], actor, each) for each in intents if each.id in known]
 
 
 def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
