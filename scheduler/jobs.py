@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
+from app.engine.commands import bulk
 from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.timers import run_timers
 from app.engine.worker.loop import Worker
@@ -100,6 +101,10 @@ class Jobs:
         """Start alerts and callbacks in another thread, or a large alert would delay leases."""
         await self._run_and_rearm(self._dispatch, asyncio.to_thread(dispatch, self._engine))
 
+    async def _run_bulks(self) -> None:
+        """Run bulk actions in another thread, since they wait for other commands and pause."""
+        await self._run_and_rearm(self._run_bulks, asyncio.to_thread(bulk.run_bulks, self._engine))
+
     async def _purge(self) -> None:
         await self._run_and_rearm(self._purge, self._worker.in_store_thread(self._purger.advance))
 
@@ -125,7 +130,8 @@ class Jobs:
             return
         if work_at is not None:
             self.expect_work(work_at)
-        for job, at in zip((self._run_timers, self._dispatch, self._purge), times, strict=True):
+        jobs = (self._run_timers, self._dispatch, self._purge, self._run_bulks)
+        for job, at in zip(jobs, times, strict=True):
             if at is not None:
                 self._arm(job, at)
 
@@ -145,4 +151,5 @@ class Jobs:
                 queue.next_review(uow.conn),
                 next_dispatch_at(uow),
                 self._purger.due_at(uow),
+                bulk.due_at(uow),
             )

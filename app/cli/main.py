@@ -65,6 +65,7 @@ for command in (
     show.summary,
     act.act,
     bulk.bulk,
+    bulk.bulks,
     export.export,
     targets.completion,
     accounts.token,

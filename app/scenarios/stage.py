@@ -12,6 +12,7 @@ from app.adapters.replies.perform import perform
 from app.adapters.transport import Gate
 from app.definitions.load import from_text
 from app.definitions.model import Definitions
+from app.engine.commands import bulk
 from app.engine.commands.controls import publish
 from app.engine.commands.start import Intent, start_runs
 from app.engine.core.engine import Engine
@@ -80,11 +81,12 @@ class Stage:
 
     def next_due(self) -> float | None:
         with self.engine.read_only() as uow:
-            times = [next_due(uow, {}), queue.next_review(uow.conn)]
+            times = [next_due(uow, {}), queue.next_review(uow.conn), bulk.due_at(uow)]
         return min(filter(None, [*times, *(at for at, _ in self._late)]), default=None)
 
     def _run_batch(self) -> None:
         run_timers(self.engine)
+        bulk.run_bulks(self.engine)
         arrived = [report for at, report in self._late if at <= self.time]
         self._late = [(at, report) for at, report in self._late if at > self.time]
         claims = commit_batch(self.engine, _WORKER, arrived, busy={}).claims

@@ -173,18 +173,25 @@ class OperationRow(Model):
 
 class BulkRow(Model):
     __tablename__ = "bulks"
+    __table_args__ = (Index("bulks_by_state", "state"),)
 
     id: Mapped[str] = mapped_column(primary_key=True)
     previewed_at: Mapped[float]
     confirmed_at: Mapped[float | None]
     record: Mapped[str]
+    state: Mapped[str] = mapped_column(server_default="previewed")
+    ended_at: Mapped[float | None]
+    cancelled_by: Mapped[str | None]
+    # The role with which it was confirmed, and the digest of the token if one was used.
+    role: Mapped[str | None]
+    token: Mapped[str | None]
 
 
 class BulkStepRow(Model):
     """A step as it was previewed. `outcome` is a copy of its operation's."""
 
     __tablename__ = "bulk_steps"
-    __table_args__ = (_CLUSTERED,)
+    __table_args__ = (Index("bulk_steps_by_outcome", "bulk", "outcome", "place"), _CLUSTERED)
 
     bulk: Mapped[str] = mapped_column(ForeignKey("bulks.id"), primary_key=True)
     place: Mapped[int] = mapped_column(primary_key=True)
@@ -192,6 +199,8 @@ class BulkStepRow(Model):
     step: Mapped[str]
     revision: Mapped[int]
     outcome: Mapped[str]
+    group_id: Mapped[str | None]
+    command: Mapped[str | None]
 
 
 class VersionRow(Model):

@@ -59,7 +59,7 @@ def home() -> ResponseReturnValue:
 
 @blueprint.get("/worklist")
 def worklist() -> str:
-    actor(Role.VIEWER)
+    who = actor(Role.VIEWER)
     with engine().read_only() as uow:
         further = more_filters(uow.definitions.adapters)
     return render_template(
@@ -68,18 +68,24 @@ def worklist() -> str:
         states=STATES,
         workflows=_workflows(with_built_in=True),
         further=further,
-        bulk_actions=bulk.ACTIONS,
+        bulk_actions=[name for name in bulk.ACTIONS if who.is_at_least(bulk.role_for(name))],
     )
 
 
+@blueprint.get("/bulk")
+def bulk_actions() -> str:
+    actor(Role.VIEWER)
+    return render_template("bulks.html")
+
+
 @blueprint.get(_BULK)
-@blueprint.get(f"{_BULK}/<id:bulk_id>")
+@blueprint.get("/bulk/<id:action>/<id:bulk_id>")
 def bulk_action(action: str, bulk_id: str | None = None) -> str:
     """Without an id, the page asks for a preview of the steps that its filters match."""
-    actor(bulk.ROLE if bulk_id is None else Role.VIEWER)
+    actor(bulk.role_for(ActionName(action)) if bulk_id is None else Role.VIEWER)
     if bulk_id is not None:
         with engine().store.read() as conn:
-            if stored(conn, bulk_id).action != action:
+            if stored(conn, bulk_id)[0].action != action:
                 raise NotFound(f"There is no such bulk {action}.")
     return render_template("bulk.html", action=action)
 

@@ -220,7 +220,7 @@ _APPROVE = ActionWording(
     will_on_run=None,
     fields={"reason": _reason("Reason")},
     review=(),
-    bulk_headline=None,
+    bulk_headline="{included:,} of {steps} can be approved.",
 )
 
 _ATTACH_RECEIPT = ActionWording(

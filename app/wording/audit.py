@@ -31,6 +31,14 @@ _TEXTS = {
         "Trial requested",
         "A trial write was requested for {subject}, whose circuit breaker was open.",
     ),
+    Audited.BULK_CONFIRMED: (
+        "Bulk action confirmed",
+        "The bulk {action} {subject} was confirmed. Steps: {steps}.",
+    ),
+    Audited.BULK_CANCELLED: (
+        "Bulk action cancelled",
+        "The bulk {action} {subject} was cancelled. Steps not submitted: {steps}.",
+    ),
     Audited.DEFINITIONS_CHANGED: ("Definitions changed", "Definitions {version} took effect."),
     Audited.BACKED_UP: ("Backed up", "The store was backed up to {subject}."),
     Audited.RESTORED: (
@@ -55,6 +63,7 @@ require_complete(_TEXTS, Audited)
 _EXTRA: dict[str, dict[str, str]] = {
     Audited.ACCOUNT_CREATED: {"role": "Its role in the console is {role}."},
     Audited.PAUSED: {"reason": "Reason: {reason}"},
+    Audited.BULK_CONFIRMED: {"reason": "Reason: {reason}"},
     Audited.DEFINITIONS_CHANGED: {
         "added": "Added: {added}.",
         "changed": "Changed: {changed}.",

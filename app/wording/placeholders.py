@@ -1,7 +1,9 @@
 """Fills in the placeholders, such as `{key}`, of a sentence about a step."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from app.policy.actions import receipts
@@ -16,6 +18,20 @@ from app.policy.rules.next_attempt import query_wait_until
 from app.policy.rules.step_state import Gap
 from app.wording.phrases import capital, definite, moment, sentence, series
 from app.wording.reasons import FLAWS, GAPS, REASONS
+
+# The placeholders whose values come from the definitions, and so are shared by many steps.
+_SHARED = frozenset({"effect", "the_effect", "The_effect", "adapter", "workflow", "rules"})
+_only_shared = ContextVar("only_shared", default=False)
+
+
+@contextmanager
+def without_step_values() -> Iterator[None]:
+    """Leave a step's own values, such as its key, unfilled, so that sentences can be compared."""
+    token = _only_shared.set(True)
+    try:
+        yield
+    finally:
+        _only_shared.reset(token)
 
 
 def say(reason: Reason | Gap | Flaw, ctx: StepContext, **more: str) -> str:
@@ -35,6 +51,8 @@ class _Values:
     more: dict[str, str]
 
     def __getitem__(self, name: str) -> str:
+        if _only_shared.get() and name not in _SHARED:
+            return name
         if name in self.more:
             return self.more[name]
         if name in _TIMES:

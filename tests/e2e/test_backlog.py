@@ -1,10 +1,16 @@
 """Working through the worklist: filters, the keyboard's preview, and bulk actions."""
 
 import re
+from contextlib import closing
 
 from playwright.sync_api import expect
 
 from app.api.schemas.filters import StepQuery
+from app.engine.commands import bulk
+from app.engine.core.engine import Engine
+from app.policy.access import Actor
+from app.policy.model.enums import Role
+from app.storage.store import Store
 from tests.e2e.shop import HOSTILE
 from tests.support.destination import created, hang_up, reply
 from tests.support.keys import key_of
@@ -122,13 +128,55 @@ def test_bulk_retry_is_previewed_and_survives_a_reload_and_a_lost_request(shop, 
 
     tab.page.route("**/advance", lambda route: route.abort(), times=1)
     tab.press("Retry 3 steps")
-    tab.hears("It is safe to go on")
-    tab.press("Retry 3 steps")
+    tab.hears("It is safe to press the button again")
+    tab.button("Retry 3 steps").dblclick(delay=150)
     tab.hears("2 of 3 accepted, 1 not applied.")
-    expect(tab.state).to_be_focused()
     expect(tab.page.get_by_role("region", name="Not applied", exact=True)).to_contain_text(
         f"{runs[0]}/book"
     )
     expect(tab.main).to_contain_text("2 resolved")
     assert [len(shop.sent(run)) for run in (*runs, unsafe, newcomer)] == [1, 2, 2, 1, 1]
     tab.assert_usable()
+
+
+def test_bulk_approve_needs_a_reason_and_lists_what_it_leaves_out(shop, tab):
+    memo = "to approve"
+    held = shop.stuck("guarded", created("approved"), state="policy_blocked", memo=memo)
+    others = [shop.stuck("opaque", memo=memo) for _ in range(4)]
+    tab.go("/worklist?query=to+approve")
+    tab.link("bulk approve").click()
+    tab.link("List all 4 steps").click()
+    listed = tab.page.get_by_role("region", name=re.compile(r"Left out \(.*4 steps"))
+    expect(listed.get_by_role("link")).to_have_text([f"{run}/book" for run in others])
+    tab.press("Approve 1 step")
+    tab.hears("Give a reason")
+    tab.field("Reason").fill("Finance agreed.")
+    tab.page.reload()
+    expect(tab.field("Reason")).to_have_value("Finance agreed.")
+    tab.assert_usable()
+    tab.press("Approve 1 step")
+    shop.stack.wait_for(f"{held}/book", state="resolved")
+    tab.go("/worklist")
+    tab.link("Bulk actions").click()
+    expect(tab.page.get_by_role("row", name="Bulk approve")).to_contain_text("1 of 1 accepted.")
+    tab.assert_usable()
+
+
+def test_half_done_bulk_action_is_on_the_worklist_and_a_server_runs_a_confirmed_one(shop, tab):
+    runs = {name: keyed(shop, name) for name in ("half-done", "unattended")}
+    for name, run in runs.items():
+        shop.stack.api("POST", f"/bulk-actions?run={run}", {"id": name, "action": "retry"})
+    with closing(Store(shop.stack.database)) as store:
+        with store.write() as conn:  # As an upgrade leaves it.
+            conn.exec_driver_sql(
+                "UPDATE bulks SET state = 'interrupted', confirmed_at = previewed_at"
+                " WHERE id = 'half-done'"
+            )
+        bulk.confirm(Engine(store), Actor("admin", Role.ADMIN), "unattended", token=None)
+    shop.stack.wait_for(f"{runs['unattended']}/book", state="resolved")
+    tab.go("/worklist")
+    tab.link("A bulk retry by admin").click()
+    tab.press("Cancel the rest")
+    tab.hears("0 of 1 accepted, 1 not applied. It was cancelled by admin.")
+    expect(tab.state).to_be_focused()
+    assert len(shop.sent(runs["half-done"])) == 1

@@ -13,12 +13,12 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
-from app.policy.actions.bulk import ACTIONS
+from app.policy.actions.bulk import ACTIONS, SHOWN
 from app.policy.model.enums import State
-from app.storage.runtime.bulks import ACCEPTED, PENDING
+from app.storage.runtime.bulks import ACCEPTED, LEFT_OUT, PENDING
 from app.wording.bulk import REFUSALS
 
-_OUTCOMES = (PENDING, ACCEPTED, *REFUSALS)
+_OUTCOMES = (PENDING, ACCEPTED, LEFT_OUT, *REFUSALS)
 _ONE_BY_ONE = "Must be one of: {choices}. Other actions are taken one step at a time."
 
 
@@ -30,7 +30,12 @@ class NewBulk(Schema):
     reason = Words()
 
 
+class BulkConfirmation(Schema):
+    reason = Words()
+
+
 class Group(Schema):
+    id = optional()
     included = fields.Boolean()
     reason = fields.String(metadata={"description": "A stable code for `why`."})
     state = one_of(State)
@@ -53,30 +58,45 @@ class Since(Schema):
     dead = fields.Integer()
 
 
-class Bulk(Schema):
+class BulkRow(Schema):
     id = fields.String()
-    action = one_of(ACTIONS)
+    action = fields.String()
+    state = one_of(SHOWN)
     actor = fields.String()
     filters = fields.String()
     reason = optional()
     previewed_at = Moment()
     confirmed_at = Moment()
-    permitted = fields.Boolean(metadata={"description": "Whether the caller may carry it out."})
-    headline = fields.String()
-    button = fields.String()
+    ended_at = Moment()
+    cancelled_by = optional()
     message = fields.String()
-    outlook = optional()
     matched = fields.Integer()
     included = fields.Integer()
     left_out = fields.Integer()
-    beyond_limit = fields.Integer()
-    groups = many(Group)
     pending = fields.Integer()
     accepted = fields.Integer()
-    refused = fields.Integer(metadata={"description": "Includes the stale ones."})
+    refused = fields.Integer(metadata={"description": "Includes the stale and cancelled ones."})
     stale = fields.Integer()
     refusals = many(Refusal)
+
+
+class Bulk(BulkRow):
+    permitted = fields.Boolean(metadata={"description": "Whether the caller may carry it out."})
+    needs_reason = fields.Boolean()
+    headline = fields.String()
+    button = fields.String()
+    outlook = optional()
+    beyond_limit = fields.Integer(metadata={"description": "0, unless 0.3.0 made the preview."})
+    groups = many(Group)
     since = fields.Nested(Since, metadata={"description": "The accepted steps' status now."})
+
+
+class BulkQuery(PageQuery):
+    state = fields.List(one_of(SHOWN))
+
+
+class BulkPage(Page):
+    items = many(BulkRow)
 
 
 class Member(Schema):
@@ -84,11 +104,14 @@ class Member(Schema):
     step = fields.String()
     revision = fields.Integer()
     outcome = one_of(_OUTCOMES)
-    operation_id = fields.String()
+    group = optional()
+    reason = optional()
+    operation_id = optional()
 
 
 class MemberQuery(PageQuery):
     outcome = fields.List(one_of(_OUTCOMES))
+    group = identifier()
 
 
 class MemberPage(Page):

@@ -1,159 +1,212 @@
-"""Previews a bulk action, then submits one ordinary command for each step in the preview."""
+"""Confirms, runs and cancels bulk actions. Running one submits an ordinary command for each step.
+
+A batch of commands and their outcomes are one transaction, which excludes other commands. So any
+number of schedulers and API calls can work on one bulk action, and a kill loses nothing.
+"""
 
 import logging
-from dataclasses import dataclass
-from time import monotonic
+import time
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
 from app import values
 from app.adapters.call import trace_of
-from app.engine.commands.submit import Command, submit
+from app.engine.commands.submit import Command, apply_or_refuse, digest_of
+from app.engine.core.copied_store import StoreHeld
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
-from app.engine.errors import Forbidden, IdInUse, NotFound
-from app.engine.masking.reader import MaskedReader
+from app.engine.errors import Forbidden, IdInUse, Invalid, NotFound
 from app.policy.access import Actor
-from app.policy.actions.bulk import Choice, choose, may_carry_out
-from app.policy.model.context import StepContext
-from app.policy.model.enums import ActionName, ErrorCode
+from app.policy.actions import bulk as policy
+from app.policy.actions.bulk import BulkState
+from app.policy.model.enums import ActionName, Audited, ErrorCode
 from app.policy.model.frozen import replace
-from app.policy.model.reasons import Reason
-from app.storage.queries import listings
-from app.storage.queries.filters import StepFilter
-from app.storage.queries.listings import ListedStep
-from app.storage.runtime import bulks
-from app.storage.runtime.bulks import Bulk, Group, Member
+from app.policy.rules import copies
+from app.storage.accounts import audit
+from app.storage.runtime import bulks, operations, runs
+from app.storage.runtime.bulks import Bulk, Member, Status
 from app.storage.store import StoreUnavailable
 from app.wording import bulk as words
-from app.wording.actions import will
-from app.wording.placeholders import fill, say
 
-MOST_STEPS, AT_ONCE = 10_000, 100
-_EXAMPLES, _KEPT_FOR, _SECONDS_AT_ONCE = 3, 24 * 3600.0, 2.0
+# A batch ends at either limit, and a pause follows it, so that workers get the write lock in time
+# to renew their leases.
+AT_ONCE, _SECONDS_AT_ONCE, _PAUSE = 200, 0.1, 0.02
+SECONDS_A_CALL = 0.5
 log = logging.getLogger("counterfoil")
 
 
-@dataclass(frozen=True)
-class Request:
-    id: str
-    action: ActionName
-    filters: str  # Unparsed, so a repeated request matches even with a relative time like `2h`.
-    reason: str | None = None
-
-
-def preview(engine: Engine, actor: Actor, request: Request, wanted: StepFilter) -> Bulk:
-    """Store a preview without changing any step. Repeating the request returns the same one."""
-    digest = values.digest([actor.name, request])
-    builder = _PreviewBuilder(request.action)
-    # Read from one snapshot, so that each step matched the filters at its recorded revision.
-    with engine.read_only() as uow:
-        if known := bulks.find(uow.conn, request.id):
-            return _same(known, digest)
-        positions, matched = listings.page_of_steps(uow.conn, wanted, "oldest", 0, MOST_STEPS)
-        for start in range(0, len(positions), AT_ONCE):
-            # A reader caches every run that it reads, so use a new one for each batch.
-            reader = MaskedReader(uow.conn, uow.catalog, uow.stored_state, uow.now, writes=False)
-            listed = listings.load_steps(uow.conn, positions[start : start + AT_ONCE])
-            reader.fetch([each.number for each in listed])
-            for each in listed:
-                builder.add(reader, each)
-    bulk = Bulk(
-        **vars(request),
-        digest=digest,
-        actor=actor.name,
-        previewed_at=engine.clock(),
-        matched=matched,
-        groups=tuple(sorted(builder.groups.values(), key=lambda g: (not g.included, -g.count))),
-    )
-    with engine.store.write() as conn:
-        if known := bulks.find(conn, request.id):
-            return _same(known, digest)
-        bulks.forget_unconfirmed(conn, bulk.previewed_at - _KEPT_FOR)
-        bulks.add(conn, bulk, builder.members)
-    return bulk
-
-
-def advance(engine: Engine, actor: Actor, bulk_id: str) -> Bulk:
-    """Submit the next batch of commands. Their operation ids are fixed, so repeats are safe."""
-    with engine.store.write() as conn:
-        bulk = stored(conn, bulk_id)
-        if not may_carry_out(actor, bulk.actor):
-            raise Forbidden(words.only_its_author(bulk.actor))
-        bulks.confirm(conn, bulk_id, engine.clock())
-        waiting = bulks.members(conn, bulk_id, [bulks.PENDING], 0, AT_ONCE)
-    outcomes, answer_by = {}, monotonic() + _SECONDS_AT_ONCE
-    for member, _ in waiting:
-        outcomes[member.place] = _submit(engine, actor, bulk, member)
-        if monotonic() > answer_by:
-            break
-    with engine.store.write() as conn:
-        bulks.mark(conn, bulk_id, outcomes)
-    return bulk
-
-
-def stored(conn: Connection, bulk_id: str) -> Bulk:
-    if bulk := bulks.find(conn, bulk_id):
-        return bulk
-    raise NotFound(words.NO_SUCH)
+def stored(conn: Connection, bulk_id: str) -> tuple[Bulk, Status]:
+    found = bulks.find(conn, bulk_id)
+    if found is None or found[1].state in policy.INCOMPLETE:
+        raise NotFound(words.NO_SUCH)
+    return found
 
 
 def operation_id(bulk: Bulk, member: Member) -> str:
     return f"bulk:{bulk.id}:{member.place}"
 
 
-def _same(known: Bulk, digest: str) -> Bulk:
-    if known.digest != digest:
-        raise IdInUse(f"The id {known.id} was used for another bulk action.")
-    return known
+def confirm(
+    engine: Engine, actor: Actor, bulk_id: str, token: str | None, reason: str | None = None
+) -> None:
+    """Hand a preview to the schedulers. `token` is the digest of the token that `actor` used."""
+    with engine.transaction(notify=False) as uow:
+        bulk, status = stored(uow.conn, bulk_id)
+        if not policy.may_carry_out(actor, bulk.actor, bulk.role):
+            raise Forbidden(words.only_its_author(bulk.actor, bulk.role))
+        if status.state not in policy.AWAITS_AUTHOR:
+            return
+        _refuse_in_a_copy(uow)
+        if reason and status.state is BulkState.PREVIEWED:
+            bulk = replace(bulk, reason=reason)
+        if bulk.needs_reason and not bulk.reason:
+            raise Invalid({"reason": [words.NEEDS_REASON]})
+        bulks.confirm(uow.conn, bulk, uow.now, actor.role, token)
+        _audit(uow, Audited.BULK_CONFIRMED, actor.name, bulk, reason=bulk.reason)
 
 
-def _submit(engine: Engine, actor: Actor, bulk: Bulk, member: Member) -> str:
-    fields = {"reason": bulk.reason} if bulk.reason else {}
-    command = Command(
-        operation_id(bulk, member), member.revision, bulk.action, member.run, member.step, fields
-    )
-    try:
-        return submit(engine, actor, command).refusal or bulks.ACCEPTED
-    except IdInUse as error:
-        return error.code
-    except StoreUnavailable:
-        raise
-    except Exception as error:  # One broken run must not block the others forever.
-        log.error("Run %s refused a bulk action:\n%s", member.run, trace_of(error))
-        return ErrorCode.EXECUTION_FAILED
+def cancel(engine: Engine, actor: Actor, bulk_id: str) -> None:
+    """Submit nothing more. What was accepted stands. One that has ended stays as it is."""
+    with engine.transaction(notify=False) as uow:
+        bulk, status = stored(uow.conn, bulk_id)
+        if policy.may_cancel(actor, status.state):
+            _cancel(uow, bulk, actor.name)
 
 
-class _PreviewBuilder:
-    """Separates the included steps from the others, and counts both by reason and state."""
+def cancel_all(uow: UnitOfWork, by: str) -> None:
+    """Cancel every open bulk action, since its original may have been run or cancelled since."""
+    for bulk_id in bulks.ids_in(uow.conn, *policy.OPEN, BulkState.PREVIEWING):
+        if found := bulks.find(uow.conn, bulk_id):
+            _cancel(uow, found[0], by)
 
-    def __init__(self, action: ActionName) -> None:
-        self.action = action
-        self.members: list[Member] = []
-        self.groups: dict[tuple[Choice, str], Group] = {}
-        self._runs: set[str] = set()
 
-    def add(self, uow: UnitOfWork, listed: ListedStep) -> None:
-        run, step, ctx = listed.run.id, listed.step.name, None
+def advance(engine: Engine, bulk_id: str) -> None:
+    """Do the schedulers' work for a moment, so that a caller can finish with no server running."""
+    answer_by = time.monotonic() + SECONDS_A_CALL
+    while _run_batch(engine, bulk_id) and time.monotonic() < answer_by:
+        time.sleep(_PAUSE)
+
+
+def due_at(uow: UnitOfWork) -> float | None:
+    is_held = copies.keeps_runs_as_they_are(uow.global_state)
+    return uow.now if not is_held and bulks.ids_in(uow.conn, BulkState.RUNNING) else None
+
+
+def run_bulks(engine: Engine) -> float | None:
+    """Submit one batch of each running bulk action. Return when to do so again."""
+    with engine.store.read() as conn:
+        running = bulks.ids_in(conn, BulkState.RUNNING)
+    has_more = False
+    for bulk_id in running:
+        with suppress(StoreHeld):
+            has_more |= _run_batch(engine, bulk_id)
+        time.sleep(_PAUSE)
+    return engine.clock() if has_more else None
+
+
+def _refuse_in_a_copy(uow: UnitOfWork) -> None:
+    if copies.keeps_runs_as_they_are(uow.global_state):
+        raise StoreHeld
+
+
+def _cancel(uow: UnitOfWork, bulk: Bulk, by: str) -> None:
+    _audit(uow, Audited.BULK_CANCELLED, by, bulk)
+    bulks.end(uow.conn, bulk.id, BulkState.CANCELLED, uow.now, by)
+
+
+def _audit(uow: UnitOfWork, kind: Audited, by: str, bulk: Bulk, **more: str | None) -> None:
+    left = bulks.count_outcomes(uow.conn, bulk.id, BulkState.RUNNING).get(bulks.PENDING, 0)
+    audit.add(uow.conn, uow.now, kind, by, bulk.id, action=bulk.action, steps=left, **more)
+
+
+def _run_batch(engine: Engine, bulk_id: str) -> bool:
+    """Commit the next batch, and tell whether there may be more.
+
+    If our own code raises, the batch is rolled back and a shorter one is tried. A step that raises
+    on its own is marked as failed, so that one broken run does not block the others.
+    """
+    size = AT_ONCE
+    while True:
+        tried: list[Member] = []
         try:
-            ctx = uow.journal(listed.number).context(step)
-            choice = choose(ctx, self.action, self._runs)
+            with engine.transaction() as uow:
+                return _submit_batch(uow, bulk_id, size, tried)
+        except StoreUnavailable:
+            raise
         except Exception as error:
-            log.error("Run %s cannot be previewed:\n%s", run, trace_of(error))
-            choice = Choice(False, ErrorCode.EXECUTION_FAILED)
-        if choice.included:
-            self._runs.add(run)
-            self.members.append(Member(len(self.members) + 1, run, step, listed.step.revision))
-        key = (choice, listed.columns.state)
-        group = self.groups.get(key) or self._group(*key, ctx)
-        examples = (*group.examples, f"{run}/{step}")[:_EXAMPLES]
-        self.groups[key] = replace(group, count=group.count + 1, examples=examples)
+            if not tried:
+                raise
+            if len(tried) == 1:
+                log.error("Run %s refused a bulk action:\n%s", tried[0].run, trace_of(error))
+                _mark_failed(engine, bulk_id, tried[0])
+                return True
+            size = len(tried) // 2
 
-    def _group(self, choice: Choice, state: str, ctx: StepContext | None) -> Group:
-        if ctx is None or not isinstance(choice.reason, Reason):
-            return Group(False, choice.reason, state, 0, (), words.LEFT_OUT[choice.reason], ())
-        said = tuple(will(ctx, self.action)) if choice.included else ()
-        # Name only the rule. Its error may quote the input, and this stored sentence is not
-        # covered by retention, or by marking a field as sensitive later.
-        why = say(choice.reason, ctx, faults=fill("{rules}", ctx))
-        return Group(choice.included, choice.reason, state, 0, (), why, said)
+
+def _mark_failed(engine: Engine, bulk_id: str, member: Member) -> None:
+    with engine.store.write() as conn:
+        if bulks.pending(conn, bulk_id, 1) == [member]:  # Or another process has dealt with it.
+            bulks.mark(conn, bulk_id, {member.place: ErrorCode.EXECUTION_FAILED})
+
+
+def _submit_batch(uow: UnitOfWork, bulk_id: str, size: int, tried: list[Member]) -> bool:
+    bulk, status = stored(uow.conn, bulk_id)
+    if status.state is not BulkState.RUNNING:
+        return False
+    _refuse_in_a_copy(uow)
+    role, members = bulks.authors_role(uow.conn, bulk), bulks.pending(uow.conn, bulk_id, size + 1)
+    if members:
+        if role is None or not Actor(bulk.actor, role).is_at_least(bulk.role):
+            bulks.end(uow.conn, bulk_id, BulkState.REFUSED, uow.now, None)
+            return False
+        if bulk.definitions in (None, uow.stored_state.definitions):
+            _submit(uow, Actor(bulk.actor, role), bulk, members[:size], tried)
+        else:
+            bulks.mark(uow.conn, bulk_id, {each.place: bulks.OUTDATED for each in members})
+            return True
+    if len(tried) == len(members):
+        bulks.end(uow.conn, bulk_id, BulkState.FINISHED, uow.now, None)
+    return len(tried) < len(members)
+
+
+def _submit(
+    uow: UnitOfWork, author: Actor, bulk: Bulk, members: list[Member], tried: list[Member]
+) -> None:
+    """Submit the members' commands until the time is up. Each is added to `tried` first."""
+    numbers = runs.numbers_of(uow.conn, {each.run for each in members})
+    uow.fetch(numbers.values())
+    known = operations.find_all(uow.conn, [operation_id(bulk, each) for each in members])
+    added, outcomes = [], {}
+    unsaved: set[int] = set()
+    ends_at = time.monotonic() + _SECONDS_AT_ONCE
+    for member in members:
+        tried.append(member)
+        command, number = _command_of(bulk, member), numbers[member.run]
+        if member.command or number in unsaved:
+            # A command may read its run's events, or which steps hold a reference, from the store.
+            uow.save()
+            unsaved.clear()
+        unsaved.add(number)
+        try:
+            if (operation := known.get(command.operation_id)) is None:
+                operation = apply_or_refuse(uow.journal(number), author, command)
+                added.append((number, operation))
+            elif operation.digest != digest_of(author, command):
+                raise IdInUse(operation.id)
+            outcomes[member.place] = operation.refusal or bulks.ACCEPTED
+        except (IdInUse, Invalid) as error:
+            outcomes[member.place] = error.code
+        if time.monotonic() > ends_at:
+            break
+    operations.add_all(uow.conn, added)
+    bulks.mark(uow.conn, bulk.id, outcomes)
+
+
+def _command_of(bulk: Bulk, member: Member) -> Command:
+    own = values.decode(member.command or "{}")
+    action = ActionName(own.get("action", bulk.action))
+    fields = ({"reason": bulk.reason} if bulk.reason else {}) | own.get("fields", {})
+    return Command(
+        operation_id(bulk, member), member.revision, action, member.run, member.step, fields
+    )

@@ -59,29 +59,36 @@ def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
 
     A command with invalid fields raises instead, so its id can be used again.
     """
-    digest = values.digest([actor.name, command])
     with engine.transaction() as uow:
         journal = visible_run(uow, actor, command.run, command.step)
         if known := operations.find(uow.conn, command.operation_id):
-            if known.digest != digest:
+            if known.digest != digest_of(actor, command):
                 raise IdInUse(f"The operation id {known.id} was used for another command.")
             return known
-        advance(journal)
-        operation = Operation(
-            command.operation_id,
-            digest,
-            actor.name,
-            command.action,
-            command.run,
-            command.step,
-            command.revision,
-            uow.now,
-            _refusal(journal, actor, command),
-        )
-        if operation.refusal is None:
-            operation = _apply(journal, actor, command, operation)
-        operations.add(uow.conn, journal.number, operation)
+        operation = apply_or_refuse(journal, actor, command)
+        operations.add_all(uow.conn, [(journal.number, operation)])
         return operation
+
+
+def digest_of(actor: Actor, command: Command) -> str:
+    return values.digest([actor.name, command])
+
+
+def apply_or_refuse(journal: Journal, actor: Actor, command: Command) -> Operation:
+    """Decide a command whose operation id is new. The caller stores the operation."""
+    advance(journal)
+    operation = Operation(
+        command.operation_id,
+        digest_of(actor, command),
+        actor.name,
+        command.action,
+        command.run,
+        command.step,
+        command.revision,
+        journal.uow.now,
+        _refusal(journal, actor, command),
+    )
+    return operation if operation.refusal else _apply(journal, actor, command, operation)
 
 
 def add_note(engine: Engine, actor: Actor, run_id: str, step: str, text: str) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import inspect
 
+from app.engine.commands import bulk
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.maintenance.timers import run_timers
@@ -104,6 +105,7 @@ def declare(
         detail = {"since": _format_time(since), "until": _format_time(until), "access": access}
         audit.add(uow.conn, uow.now, Audited.RESTORED, by, None, source=source, **detail)
         clear_sign_ins_and_workers(uow.conn)
+        bulk.cancel_all(uow, by)
         locations.release(uow.conn, uow.now)
     _review_all(engine, uow.now)
     with engine.read_only() as uow:
@@ -125,6 +127,7 @@ def declare_separate(engine: Engine, by: str, keep_access: bool | None = None) -
         access = _keep_or_revoke_access(uow, keep_access, by)
         audit.add(uow.conn, uow.now, Audited.STORE_SEPARATED, by, None, access=access)
         clear_sign_ins_and_workers(uow.conn)
+        bulk.cancel_all(uow, by)
         notices.remove_all(uow.conn)
         # Under a new identity, no new run can have been sent in a lost interval.
         global_state.lift_restores(uow.conn, _after_restores(uow))

@@ -156,10 +156,12 @@ class ActionSpec:
             raise ValueError(f"Action {self.name} has a field that only a step's action can have.")
         # A bulk action is confirmed once, by someone who has not read each step.
         if self.bulk is not BulkScope.NOT_ALLOWED and (
-            not self.on_step or self.body != OPTIONAL_REASON or self.friction is Friction.REVIEW
+            not self.on_step
+            or [each.name for each in self.fields] != [REASON.name]
+            or self.friction is Friction.REVIEW
         ):
             raise ValueError(
-                f"Bulk action {self.name} must apply to steps, with no form or review."
+                f"Bulk action {self.name} must apply to steps, with only a reason and no review."
             )
 
     @property

@@ -183,6 +183,8 @@ class Audited(StrEnum):
     PAUSED = auto()
     RESUMED = auto()
     TRIAL_REQUESTED = auto()
+    BULK_CONFIRMED = auto()
+    BULK_CANCELLED = auto()
     DEFINITIONS_CHANGED = auto()
     BACKED_UP = auto()
     RESTORED = auto()

@@ -14,12 +14,12 @@ export const runPath = (run) => `/runs/${run}`;
 export const stepPath = (run, step) => `/runs/${run}/steps/${step}`;
 
 /** `body` is JSON text. Status 0 means that no answer came from Counterfoil itself. */
-export async function call(method, path, body, etag) {
+export async function call(method, path, body, etag, timeout = TIMEOUT) {
   const headers = { "X-CSRF-Token": here.csrf };
   if (body) headers["Content-Type"] = "application/json";
   if (etag) headers["If-None-Match"] = etag;
   try {
-    const signal = AbortSignal.timeout(TIMEOUT);
+    const signal = AbortSignal.timeout(timeout);
     const reply = await fetch(`${here.root}/api/v1${path}`, { method, headers, body, signal });
     const time = reply.headers.get("Counterfoil-Time");
     if (!time) return { status: 0, json: {} };

@@ -1,23 +1,28 @@
-"""Previewed bulk actions, and how far each has got."""
+"""Stores bulk actions: each one's preview, its steps, and how far it has got."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from app.policy.model.enums import ActionName
+from app.policy.actions.bulk import BulkState
+from app.policy.model.enums import Role
 from app.policy.model.frozen import frozen
 from app.policy.model.stored import Holds, stored
 from app.storage.backends.statements import Writer
 from app.storage.runtime import codec
-from app.storage.tables import bulk_steps, bulks, runs, steps
+from app.storage.tables import accounts, bulk_steps, bulks, runs, steps, tokens
 
-PENDING, ACCEPTED = "pending", "accepted"
+PENDING, ACCEPTED, LEFT_OUT = "pending", "accepted", "left_out"
+OUTDATED = "definitions_changed"
+# What the pending steps of a bulk action count as once it has ended early. Their rows are not
+# rewritten, so that ending a large one takes no long write lock.
+_REST = {BulkState.CANCELLED: "cancelled", BulkState.REFUSED: "forbidden"}
 
 
 @frozen
 class Group:
-    """Steps with the same state and the same reason for being included or left out.
+    """Steps with the same state, the same reason to be included or left out, and the same result.
 
     `why` and `will` describe the first of them.
     """
@@ -29,6 +34,18 @@ class Group:
     examples: tuple[str, ...] = stored("examples", Holds.OURS)
     why: str = stored("why", Holds.OURS)
     will: tuple[str, ...] = stored("will", Holds.OURS)
+    # Its members name it by this. A preview made by 0.3.0 has none.
+    id: str | None = stored("id", Holds.OURS, default=None)
+
+
+@frozen
+class Cursor:
+    """How far an unfinished preview has read."""
+
+    newest_run: int = stored("newest_run")  # Runs that start during the preview are not read.
+    run: int = stored("run", default=0)
+    position: int = stored("position", default=0)
+    included_run: str = stored("included_run", Holds.OURS, default="")  # The latest one.
 
 
 @frozen
@@ -36,12 +53,28 @@ class Bulk:
     id: str = stored("id", Holds.OURS)
     digest: str = stored("digest", Holds.OURS)  # Of the whole request, its author included.
     actor: str = stored("actor", Holds.OURS)
-    action: ActionName = stored("action")
+    # An action's name, or a verb for the whole if each member has a command of its own.
+    action: str = stored("action", Holds.OURS)
     filters: str = stored("filters", Holds.OURS)
     reason: str | None = stored("reason", Holds.REASON)
     previewed_at: float = stored("previewed_at")
     matched: int = stored("matched")
     groups: tuple[Group, ...] = stored("groups")
+    role: Role = stored("role", default=Role.OPERATOR)  # Its author needs this until it ends.
+    needs_reason: bool = stored("needs_reason", default=False)
+    # If this is set, no command is submitted under another version of the definitions.
+    definitions: str | None = stored("definitions", Holds.OURS, default=None)
+    # These two are for a preview that another module made. `detail` is that module's own JSON.
+    headline: str | None = stored("headline", Holds.OURS, default=None)
+    detail: str | None = stored("detail", Holds.OURS, default=None)
+    cursor: Cursor | None = stored("cursor", default=None)
+
+
+class Status(NamedTuple):
+    state: BulkState
+    confirmed_at: float | None
+    ended_at: float | None
+    cancelled_by: str | None
 
 
 class Member(NamedTuple):
@@ -49,55 +82,145 @@ class Member(NamedTuple):
     run: str
     step: str
     revision: int
+    outcome: str = PENDING
+    group_id: str | None = None
+    command: str | None = None  # Its own action and fields, as JSON.
 
 
+_ADD = Writer(bulk_steps, ("bulk", *Member._fields), "add")
 _MARK = Writer(bulk_steps, ("bulk", "place", "outcome"), "change")
+_WHOLE = select(bulks.c.record, *(bulks.c[name] for name in Status._fields))
 
 
-def find(conn: Connection, bulk_id: str) -> Bulk | None:
-    record = conn.scalar(select(bulks.c.record).filter_by(id=bulk_id))
-    return None if record is None else codec.load(record, Bulk)
+def find(conn: Connection, bulk_id: str) -> tuple[Bulk, Status] | None:
+    row = conn.execute(_WHOLE.filter_by(id=bulk_id)).first()
+    return None if row is None else _loaded(*row)
 
 
-def add(conn: Connection, bulk: Bulk, members: Sequence[Member]) -> None:
+def newest_first(
+    conn: Connection, states: Collection[str], offset: int, limit: int
+) -> tuple[list[tuple[Bulk, Status]], int]:
+    """Return a page of those in these states, or else of all confirmed ones, and the total."""
+    wanted = bulks.c.state.in_(states) if states else bulks.c.confirmed_at.is_not(None)
+    began_at = func.coalesce(bulks.c.confirmed_at, bulks.c.previewed_at)
+    found = _WHOLE.where(wanted).order_by(began_at.desc(), bulks.c.id).offset(offset).limit(limit)
+    total = conn.execute(select(func.count()).select_from(bulks).where(wanted)).scalar_one()
+    return [_loaded(*row) for row in conn.execute(found)], total
+
+
+def ids_in(conn: Connection, *states: BulkState) -> Sequence[str]:
+    return conn.scalars(select(bulks.c.id).where(bulks.c.state.in_(states))).all()
+
+
+def _loaded(record: str, state: str, *rest: Any) -> tuple[Bulk, Status]:
+    return codec.load(record, Bulk), Status(BulkState(state), *rest)
+
+
+def add(conn: Connection, bulk: Bulk) -> None:
     row = {"id": bulk.id, "previewed_at": bulk.previewed_at, "record": codec.dump(bulk)}
-    conn.execute(insert(bulks).values(row))
-    if rows := [{"bulk": bulk.id, "outcome": PENDING, **each._asdict()} for each in members]:
-        conn.execute(insert(bulk_steps), rows)
+    conn.execute(insert(bulks).values(**row, state=BulkState.PREVIEWING))
 
 
-def forget_unconfirmed(conn: Connection, before: float) -> None:
-    old = (bulks.c.confirmed_at.is_(None), bulks.c.previewed_at < before)
-    conn.execute(delete(bulk_steps).where(bulk_steps.c.bulk.in_(select(bulks.c.id).where(*old))))
-    conn.execute(delete(bulks).where(*old))
+def save(conn: Connection, bulk: Bulk, state: BulkState) -> None:
+    conn.execute(update(bulks).filter_by(id=bulk.id).values(record=codec.dump(bulk), state=state))
 
 
-def confirm(conn: Connection, bulk_id: str, now: float) -> None:
-    conn.execute(update(bulks).filter_by(id=bulk_id, confirmed_at=None).values(confirmed_at=now))
+def add_members(conn: Connection, bulk_id: str, added: Sequence[Member]) -> None:
+    _ADD.write(conn, [(bulk_id, *each) for each in added])
 
 
-def confirmed_at(conn: Connection, bulk_id: str) -> float | None:
-    at: float | None = conn.scalar(select(bulks.c.confirmed_at).filter_by(id=bulk_id))
-    return at
+def newest_run(conn: Connection) -> int:
+    return conn.scalar(select(func.max(runs.c.number))) or 0
 
 
-def members(
-    conn: Connection, bulk_id: str, outcomes: Sequence[str], offset: int, limit: int
-) -> list[tuple[Member, str]]:
-    """Return a page of the steps with any of these outcomes, or of all steps if none is given."""
-    found = select(*(bulk_steps.c[name] for name in Member._fields), bulk_steps.c.outcome)
-    found = found.filter_by(bulk=bulk_id).order_by(bulk_steps.c.place).offset(offset).limit(limit)
-    rows = conn.execute(found.where(bulk_steps.c.outcome.in_(outcomes)) if outcomes else found)
-    return [(Member._make(member), outcome) for *member, outcome in rows]
+def expire(conn: Connection, before: float, unfinished: str | None = None) -> None:
+    """Mark for deletion the old unconfirmed previews, and this one if it is not complete."""
+    is_old = bulks.c.confirmed_at.is_(None) & (bulks.c.previewed_at < before)
+    is_dropped = (bulks.c.id == unfinished) & (bulks.c.state == BulkState.PREVIEWING)
+    conn.execute(update(bulks).where(is_old | is_dropped).values(state=BulkState.EXPIRED))
+
+
+def delete_some_expired(conn: Connection, most: int) -> bool:
+    """Delete up to `most` rows of an expired preview. Return False if there is no such preview."""
+    for bulk_id in ids_in(conn, BulkState.EXPIRED):
+        some = select(bulk_steps.c.place).filter_by(bulk=bulk_id).limit(most)
+        deleting = delete(bulk_steps).filter_by(bulk=bulk_id).where(bulk_steps.c.place.in_(some))
+        if conn.execute(deleting).rowcount < most:
+            conn.execute(delete(bulks).filter_by(id=bulk_id))
+        return True
+    return False
+
+
+def confirm(conn: Connection, bulk: Bulk, now: float, role: Role, token: str | None) -> None:
+    """Set it running. `token` is the digest of the author's token, if they used one."""
+    save(conn, bulk, BulkState.RUNNING)
+    at = func.coalesce(bulks.c.confirmed_at, now)
+    conn.execute(
+        update(bulks).filter_by(id=bulk.id).values(confirmed_at=at, role=role, token=token)
+    )
+
+
+def end(conn: Connection, bulk_id: str, state: BulkState, now: float, by: str | None) -> None:
+    ending = update(bulks).filter_by(id=bulk_id)
+    conn.execute(ending.values(state=state, ended_at=now, cancelled_by=by))
+
+
+def authors_role(conn: Connection, bulk: Bulk) -> Role | None:
+    """Return the role that the author has now, through the token or account that confirmed it."""
+    role, token = conn.execute(select(bulks.c.role, bulks.c.token).filter_by(id=bulk.id)).one()
+    # Someone who opened the database directly has no account, and so no role to lose.
+    if account := conn.execute(select(accounts).filter_by(name=bulk.actor)).first():
+        role = account.role
+        if token:
+            role = conn.scalar(select(tokens.c.role).filter_by(digest=token, revoked_at=None))
+        if account.disabled_at is not None:
+            return None
+    return Role(role) if role else None
+
+
+def pending(conn: Connection, bulk_id: str, limit: int) -> list[Member]:
+    return _members(conn, bulk_id, [bulk_steps.c.outcome == PENDING], 0, limit)
+
+
+def page_of_members(
+    conn: Connection, bulk_id: str, state: BulkState, wanted: Mapping[str, Any]
+) -> tuple[list[Member], int]:
+    """Return a page of the steps of an `outcome` or a `group`, or else of the included ones."""
+    rest, column = _REST.get(state, PENDING), bulk_steps.c.outcome
+    tests = [bulk_steps.c.group_id == wanted["group"]] if "group" in wanted else []
+    if outcomes := wanted.get("outcome"):
+        as_stored = [each for each in outcomes if each != PENDING] + [PENDING] * (rest in outcomes)
+        tests.append(column.in_(as_stored))
+    tests = tests or [column != LEFT_OUT]
+    found = _members(conn, bulk_id, tests, wanted["offset"], wanted["limit"])
+    counting = select(func.count()).where(bulk_steps.c.bulk == bulk_id, *tests)
+    shown = [each._replace(outcome=rest) if each.outcome == PENDING else each for each in found]
+    return shown, conn.execute(counting).scalar_one()
+
+
+def _members(
+    conn: Connection, bulk_id: str, tests: Sequence[ColumnElement[bool]], offset: int, limit: int
+) -> list[Member]:
+    # Asked for whole rows, SQLite would not use the index, and would read past the finished ones.
+    place = bulk_steps.c.place
+    places = select(place).filter_by(bulk=bulk_id).where(*tests).order_by(place).correlate(None)
+    found = select(*(bulk_steps.c[name] for name in Member._fields)).filter_by(bulk=bulk_id)
+    found = found.where(place.in_(places.offset(offset).limit(limit))).order_by(place)
+    return [*map(Member._make, conn.execute(found))]
 
 
 def mark(conn: Connection, bulk_id: str, outcomes: Mapping[int, str]) -> None:
     _MARK.write(conn, [(bulk_id, place, outcome) for place, outcome in outcomes.items()])
 
 
-def count_outcomes(conn: Connection, bulk_id: str) -> dict[str, int]:
+def count_outcomes(conn: Connection, bulk_id: str, state: BulkState) -> dict[str, int]:
+    """Count the included steps by their outcome."""
     counting = select(bulk_steps.c.outcome, func.count()).filter_by(bulk=bulk_id)
-    return dict(conn.execute(counting.group_by(bulk_steps.c.outcome)).all())
+    counts: dict[str, int] = dict(conn.execute(counting.group_by(bulk_steps.c.outcome)).all())
+    counts.pop(LEFT_OUT, None)
+    if (rest := _REST.get(state)) and PENDING in counts:
+        counts[rest] = counts.get(rest, 0) + counts.pop(PENDING)
+    return counts
 
 
 def count_since(conn: Connection, bulk_id: str) -> dict[str, int]:

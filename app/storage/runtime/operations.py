@@ -1,10 +1,13 @@
 """Submitted commands and their stored outcomes."""
 
-from sqlalchemy import Connection, insert, select
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import Connection, select
 
 from app.policy.model.enums import ActionName, State
 from app.policy.model.frozen import frozen
 from app.policy.model.stored import Holds, stored
+from app.storage.backends.statements import Writer
 from app.storage.runtime import codec
 from app.storage.tables import operations
 
@@ -26,12 +29,18 @@ class Operation:
     state: State | None = stored("state", default=None)  # The step's state just afterwards.
 
 
+_ADD = Writer(operations, ("id", "run", "record"), "add")
+
+
 def find(conn: Connection, operation_id: str) -> Operation | None:
-    record = conn.scalar(select(operations.c.record).filter_by(id=operation_id))
-    return None if record is None else codec.load(record, Operation)
+    return find_all(conn, [operation_id]).get(operation_id)
 
 
-def add(conn: Connection, number: int, operation: Operation) -> None:
-    conn.execute(
-        insert(operations).values(id=operation.id, run=number, record=codec.dump(operation))
-    )
+def find_all(conn: Connection, ids: Collection[str]) -> dict[str, Operation]:
+    rows = conn.execute(select(operations).where(operations.c.id.in_(ids)))
+    return {row.id: codec.load(row.record, Operation) for row in rows}
+
+
+def add_all(conn: Connection, added: Iterable[tuple[int, Operation]]) -> None:
+    """Store operations, each with its run's number."""
+    _ADD.write(conn, [(each.id, number, codec.dump(each)) for number, each in added])

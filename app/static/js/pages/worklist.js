@@ -27,6 +27,7 @@ function without(...names) {
 
 page(polling(), list, previewing(), {
   summary: null,
+  openBulks: [],
   groupOf,
 
   init() {
@@ -47,6 +48,8 @@ page(polling(), list, previewing(), {
     await this.reread();
     await this.readPreview();
     await this.followUp();
+    const open = "/bulk-actions?state=running&state=interrupted";
+    await this.read(open, ({ items }) => (this.openBulks = items));
   },
 
   /** Returns the list's query. Accepted risks need no decision, so only a search includes them. */

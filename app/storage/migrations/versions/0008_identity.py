@@ -13,6 +13,7 @@ down_revision = "0007"
 def upgrade() -> None:
     _add_identity()
     _add_scheduling()
+    _add_bulk_states()
     # A review gives each waiting step the time at which its wait becomes too long.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
@@ -39,6 +40,26 @@ def _add_identity() -> None:
     conn.execute(
         sa.text("UPDATE store SET identity = :identity, upgraded_at = :upgraded_at"),
         {"identity": identity, "upgraded_at": upgraded_at if definitions else None},
+    )
+
+
+def _add_bulk_states() -> None:
+    op.add_column(
+        "bulks", sa.Column("state", sa.Text(), nullable=False, server_default="previewed")
+    )
+    op.add_column("bulks", sa.Column("ended_at", sa.Double(), nullable=True))
+    for name in ("cancelled_by", "role", "token"):
+        op.add_column("bulks", sa.Column(name, sa.Text(), nullable=True))
+    for name in ("group_id", "command"):
+        op.add_column("bulk_steps", sa.Column(name, sa.Text(), nullable=True))
+    op.create_index("bulks_by_state", "bulks", ["state"])
+    op.create_index("bulk_steps_by_outcome", "bulk_steps", ["bulk", "outcome", "place"])
+    # Its author may have left one half done on purpose, so it must not start running.
+    op.execute(
+        """UPDATE bulks SET state = CASE
+            WHEN EXISTS (SELECT 1 FROM bulk_steps WHERE bulk = bulks.id AND outcome = 'pending')
+            THEN 'interrupted' ELSE 'finished'
+        END WHERE confirmed_at IS NOT NULL"""
     )
 
 
