@@ -42,6 +42,12 @@ class Bucket(Schema):
 class Summary(Schema):
     total = fields.Integer(metadata={"description": "Each step once, whatever its flags."})
     total_dead_letters = fields.Integer()
+    long_outages = fields.List(
+        fields.String(), metadata={"description": "Adapters whose open breaker needs a person."}
+    )
+    total_needing_person = fields.Integer(
+        metadata={"description": "The dead letters, and one for each long outage."}
+    )
     retryable_count = fields.Integer(metadata={"description": "Dead letters safe to retry."})
     oldest_dead_at = Moment()
     categories = many(CategoryCount)

@@ -1,21 +1,41 @@
 """The endpoint for the summary of the worklist."""
 
 import math
+from collections.abc import Iterable
 
 from app.api import polls
 from app.api.context import Blueprint, actor, engine
 from app.api.schemas.summary import Summary, SummaryQuery
 from app.policy.model.enums import Role
+from app.policy.rules.outages import BreakerStatus
 from app.storage.queries import overview
+from app.storage.queries.filters import given_in
 from app.values import Json
 from app.wording.states import CATEGORIES
 
 blueprint = Blueprint("summary", __name__, description="The whole filtered backlog, counted.")
+# An outage comes to need a person by time alone, so no poll reuses an answer for longer than this.
+_LONGEST_REUSE = 60.0
+
+
+def _reuse_period(query: Json) -> float:
+    """Return a period that divides the trend's bucket, since a new bucket changes the answer."""
+    bucket: float = query["trend_bucket"]
+    return bucket / math.ceil(bucket / _LONGEST_REUSE)
+
+
+def _long_outages(breakers: Iterable[BreakerStatus], filters: Json) -> list[str]:
+    """Name the adapters that need a person. A filter that only steps can match leaves none."""
+    return [
+        each.adapter
+        for each in breakers
+        if each.needs_person and filters.items() <= {"dead": True, "adapter": each.adapter}.items()
+    ]
 
 
 @blueprint.get("/summary")
 @blueprint.arguments(SummaryQuery, location="query")
-@polls.shared(period=lambda query: query["trend_bucket"])
+@polls.shared(period=_reuse_period)
 @blueprint.response(200, Summary)
 def show(query: Json) -> Json:
     """Count the steps on the worklist that the filters match."""
@@ -23,8 +43,9 @@ def show(query: Json) -> Json:
     top, length = query.pop("top"), query.pop("trend_bucket")
     periods = math.ceil(query.pop("trend_window") / length)
     start = (engine().clock() // length - periods + 1) * length
-    with engine().store.read() as conn:
-        found = overview.count(conn, query, top, overview.Periods(start, length, periods))
+    with engine().read_only() as uow:
+        found = overview.count(uow.conn, query, top, overview.Periods(start, length, periods))
+        long_outages = _long_outages(uow.traffic.statuses(), given_in(query))
 
     def ranked(dimension: str, most: int | None = None) -> list[Json]:
         counts = sorted(found.by[dimension].items(), key=lambda each: (-each[1], each[0]))
@@ -33,6 +54,8 @@ def show(query: Json) -> Json:
     return {
         "total": found.total,
         "total_dead_letters": found.dead_letters,
+        "long_outages": long_outages,
+        "total_needing_person": found.dead_letters + len(long_outages),
         "retryable_count": found.retryable,
         "oldest_dead_at": found.oldest_dead_at,
         "categories": [

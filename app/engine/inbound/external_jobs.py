@@ -25,7 +25,7 @@ from app.policy.model.context import StepContext, context_of
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
-from app.policy.rules import external_jobs
+from app.policy.rules import breaker, external_jobs
 from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
 from app.storage.runtime import runs
@@ -107,8 +107,9 @@ def _decide_and_start(
     journal: Journal, name: str, guard: Guard
 ) -> tuple[GuardDecision, Attempt | None]:
     ctx, traffic = journal.context(name), journal.uow.traffic
-    if traffic.breaker(ctx.step.adapter).outage:
-        traffic.lock()  # Or two jobs could both be the trial.
+    current = traffic.breaker(ctx.step.adapter)
+    if current.outage or current.ramp:
+        traffic.lock()  # Or two jobs could both be the trial, or both take the ramp's last slot.
     decision = external_jobs.decide_with_breaker(ctx, traffic.breaker)
     if external_jobs.restarts_wait_for_jobs(ctx, decision):
         # Jobs are expected from the end of the adapter's window. One that ends now delays nothing.
@@ -142,6 +143,7 @@ def _start_attempt(
     cause = upcoming.requested_action.event if upcoming.requested_action else None
     event = journal.add(ctx.step.name, began, guard.worker_identity.name, cause)
     traffic.began(adapter, journal.number, event, attempt, began.lease_until)
+    traffic.change(adapter, lambda old: breaker.with_job(old, attempt))
     return attempt
 
 

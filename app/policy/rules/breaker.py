@@ -32,10 +32,11 @@ def after_write(
     """Return the breaker as the report of a write leaves it. `step` identifies the write's step."""
     if breaker.outage is not None:
         return _while_open(breaker.outage, contract, attempt, observation)
+    breaker = _without_job(breaker, attempt)
     if observation.outcome in _MEANINGFUL:
         # One more slot for each answer doubles the writes in flight with each round.
         is_ramping = breaker.ramp is not None and breaker.ramp + 1 < contract.concurrency
-        return Breaker(ramp=(breaker.ramp or 0) + 1) if is_ramping else CLOSED
+        return Breaker(ramp=(breaker.ramp or 0) + 1, jobs=breaker.jobs) if is_ramping else CLOSED
     if observation.code in _OUR_OWN or step in breaker.failing:
         return breaker
     if len(breaker.failing) + 1 < OPENS_AFTER:
@@ -112,6 +113,26 @@ def with_trial_requested(breaker: Breaker) -> Breaker:
     if breaker.outage is None:
         return breaker
     return Breaker(outage=replace(breaker.outage, is_trial_requested=True))
+
+
+def has_room_for_job(breaker: Breaker, now: float) -> bool:
+    """Tell whether the ramp lets one more external job send. One that has timed out takes none."""
+    return breaker.ramp is None or sum(now < ends_by for ends_by in breaker.jobs) < breaker.ramp
+
+
+def with_job(breaker: Breaker, attempt: Attempt) -> Breaker:
+    """Count a job's write against the ramp. A worker counts its own, but jobs share no process."""
+    if breaker.ramp is None:
+        return breaker
+    others = (ends_by for ends_by in breaker.jobs if attempt.began_at < ends_by)
+    return replace(breaker, jobs=(*others, attempt.began_at + attempt.timeout))
+
+
+def _without_job(breaker: Breaker, attempt: Attempt) -> Breaker:
+    if (ends_by := attempt.began_at + attempt.timeout) not in breaker.jobs:
+        return breaker
+    at = breaker.jobs.index(ends_by)
+    return replace(breaker, jobs=breaker.jobs[:at] + breaker.jobs[at + 1 :])
 
 
 def is_excused(attempt: Attempt, observation: Observation) -> bool:

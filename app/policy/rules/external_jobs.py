@@ -117,7 +117,7 @@ def decide(ctx: StepContext) -> GuardDecision:
 
 
 def decide_with_breaker(ctx: StepContext, breaker_of: Callable[[str], Breaker]) -> GuardDecision:
-    """Decide as `decide` does, but in an outage let only the job that is the next trial send."""
+    """Decide as `decide` does, but let only a trial send in an outage, and few jobs after it."""
     decision, now = decide(ctx), ctx.now
     # A job is asked back well before it would count as missing.
     latest = now + (ctx.contract.job_within or 0.0) / 2
@@ -127,6 +127,8 @@ def decide_with_breaker(ctx: StepContext, breaker_of: Callable[[str], Breaker]) 
         at += _yields_for(ctx.step, outage, at)
         if now < at:
             return GuardDecision(GuardVerdict.WAIT, Reason.BREAKER_OPEN, min(at, latest))
+    elif decision.upcoming and not breaker.has_room_for_job(breaker_of(ctx.step.adapter), now):
+        return GuardDecision(GuardVerdict.WAIT, Reason.RAMPING_UP, min(now + SOON, latest))
     elif decision.why is Reason.NEEDS and decision.until:
         # An earlier step that a breaker holds back looks due all the time.
         outages = (breaker_of(step.adapter).outage for step in _holding_back(ctx))
@@ -153,7 +155,8 @@ def restarts_wait_for_jobs(ctx: StepContext, decision: GuardDecision) -> bool:
     A job that the breaker turns away has come, so its step must not become a dead letter for want
     of one. This is done only after a quarter of that time, since every worker has to learn of it.
     """
-    upcoming = job_attempt(ctx) if decision.why is Reason.BREAKER_OPEN else None
+    is_turned_away = decision.why in (Reason.BREAKER_OPEN, Reason.RAMPING_UP)
+    upcoming = job_attempt(ctx) if is_turned_away else None
     within = ctx.contract.job_within or 0.0
     return upcoming is not None and job_expected_by(ctx, upcoming) < ctx.now + 0.75 * within
 

@@ -1,6 +1,6 @@
 """What an open circuit breaker means for people: which steps wait, and when a person is needed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -46,6 +46,7 @@ class BreakerStatus(NamedTuple):
     next_trial_at: float | None = None
     trial_in_flight: bool = False
     needs_person: bool = False
+    is_turned_off: bool = False  # The adapter has `breaker: false`, or is no longer defined.
 
 
 def held_until(outage: Outage, contract: Contract, steps: Waiting) -> float | None:
@@ -61,7 +62,7 @@ def status(
 ) -> BreakerStatus:
     if (outage := current.outage) is None:
         state = BreakerState.CLOSED if current.ramp is None else BreakerState.RECOVERING
-        return BreakerStatus(contract.adapter, state)
+        return BreakerStatus(contract.adapter, state, is_turned_off=not contract.has_breaker)
     held = [(at, each.size) for each in groups if (at := held_until(outage, contract, each))]
     in_flight = outage.trial_began_at is not None and now < outage.trial_ends_by
     return BreakerStatus(
@@ -74,3 +75,9 @@ def status(
         trial_in_flight=in_flight,
         needs_person=bool(held or in_flight) and now >= breaker.needs_a_person_at(outage),
     )
+
+
+def turned_off(before: Mapping[str, Contract], after: Mapping[str, Contract]) -> list[str]:
+    """Return the adapters whose breaker new definitions remove. Each has to be closed."""
+    kept = {name for name, contract in after.items() if contract.has_breaker}
+    return [name for name, contract in before.items() if contract.has_breaker and name not in kept]

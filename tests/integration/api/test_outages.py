@@ -1,6 +1,7 @@
 """How an open circuit breaker shows: in the API, the commands, the metrics, the log and alerts."""
 
 import logging
+import re
 
 import pytest
 
@@ -81,6 +82,23 @@ def test_it_needs_a_person_after_an_hour_but_only_while_steps_wait(outage):
     assert (breaker(outage)["state"], breaker(outage)["needs_person"]) == ("open", False)
 
 
+def test_the_summary_counts_a_long_outage_once(outage):
+    def needing(query=""):
+        found = outage.api("GET", f"/summary?{query}", **{"If-None-Match": '"none"'}).json
+        return found["total_needing_person"] - found["total_dead_letters"], found["long_outages"]
+
+    outage.work(HOUR - 61)
+    assert needing() == (0, [])
+    outage.time += 61  # Nothing is committed meanwhile.
+    assert needing() == needing("adapter=book&dead=true") == (1, ["book"])
+    assert needing("adapter=cancel") == needing("state=ready") == needing("dead=false") == (0, [])
+    cli = Terminal(outage)
+    try:
+        assert re.search(r"long outages\W+book", cli("summary").stdout)
+    finally:
+        cli.close()
+
+
 def test_an_operator_can_ask_for_a_trial_and_that_is_audited(outage, destination):
     outage.work(300)
     sent = len(destination.received)
@@ -103,6 +121,7 @@ def test_a_waiting_step_says_why_and_is_not_overdue(outage):
     assert step["outlook"].startswith("The destination is not answering")
     assert step["headline"] == "Waiting for the destination"
     assert "due" not in step["claim"]
+    assert not [action for action in step["actions"] if " due " in action["why"]]
     assert not outage.step("w-0/book")["awaits_breaker"]
     waiting = outage.get("/runs/w-5")["plain"]
     assert waiting["text"].endswith("service is not answering. Nothing is needed from you.")
@@ -158,6 +177,28 @@ def test_opening_and_closing_are_each_logged_and_alerted_once(alerting, destinat
     assert heard(destination) == ["open", "closed"]
     logged = [line for line in caplog.messages if line.startswith("The circuit breaker of book")]
     assert ["is open" in line for line in logged] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"    retry:": "    breaker: false\n    retry:"},
+        {"  book: &book": "  renamed: &book", "adapter: book": "adapter: renamed"},
+    ],
+    ids=["turned off", "removed"],
+)
+def test_a_breaker_that_is_taken_away_closes_and_says_so(alerting, destination, changes):
+    go_down(alerting, destination)
+    passing(alerting, 60)
+    changed = ALERTING
+    for old, new in changes.items():
+        changed = changed.replace(old, new)
+    passing(alerting.define(changed + ALERTS), 60)
+    about = [each for each in alerts(destination) if each["type"].startswith("alert.breaker_")]
+    assert [each["type"] for each in about] == ["alert.breaker_open", "alert.breaker_closed"]
+    assert "answering again" not in about[1]["text"]
+    assert "may still be down" in about[1]["text"]
+    assert breaker(alerting.define(ALERTING + ALERTS))["state"] == "closed"
 
 
 def test_a_breaker_that_closes_within_the_gather_time_alerts_nobody(alerting, destination):

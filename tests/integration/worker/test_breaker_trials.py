@@ -1,10 +1,13 @@
 """Trials that fail in unusual ways are spaced too, and jobs that wait lose nothing by it."""
 
+import itertools
+
 import pytest
 
 from app.engine.maintenance.verify import verify
 from app.policy.events import AttemptReported
 from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.breaker import CLOSED
 from app.policy.model.contract import Lookup
 from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.step import Queries, Step
@@ -80,6 +83,45 @@ def test_a_job_that_keeps_coming_back_is_never_reported_missing(bench):
             assert not bench.step(f"r{number}/book")["dead"]
         trial.report("unclear")
     assert not verify(bench.engine).differences
+
+
+def recover(bench, **contract):
+    fail_five_jobs(bench, **contract)
+    bench.wait(1)
+    Delivery(bench, run="trial").report("succeeded", reference="trial")
+
+
+def test_jobs_ramp_up_after_an_outage_until_nothing_limits_them(bench):
+    recover(bench)
+    runs, sizes = (f"job-{number}" for number in itertools.count()), []
+    for _ in range(5):
+        asking = (Delivery(bench, run=run) for run in itertools.islice(runs, 20))
+        sending = [*itertools.takewhile(lambda job: job.verdict == "send", asking)]
+        sizes.append(len(sending))
+        for job in sending:
+            job.report("succeeded", reference=job.id)
+    assert (sizes, breaker_of(bench)) == ([1, 2, 4, 8, 16], CLOSED)
+
+
+@pytest.mark.parametrize("ending", ["fails", "dies"])
+def test_a_job_gives_up_its_place_in_the_ramp_however_it_ends(bench, ending):
+    recover(bench)
+    first, second = Delivery(bench, run="first"), Delivery(bench, run="second")
+    assert (first.verdict, second.verdict, second.answer["wait"]) == ("send", "wait", 1)
+    if ending == "fails":
+        first.report("unclear")
+    else:
+        bench.wait(10)
+    assert [Delivery(bench, run=run).verdict for run in ("second", "third")] == ["send", "wait"]
+
+
+def test_a_job_that_the_ramp_turns_away_is_never_reported_missing(bench):
+    recover(bench, external={"expected_within": "4s"})
+    Delivery(bench, run="slow")
+    while (job := Delivery(bench, run="next")).verdict == "wait":
+        bench.wait(job.answer["wait"])
+        assert not bench.step("next/book")["dead"]
+    assert job.verdict == "send"
 
 
 def test_a_job_that_stops_coming_back_is_reported_missing(bench):
