@@ -35,6 +35,7 @@ class Rendered:
     recorded: Request
     secrets: tuple[str, ...]  # Every value computed from a secret, to be redacted from evidence.
     credentials: Credentials = Credentials()
+    divisible: bool = False  # As in `Attempt`.
 
 
 class Parts:

@@ -44,11 +44,15 @@ def for_initiator(ctx: StepContext) -> str:
 
 
 def subject(news: OutageNews, statuses: Sequence[BreakerStatus]) -> str:
+    if any(status.is_turned_off for status in statuses):  # Its destination may still be down.
+        return f"{count(len(statuses), 'circuit breaker')} closed"
     one, many = _SUBJECTS[news]
     return f"1 destination {one}" if len(statuses) == 1 else f"{len(statuses)} destinations {many}"
 
 
 def of_status(status: BreakerStatus, now: float) -> str:
+    if status.is_turned_off:
+        return "Its circuit breaker was turned off or removed. The destination may still be down."
     if status.since is None:
         return "Its circuit breaker has closed, and the steps that waited are being sent."
     return (

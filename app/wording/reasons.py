@@ -34,6 +34,7 @@ REASONS = {
     Reason.LONG_WAIT: "The destination asked to wait until {wait_until}, over a day from now.",
     Reason.WAITING: "The destination is rate limiting, so nothing is sent before {wait_until}.",
     Reason.BREAKER_OPEN: "The destination is not answering, so writes wait until a trial succeeds.",
+    Reason.RAMPING_UP: "The destination has just recovered, so only a few writes go at a time.",
     Reason.NO_KEY: (
         "The destination does not recognise a repeat, so a retry could duplicate {the_effect}."
     ),
@@ -44,7 +45,7 @@ REASONS = {
     Reason.OTHER_REQUEST: "The doubt is about an earlier request, which has since been replaced.",
     Reason.ENDED: "The step has ended.",
     Reason.IN_FLIGHT: "An attempt is in flight. Wait for its result.",
-    Reason.ALREADY_DUE: "It is already due to be sent.",
+    Reason.ALREADY_DUE: "It is already waiting to be sent, so a retry would change nothing.",
     Reason.ALREADY_ASKED: "An action that was requested earlier has not been carried out yet.",
     Reason.OVERTAKEN: "The evidence changed after this was requested. Request it again to send.",
     Reason.EFFECT_EXISTS: "{The_effect} exists as {references}.",

@@ -45,6 +45,10 @@ PARTIAL_HEADLINES: dict[str | None, str] = {
     ErrorCode.PARTLY_REFUSED: "Sent to some recipients only",
     ErrorCode.PARTLY_UNCONFIRMED: "Sent to some recipients, unknown for others",
 }
+_RECIPIENTS_UNREPORTED = (
+    "The worker stopped before it reported which recipients got it, so check the mail server's "
+    "log for each of them. It will not be sent again."
+)
 
 STATES: dict[str, str] = {state: HEADLINES.get(state, "Resolved") for state in State}
 
@@ -178,6 +182,8 @@ def claim(ctx: StepContext) -> str:
     if step.error in PARTIAL_HEADLINES:
         if step.ending is Ending.VERIFIED_SUCCESS:  # Who was missed matters more than the id.
             said = fill("{The_effect} was sent.", ctx)
+        if step.writes.partial is ErrorCode.LEASE_EXPIRED:
+            return f"{said} {_RECIPIENTS_UNREPORTED}"
         return fill("{said} {detail}. It will not be sent again.", ctx, said=said)
     if step.ending in SUCCESS_ENDINGS and ctx.planned.release and not unreleased_references(ctx):
         return f"{said} It has since been released."

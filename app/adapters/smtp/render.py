@@ -12,7 +12,7 @@ from app.adapters.rendering import Parts, Rendered, Request, scalar
 from app.definitions.adapters.addresses import Mailbox, mailboxes, one_line
 from app.definitions.adapters.smtp import Smtp
 from app.definitions.expressions.templates import Expression, RenderError, Scope, render
-from app.policy.classify.smtp import key_headers
+from app.policy.classify.smtp import is_divisible, key_headers
 
 METHOD = "SMTP"
 MAX_RECIPIENTS = 1000
@@ -81,7 +81,8 @@ def render_mail(smtp: Smtp, scope: Scope) -> Rendered:
     if not 0 < len(mail.recipients) <= MAX_RECIPIENTS:
         count = f"{len(mail.recipients):,}"
         raise RenderError(f"a mail goes to 1 to 1,000 recipients, and this has {count}", "to")
-    return Rendered(mail, _recorded(mail), tuple(parts.secrets))
+    divisible = is_divisible(len(mail.recipients), mail.all_or_none)
+    return Rendered(mail, _recorded(mail), tuple(parts.secrets), divisible=divisible)
 
 
 def _recorded(mail: Mail) -> Request:

@@ -115,6 +115,8 @@ def summary(view: Json) -> None:
     pairs(
         {
             "on the worklist": view["total"],
+            "need a person": view["total_needing_person"],
+            "long outages": ", ".join(view["long_outages"]) or 0,
             "dead letters": view["total_dead_letters"],
             "of those, safe to retry": view["retryable_count"],
             "oldest, dead since": moment(view["oldest_dead_at"]),

@@ -16,8 +16,9 @@ from app.engine.core.catalog import Catalog
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.errors import CounterfoilError
+from app.policy.model.breaker import CLOSED
 from app.policy.model.enums import Audited
-from app.policy.rules import publishing
+from app.policy.rules import outages, publishing
 from app.policy.rules.publishing import AtStart
 from app.policy.worklist import worklist_status
 from app.storage.accounts import audit
@@ -99,6 +100,8 @@ def make_current(uow: UnitOfWork, definitions: Definitions, by: str) -> None:
     uow.catalog.keep(definitions)
     global_state.set_definitions(uow.conn, definitions.version, definitions.adapters)
     queue.review_soon(uow.conn, uow.now)
+    for adapter in outages.turned_off(uow.definitions.contracts, definitions.contracts):
+        uow.traffic.change(adapter, lambda _: CLOSED)
     gains_alerts = ALERT in definitions.own_workflows.keys() - uow.definitions.own_workflows.keys()
     # A separate copy's backlog includes the original's steps, for which it sends no alerts.
     if gains_alerts and not uow.global_state.is_separate:

@@ -92,6 +92,8 @@ class Claimer:
         attempt = attempt_for(
             ctx, upcoming, endpoint.binding, endpoint.account, request, traffic.breaker(adapter)
         )
+        if rendered and rendered.divisible:
+            attempt = replace(attempt, divisible=True)
         began = AttemptStarted(attempt, now + self.worker_identity.lease_seconds)
         cause = upcoming.requested_action.event if upcoming.requested_action else None
         event = journal.add(name, began, self.worker_identity.name, cause)

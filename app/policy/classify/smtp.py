@@ -97,6 +97,14 @@ def classify_missing_extension(stage: Stage) -> SmtpOutcome:
     return _PERMANENT
 
 
+def is_divisible(recipients: int, all_or_none: bool) -> bool:
+    """Tell whether a mail can reach some recipients and miss others.
+
+    Only the sender's own report says which. Other evidence shows just that someone got the mail.
+    """
+    return recipients > 1 and not all_or_none
+
+
 def is_partial_doubt(outcome: Outcome, some_refused: bool) -> bool:
     """Tell whether a mail is in doubt although some recipients certainly did not get it."""
     return some_refused and outcome is Outcome.UNCLEAR

@@ -32,6 +32,8 @@ class Attempt:
     old_key: str | None = stored("old_key", Holds.OURS, default=None)
     # It began while its adapter's circuit breaker was open. If it is a write, it is a trial.
     in_outage: bool = stored("in_outage", default=False)
+    # It is a mail that can reach some of its recipients and miss others.
+    divisible: bool = stored("divisible", default=False)
 
     @property
     def first_lease(self) -> int:

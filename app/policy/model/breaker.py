@@ -32,6 +32,8 @@ class Breaker:
     outage: Outage | None = stored("outage", default=None)
     # After an outage: how many writes a worker may have in flight.
     ramp: int | None = stored("ramp", default=None)
+    # While it ramps up: when each write that an external job has in flight times out.
+    jobs: tuple[float, ...] = stored("jobs", default=())
 
 
 CLOSED = Breaker()

@@ -22,6 +22,7 @@ class Reason(StrEnum):
     LONG_WAIT = auto()
     WAITING = auto()
     BREAKER_OPEN = auto()
+    RAMPING_UP = auto()
     NO_KEY = auto()
     KEY_EXPIRED = auto()
     OTHER_REQUEST = auto()

@@ -88,7 +88,7 @@ class Writes:
     accounts: tuple[str, ...] = stored("accounts", Holds.OURS, default=())
     # The next write is sent only if a person asks for it.
     needs_manual_retry: bool = stored("held", default=False)
-    # Why a mail that missed some recipients is in doubt.
+    # Why a mail that missed some recipients, or may have, is in doubt.
     partial: ErrorCode | None = stored("partial", default=None)
     # The request no longer renders as it was sent.
     changed: bool = stored("changed", default=False)

@@ -3,7 +3,7 @@
 from app.policy.events import AttemptReported
 from app.policy.model import keys
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.policy.model.enums import PARTIAL_DELIVERY, ErrorCode, Kind, Outcome
 from app.policy.model.frozen import replace
 from app.policy.model.step import Queries, Step
 from app.policy.reducer.evidence import (
@@ -66,8 +66,12 @@ def with_report(step: Step, data: AttemptReported) -> Step:
         return _with_query_result(
             with_rejection(step, observation.detail) if is_refusal else step, data
         )
-    is_awaited = attempt.lease == step.writes.lease and step.error is ErrorCode.LEASE_EXPIRED
+    is_unreported = ErrorCode.LEASE_EXPIRED in (step.error, step.writes.partial)
+    is_awaited = attempt.lease == step.writes.lease and is_unreported
     if (is_awaited or not data.late) and attempt.lease > evidence.refused_through:
+        if data.late and all(doubt.leases == (attempt.lease,) for doubt in before.doubts):
+            # The report says whom the mail reached, and no other write is in doubt.
+            step = replace(step, writes=replace(step.writes, partial=None))
         return _with_write_result(step, attempt, observation)
     # If a late report changed the doubts, the lookups start again.
     return with_queries_reset(step) if evidence.doubts != before.doubts else step
@@ -163,10 +167,12 @@ def _with_write_result(step: Step, attempt: Attempt, observation: Observation) -
 
 
 def with_partial_delivery(step: Step) -> Step:
-    """Keep a mail that missed some recipients marked as partial, whatever proves its effect."""
+    """Keep a mail that missed some recipients, or may have, partial whatever proves its effect."""
     if step.evidence.references:
+        if step.writes.partial is ErrorCode.LEASE_EXPIRED:
+            return replace(step, error=ErrorCode.PARTLY_UNCONFIRMED)
         return replace(step, error=ErrorCode.PARTLY_REFUSED)
-    is_disputed = step.error is ErrorCode.PARTLY_REFUSED
+    is_disputed = step.error in PARTIAL_DELIVERY
     return replace(step, error=step.writes.partial) if is_disputed else step
 
 
@@ -180,5 +186,7 @@ def with_expired_lease(step: Step, attempt: Attempt, lease_until: float) -> Step
         return step  # The destination has already reported this write's result.
     may_send_until = lease_until + attempt.timeout
     evidence = with_doubt(evidence, attempt, may_send_until, reported=False)
-    unreported = Observation(Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED)
+    unreported = Observation(
+        Outcome.UNCLEAR, lease_until, ErrorCode.LEASE_EXPIRED, partial=attempt.divisible
+    )
     return _with_write_result(replace(step, evidence=evidence), attempt, unreported)

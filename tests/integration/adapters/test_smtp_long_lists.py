@@ -8,7 +8,9 @@ import pytest
 from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.worker.leases import Report
+from tests.support.bench import LEASE
 from tests.support.calls import available
+from tests.support.destination import reply
 from tests.support.mail import HANG_UP, STALL, MailServer, define, first_attempt
 
 PEOPLE = [f"p{number}@example.com" for number in range(150)]
@@ -89,6 +91,77 @@ def test_doubt_about_the_first_transaction_stays_partial_once_it_is_settled(benc
     step = bench.step("r/mail")
     assert (step["error"], reached(server)) == ("partly_refused", FIVE[:2])
     assert f"not sent to the 3 recipients from {FIVE[2]} to {FIVE[4]}" in step["claim"]
+
+
+def unreported(bench, people=FIVE):
+    """Send a mail and let its lease expire. Return the reports that its worker did not make."""
+    bench.start("w", input={"to": people})
+    reports = bench.send(bench.claim())
+    bench.wait(LEASE + 1)
+    assert bench.step("r/mail")["state"] == "unknown"
+    return reports
+
+
+def attest(bench):
+    bench.act("attach_receipt", "r/mail", **bench.receipt("r/mail", reference="Q1"))
+
+
+@pytest.mark.parametrize("evidence", ["receipt", "lookup"])
+def test_evidence_of_an_unreported_mail_does_not_claim_every_recipient(
+    bench, server, destination, evidence
+):
+    server.on("greeting", None, "421 Busy")
+    destination.on("GET /log", reply(200, ["Q1"]))
+    http = {"url": "{{ env('URL') }}/log", "query": {"key": "{{ key }}"}}
+    lookup = {"lookup": {"http": http, "references": "{{ reply.json }}", "complete": True}}
+    unreported(define(bench, server.port, lookup if evidence == "lookup" else None))
+    if evidence == "receipt":
+        attest(bench)
+    bench.work(86_400)
+    step = bench.step("r/mail")
+    assert (step["state"], step["error"]) == ("resolved", "partly_unconfirmed")
+    assert "which recipients got it" in step["claim"]
+    assert (reached(server), bench.run()["fulfilled"]) == (FIVE[:2], False)
+    bench.check_projections()
+
+
+@pytest.mark.parametrize(
+    ("people", "smtp"), [(FIVE[:1], {}), (FIVE[:2], {"if_some_refused": "hold"})]
+)
+def test_receipt_settles_an_unreported_mail_that_cannot_be_divided(bench, server, people, smtp):
+    unreported(define(bench, server.port, **smtp), people)
+    attest(bench)
+    assert bench.run()["fulfilled"]
+
+
+@pytest.mark.parametrize("is_attested", [False, True])
+@pytest.mark.parametrize(
+    ("people", "what", "answer", "error"),
+    [
+        (FIVE, "dot", None, None),
+        (FIVE, FIVE[4], "550 Who?", "partly_refused"),
+        (FIVE[:2], "dot", HANG_UP, "connection_lost"),
+        (FIVE, "dot", "554 Spam", "rejected"),
+    ],
+    ids=["all", "some", "unacknowledged", "nobody"],
+)
+def test_late_report_says_whom_the_mail_reached(
+    bench, server, people, what, answer, error, is_attested
+):
+    server.on(what, answer)
+    reports = unreported(define(bench, server.port), people)
+    if is_attested:
+        reference = (*reports[0].attempt_result.observation.references, "Q1")[0]
+        bench.act("attach_receipt", "r/mail", **bench.receipt("r/mail", reference=reference))
+    bench.record(reports)
+    step = bench.step("r/mail")
+    if is_attested and error == "rejected":  # The report disputes the receipt.
+        assert (step["state"], step["error"]) == ("unknown", "lease_expired")
+    elif is_attested and error == "connection_lost":
+        assert bench.run()["fulfilled"]
+    else:
+        assert step["error"] == error
+    assert "which recipients" not in step["claim"]
 
 
 def test_held_mail_is_not_divided(bench, server):
