@@ -74,7 +74,7 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
         ):  # fmt: skip
             pass  # These change only `moved_at` and `latest_event`.
         case _:
-            if not isinstance(data, events.RunEvent):
+            if not isinstance(data, events.RunEvent | events.FlowEvent):
                 assert_never(data)
     return StepStats._make((*stats[:2], at, data.TYPE.api_name, *stats[4:]))
 

@@ -27,6 +27,7 @@ from app.api.views import (
     health,
     reveals,
     runs,
+    signals,
     steps,
     summary,
     viewers,
@@ -36,7 +37,7 @@ from app.engine.core.engine import Engine
 PREFIX = "/api/v1"
 _VIEWS = (
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
-    guards, callbacks, alerts, reveals, breakers,
+    guards, callbacks, alerts, reveals, breakers, signals,
 )  # fmt: skip
 
 

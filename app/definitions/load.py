@@ -96,7 +96,7 @@ def _missing_adapters(given: dict[str, Any]) -> Iterator[tuple[FieldPath, str]]:
     for workflow, loaded in (given.get("workflows") or {}).items():
         for name, step in loaded["steps"].items():
             path = ("workflows", workflow, "steps", name)
-            users[path] = step
+            users |= {path: step} if "adapter" in step else {}
             users |= {(*path, undo): step[undo] for undo in ("withdraw", "release") if undo in step}
     for place, user in users.items():
         if (name := user["adapter"]) not in given["adapters"]:

@@ -65,7 +65,7 @@ class Adapter:
 
 @dataclass(frozen=True)
 class StepInputs:
-    """A step's input mappings.
+    """A step's expressions.
 
     None means the run's input for `forward`, and the step's input for a withdrawal or a release.
     """
@@ -73,6 +73,8 @@ class StepInputs:
     forward: Any = None
     withdrawal: Any = None
     release: Any = None
+    when: Any = None
+    for_each: Any = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Workflow:
     outcome: Any = None
     validator: Validator | None = None
     sensitive: frozenset[tuple[str, ...]] = frozenset()
+    id: Any = None
+    one_at_a_time: Any = None
 
 
 @dataclass(frozen=True)

@@ -5,52 +5,30 @@ from typing import Any
 
 from marshmallow import fields, pre_load, validates_schema
 
-from app.definitions import corrections
-from app.definitions.expressions.templates import computes, expressions_in
-from app.definitions.fields import Duration, Named, Part, Value, Words, at
+from app.definitions import corrections, workflow_steps
+from app.definitions.expressions.templates import Text, expressions_in
+from app.definitions.fields import Choice, Duration, Named, Part, Value, Words, at
 from app.definitions.input_schema import validation
-from app.definitions.model import StepInputs, Workflow, version_of
+from app.definitions.model import Workflow, version_of
 from app.definitions.privacy import sensitive
 from app.definitions.suggestions import suggestion
-from app.policy.model.plan import Plan, StepPlan, Undo
+from app.policy.model.enums import OnRejected
+from app.policy.model.plan import Plan
 from app.policy.privacy import sensitive_paths
 
-MAX_STEPS = 200
-_STEP = ("input", "steps", "run")
-_NAMES: dict[str, Any] = {"invalid": "Write this as a list, such as [a, b]."}
-
-
-class _Undo(Part):
-    adapter = Words(required=True)
-    input = Value((*_STEP, "reference", "result"))
-    limits = Words()
-
-
-class _Step(Part):
-    adapter = Words(required=True)
-    input = Value(_STEP)
-    needs = fields.List(Words(), error_messages=_NAMES)
-    milestone = Words()
-    revisable = fields.List(Words(), error_messages=_NAMES)
-    withdraw = fields.Nested(_Undo)
-    release = fields.Nested(_Undo)
-
-    @validates_schema
-    def _revisable_fields_exist(self, step: dict[str, Any], **_: Any) -> None:
-        if isinstance(step.get("input"), dict):
-            for index, name in enumerate(step.get("revisable", ())):
-                if name not in step["input"]:
-                    fix = suggestion(name, step["input"])
-                    raise at(("revisable", index), f"The step's input has no `{name}`. {fix}")
+MAX_STEPS, MAX_LISTS = 200, 10
 
 
 class WorkflowSchema(Part):
+    id = Value(("input",), allow_none=False)
     outcome = Value(("input", "run"))
     input = fields.Raw(validate=validation.check)
-    sensitive = fields.List(Words(), error_messages=_NAMES)
+    sensitive = fields.List(Words(), error_messages=workflow_steps.NAMES)
     deadline = Duration()
     confirm_within = Duration()
-    steps = Named(_Step, required=True)
+    one_at_a_time = Value(("input",), allow_none=False)
+    on_rejected = Choice([*OnRejected])
+    steps = Named(workflow_steps.StepSchema, required=True)
 
     @pre_load
     def _size(self, workflow: Any, **_: Any) -> Any:
@@ -63,6 +41,31 @@ class WorkflowSchema(Part):
     @validates_schema
     def _sensitive_fields_exist(self, workflow: dict[str, Any], **_: Any) -> None:
         sensitive.check(workflow.get("sensitive", ()), workflow.get("input"))
+
+    @validates_schema
+    def _id_and_turn(self, workflow: dict[str, Any], **_: Any) -> None:
+        if not isinstance(workflow.get("one_at_a_time", ""), str | Text):
+            raise at(("one_at_a_time",), 'Write this as text, such as "{{ input.customer }}".')
+        if "id" not in workflow:
+            return
+        if not isinstance(workflow["id"], Text):
+            raise at(("id",), 'Make the id from the input, such as "order-{{ input.number }}".')
+        hidden = sensitive_paths.parse(workflow.get("sensitive", ()))
+        if sensitive.sensitive_paths_of(workflow["id"], sensitive_paths.within(hidden, "input")):
+            raise at(
+                ("id",), "A run's id is shown everywhere, so it cannot read a sensitive field."
+            )
+
+    @validates_schema
+    def _lists_and_signals(self, workflow: dict[str, Any], **_: Any) -> None:
+        lists, waiting = 0, dict[str, str]()
+        for name, step in workflow["steps"].items():
+            if (lists := lists + ("for_each" in step)) > MAX_LISTS:
+                raise at(("steps", name), f"At most {MAX_LISTS} steps may have `for_each`.")
+            signal = step.get("wait_for", {}).get("signal")
+            if signal and waiting.setdefault(signal, name) != name:
+                message = f"Step {waiting[signal]} waits for this signal too. Use another name."
+                raise at(("steps", name, "wait_for", "signal"), message)
 
     @validates_schema
     def _order(self, workflow: dict[str, Any], **_: Any) -> None:
@@ -82,62 +85,46 @@ class WorkflowSchema(Part):
             )
             raise at(("steps", name, "needs"), message) from None
         for name, step in steps.items():
-            _reads_only(ancestors[name], step.get("input"), ("steps", name, "input"))
+            for part in ("when", "for_each", "input"):
+                _reads_only(ancestors[name], step.get(part), ("steps", name, part))
+                _reads_lists_whole(steps, step.get(part), ("steps", name, part))
             for undo in {"withdraw", "release"} & {*step}:
                 path = ("steps", name, undo, "input")
                 _reads_only((name, *ancestors[name]), step[undo].get("input"), path)
 
 
 def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflow:
-    steps = given["steps"]
-    needs = _needs(steps)
-    ancestors = _ancestors(needs)
-    corrects = {
-        step: corrections.passed_on(written.get("input"), steps[step].get("revisable", ()))
-        for step, written in document["steps"].items()
+    loaded, written = given["steps"], document["steps"]
+    needs = _needs(loaded)
+    correctable = {
+        path
+        for step in loaded
+        for path in workflow_steps.corrects(written[step], loaded[step]).values()
     }
-    correctable = {path for paths in corrects.values() for path in paths.values()}
     plans = {
-        step: StepPlan(
-            steps[step]["adapter"],
-            needs[step],
-            earlier,
-            tuple(steps[step].get("revisable", ())),
-            steps[step].get("milestone"),
-            _undo(steps[step].get("withdraw")),
-            _undo(steps[step].get("release")),
-            _steps_read(steps[step].get("input"), earlier),
-            corrects[step],
-            corrections.read_by(steps[step].get("input"), correctable),
-            _steps_read(steps[step].get("input"), earlier, "input"),
-            computes(steps[step].get("input")),
-        )
-        for step, earlier in ancestors.items()
+        step: workflow_steps.plan(written[step], loaded[step], needs[step], earlier, correctable)
+        for step, earlier in _ancestors(needs).items()
     }
-    inputs = {
-        step: StepInputs(
-            each.get("input"),
-            each.get("withdraw", {}).get("input"),
-            each.get("release", {}).get("input"),
-        )
-        for step, each in steps.items()
-    }
-    version = version_of(name, document)
-    plan = Plan(name, version, plans, given.get("deadline"), given.get("confirm_within"))
-    validator = validation.validator(given["input"]) if "input" in given else None
-    paths = sensitive_paths.parse(given.get("sensitive", ()))
-    return Workflow(plan, document, inputs, given.get("outcome"), validator, paths)
-
-
-def _undo(given: dict[str, Any] | None) -> Undo | None:
-    return Undo(given["adapter"], given.get("limits")) if given else None
-
-
-def _steps_read(template: Any, earlier: tuple[str, ...], *part: str) -> tuple[str, ...]:
-    """Return the steps of which a template may read anything, or the named part."""
-    paths = {path[: 2 + len(part)] for each in expressions_in(template) for path in each.reads}
-    return tuple(
-        name for name in earlier if paths & {("steps",), ("steps", name), ("steps", name, *part)}
+    plan = Plan(
+        name,
+        version_of(name, document),
+        plans,
+        given.get("deadline"),
+        given.get("confirm_within"),
+        OnRejected(given.get("on_rejected", OnRejected.ASK)),
+        document.get("id"),
+        document.get("one_at_a_time"),
+        corrections.read_by([given.get("id"), given.get("one_at_a_time")], correctable),
+    )
+    return Workflow(
+        plan,
+        document,
+        {step: workflow_steps.templates(each) for step, each in loaded.items()},
+        given.get("outcome"),
+        validation.validator(given["input"]) if "input" in given else None,
+        sensitive_paths.parse(given.get("sensitive", ())),
+        given.get("id"),
+        given.get("one_at_a_time"),
     )
 
 
@@ -178,3 +165,12 @@ def _reads_only(allowed: tuple[str, ...], value: Any, path: tuple[str, ...]) -> 
                     f"`steps.{name}` is not a step that this one waits for (those are: {earlier}). "
                     "Fix the name, or add it to `needs`.",
                 )
+
+
+def _reads_lists_whole(loaded: dict[str, Any], value: Any, path: tuple[str, ...]) -> None:
+    """Refuse `reference` in place of `references`, which would otherwise fail only in a run."""
+    reads = (read for each in expressions_in(value) for read in each.reads if len(read) > 2)
+    for _, name, part, *_ in (read for read in reads if read[0] == "steps"):
+        if "for_each" in loaded[name] and part not in ("references", "results"):
+            gives = f"so it gives `references` and `results`, and not `{part}`"
+            raise at(path, f"Step {name} has `for_each`, {gives}.")

@@ -1,6 +1,6 @@
 """Derive a step's worklist status, which lists show and by which workers find due steps."""
 
-from app.policy.actions.availability import Action, step_actions
+from app.policy.actions.availability import Action, step_action
 from app.policy.model.context import StepContext
 from app.policy.model.enums import (
     ActionName,
@@ -14,8 +14,8 @@ from app.policy.model.enums import (
 )
 from app.policy.model.frozen import frozen, replace
 from app.policy.model.reasons import Reason
-from app.policy.rules import dependencies, long_waits, restore, retry_safety, write_permission
-from app.policy.rules.compensation import owed_decisions
+from app.policy.rules import dependencies, flow, long_waits, restore, retry_safety, write_permission
+from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.next_attempt import (
     NextAttempt,
     job_attempt,
@@ -90,6 +90,7 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
         *warnings,
         deadline,
         job_by,
+        step.flow.waits_until,
         overdue[0] if overdue else None,
         ctx.run.confirm_by if ctx.run.state is RunState.PROPOSED else None,
         write_permission.wait_until(ctx) - write_permission.LONG_WAIT,
@@ -99,6 +100,12 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
         times.append(step.lease_until)
     review_at = min(times, default=None)
     return WorklistStatus(state, category, dead, upcoming, next_at, deadline, near, review_at, job)
+
+
+def is_moving(ctx: StepContext) -> bool:
+    """Tell whether the step goes on without a person. A signal has to be sent by someone."""
+    is_timed = flow.wait_of(ctx) in (flow.WaitKind.DELAY, flow.WaitKind.TURN)
+    return is_timed or worklist_status(ctx).next_at is not None
 
 
 def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
@@ -113,7 +120,7 @@ def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
 
 
 def _category_once_ended(ctx: StepContext) -> Category | None:
-    if owed_decisions(ctx):
+    if awaits_a_decision(ctx):
         return Category.COMPENSATION_INCOMPLETE
     risky = ctx.step.ending in (Ending.WAIVED, Ending.ACCEPTED_UNCERTAINTY)
     return Category.ACCEPTED_RISK if risky or dependencies.partly_succeeded(ctx.step) else None
@@ -150,20 +157,23 @@ def _own_category(ctx: StepContext, kind: Kind | None) -> Category | None:
 def _waits_for_earlier_steps(ctx: StepContext) -> bool:
     """Return whether a doubt from a restore only has to wait for earlier steps.
 
-    Once they have ended, a lookup or a repeat under its key can settle it.
+    Once they have ended, a lookup, a repeat under its key or its own condition can settle it.
     """
-    earlier = dependencies.waiting_for(ctx)
-    if earlier is None or earlier.ending or not restore.possibly_sent_of(ctx.step):
+    step, earlier = ctx.step, dependencies.waiting_for(ctx)
+    if not restore.possibly_sent_of(step) or (earlier and earlier.ending):
         return False
-    can_clear = ctx.step.input is None and retry_safety.absent_from(ctx) is not None
-    return can_clear or retry_blocker(ctx) is Reason.NEEDS
+    if retry_blocker(ctx) in (Reason.NEEDS, Reason.AWAITS_TURN, Reason.DELAYED):
+        return True
+    is_undecided = step.is_list or (ctx.planned.when and step.flow.is_needed is None)
+    can_clear = step.input is None and retry_safety.absent_from(ctx) is not None
+    return earlier is not None and bool(is_undecided or can_clear)
 
 
 def _category_of_stalled_doubt(ctx: StepContext) -> Category:
     step = ctx.step
     can_look = query_blocker(ctx) in (None, Reason.QUERY_WAITING)
     can_clear = can_look and retry_safety.absent_from(ctx) is not None
-    if can_clear and step.approvals.other_account is not None:
+    if (can_clear and step.approvals.other_account is not None) or flow.gap_to_accept(ctx):
         return Category.REVIEW_REQUIRED
     if can_clear or (can_look and not step.queries.count):
         return Category.QUERY_AVAILABLE
@@ -174,6 +184,8 @@ def _category_of_stalled_doubt(ctx: StepContext) -> Category:
 
 def _is_stranded(ctx: StepContext) -> bool:
     """Return whether the steps that it waits for have ended without giving it what it needs."""
+    if ctx.step.flow.item_count:
+        return False  # Each of its items says so for itself.
     earlier = dependencies.waiting_for(ctx)
     return ctx.step.unbuilt_with is not None if earlier is None else earlier.ending is not None
 
@@ -184,6 +196,7 @@ _REASON_LENGTH = 200
 # More attempts would not fix these, so they are shown even if the attempts have run out.
 _PERMANENT_ERRORS: dict[ErrorCode | None, ReasonFamily] = {
     ErrorCode.REJECTED: ReasonFamily.REJECTED,
+    ErrorCode.SIGNAL_TIMED_OUT: ReasonFamily.REJECTED,
     ErrorCode.RATE_LIMITED: ReasonFamily.RATE_LIMITED,
     ErrorCode.REQUEST_INVALID: ReasonFamily.REQUEST_INVALID,
     ErrorCode.SETTING_MISSING: ReasonFamily.REQUEST_INVALID,
@@ -206,11 +219,11 @@ def retry_apart_from_waits(ctx: StepContext) -> Action:
     """
     step = replace(ctx.step, writes=replace(ctx.step.writes, wait_until=0.0))
     without_waits = replace(ctx, step=step, global_state=replace(ctx.global_state, windows={}))
-    return step_actions(without_waits)[ActionName.RETRY]
+    return step_action(without_waits, ActionName.RETRY)
 
 
 def is_retryable(ctx: StepContext) -> bool:
-    # These two tests are only a shortcut. They save deriving every action for most steps.
+    # These two tests are only a shortcut. They save deriving the action for most steps.
     if ctx.step.state is State.READY or retry_safety.retry_blocker(ctx):
         return False
     return retry_apart_from_waits(ctx).available
@@ -220,7 +233,7 @@ def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
     """Return why a step is on the worklist: a code, with any message from the destination."""
     step = ctx.step
     if step.ending:
-        if owed_decisions(ctx):
+        if awaits_a_decision(ctx):
             return Reason.DECISION_OWED, ReasonFamily.COMPENSATION_OPEN
         partial = step.error if dependencies.partly_succeeded(step) else None
         return partial or step.ending, ReasonFamily.ACCEPTED_RISK
@@ -245,6 +258,8 @@ def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:
 def _block(ctx: StepContext) -> Reason | None:
     if ctx.step.state is State.REJECTED:
         return None
+    if flow.gap_to_accept(ctx):
+        return Reason.UNSURE_AFTER_RESTORE
     why = retry_safety.retry_blocker(ctx)
     return why if why in (Reason.SECRET_CHANGED, write_permission.block(ctx)) else None
 

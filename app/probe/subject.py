@@ -166,6 +166,7 @@ def _is_sent(adapter: Adapter) -> bool:
 
 def _withdrawal(definitions: Definitions, workflow: Workflow, step: str) -> Withdrawal | None:
     plan, inputs = workflow.plan.steps[step], workflow.inputs[step]
+    plan = plan.item or plan
     undo = plan.withdraw or plan.release
     if undo is None:
         return None
@@ -173,7 +174,7 @@ def _withdrawal(definitions: Definitions, workflow: Workflow, step: str) -> With
     adapter = definitions.adapters[undo.adapter]
     # The sample is the step's input. It is also the run's only if the step passes that on as it is.
     needs_a_run = (
-        (inputs.forward is not None and "input" in names_in(template))
+        (inputs.forward is not None and bool({"input", "item"} & names_in(template)))
         or any(other != step for each in expressions_in(template) for other in each.steps)
         or not _is_sent(adapter)
     )

@@ -57,7 +57,7 @@ def release(conn: Connection, now: float) -> None:
     """End the hold, and have the open steps derived again."""
     conn.execute(update(store).values(copied_at=None, copied_definitions=None))
     global_state.restamp(conn)
-    queue.review_soon(conn, now)
+    queue.review_every_step(conn, now)
 
 
 def separate(conn: Connection) -> None:
@@ -81,7 +81,7 @@ def _hold(conn: Connection, now: float) -> None:
     queued = update(steps).where(steps.c.lane.is_not(None))
     conn.execute(queued.values(lane=None, next_at=None, review_at=now))
     global_state.restamp(conn)
-    queue.review_soon(conn, now)
+    queue.review_every_step(conn, now)
 
 
 def _renew_identity(conn: Connection) -> None:

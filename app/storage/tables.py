@@ -69,6 +69,7 @@ class RunRow(Model):
     handled: Mapped[bool]
     last_event: Mapped[int]
     facts: Mapped[str]
+    renewals: Mapped[int] = mapped_column(server_default="0")  # Of leases, which add no event.
 
 
 class StepRow(Model):
@@ -257,6 +258,21 @@ class CountedCallRow(Model):
     until: Mapped[float]
 
 
+class TurnRow(Model):
+    """A run's place in a queue of `one_at_a_time`."""
+
+    __tablename__ = "turns"
+    __table_args__ = (
+        Index("turns_by_queue", "queue", "turn", "run"),
+        _partial("turns_due", "due_at", where="due_at IS NOT NULL"),
+    )
+
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"), primary_key=True)
+    queue: Mapped[str]
+    turn: Mapped[str]
+    due_at: Mapped[float | None]  # Set from when it gets its turn until it has been advanced.
+
+
 class PauseRow(Model):
     __tablename__ = "pauses"
 
@@ -406,4 +422,4 @@ bulks, bulk_steps = BulkRow.__table__, BulkStepRow.__table__
 sign_in_attempts = SignInAttemptRow.__table__
 audit, attempt_counts = AuditRow.__table__, AttemptCountRow.__table__
 notices, paces, console = NoticeRow.__table__, ThrottleRow.__table__, ConsoleRow.__table__
-counted_calls = CountedCallRow.__table__
+counted_calls, turns = CountedCallRow.__table__, TurnRow.__table__

@@ -5,8 +5,8 @@ from typing import Any
 
 from app import values
 from app.policy.model.contract import Contract
-from app.policy.model.enums import Mode
-from app.policy.model.plan import Plan
+from app.policy.model.enums import Mode, OnRejected
+from app.policy.model.plan import MAX_ITEMS, Plan, StepPlan
 from app.wording.phrases import count, series, span
 
 
@@ -55,15 +55,46 @@ def _lookups(contract: Contract) -> str:
     return f"{how}. After {span(lookup.absent_after)}, an empty answer rules the effect out."
 
 
+def _of_step(name: str, step: StepPlan) -> str:
+    call, after = step.item or step, f" after {series(step.needs)}" if step.needs else ""
+    if signal := step.signal:
+        sender = "its initiator or an operator" if signal.from_initiator else "an operator"
+        said = [f"Step {name} waits{after} for the signal “{signal.name}” from {sender}."]
+        if signal.timeout:
+            said.append(f"After {span(signal.timeout)} without it, the step counts as rejected.")
+    else:
+        each = f" for each item of {step.for_each}" if step.for_each else ""
+        parts = [f"calls {step.adapter}{each}{after}"]
+        if call.withdraw:
+            parts.append(f"can be withdrawn by {call.withdraw.adapter}")
+        if call.release:
+            parts.append(f"is released by {call.release.adapter}")
+        said = [f"Step {name} {series(parts)}."]
+    if step.for_each:
+        said.append(f"Each of up to {MAX_ITEMS:,} items is a step of its own, such as {name}.1.")
+    if when := step.when or call.when:
+        subject = "It" if step.when else "An item"
+        said.append(f"{subject} is needed only if {when} is true. If not, later steps go on.")
+    if call.delay:
+        said.append(f"It is sent {span(call.delay)} after {'that' if step.needs else 'the start'}.")
+    if call.from_item:
+        fields = series(f"“{field}”" for field in sorted(call.from_item))
+        said.append(f"{fields} cannot be revised, because the list is fixed once.")
+    return " ".join(said)
+
+
 def course(plan: Plan) -> list[str]:
-    sentences = []
-    for name, step in plan.steps.items():
-        parts = [f"calls {step.adapter}" + (f" after {series(step.needs)}" if step.needs else "")]
-        if step.withdraw:
-            parts.append(f"can be withdrawn by {step.withdraw.adapter}")
-        if step.release:
-            parts.append(f"is released by {step.release.adapter}")
-        sentences.append(f"Step {name} {series(parts)}.")
+    sentences = [_of_step(name, step) for name, step in plan.steps.items()]
+    if plan.id:
+        sentences.append(f"A run's id is {plan.id}, so the same request cannot run twice.")
+    if plan.one_at_a_time:
+        earlier = f"earlier runs with the same value of {plan.one_at_a_time}, in any workflow"
+        sentences.append(f"A run waits until {earlier}, have closed.")
+    if plan.on_rejected is not OnRejected.ASK:
+        then = "and a person decides on any earlier effect that can be withdrawn"
+        if plan.on_rejected is OnRejected.WITHDRAW:
+            then = "and withdraws its earlier effects, the last first"
+        sentences.append(f"A rejection stops the run, {then}. A 401 or a 403 asks a person.")
     if plan.confirm_within:
         sentences.append(f"Its initiator must confirm a run within {span(plan.confirm_within)}.")
     if plan.deadline:

@@ -8,7 +8,8 @@ from app.wording.placeholders import fill
 
 FORBIDDEN = (
     "No attempt was made. This needs the role operator. An initiator may guard a step of its "
-    "own run only if its report would not make Counterfoil send a later step or a release."
+    "own run only if its report would not make Counterfoil send a later step, a release or a "
+    "withdrawal."
 )
 NO_ATTEMPT = "No attempt of this run was started under this guard's id."
 OTHER_ACCOUNT = "This guard's attempt was started by another account."

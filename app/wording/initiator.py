@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from app.policy.model.context import StepContext
-from app.policy.model.enums import Ending, ErrorCode, RunState, State
+from app.policy.model.context import StepContext, context_of
+from app.policy.model.enums import Ending, ErrorCode, Mode, RunState, State
 from app.policy.model.run import Run
-from app.policy.rules import dependencies
+from app.policy.rules import dependencies, flow
+from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.step_state import shown_state
 from app.policy.worklist import worklist_status
+from app.wording import flow as flow_words
 from app.wording.phrases import field_name, series
 from app.wording.placeholders import fill
 from app.wording.states import STATES_AND_ENDINGS, is_recorded
@@ -38,6 +40,8 @@ _STEPS: dict[str, str] = {
     Ending.ACCEPTED_UNCERTAINTY: "The team could not establish whether {the_effect} went through.",
     Ending.WAIVED: "The team decided to go without {the_effect}.",
     Ending.SKIPPED: "{The_effect} was never sent.",
+    Ending.NOT_NEEDED: "{The_effect} was not needed.",
+    Ending.REPEATED: "{The_effect} was repeated for each item.",
 }
 require_complete(_STEPS, STATES_AND_ENDINGS)
 _NEEDING_A_PERSON: dict[str, str] = {
@@ -57,6 +61,10 @@ def of_step(ctx: StepContext) -> str:
     step = ctx.step
     if is_recorded(ctx.contract, step.ending):
         return fill("{The_effect} was recorded for the team.", ctx)
+    if said := flow_words.of_step(ctx):
+        return said
+    if step.name == ctx.run.rejected_step and step.ending is Ending.VERIFIED_ABSENCE:
+        return fill("{The_effect} was refused.{reason}", ctx)
     if dependencies.partly_succeeded(step):
         if step.error is ErrorCode.PARTLY_UNCONFIRMED:
             return fill("{The_effect} went out, but may not have gone to everyone.", ctx)
@@ -94,11 +102,16 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
     if doubted:
         heading = "Needs review" if worklist_status(doubted[0]).dead else "Being checked"
         return heading, of_step(doubted[0])
+    if run.rejected_step:
+        return _after_rejection(run, contexts)
+    moving = [ctx for ctx in unfinished if worklist_status(ctx).next_at is not None]
+    if not (stalled or moving) and (waiting := [ctx for ctx in unfinished if flow.wait_of(ctx)]):
+        return "Waiting", of_step(waiting[0])
     if unfinished:
         return "Needs review" if stalled else "In progress", of_step((stalled or unfinished)[0])
     if run.state is RunState.OPEN:
         return "Needs review", "The work has stopped. The team is deciding what to undo."
-    unmet = [ctx for ctx in contexts if not dependencies.effect_remains(run, ctx.step)]
+    unmet = [ctx for ctx in contexts if not dependencies.is_complete(run, ctx.step)]
     partial = [ctx for ctx in contexts if dependencies.partly_succeeded(ctx.step)]
     if not unmet and partial:
         return "Done in part", of_step(partial[0])
@@ -111,3 +124,22 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
     is_unknown = any(ctx.step.ending is Ending.ACCEPTED_UNCERTAINTY for ctx in unmet)
     heading = "Closed, outcome unconfirmed" if is_unknown else "Closed, not completed"
     return heading, of_step(unmet[0])
+
+
+def _after_rejection(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
+    """Describe a run that `on_rejected` has stopped."""
+    cause = of_step(next(ctx for ctx in contexts if ctx.step.name == run.rejected_step))
+    if run.state is RunState.OPEN:
+        every_step = (context_of(run, name, contexts[0].global_state) for name in run.steps)
+        if any(worklist_status(ctx).dead or awaits_a_decision(ctx) for ctx in every_step):
+            return "Needs review", f"{cause} The team is deciding what to undo."
+        if run.rolls_back:
+            return "Being undone", f"{cause} What was done so far is being undone."
+        return "Stopping", f"{cause} Nothing more is started."
+    if any(ctx.step.evidence.in_doubt for ctx in contexts):
+        return "Closed, outcome unconfirmed", cause
+    calls = [ctx for ctx in contexts if ctx.contract.mode is Mode.WRITE]
+    if staying := [ctx for ctx in calls if dependencies.stays(run, ctx.step)]:
+        return "Closed, not completed", f"{cause} {of_step(staying[0])}"
+    was_undone = any(ctx.step.evidence.references for ctx in calls)
+    return "Closed, not completed", cause + " What was done has been undone." * was_undone

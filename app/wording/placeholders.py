@@ -13,6 +13,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.reasons import Reason
 from app.policy.privacy.redaction import visible
 from app.policy.rules import restore, retry_safety, write_permission
+from app.policy.rules.corrections import open_fields
 from app.policy.rules.dependencies import waiting_for
 from app.policy.rules.next_attempt import query_wait_until
 from app.policy.rules.step_state import Gap
@@ -68,6 +69,14 @@ def _awaited_step(ctx: StepContext) -> str:
     return step.name if step else "an earlier step"
 
 
+def _undecided(ctx: StepContext) -> str:
+    if ctx.step.flow.is_needed is False:
+        return "this step's condition may have been true"
+    if ctx.step.is_list:
+        return "this step's list may have had other items, which may have been sent"
+    return "the signal may have arrived"
+
+
 def _doubted_key(ctx: StepContext) -> str:
     keys, possibly_sent = (
         [doubt.key for doubt in ctx.step.evidence.doubts],
@@ -88,6 +97,7 @@ _ROUNDED_DOWN = (
 )  # These must never be shown too late.
 _TIMES: dict[str, Callable[[StepContext], float | None]] = {
     "deadline": lambda ctx: ctx.run.deadline,
+    "flow_until": lambda ctx: ctx.step.flow.waits_until,
     "key_ends": retry_safety.key_ends_at,
     "wait_until": write_permission.wait_until,
     "query_until": query_wait_until,
@@ -116,7 +126,9 @@ _TEXTS: dict[str, Callable[[StepContext], str]] = {
     "references": lambda ctx: series(ctx.step.evidence.references),
     "queued": lambda ctx: series(ctx.step.evidence.queued),
     "withdrawable": lambda ctx: series(withdrawable(ctx)),
-    "revisable": lambda ctx: series(f"“{name}”" for name in ctx.planned.revisable),
+    "revisable": lambda ctx: series(f"“{name}”" for name in open_fields(ctx)),
+    "rejected_step": lambda ctx: ctx.run.rejected_step or "",
+    "undecided": _undecided,
     "needed": _awaited_step,
     "open_links": lambda ctx: series(
         compensation.name

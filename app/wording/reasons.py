@@ -13,6 +13,16 @@ REASONS = {
         "Waiting for step {needed}, which is unresolved, is not known to have succeeded, "
         "or was undone."
     ),
+    Reason.AWAITS_TURN: "An earlier run with the same `one_at_a_time` value has not closed.",
+    Reason.DELAYED: "The step has a delay, so nothing is sent before {flow_until}.",
+    Reason.NOT_NEEDED: "The step's condition is false, so nothing is sent.",
+    Reason.UNDECIDED: "The step's condition has not been evaluated.",
+    Reason.ONLY_WAITS: "This step only waits for a signal, and sends nothing.",
+    Reason.ONLY_REPEATS: "This step sends nothing itself. Each item of its list is a step.",
+    Reason.UNSURE_AFTER_RESTORE: (
+        "The store was restored. In the time that it has no record of, {undecided}."
+    ),
+    Reason.RUN_REJECTED: "Step {rejected_step} was rejected, which stopped the run.",
     Reason.NO_INPUT: "The step's input has not been built.",
     Reason.ADAPTER_DELETED: "The adapter {adapter} is no longer defined.",
     Reason.ADAPTER_PAUSED: "The adapter {adapter} is paused.",
@@ -57,6 +67,10 @@ REASONS = {
     Reason.QUERY_WAITING: "The destination asked not to be queried before {query_until}.",
     Reason.NO_WINDOW: "This step is not waiting for a rate limit to end.",
     Reason.NOT_REVISABLE: "The workflow lists no field of this step as revisable.",
+    Reason.ALREADY_RELIED_ON: (
+        "The run has used these fields for its id, its turn, a list or a condition, so they "
+        "cannot change. Stop the run, and start another."
+    ),
     Reason.NOTHING_TO_APPROVE: "Nothing is waiting for an approval.",
     Reason.NO_GAP: "No evidence is missing that a person could supply.",
     Reason.NO_REFERENCE: "There is no reference for a withdrawal to target.",

@@ -17,6 +17,7 @@ from app.policy.events import (
 )
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName
+from app.policy.model.plan import planned_name
 from app.policy.rules import retry_safety
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import gaps
@@ -106,8 +107,8 @@ def _later(ctx: StepContext, topic: Topic, workflow: Workflow) -> list[str]:
             "or a result, since nobody has them."
             for step in later
             if any(
-                ctx.step.name in each.steps
-                for each in expressions_in(workflow.inputs[step].forward)
+                planned_name(ctx.step.name) in each.steps
+                for each in expressions_in(workflow.inputs[planned_name(step)].forward)
             )
         ]
     return said

@@ -3,12 +3,14 @@
 from app.policy.model.context import StepContext
 from app.policy.model.contract import Contract
 from app.policy.model.enums import SUCCESS_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
+from app.policy.model.plan import SIGNAL
 from app.policy.model.reasons import Reason
-from app.policy.rules import copies, long_waits, restore, retry_safety, write_permission
+from app.policy.rules import copies, flow, long_waits, restore, retry_safety, write_permission
 from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
 from app.policy.worklist import WorklistStatus
+from app.wording import flow as flow_words
 from app.wording.guards import awaited
 from app.wording.phrases import count, moment
 from app.wording.placeholders import fill, say
@@ -38,6 +40,8 @@ HEADLINES: dict[str, str] = {
     Ending.ACCEPTED_UNCERTAINTY: "Closed with accepted uncertainty",
     Ending.WAIVED: "Waived",
     Ending.SKIPPED: "Skipped, nothing sent",
+    Ending.NOT_NEEDED: "Not needed",
+    Ending.REPEATED: "Repeated for each item",
 }
 require_complete(HEADLINES, STATES_AND_ENDINGS)
 
@@ -49,6 +53,11 @@ _RECIPIENTS_UNREPORTED = (
     "The worker stopped before it reported which recipients got it, so check the mail server's "
     "log for each of them. It will not be sent again."
 )
+
+_OF_A_SIGNAL: dict[str, str] = {
+    State.PENDING: "Waiting for a signal",
+    Ending.VERIFIED_SUCCESS: "Signal received",
+}
 
 STATES: dict[str, str] = {state: HEADLINES.get(state, "Resolved") for state in State}
 
@@ -88,6 +97,7 @@ ERRORS = {
     ErrorCode.KILLED: "a signal ended the program",
     ErrorCode.REQUEST_INVALID: "the request could not be built",
     ErrorCode.SETTING_MISSING: "a setting is missing or wrong",
+    ErrorCode.SIGNAL_TIMED_OUT: "the signal did not arrive in time",
     ErrorCode.LEASE_EXPIRED: "the worker stopped reporting",
     ErrorCode.WITHHELD: "the worker held the request back",
     ErrorCode.INTERRUPTED: "the worker was shut down during the call",
@@ -123,6 +133,8 @@ _DESCRIPTIONS: dict[str, str] = {
     Ending.ACCEPTED_UNCERTAINTY: "An admin accepted not knowing what became of {the_effect}.",
     Ending.WAIVED: "An admin waived {the_effect}. Nothing shows that it was made.",
     Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
+    Ending.NOT_NEEDED: "{The_effect} was not needed, because its condition is false.",
+    Ending.REPEATED: "{The_effect} was repeated for each item of a list.",
 }
 require_complete(_DESCRIPTIONS, STATES_AND_ENDINGS)
 _WITH_EFFECT: dict[str, str] = {
@@ -138,6 +150,7 @@ _NO_EFFECT_AFTER_RESTORE: dict[str, str] = {
     Ending.SKIPPED: "The evidence shows that {the_effect} was not made, and it will not be sent.",
 }
 _RECORDED = "{The_effect} was recorded as coming from {initiator}. That does not say it was done."
+_ROLLING_BACK = "The run is being rolled back, and this will be withdrawn after the later steps."
 _NEXT = {
     Kind.WRITE: "It will be sent under key {key}",
     Kind.LOOKUP: "Counterfoil will look it up",
@@ -159,6 +172,10 @@ def is_recorded(contract: Contract, ending: str | None) -> bool:
 def headline(contract: Contract, state: str, ending: str | None, error: str | None = None) -> str:
     if error in PARTIAL_HEADLINES and ending in SUCCESS_ENDINGS:
         return PARTIAL_HEADLINES[error]
+    if error == ErrorCode.SIGNAL_TIMED_OUT and ending != Ending.WAIVED:
+        return "No signal in time"
+    if contract.adapter.startswith(SIGNAL) and (ending or state) in _OF_A_SIGNAL:
+        return _OF_A_SIGNAL[ending or state]
     return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
 
 
@@ -173,6 +190,8 @@ def claim(ctx: StepContext) -> str:
         return fill(_RECORDED, ctx)
     if copies.original_may_have_sent(ctx):
         return fill("This store is a copy, and the original may have sent {the_effect}.", ctx)
+    if said := flow_words.of_step(ctx):
+        return said
     if name in _NO_EFFECT_AFTER_RESTORE and step.evidence.cleared_through and not step.writes.count:
         return fill(_NO_EFFECT_AFTER_RESTORE[name], ctx)
     if step.ending is Ending.VERIFIED_SUCCESS and ctx.contract.mode is Mode.COMPUTE:
@@ -219,7 +238,13 @@ def _next_move(ctx: StepContext, status: WorklistStatus) -> str | None:
     if status.job:
         return awaited(ctx, status)
     if step.ending:
-        return say(Reason.DECISION_OWED, ctx) if owed_decisions(ctx) else None
+        if not owed_decisions(ctx):
+            return None
+        return _ROLLING_BACK if ctx.run.rolls_back else say(Reason.DECISION_OWED, ctx)
+    if flow.gap_to_accept(ctx):
+        return f"{say(Reason.UNSURE_AFTER_RESTORE, ctx)} It goes on once an admin approves."
+    if flow.wait_of(ctx) or step.flow.item_count:
+        return None
     if step.evidence.references and not step.evidence.unsettled:
         return None
     reasons = [retry_safety.retry_blocker(ctx)]

@@ -39,6 +39,8 @@ from app.policy.events import (
     SecretChanged,
     StateChanged,
     Stopped,
+    StoppedOnRejection,
+    TurnCame,
     UncertaintyAccepted,
     ValueRevealed,
     WaitRequested,
@@ -48,6 +50,7 @@ from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Direction, ErrorCode, Kind, Outcome
 from app.policy.privacy.redaction import visible
+from app.wording import flow
 from app.wording.actions import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
@@ -155,6 +158,13 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
             return "The run's deadline passed. No further step is sent."
         case Stopped():
             return "No further write begins. Nothing that was sent is undone."
+        case StoppedOnRejection(step, rolls_back):
+            undoing = " Its effects are withdrawn, the last first." if rolls_back else ""
+            return f"Step {step} was rejected, so the run was stopped.{undoing}"
+        case TurnCame():
+            return (
+                "No earlier run with the same `one_at_a_time` value is open, so this one goes on."
+            )
         case RunClosed():
             return "The run closed: every step has a receipt or a waiver."
         case RunReopened():
@@ -190,7 +200,7 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
             return f"{who} revealed {field} of {f'step {step}' if step else 'the run'}."
         case NoteAdded(text):
             return f"{who} noted: {text}"
-    assert_never(data)
+    return flow.of_event(data, who, ctx)
 
 
 def _finding(receipt: ManualReceipt) -> str:

@@ -83,7 +83,7 @@ class Record:
     def _stored(self, number, last_event, own):
         query = "SELECT facts FROM steps WHERE run = ? ORDER BY position"
         steps = self._database.execute(query, (number,)).fetchall()
-        return StoredRun(number, last_event, own, steps).run()
+        return StoredRun(number, last_event, 0, own, steps).run()
 
 
 def _without_leases(run):

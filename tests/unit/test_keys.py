@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from app.policy.model import keys
 
-STEPS = ("pay", "p", "pay-v1", "pay.release", "pay.withdraw-1", "7")
+STEPS = ("pay", "p", "pay-v1", "pay.release", "pay.withdraw-1", "7", "pay.7", "pay.7.withdraw-1")
 
 
 def test_keys_are_safe_in_a_path_never_nested_and_lead_back_to_their_step():

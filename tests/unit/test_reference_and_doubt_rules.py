@@ -20,7 +20,7 @@ def run_of(*steps):
 
 
 def withdrawal(target, **more):
-    return Step(f"pay.withdraw-{target}", "refund", Direction.WITHDRAWAL, "pay", target, **more)
+    return Step("pay.withdraw-1", "refund", Direction.WITHDRAWAL, "pay", target, **more)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from app.policy.model.reasons import Reason
 from app.policy.privacy.sensitive_paths import MASK, holds_the_mask
 from app.policy.rules import write_permission
 from app.policy.rules.compensation import needs_recovery, owed_decisions
+from app.policy.rules.corrections import open_fields
 from app.policy.rules.next_attempt import query_wait_until
 from app.values import Json
 from app.wording import actions as words
@@ -94,7 +95,7 @@ def _form(journal: Journal, ctx: StepContext, name: ActionName) -> Json:
     form = build(ctx) if build else None
     data = {**form.data} if form else {}
     if any(field.kind is FieldKind.INPUT_CHANGES for field in SPECS[name].fields):
-        data |= revision_form(journal, ctx, ctx.planned.revisable)
+        data |= revision_form(journal, ctx, open_fields(ctx))
     return {"form": data or None, "inputs": _inputs(name, form.prompts if form else {})}
 
 

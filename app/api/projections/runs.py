@@ -18,16 +18,19 @@ from app.policy.access import Actor
 from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, RunState
-from app.policy.rules import dependencies
+from app.policy.model.plan import planned_name
+from app.policy.rules import dependencies, flow, signals
 from app.policy.rules.compensation import outlasts_a_stop, unreleased_references
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.doubt import is_reported_in_doubt
 from app.policy.rules.step_state import gaps
 from app.policy.rules.transitions import keeping_open
-from app.policy.worklist import worklist_status
+from app.policy.worklist import is_moving
+from app.storage.runtime import turns
 from app.values import Json
 from app.wording import initiator, outages, states
 from app.wording.corrections import consequences
+from app.wording.flow import of_turn, of_wait
 from app.wording.placeholders import fill, say
 
 
@@ -44,9 +47,8 @@ def run_view(journal: Journal, actor: Actor) -> Json:
         "input_digest": run.current_input,
         "corrections": corrections_of(journal),
         "sensitive": [*hidden_fields(mask_in(journal), None)],
-        "moving": any(
-            worklist_status(journal.context(name)).next_at is not None for name in run.steps
-        ),
+        "moving": any(is_moving(journal.context(name)) for name in run.steps),
+        "waits": _waits(journal, contexts, actor),
         "fulfilled": dependencies.is_fulfilled(run),
         "handled": run.handled_by is not None,
         "plain": _plain(journal, contexts),
@@ -55,6 +57,7 @@ def run_view(journal: Journal, actor: Actor) -> Json:
     if not actor.sees_evidence:
         steps = [{"name": ctx.step.name, "text": _plain_step(journal, ctx)} for ctx in contexts]
         return {**view, "steps": steps, "handled_by": None}
+    journal.fetch_payloads(step.evidence.result for step in run.steps.values())
     return {
         **view,
         "steps": [_step(journal, name) for name in _in_order(journal)],
@@ -69,6 +72,28 @@ def run_view(journal: Journal, actor: Actor) -> Json:
         ],
         "recovery_plan": actions.recovery_plan(journal),
     }
+
+
+def _waits(journal: Journal, contexts: Sequence[StepContext], actor: Actor) -> list[Json]:
+    """List what the run waits for. The items of a list share one entry."""
+    found: dict[str | None, Json] = {}
+    for ctx in contexts:
+        kind, signal = flow.wait_of(ctx), ctx.planned.signal
+        step = None if kind is flow.WaitKind.TURN else planned_name(ctx.step.name)
+        if kind is None or step in found:
+            continue
+        text, is_signal = of_wait(ctx), kind is flow.WaitKind.SIGNAL
+        if step is None and actor.sees_evidence:  # The other run may be another initiator's.
+            text = of_turn(turns.holder_before(journal.uow.conn, journal.number))
+        found[step] = {
+            "kind": kind,
+            "step": step,
+            "signal": signal.name if signal and is_signal else None,
+            "until": ctx.step.flow.waits_until if step else None,
+            "text": text,
+            "may_signal": is_signal and signals.may_send(actor, ctx),
+        }
+    return [*found.values()]
 
 
 def _in_order(journal: Journal) -> list[str]:
@@ -101,7 +126,7 @@ def _plain_step(journal: Journal, ctx: StepContext) -> str:
 def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     run = journal.run
     heading, text = initiator.of_run(run, contexts)
-    done = [ctx for ctx in contexts if dependencies.has_succeeded(ctx.step)]
+    done = [step for step in run.planned_steps if dependencies.reached_milestone(run, step)]
     question = _question(journal, contexts)
     waiting = next((ctx for ctx in contexts if awaited_outage(journal, ctx.step.name)), None)
     if waiting and question is None:
@@ -110,12 +135,18 @@ def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
     return {
         "heading": initiator.NEEDS_A_CORRECTION if question and question["step"] else heading,
         "text": text,
-        "milestones": [ctx.planned.milestone for ctx in done if ctx.planned.milestone],
+        "milestones": [
+            milestone
+            for step in done
+            if (milestone := journal.context(step.name).planned.milestone)
+        ],
         "steps": [_plain_step(journal, ctx) for ctx in contexts],
         "must_act": question is not None,
         "question": question,
         "warning": initiator.DO_NOT_RESUBMIT if is_reported_in_doubt(run) else None,
-        "cannot_cancel": [fill("{The_effect}", ctx) for ctx in contexts if outlasts_a_stop(ctx)],
+        "cannot_cancel": [
+            *dict.fromkeys(fill("{The_effect}", ctx) for ctx in contexts if outlasts_a_stop(ctx))
+        ],
     }
 
 

@@ -10,7 +10,7 @@ from app.engine.core.transaction import Transaction
 from app.engine.masking.mask import sensitive_paths_for
 from app.policy.model.breaker import Outage
 from app.policy.model.context import bound_to
-from app.policy.model.contract import Contract
+from app.policy.model.contract import undefined
 from app.policy.model.enums import State
 from app.policy.model.run import Run
 from app.policy.model.step import Step
@@ -36,7 +36,7 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
     contract = (
         uow.global_state.bound(binding) if binding else uow.global_state.contracts.get(step.adapter)
     )
-    contract = contract or Contract(step.adapter)
+    contract = contract or undefined(step.adapter)
     held_until = _held_until(uow, step, columns)
     next_at = held_until or columns.next_at
     if next_at is not None and columns.lane is not None:

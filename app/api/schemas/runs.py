@@ -21,6 +21,7 @@ from app.api.schemas.fields import (
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
 from app.policy.rules.file_rows import MAX_ROWS, LostAs, Row
+from app.policy.rules.flow import WaitKind
 
 MAX_BATCH = 1000
 _ROW = re.compile("[0-9a-f]{24} [0-9a-f]{24}")
@@ -58,6 +59,11 @@ class NewRuns(Schema):
                 f"A batch holds 1 to {MAX_BATCH:,} runs, not {len(runs):,}.", "runs"
             )
         return body
+
+
+class NewSignal(Schema):
+    id = identifier(required=True)
+    data = fields.Raw(load_default=dict, allow_none=False)
 
 
 class BatchQuery(Schema):
@@ -167,6 +173,15 @@ class Lack(Schema):
     text = fields.String()
 
 
+class Wait(Schema):
+    kind = one_of(WaitKind)
+    step = optional()
+    signal = optional()
+    until = Moment()
+    text = fields.String()
+    may_signal = fields.Boolean(metadata={"description": "The reader may send this signal."})
+
+
 class Run(Schema):
     id = fields.String()
     workflow = fields.String()
@@ -185,11 +200,13 @@ class Run(Schema):
     started_at = Moment()
     confirm_by = Moment()
     deadline = Moment()
-    moving = fields.Boolean(metadata={"description": "Something automatic is due or in flight."})
+    moving = fields.Boolean(metadata={"description": "It goes on without a person."})
     fulfilled = fields.Boolean(
         metadata={"description": "Closed, with every effect complete and not withdrawn."}
     )
+    waits = many(Wait)
     stopped = fields.Boolean()
+    rejected_step = optional()
     handled = fields.Boolean()
     handled_by = optional()
     plain = fields.Nested(PlainView)

@@ -6,6 +6,7 @@ from typing import Any
 
 from app.definitions.model import Workflow
 from app.definitions.privacy.sensitive import sensitive_paths_of
+from app.policy.model.plan import planned_name
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.privacy.leak_filter import LeakFilter
@@ -32,9 +33,7 @@ class Taint:
 
     def hides(self, reference: str) -> bool:
         return (
-            bool(self.marks)
-            and not self._is_a_key(reference)
-            and self._input_filter.is_in(reference)
+            bool(self.marks) and reference not in self._keys and self._input_filter.is_in(reference)
         )
 
     def inputs(self) -> Iterator[tuple[str, SensitivePaths]]:
@@ -66,8 +65,9 @@ class Taint:
     def _of_steps(self) -> dict[str, SensitivePaths]:
         return self._follow(replies=True)
 
-    def _is_a_key(self, reference: str) -> bool:
-        return reference in map(self.run.key, self.run.steps.values())
+    @cached_property
+    def _keys(self) -> set[str]:
+        return {*map(self.run.key, self.run.steps.values())}
 
     def _inputs(self, by_step: dict[str, SensitivePaths]) -> Iterator[tuple[str, SensitivePaths]]:
         yield self.run.input, self.marks
@@ -75,29 +75,38 @@ class Taint:
         yield from ((s.input, by_step[s.name]) for s in self.run.steps.values() if s.input)
 
     def _may_know(self, step: Step, by_step: dict[str, SensitivePaths]) -> bool:
-        origin = step.parent or step.name
-        earlier = self._workflow.plan.steps[origin].ancestors
-        return any(by_step[name] for name in (step.name, origin, *earlier))
+        origin = planned_name(step.name)
+        planned = self._workflow.plan.steps[origin]
+        if planned.signal:  # No schema says which of a signal's fields are sensitive.
+            return bool(self.marks)
+        return any(by_step[name] for name in (step.name, origin, *planned.ancestors))
 
     def _follow(self, replies: bool) -> dict[str, SensitivePaths]:
-        """Return the sensitive paths of each step's input.
+        """Return the sensitive paths of each step's input. A list has those of its items.
 
         One pass is enough, because a step comes after the steps that it may read.
         """
         found: dict[str, SensitivePaths] = {}
-        gives: dict[str, SensitivePaths] = {}
         scope = within(self.marks, "input")
-        for step in self.run.steps.values():
-            template = getattr(self._workflow.inputs[step.parent or step.name], step.direction)
-            if template is None:
-                found[step.name] = found[step.parent] if step.parent else self.marks
-            else:
-                found[step.name] = sensitive_paths_of(
-                    template, scope | gives.get(step.parent or "", NONE)
-                )
-            gives[step.name] = self._of_reply(step, found) if replies else NONE
-            own = within(found[step.name], "input") | gives[step.name]
-            scope |= within(own, "steps", step.name)
+        for planned in self.run.planned_steps:
+            templates = self._workflow.inputs[planned.name]
+            of_item = within(sensitive_paths_of(templates.for_each, scope), "item")
+            paths = self.marks
+            if templates.forward is not None:
+                paths = sensitive_paths_of(templates.forward, scope | of_item)
+            members = self.run.items(planned) or [planned]
+            found |= {step.name: paths for step in (planned, *members)}
+            gives = [self._of_reply(step, found) if replies else NONE for step in members]
+            shown = within(paths, "input").union(*gives)
+            if planned.is_list:
+                shown = frozenset((f"{first}s", *rest) for first, *rest in shown)
+            scope |= within(shown, "steps", planned.name)
+            for step, given in zip(members, gives, strict=True):
+                for compensation in self.run.compensations(step):
+                    undo = getattr(templates, compensation.direction)
+                    found[compensation.name] = (
+                        paths if undo is None else sensitive_paths_of(undo, scope | of_item | given)
+                    )
         return found
 
     def _of_reply(self, step: Step, by_step: dict[str, SensitivePaths]) -> SensitivePaths:

@@ -1,6 +1,6 @@
 """The outbox: turn a run's change into notices, which are stored in the same transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from app import values
 from app.engine.core.transaction import Transaction
@@ -19,22 +19,23 @@ from app.storage.runtime.batch import Notice, StepColumns
 
 # Every other topic is the cause of an alert.
 CALLBACKS, BACKLOG = "callbacks", "backlog"
-_Rows = Mapping[str, tuple[Step, StepColumns, float]]
+# A step whose row changed, with its columns before and after.
+Change = tuple[Step, StepColumns | None, StepColumns]
 
 
 def of_change(
-    uow: Transaction, run: Run, before: _Rows, after: _Rows, added: Sequence[Event]
+    uow: Transaction, run: Run, changes: Sequence[Change], added: Sequence[Event]
 ) -> Iterator[Notice]:
-    """Yield the notices for a change, given the run's step rows before and after it."""
+    """Yield the notices for the rows and events that a transaction gave a run."""
     now, subscriptions = uow.now, uow.definitions.subscriptions
     assert subscriptions is not None
     if copies.is_inherited(run, uow.global_state):
         return
     calls_back = subscriptions.callbacks_for(run.initiator, run.workflow)
-    for name, (step, columns, _) in after.items():
+    for step, before, columns in changes:
         if columns.category is None:
             continue
-        old, new = _alert_state(before[name][1]) if name in before else None, _alert_state(columns)
+        name, old, new = step.name, before and _alert_state(before), _alert_state(columns)
         if subscriptions.alerts_on(run.initiator, run.test):
             yield from _of_step(name, step.adapter, old, new, now)
         if calls_back and alerts.needs_correction(

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from app import values
+from app.definitions import run_input
 from app.definitions.input_schema import validation
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
@@ -22,8 +23,9 @@ from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import Plan
 from app.policy.model.run import Run
 from app.policy.privacy.sensitive_paths import holds_the_mask
+from app.policy.rules.turns import Turn, queue_name
 from app.storage.backends import locks
-from app.storage.runtime import runs
+from app.storage.runtime import runs, turns
 from app.storage.runtime.batch import Batch
 from app.storage.store import LockScope
 from app.wording.sensitive import IS_THE_MASK
@@ -53,6 +55,7 @@ class _Draft:
     started: list[tuple[Run, bool]]
     rows: Batch
     packed: list[bytes]  # The earlier rows of a large draft, packed to save memory.
+    queues: dict[int, str]  # For the runs that have `one_at_a_time`.
 
     def add(self, rows: Batch) -> None:
         if self.rows.size > _MOST_UNPACKED_ROWS:
@@ -94,6 +97,9 @@ def start_runs(
         for rows in itertools.chain(map(Batch.unpacked, draft.packed), [draft.rows]):
             rows.renumber(numbers)
             rows.write(uow.conn)
+        if queues := {numbers[~number]: queue for number, queue in draft.queues.items()}:
+            turns.join(uow.conn, queues)
+            uow.changed_turns |= dict.fromkeys(queues, Turn.WAITING)
     return draft.started
 
 
@@ -105,14 +111,19 @@ def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[
 
 
 def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
-    known, draft = _validate(uow, intents, field), _Draft(uow.stored_state.stamp, [], Batch(), [])
+    known, draft = (
+        _validate(uow, intents, field),
+        _Draft(uow.stored_state.stamp, [], Batch(), [], {}),
+    )
     numbers = itertools.count(-1, -1)
     for intent in intents:
         if intent.id in known:
             draft.started.append((_require_same(known[intent.id], actor, intent), False))
         else:
-            plan = uow.definitions.workflows[intent.workflow].plan
-            journal = begin_run(uow, next(numbers), plan, intent, actor.name)
+            workflow = uow.definitions.workflows[intent.workflow]
+            journal = begin_run(uow, next(numbers), workflow.plan, intent, actor.name)
+            if (value := run_input.turn_value(workflow, intent.input)) is not None:
+                draft.queues[journal.number] = queue_name(value, uow.stored_state.salt)
             known[intent.id] = run = replace(journal.run, steps={})
             draft.started.append((run, True))
             draft.add(journal.rows())
@@ -151,7 +162,12 @@ def errors_in(definitions: Definitions, intent: Intent) -> Errors:
     if workflow.sensitive and holds_the_mask(intent.input):
         return {"input": [IS_THE_MASK]}
     validator = workflow.validator
-    return validation.errors(validator, intent.input, workflow.sensitive) if validator else {}
+    errors = validation.errors(validator, intent.input, workflow.sensitive) if validator else {}
+    if errors := errors or run_input.errors(workflow, intent.input):
+        return errors
+    if (own_id := run_input.id_for(workflow, intent.input)) not in (None, intent.id):
+        return {"id": [f"This workflow gives the run the id {own_id}. Use that, or give none."]}
+    return {}
 
 
 def _require_same(run: Run, actor: Actor, intent: Intent) -> Run:
@@ -174,9 +190,8 @@ def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiato
     # A proposal's deadline is counted from its confirmation.
     deadline = uow.now + plan.deadline if plan.deadline and not confirm_by else None
     seed = keys.seed_for(uow.global_state.identity, intent.id)
-    data = RunStarted(
-        plan.workflow, plan.version, intent.digest, intent.test, confirm_by, deadline, seed
-    )
+    named = (plan.workflow, plan.version, intent.digest, intent.test)
+    data = RunStarted(*named, confirm_by, deadline, seed, takes_turns=bool(plan.one_at_a_time))
     journal = Journal.begun(uow, number, intent.id, data, initiator)
     journal.keep(intent.input, intent.digest)
     advance(journal, cause=1)

@@ -1,12 +1,14 @@
 """Advance a run: ask policy for its next event and add it, until there is none."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from app.engine.core import attempt_log, inputs
 from app.engine.core.journal import Journal
-from app.policy.events import AttemptStarted, EventData, LeaseExpired
+from app.policy.events import AttemptStarted, EventData, LeaseExpired, TurnCame
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.rules import corrections, dependencies, reports, transitions, upgrades
+from app.policy.rules import corrections, flow, reports, rollback, transitions, upgrades
+from app.storage.runtime import turns
 
 
 def advance(journal: Journal, cause: int | None = None) -> None:
@@ -16,8 +18,12 @@ def advance(journal: Journal, cause: int | None = None) -> None:
         _apply_kept_reports(journal)
     if data := transitions.time_up(journal.run, uow.now):
         cause = journal.add(None, data)
+    if journal.run.awaits_turn and turns.is_held_by(uow.conn, journal.number):
+        cause = journal.add(None, TurnCame())
     _advance_steps(journal, cause)
-    while _add_due_release(journal, cause):
+    while due := transitions.due_after_steps(journal.run, journal.awake(), uow.global_state):
+        for name, data in due:
+            journal.add(name, data, caused_by=cause)
         _advance_steps(journal, cause)
     if data := transitions.next_run_event(journal.run, uow.global_state):
         journal.add(None, data, caused_by=journal.last_event)
@@ -43,6 +49,8 @@ def add_report(
         uow, adapter = journal.uow, ctx.step.adapter
         if deferred.holds_adapter and deferred.until > uow.global_state.windows.get(adapter, 0.0):
             uow.set_window(adapter, deferred.until)
+    if refused := rollback.access_refused(ctx, data):
+        journal.add(name, refused, caused_by=reported)
     if disputed := reports.dispute(ctx, data):
         cause = journal.add(name, disputed, caused_by=reported)
         ctx = journal.context(name)
@@ -62,32 +70,41 @@ def _apply_kept_reports(journal: Journal) -> None:
 
 
 def _advance_steps(journal: Journal, cause: int | None) -> None:
-    """Advance the compensations first, and then the forward steps in their order.
-
-    Each step then comes after the steps that its state depends on.
-    """
-    steps = journal.run.steps
-    at_rest = journal.resting_steps()
-    # Most runs have no compensations, and are in order already.
-    in_order = not dependencies.has_compensations(journal.run)
-    for name in steps if in_order else sorted(steps, key=lambda name: steps[name].parent is None):
-        if name in at_rest:
-            continue
+    journal.scopes.clear()  # What earlier steps give may have changed since the last pass.
+    for name in _in_order(journal):
         latest = cause
         while data := _next_event(journal, name):
             if isinstance(data, LeaseExpired):
                 latest = journal.add(name, data, happened_at=data.lease_until)
-                log = partial(attempt_log.lease_expired, name, steps[name].adapter, data.attempt)
+                adapter = journal.run.steps[name].adapter
+                log = partial(attempt_log.lease_expired, name, adapter, data.attempt)
                 journal.uow.once_committed.append(log)
             else:
                 latest = journal.add(name, data, caused_by=latest)
-            at_rest = at_rest and journal.resting_steps()
+
+
+def _in_order(journal: Journal) -> Iterator[str]:
+    """Yield the steps that need a look, each after those that its state depends on.
+
+    That is the compensations, and then the workflow's steps, with a list after its items. Advancing
+    one step can wake a later one, so the steps are chosen as they are reached.
+    """
+    steps = journal.run.steps
+    yield from [name for name in journal.awake() if steps[name].parent]
+    for step in journal.run.planned_steps:
+        if step.is_list:
+            if step.flow.item_count is None and journal.is_awake(step.name):
+                yield step.name
+            steps, prefix = journal.run.steps, f"{step.name}."
+            yield from [n for n in journal.awake() if n.startswith(prefix) and steps[n].item]
+        if journal.is_awake(step.name):
+            yield step.name
 
 
 def _next_event(journal: Journal, name: str) -> EventData | None:
     ctx = journal.context(name)
-    if transitions.needs_input(ctx):
-        return inputs.build(journal, ctx.step)
+    if due := flow.due_preparation(ctx):
+        return inputs.prepare(journal, ctx, due)
     if ctx.run.corrections and corrections.is_behind(ctx):
         return inputs.follow_correction(journal, ctx.step)
     if upgrades.needs_recheck(ctx):
@@ -95,10 +112,3 @@ def _next_event(journal: Journal, name: str) -> EventData | None:
     if transitions.needs_rule_evaluation(ctx):
         return inputs.evaluate_rules(journal, ctx.step)
     return transitions.next_step_event(ctx)
-
-
-def _add_due_release(journal: Journal, cause: int | None) -> bool:
-    for name, data in transitions.due_releases(journal.run, journal.uow.global_state):
-        journal.add(name, data, caused_by=cause)
-        return True
-    return False

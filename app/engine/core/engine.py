@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.engine.core.catalog import Catalog
 from app.engine.core.copied_store import CopiedStoreUnitOfWork
+from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
 from app.storage.runtime import global_state
@@ -22,6 +23,7 @@ class Engine:
         self.store, self.clock, self._own_clock = store, clock or store.clock, clock
         self._compiled: dict[str, Any] = {}
         self._stored: set[str] = set()
+        self.snapshots = Snapshots()
         self._stored_state: global_state.StoredState | None = None
 
     @contextmanager

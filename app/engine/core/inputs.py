@@ -1,4 +1,4 @@
-"""Build a step's input from its template, and evaluate the policy rules against it."""
+"""Evaluate a step's `when`, `for_each` and `input`, and the policy rules on that input."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,26 +6,55 @@ from typing import Any
 from app import values
 from app.definitions.expressions.templates import RenderError, truth_of, value_of
 from app.definitions.input_schema.integers import with_integers
+from app.definitions.run_input import items_of
 from app.engine.core.journal import Journal
 from app.policy.events import (
+    EventData,
     InputBuilt,
     InputCorrected,
     InputFailed,
     InputRechecked,
+    ItemCreated,
     RulesEvaluated,
 )
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ErrorCode
-from app.policy.model.run import Run
+from app.policy.model.plan import planned_name
+from app.policy.model.run import Run, item_names
 from app.policy.model.step import RuleMatch, Step
 from app.policy.privacy import redaction
-from app.policy.rules import corrections, dependencies, references, upgrades
+from app.policy.rules import corrections, dependencies, flow, references, upgrades
+from app.policy.rules.flow import Preparation
 
 _PURGED = "retention has removed the run's data"
 
 
 def run_scope(run: Run) -> dict[str, Any]:
     return {"id": run.id, "workflow": run.workflow, "initiator": run.initiator, "test": run.test}
+
+
+def prepare(journal: Journal, ctx: StepContext, due: Preparation) -> EventData:
+    """Evaluate what is due, and return the step's event. A list's items are added at once."""
+    if due is Preparation.INPUT:
+        return build(journal, ctx.step)
+    step, is_list = ctx.step, due is Preparation.LIST
+    templates = journal.workflow.inputs[planned_name(step.name)]
+    scope = _scope(journal, step, _run_input(journal, ctx.run.current_input))
+    try:
+        if not is_list:
+            return flow.condition_event(ctx, truth_of(templates.when, scope))
+        items = items_of(templates.for_each, scope)
+    except RenderError as error:
+        return _failed(journal, step, str(error.within("for_each" if is_list else "when")))
+    for name, item in zip(item_names(step.name, len(items)), items, strict=True):
+        journal.add(name, ItemCreated(journal.keep(item)))
+    return flow.list_event(ctx, len(items))
+
+
+def _failed(journal: Journal, step: Step, error: str | None) -> InputFailed:
+    said = [_PURGED] * journal.run.purged + ([redaction.excerpt(error, ())] if error else [])
+    known = dependencies.known_values(journal.context(step.name))
+    return InputFailed(ErrorCode.REQUEST_INVALID, "; ".join(said), known)
 
 
 def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
@@ -36,7 +65,7 @@ def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
     given = run.input_after(made_with.corrections) if made_with else run.current_input
     if _template(journal, step) is None:
         if (made_with or run).purged:
-            return InputFailed(ErrorCode.REQUEST_INVALID, _PURGED, dependencies.known_values(run))
+            return _failed(journal, step, None)
         if made_with:
             return InputBuilt(made_with.input or "")
         if schema := journal.workflow.document.get("input"):
@@ -45,11 +74,9 @@ def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
                 given = journal.keep(whole)
         return InputBuilt(given)
     try:
-        value = rendered(journal, step, _if_retained(journal, "input", given))
+        value = rendered(journal, step, _run_input(journal, given))
     except RenderError as error:
-        detail = redaction.excerpt(str(error.within("input")), ())
-        detail = f"{_PURGED}; {detail}" if run.purged else detail
-        return InputFailed(ErrorCode.REQUEST_INVALID, detail, dependencies.known_values(run))
+        return _failed(journal, step, str(error.within("input")))
     return InputBuilt(journal.keep(value))
 
 
@@ -71,8 +98,9 @@ def recheck(journal: Journal, ctx: StepContext) -> InputRechecked:
 
 def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
     """Return the step's input with a correction of the run's input applied to it."""
-    after = rendered(journal, step, {"input": run_input})
-    earlier = _if_retained(journal, "input", journal.run.input_after(step.corrections))
+    schema = journal.workflow.document.get("input")
+    after = rendered(journal, step, {"input": with_integers(schema, run_input)})
+    earlier = _run_input(journal, journal.run.input_after(step.corrections))
     try:
         before = rendered(journal, step, earlier)
     except RenderError:
@@ -82,24 +110,39 @@ def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
 
 def rendered(journal: Journal, step: Step, names: Mapping[str, Any]) -> Any:
     """Render the step's template. `names` holds the run's `input`, unless that is purged."""
-    run, template = journal.run, _template(journal, step)
-    if "input" in names:
-        names = {"input": with_integers(journal.workflow.document.get("input"), names["input"])}
-    if template is None:
+    if (template := _template(journal, step)) is None:
         return names.get("input")
-    scope = {"steps": _Steps(journal), "run": run_scope(run), **names}
-    if step.parent:
-        scope["reference"], result = references.compensated_effect(run, step)
-        if result:
-            scope |= _if_retained(journal, "result", result)
-    value = value_of(template, scope)
+    value = value_of(template, _scope(journal, step, names))
     for path, flaw in values.flaws(value):
         raise RenderError(flaw, path.lstrip("."))
     return value
 
 
+def _scope(journal: Journal, step: Step, names: Mapping[str, Any]) -> dict[str, Any]:
+    run = journal.run
+    scope = {"steps": _Steps(journal), "run": run_scope(run), **names}
+    if item := run.steps[step.parent or step.name].item:
+        scope |= _if_retained(journal, "item", item)
+    if step.parent:
+        scope["reference"], result = references.compensated_effect(run, step)
+        if result:
+            scope |= _if_retained(journal, "result", result)
+    return scope
+
+
+def _run_input(journal: Journal, digest: str) -> dict[str, Any]:
+    """Return `{"input": …}` for expressions. It is cached, since every item of a list needs it."""
+    if digest not in journal.scopes:
+        schema, found = (
+            journal.workflow.document.get("input"),
+            _if_retained(journal, "input", digest),
+        )
+        journal.scopes[digest] = {name: with_integers(schema, each) for name, each in found.items()}
+    return journal.scopes[digest]
+
+
 def _template(journal: Journal, step: Step) -> Any:
-    return getattr(journal.workflow.inputs[step.parent or step.name], step.direction)
+    return getattr(journal.workflow.inputs[planned_name(step.name)], step.direction)
 
 
 def evaluate_rules(journal: Journal, step: Step) -> RulesEvaluated:
@@ -133,7 +176,27 @@ class _Steps(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> dict[str, Any]:
         run = self._journal.run
-        step = run.steps[name]
+        step, cache = run.steps[name], self._journal.scopes
+        if not step.is_list:
+            return self._of_step(step)
+        if name not in cache:
+            cache[name] = self._of_list(step)
+        return cache[name]
+
+    def _of_list(self, of_list: Step) -> dict[str, Any]:
+        """Leave out a name that is not known for every item, so that no sum comes out short."""
+        if (items := references.items_for_other_steps(self._journal.run, of_list)) is None:
+            return {}
+        self._journal.fetch_payloads(item.evidence.result for item in items)
+        each = [*map(self._of_step, items)]
+        return {
+            f"{name}s": [item[name] for item in each]
+            for name in ("reference", "result")
+            if all(name in item for item in each)
+        }
+
+    def _of_step(self, step: Step) -> dict[str, Any]:
+        run = self._journal.run
         found: dict[str, Any] = {"key": run.key(step)}
         if (reference := references.reference_for_other_steps(run, step)) is not None:
             found["reference"] = reference
@@ -144,7 +207,7 @@ class _Steps(Mapping[str, Any]):
         return found
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._journal.run.steps)
+        return (step.name for step in self._journal.run.planned_steps)
 
     def __len__(self) -> int:
-        return len(self._journal.run.steps)
+        return len(self._journal.workflow.plan.steps)

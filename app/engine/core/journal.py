@@ -2,6 +2,8 @@
 
 import math
 import weakref
+from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
 from app import step_stats, values
@@ -18,6 +20,7 @@ from app.policy.model.step import Step
 from app.policy.reducer import apply
 from app.policy.rules import resting, scheduling, transitions
 from app.policy.rules.resting import Resting
+from app.policy.rules.turns import turn_of
 from app.policy.worklist import worklist_status
 from app.step_stats import StepStats
 from app.storage.runtime.batch import Batch, StepColumns
@@ -32,27 +35,31 @@ class Snapshot(NamedTuple):
     """A run as a commit left it, kept in memory so that the next commit need not load it."""
 
     run: Run
-    last_event: int
+    version: tuple[int, int]  # See `StoredRun.version`.
     saved: dict[str, tuple[Step, StepColumns, float]]
     stats_by_step: dict[str, StepStats]
     stamp: str
     good_until: float
-    resting: Resting
+    resting: Resting | None
+    positions: dict[str, int]
 
 
 class Journal:
-    def __init__(self, uow: Transaction, number: int, run: Run, last_event: int) -> None:
+    def __init__(self, uow: Transaction, number: int, run: Run, version: tuple[int, int]) -> None:
         # The unit of work holds its journals. A reference cycle would leave every batch to the
         # garbage collector.
         self.uow: Transaction = weakref.proxy(uow)
-        self.number, self.run, self.last_event = number, run, last_event
+        self.number, self.run = number, run
+        self.last_event, self._renewals = version
         self.saved: dict[str, tuple[Step, StepColumns, float]] = {}
         self._stats_by_step: dict[str, StepStats] = {}
-        self.is_settled = self.may_hold_reports = False
+        self.is_settled = self.may_hold_reports = self._is_renewed = False
         self.settled_through = 0  # The last event, as of the last time the run was advanced.
-        # The steps that need no new look, and the global state for which that holds.
-        self._resting: Resting = {}
+        self.scopes: dict[str, dict[str, Any]] = {}  # Values for expressions, within one pass.
+        # Which steps need a new look, and the global state for which that holds.
+        self._resting: Resting | None = None
         self._resting_under = uow.global_state
+        self._positions: dict[str, int] = {}
         self._context: StepContext | None = None
         self._events: list[Event] = []
         self._known: dict[str, Any] = {}
@@ -60,7 +67,7 @@ class Journal:
 
     @classmethod
     def of(cls, uow: Transaction, stored: StoredRun) -> "Journal":
-        journal = cls(uow, stored.number, stored.run(), stored.last_event)
+        journal = cls(uow, stored.number, stored.run(), stored.version)
         for step, row in zip(journal.run.steps.values(), stored.steps, strict=True):
             _, columns, at, journal._stats_by_step[step.name] = row
             journal.saved[step.name] = (step, columns, at)
@@ -69,29 +76,30 @@ class Journal:
 
     @classmethod
     def resumed(cls, uow: Transaction, number: int, snapshot: Snapshot) -> "Journal":
-        journal = cls(uow, number, snapshot.run, snapshot.last_event)
-        journal.saved, journal._stats_by_step = snapshot.saved.copy(), snapshot.stats_by_step.copy()
-        journal._resting = snapshot.resting
+        """Continue from a snapshot. The journal changes it, so it can be used only once."""
+        journal = cls(uow, number, snapshot.run, snapshot.version)
+        journal.saved, journal._stats_by_step = snapshot.saved, snapshot.stats_by_step
+        journal._resting, journal._positions = snapshot.resting, snapshot.positions
         return journal
 
     def snapshot(self) -> Snapshot | None:
-        """Return a snapshot of the run, or None if its rows could change unnoticed.
+        """Return a snapshot of a saved run, if a worker has more to do for it.
 
-        Rows change without an event in two ways. One is a renewed lease, so a run with several
-        calls in flight gets no snapshot. The other is a review, which falls due at a row's
-        `review_at` or comes with a new stamp on the global state, so the snapshot records both.
+        Rows change without an event in two ways. A renewed lease is counted in the run's version. A
+        review falls due at a row's `review_at` or comes with a new stamp on the global state, so
+        the snapshot records both.
         """
-        good_until, calls_in_flight = math.inf, 0
-        for step, columns, _ in self.saved.values():
-            calls_in_flight += step.in_flight is not None
+        good_until, is_moving = math.inf, False
+        for _, columns, _ in self.saved.values():
+            if columns.next_at is not None:
+                is_moving = True
             if columns.review_at and columns.review_at < good_until:
                 good_until = columns.review_at
-        if calls_in_flight > 1 or self.may_hold_reports:
+        if not is_moving or self.may_hold_reports:
             return None
-        stamp, at_rest = self.uow.stored_state.stamp, self._resting and self.resting_steps()
-        return Snapshot(
-            self.run, self.last_event, self.saved, self._stats_by_step, stamp, good_until, at_rest
-        )
+        version, stamp = (self.last_event, self._renewals), self.uow.stored_state.stamp
+        derived = (self.saved, self._stats_by_step, stamp, good_until)
+        return Snapshot(self.run, version, *derived, self._still_resting(), self._positions)
 
     @classmethod
     def begun(
@@ -99,7 +107,7 @@ class Journal:
     ) -> "Journal":
         event = Event(1, None, data, by, None, uow.now, uow.now)
         journal = cls(
-            uow, number, apply.start(run_id, event, uow.global_state.plan(data.version)), 1
+            uow, number, apply.start(run_id, event, uow.global_state.plan(data.version)), (1, 0)
         )
         journal._events.append(event)
         return journal
@@ -108,11 +116,26 @@ class Journal:
     def workflow(self) -> Workflow:
         return self.uow.catalog.workflow(self.run.version)
 
-    def resting_steps(self) -> Resting:
-        """Return the steps that have no event due, and whose rows are up to date."""
-        if self._resting and self._resting_under is not self.uow.global_state:
-            self._resting = {}
+    def awake(self) -> Collection[str]:
+        """Return the steps that may have an event due or a row to change, in their order."""
+        if at_rest := self._resting and self._still_resting():
+            return sorted(at_rest.awake, key=self._position)
+        return self.run.steps
+
+    def is_awake(self, name: str) -> bool:
+        at_rest = self._resting and self._still_resting()
+        return at_rest is None or name in at_rest.awake
+
+    def _still_resting(self) -> Resting | None:
+        if self._resting_under is not self.uow.global_state:
+            self._resting = None
         return self._resting
+
+    def _position(self, name: str) -> int:
+        if name not in self._positions:
+            added = islice(enumerate(self.run.steps), len(self._positions), None)
+            self._positions |= {each: position for position, each in added}
+        return self._positions[name]
 
     def context(self, name: str) -> StepContext:
         last, global_state = self._context, self.uow.global_state
@@ -140,8 +163,12 @@ class Journal:
                 stats, event, self.run, self.uow.global_state
             )
         before, self.run = self.run, apply.apply(self.run, event)
-        if self._resting:
-            self._resting = resting.still_resting(self._resting, before, self.run, step)
+        if step is None:
+            self._resting = None
+        elif self._resting:
+            self._resting.wake_after(before, self.run, step, self.workflow.plan)
+        if self.run.takes_turns and self.run.state is not before.state:
+            self.uow.changed_turns[self.number] = turn_of(self.run)
         self._events.append(event)
         self.last_event = event.id
         return event.id
@@ -150,6 +177,9 @@ class Journal:
         """Extend a step's lease. This is the only change that is not recorded as an event."""
         step = replace(self.run.steps[name], lease_until=lease_until)
         self.run = replace(self.run, steps={**self.run.steps, name: step})
+        self._renewals, self._is_renewed = self._renewals + 1, True
+        if self._resting:
+            self._resting.awake.add(name)
 
     def keep(self, value: Any, digest: str | None = None) -> str:
         """Store a payload with the run, and return its digest."""
@@ -163,6 +193,11 @@ class Journal:
             self._known[digest] = self.uow.payload(self.number, digest)
         return self._known[digest]
 
+    def fetch_payloads(self, digests: Iterable[str | None]) -> None:
+        """Load many payloads in one statement, ahead of `payload`."""
+        wanted = (digest for digest in digests if digest and digest not in self._known)
+        self.uow.fetch_payloads([(self.number, digest) for digest in wanted])
+
     def rows(self) -> Batch:
         """Return the rows that have changed since the last call."""
         batch = Batch()
@@ -170,13 +205,11 @@ class Journal:
             batch.add_run(self.number, self.run, self._events)
         if self._new_payloads:
             batch.add_payloads(self.number, self._new_payloads)
-        before = self.saved.copy() if self.uow.definitions.subscriptions else None
-        touched = {event.step for event in self._events}
-        at_rest = self._resting and self.resting_steps()
-        for position, (name, step) in enumerate(self.run.steps.items()):
-            if name in at_rest:
-                continue
-            columns = columns_of(self.context(name))
+        if self._is_renewed:
+            batch.add_renewals(self.number, self._renewals)
+        touched, changes, awake = {event.step for event in self._events}, [], self.awake()
+        for name in awake:
+            step, columns = self.run.steps[name], columns_of(self.context(name))
             old, old_columns, changed_at = self.saved.get(name, (None, None, 0.0))
             review_at = old_columns.review_at if old_columns and not self.is_settled else None
             if not self.is_settled and old_columns and old_columns.is_quarantined:
@@ -189,23 +222,22 @@ class Journal:
                 changed_at = self.uow.now
             stats = self._stats_by_step.get(name) or step_stats.begin(self.run)
             derived = (columns, changed_at, stats)
-            batch.add_step((self.number, position), step, self.run, derived, is_new=old is None)
+            place = (self.number, self._position(name))
+            batch.add_step(place, step, self.run, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
             self.saved[name] = (step, columns, changed_at)
-        if before is not None:
-            notices = outbox.of_change(self.uow, self.run, before, self.saved, self._events)
+            changes.append((step, old_columns, columns))
+        if self.uow.definitions.subscriptions:
+            notices = outbox.of_change(self.uow, self.run, changes, self._events)
             batch.add_notices(self.number, notices)
-        self._events, self._new_payloads = [], {}
+        self._events, self._new_payloads, self._is_renewed = [], {}, False
         if self.settled_through == self.last_event and len(self.run.steps) >= resting.FEWEST_STEPS:
-            self._let_steps_rest()
+            self._resting = self._resting or Resting({*awake})
+            self._resting_under = self.uow.global_state
+            for name in awake:
+                self._resting.let_rest(self.context(name))
         return batch
-
-    def _let_steps_rest(self) -> None:
-        at_rest = dict(self.resting_steps())
-        for name in self.run.steps.keys() - at_rest.keys():
-            at_rest |= resting.rests(self.context(name))
-        self._resting, self._resting_under = at_rest, self.uow.global_state
 
 
 def columns_of(ctx: StepContext) -> StepColumns:

@@ -16,9 +16,11 @@ from app.storage.runtime import traffic
 class Traffic:
     """Reads without a lock until something has to change, so that healthy workers never queue."""
 
-    def __init__(self, conn: Connection, contracts: Mapping[str, Contract], now: float) -> None:
+    def __init__(
+        self, conn: Connection, contracts: Mapping[str, Contract], now: float, has_breakers: bool
+    ) -> None:
         self._conn, self._contracts, self._now = conn, contracts, now
-        self._breakers: dict[str, Breaker] | None = None
+        self._breakers: dict[str, Breaker] | None = None if has_breakers else {}
         self._is_locked = False
         self._changes: list[tuple[str, Callable[[Breaker], Breaker]]] = []
         self._begun: list[Row] = []

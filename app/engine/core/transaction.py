@@ -1,7 +1,7 @@
 """What all the runs in one transaction share: the connection, the time and the global state."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -13,6 +13,7 @@ from app.policy.model.context import GlobalState, RestoreGap
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.rules import write_permission
+from app.policy.rules.turns import Turn
 from app.storage.runtime import global_state, runs
 
 T = TypeVar("T")
@@ -52,8 +53,9 @@ class Transaction(ABC):
             current.is_copy,
             current.is_separate,
         )
-        self.traffic = Traffic(conn, self.definitions.contracts, now)
+        self.traffic = Traffic(conn, self.definitions.contracts, now, current.has_breakers)
         self.once_committed: list[Callable[[], None]] = []
+        self.changed_turns: dict[int, Turn] = {}  # By the run's number.
         self._to_review: set[str] = set()  # The adapters whose long rate window has changed.
 
     def _restore_gap(self, restore: global_state.Restore) -> RestoreGap:
@@ -72,6 +74,10 @@ class Transaction(ABC):
     @abstractmethod
     def payload(self, number: int, digest: str) -> Any:
         """Return a run's payload, or None if retention has removed it."""
+
+    @abstractmethod
+    def fetch_payloads(self, wanted: Collection[tuple[int, str]]) -> None:
+        """Load payloads by run and digest in one statement, ahead of `payload`."""
 
     def events(self, number: int) -> list[Event]:
         """Return the run's saved events, without those that are still in its journal."""

@@ -1,21 +1,25 @@
 """A `UnitOfWork` is one transaction. It loads runs as journals, and saves their changes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import DBAPIError
 
 from app import values
 from app.engine.alerts import outages
+from app.engine.core.advance import advance
 from app.engine.core.catalog import Catalog
 from app.engine.core.journal import Journal, Snapshot
+from app.engine.core.snapshots import Snapshots
 from app.engine.core.transaction import Transaction
 from app.policy.model.run import Run
-from app.storage.runtime import global_state, queue, runs
+from app.storage.runtime import global_state, queue, runs, turns
 from app.storage.runtime.batch import Batch
 
 T = TypeVar("T")
+_TURNS_AT_ONCE = 200
 
 
 class UnitOfWork(Transaction):
@@ -43,20 +47,25 @@ class UnitOfWork(Transaction):
                 runs.lock(self.conn, missing)
             self._stored |= runs.load(self.conn, missing)
 
-    def resume(self, snapshots: Mapping[int, Snapshot | None]) -> None:
+    def resume(self, numbers: Collection[int], kept: Snapshots, are_locked: bool = False) -> None:
         """Load runs as `fetch` does, but use a run's snapshot if that is still current."""
-        if not snapshots:
-            return
-        for number, last_event in runs.lock(self.conn, snapshots).items():
-            known = snapshots[number]
-            current = (last_event, self.stored_state.stamp)
-            if known and (known.last_event, known.stamp) == current and self.now < known.good_until:
-                self._journals[number] = Journal.resumed(self, number, known)
-        self.fetch(snapshots, are_locked=True)
+        missing = {*numbers} - self._stored.keys() - self._journals.keys()
+        snapshots = kept.take(missing)
+        if locking := snapshots if are_locked else missing:
+            for number, version in runs.lock(self.conn, locking).items():
+                known, current = snapshots.get(number), (version, self.stored_state.stamp)
+                if (
+                    known
+                    and (known.version, known.stamp) == current
+                    and self.now < known.good_until
+                ):
+                    self._journals[number] = Journal.resumed(self, number, known)
+        self.fetch(missing, are_locked=True)
 
-    def snapshot(self, number: int) -> Snapshot | None:
-        """Return a run's snapshot. Call `save` first."""
-        return self._journals[number].snapshot() if number in self._journals else None
+    def snapshots(self) -> dict[int, Snapshot]:
+        """Return snapshots of the runs that a worker has more to do for. Call `save` first."""
+        taken = ((number, journal.snapshot()) for number, journal in self._journals.items())
+        return {number: snapshot for number, snapshot in taken if snapshot}
 
     def journal(self, number: int) -> Journal:
         journal = self._unsaved[number] = self._open(number)
@@ -118,11 +127,37 @@ class UnitOfWork(Transaction):
             cache.pop(number, None)
 
     def save(self) -> None:
-        for journal in self._unsaved.values():
-            self._batch.extend(journal.rows())
-        self._batch.write(self.conn)
-        self._batch, self._unsaved = Batch(), {}
+        self._write()
+        if self.changed_turns:
+            self._pass_turns_on()
+            self.start_turns()
         outages.report_changes(self, self.traffic.save())
         # This comes last, or rows built before the window changed would overwrite `review_at`.
         while self._to_review:
             queue.review_soon(self.conn, self.now, self._to_review.pop())
+
+    def start_turns(self) -> None:
+        """Advance runs whose turn has come. The scheduler takes those that are left."""
+        numbers = turns.take_due(self.conn, _TURNS_AT_ONCE)
+        self.fetch(numbers, are_locked=True)
+        for number in numbers:
+            try:
+                self.change(number, advance)
+            except DBAPIError:
+                raise
+            except Exception:  # The review quarantines it. It must not fail this transaction.
+                self.forget(number)
+                queue.review_run(self.conn, number, self.now)
+        self._write()
+        self._pass_turns_on()
+
+    def _pass_turns_on(self) -> None:
+        changed, self.changed_turns = self.changed_turns, {}
+        if changed:
+            turns.pass_on(self.conn, changed, self.now)
+
+    def _write(self) -> None:
+        for journal in self._unsaved.values():
+            self._batch.extend(journal.rows())
+        self._batch.write(self.conn)
+        self._batch, self._unsaved = Batch(), {}

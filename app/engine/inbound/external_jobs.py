@@ -23,8 +23,10 @@ from app.policy.events import AttemptReported, AttemptStarted
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.frozen import replace
+from app.policy.model.plan import planned_name
 from app.policy.model.run import Run
 from app.policy.model.step import Step
+from app.policy.reducer import apply
 from app.policy.rules import breaker, external_jobs
 from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
@@ -152,8 +154,10 @@ def _check_before_starting(uow: UnitOfWork, guard: Guard, step: str | None, inte
     workflow = uow.definitions.workflows.get(intent.workflow)
     if workflow is not None and not runs.numbers_of(uow.conn, [intent.id]):
         plan, who = workflow.plan, guard.actor
-        steps = {name: Step(name, planned.adapter) for name, planned in plan.steps.items()}
+        steps = apply.first_steps(plan)
         run = Run(intent.id, plan.workflow, plan.version, "", who.name, False, 0.0, steps=steps)
+        if step and (of_list := steps.get(planned_name(step))) and of_list.is_list:
+            steps[step] = Step(step, of_list.adapter, item=intent.digest)  # It has yet to be added.
         _guarded_step(run, uow, who, step)
 
 

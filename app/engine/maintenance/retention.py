@@ -11,7 +11,7 @@ from app.policy.rules import copies, restore
 from app.step_stats import SYSTEM
 from app.storage.accounts import audit
 from app.storage.maintenance import retention
-from app.storage.runtime import runs
+from app.storage.runtime import runs, turns
 from app.storage.store import LockScope
 from app.wording.phrases import span
 
@@ -86,4 +86,5 @@ def _purge(uow: UnitOfWork, numbers: Sequence[int]) -> int:
     for number, changed in rewritten.items():
         retention.rewrite(uow.conn, number, changed)
     retention.remove_payloads(uow.conn, rewritten)
+    turns.forget(uow.conn, rewritten)
     return len(rewritten)

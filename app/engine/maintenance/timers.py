@@ -1,4 +1,4 @@
-"""Expire leases and deadlines, and re-check steps after a pause or policy change."""
+"""End delays, expire leases and deadlines, and re-check steps after a pause or policy change."""
 
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
@@ -20,6 +20,7 @@ def run_timers(engine: Engine) -> float | None:
         uow.fetch(numbers, are_locked=True)
         postponed = [number for number in numbers if isolated(uow, number, _advance_or_postpone)]
         uow.save()
+        uow.start_turns()
         for number in postponed:
             locations.put_off_review(uow.conn, number, uow.now + _POSTPONE_FOR)
         return queue.delay_if_locked(queue.next_review(uow.conn), uow.now, is_held=not numbers)

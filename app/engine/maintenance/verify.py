@@ -23,13 +23,16 @@ from app.policy.events import (
     InputCorrected,
     InputRechecked,
     InputRevised,
+    ItemCreated,
     ManualReceipt,
     RunInputCorrected,
     RunPurged,
     RunQuarantined,
     RunStarted,
+    SignalReceived,
 )
 from app.policy.model.context import GlobalState, StepContext, context_of
+from app.policy.model.enums import State
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.reducer import apply
@@ -85,6 +88,8 @@ def _digests_in(data: EventData) -> Iterator[str | None]:
             yield data.input
         case InputRechecked():
             yield data.input
+        case ItemCreated(digest) | SignalReceived(_, digest):
+            yield digest
         case AttemptStarted(attempt):
             yield attempt.request
         case AttemptReported(_, observation) | RunQuarantined(_, observation) if observation:
@@ -95,7 +100,7 @@ def _digests_in(data: EventData) -> Iterator[str | None]:
 
 # Of a step's derived columns, these follow from the events whatever the time and the definitions.
 _FROM_EVENTS_ALONE = ("state", "ending", "error", "doubted_at")
-# No review brings these up to date once a step has ended.
+# No review brings these up to date once a step has ended, or while it only waits.
 _BY_DEFINITIONS = ("urgency", "mode", "retryable", "lane", "next_at")
 _ONCE_REVIEWED = tuple(name for name in StepColumns._fields if name != "review_at")
 _ONCE_ENDED = tuple(name for name in _ONCE_REVIEWED if name not in _BY_DEFINITIONS)
@@ -238,7 +243,9 @@ def _derived(
         return {name: getattr(derived, name) for name in _ONCE_ENDED}
     if may_be_stale or not is_reviewed:
         return {name: getattr(derived, name) for name in _FROM_EVENTS_ALONE}
-    columns = {name: getattr(derived, name) for name in _ONCE_REVIEWED}
+    only_waits = derived.state == State.PENDING and derived.category is None
+    names = _ONCE_ENDED if only_waits else _ONCE_REVIEWED
+    columns = {name: getattr(derived, name) for name in names}
     # An early review is harmless. A late one would miss a lease's end or a deadline.
     if derived.review_at and not (row["review_at"] and row["review_at"] <= derived.review_at):
         columns["review_at"] = derived.review_at

@@ -108,9 +108,11 @@ class Mask:
         return MASK
 
     def _result(self, step: Step, value: Any) -> Any:
-        sharing = (s for s in self._run.steps.values() if s.evidence.result == step.evidence.result)
+        sharing = [s for s in self._run.steps.values() if s.evidence.result == step.evidence.result]
         if not any(map(self.taint.may_know, sharing)):
             return value
+        if any(each.flow.signal_id is not None for each in sharing):
+            return MASK
         call = step.writes.binding and self._catalog.binding(step.writes.binding).adapter.call
         if isinstance(call, Record):
             return hide(value, sensitive_paths_of_record(call, self._scope(step.name)))

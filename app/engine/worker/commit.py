@@ -8,6 +8,7 @@ from functools import partial
 
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
+from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.worker.budget import SMALL_INPUT, Budget
 from app.engine.worker.claim import Claimer
@@ -54,7 +55,7 @@ def commit_batch(
     """
     with _committing(engine) as (uow, commit):
         leases = (*(report.lease for report in reports), *renewing)
-        uow.resume({lease.run: lease.snapshot for lease in leases})
+        uow.resume({lease.run for lease in leases}, engine.snapshots)
         budget = Budget(worker_identity.lease_seconds)
         for position, report in enumerate(reports):
             if may_defer and budget.is_spent:
@@ -67,11 +68,11 @@ def commit_batch(
         for lease in renewing:
             renewal = partial(renew, worker_identity=worker_identity, lease=lease)
             if until := isolated(uow, lease.run, renewal, lease.step, lease.attempt.lease):
-                commit.leases[lease], lease.snapshot = until, None
+                commit.leases[lease] = until
         # A deferred report may name a time that the next claim has to respect.
         if busy is not None and not commit.deferred:
             uow.save()  # Save first, so that a step which just became ready is claimed too.
-            _claim(uow, worker_identity, busy, commit)
+            _claim(uow, worker_identity, busy, commit, engine.snapshots)
     return commit
 
 
@@ -82,9 +83,9 @@ def _committing(engine: Engine) -> Iterator[tuple[UnitOfWork, WorkerCommit]]:
         with engine.transaction(LockScope.RUN, notify=False) as uow:
             yield uow, commit
     except StoreUnavailable as error:
-        for claim in commit.claims:
-            claim.lease.snapshot = None  # Another commit may have given its run the same event ids.
+        engine.snapshots.clear()  # After a failover, other events may have the same ids.
         raise CommitLost(error, commit.claims) from error
+    engine.snapshots.keep(uow.snapshots())
 
 
 def _record_once(worker_identity: WorkerIdentity, report: Report, journal: Journal) -> None:
@@ -104,20 +105,25 @@ def _awaits_report(journal: Journal, worker_identity: WorkerIdentity, lease: Lea
 
 
 def _claim(
-    uow: UnitOfWork, worker_identity: WorkerIdentity, busy: Busy, commit: WorkerCommit
+    uow: UnitOfWork,
+    worker_identity: WorkerIdentity,
+    busy: Busy,
+    commit: WorkerCommit,
+    kept: Snapshots,
 ) -> None:
     due, left = due_steps(uow, busy, partial(leaves_to_others, uow, worker_identity))
-    commit.claims += _claim_within_budget(uow, worker_identity, due)
+    commit.claims += _claim_within_budget(uow, worker_identity, due, kept)
     uow.save()
-    for claim in commit.claims:
-        claim.lease.snapshot = uow.snapshot(claim.lease.run)
     taken = Counter(claim.lease.slot for claim in commit.claims)
     next_at = next_due(uow, taken + Counter(busy), left)
     commit.next_at = queue.delay_if_locked(next_at, uow.now, not any(due.values()))
 
 
 def _claim_within_budget(
-    uow: UnitOfWork, worker_identity: WorkerIdentity, due: Mapping[str, Sequence[Due]]
+    uow: UnitOfWork,
+    worker_identity: WorkerIdentity,
+    due: Mapping[str, Sequence[Due]],
+    kept: Snapshots,
 ) -> Iterator[Claim]:
     """Claim the steps that fit. The others stay due, and their adapters go first the next time."""
     claimer, turns = Claimer(uow, worker_identity), worker_identity.turns
@@ -126,7 +132,7 @@ def _claim_within_budget(
     budget, served, cut_short = Budget(worker_identity.lease_seconds), set[str](), set[str]()
     while waiting and not budget.is_out_of_time:
         part, rest = waiting[:_INPUTS_AT_ONCE], waiting[_INPUTS_AT_ONCE:]
-        uow.fetch([number for _, (number, _) in part], are_locked=True)
+        uow.resume([number for _, (number, _) in part], kept, are_locked=True)
         sizes = uow.fetch_inputs([step for _, step in part])
         for (adapter, (number, name)), size in zip(part, sizes, strict=True):
             is_large = size > SMALL_INPUT

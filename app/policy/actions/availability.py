@@ -28,17 +28,21 @@ class Action:
 
 
 def step_actions(ctx: StepContext) -> dict[ActionName, Action]:
-    is_frozen = copies.keeps_runs_as_they_are(ctx.global_state)
     actions, has_primary = {}, False
-    for name, on_step in ON_STEP.items():
-        spec = SPECS[name]
-        available, why = _STORE_COPIED if is_frozen else on_step.availability(ctx)
-        role = on_step.stricter_role(ctx) if on_step.stricter_role else spec.role
-        states = outcomes(ctx, on_step) if available else ()
-        primary = available and not has_primary and ctx.step.state in on_step.primary_in
-        has_primary |= primary
-        actions[name] = Action(name, available, why, spec.friction, role, states, primary)
+    for name in ON_STEP:
+        actions[name] = step_action(ctx, name, may_be_primary=not has_primary)
+        has_primary |= actions[name].primary
     return actions
+
+
+def step_action(ctx: StepContext, name: ActionName, may_be_primary: bool = False) -> Action:
+    spec, on_step = SPECS[name], ON_STEP[name]
+    is_frozen = copies.keeps_runs_as_they_are(ctx.global_state)
+    available, why = _STORE_COPIED if is_frozen else on_step.availability(ctx)
+    role = on_step.stricter_role(ctx) if on_step.stricter_role else spec.role
+    states = outcomes(ctx, on_step) if available else ()
+    primary = available and may_be_primary and ctx.step.state in on_step.primary_in
+    return Action(name, available, why, spec.friction, role, states, primary)
 
 
 def run_actions(run: Run, global_state: GlobalState) -> dict[ActionName, Action]:

@@ -2,7 +2,7 @@
 
 from app.policy.actions.spec import OnStep
 from app.policy.model.context import StepContext
-from app.policy.model.enums import Ending, Mode, State
+from app.policy.model.enums import Ending, Mode, OnRejected, State
 from app.policy.model.frozen import replace
 from app.policy.model.step import Step
 from app.policy.reducer.evidence import cleared
@@ -17,6 +17,15 @@ def outcomes(ctx: StepContext, action: OnStep) -> tuple[State, ...]:
     may_have_effect = unreleased_references(ctx) or action.may_add_effect or is_writing(ctx.step)
     # The step's release becomes due at once if this was the last of the run's forward work.
     if ctx.planned.release and may_have_effect and {State.RESOLVED, State.DUPLICATED} & {*states}:
+        states = [*states, State.COMPENSATION_INCOMPLETE]
+    on_rejected = ctx.global_state.plan(ctx.run.version).on_rejected
+    if on_rejected is not OnRejected.ASK and State.REJECTED in states and not ctx.step.parent:
+        states = [*states, State.RESOLVED]  # The rejection stops the run.
+    if (
+        ctx.run.rolls_back
+        and ctx.planned.withdraw
+        and {State.RESOLVED, State.DUPLICATED} & {*states}
+    ):
         states = [*states, State.COMPENSATION_INCOMPLETE]
     return tuple(dict.fromkeys(states))
 

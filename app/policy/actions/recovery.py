@@ -20,14 +20,14 @@ from app.policy.actions.spec import (
     available_unless,
     no_events,
 )
-from app.policy.events import Approved, Entry, InputRevised, RunInputCorrected
+from app.policy.events import Approved, Entry, GapAccepted, InputRevised, RunInputCorrected
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Friction, Kind, Mode, Role, State
 from app.policy.model.frozen import replace
 from app.policy.model.plan import FieldPath
 from app.policy.model.reasons import Reason
-from app.policy.rules import retry_safety, write_permission
-from app.policy.rules.corrections import initiators_fields, role_to_revise
+from app.policy.rules import flow, retry_safety, write_permission
+from app.policy.rules.corrections import initiators_fields, open_fields, role_to_revise
 from app.policy.rules.next_attempt import (
     job_attempt,
     next_attempt,
@@ -193,6 +193,7 @@ def _can_revise(ctx: StepContext) -> Availability:
         Reason.EFFECT_EXISTS: step.evidence.references,
         Reason.ENDED: step.ending,
         Reason.NOT_REVISABLE: not ctx.planned.revisable,
+        Reason.ALREADY_RELIED_ON: not open_fields(ctx),
         Reason.IN_FLIGHT: step.in_flight,
         Reason.NO_INPUT: step.input is None,
         Reason.PURGED: step.purged,
@@ -209,7 +210,7 @@ def asks_for_a_correction(ctx: StepContext) -> bool:
 
 
 def revision_flaws(ctx: StepContext, old: Any, changes: Mapping[str, Any]) -> dict[str, Flaw]:
-    allowed = ctx.planned.revisable if isinstance(old, dict) else ()
+    allowed = open_fields(ctx) if isinstance(old, dict) else ()
     found = {f"input.{name}": Flaw.NOT_REVISABLE for name in changes if name not in allowed}
     return found or ({} if changed_fields(old, changes) else {"input": Flaw.UNCHANGED})
 
@@ -266,6 +267,8 @@ def approvals_wanted(ctx: StepContext) -> list[Reason]:
         wanted.append(Reason.LONG_WAIT)
     if step.evidence.in_doubt and step.approvals.other_account is not None:
         wanted.append(Reason.SECRET_CHANGED)
+    if step.ending is None and flow.gap_to_accept(ctx):
+        wanted.append(Reason.UNSURE_AFTER_RESTORE)
     return wanted
 
 
@@ -276,8 +279,19 @@ def _can_approve(ctx: StepContext) -> Availability:
     return False, blocked or Reason.NOTHING_TO_APPROVE
 
 
+def _approve_outcomes(ctx: StepContext) -> list[State]:
+    if approvals_wanted(ctx)[0] is not Reason.UNSURE_AFTER_RESTORE:
+        return _outcomes_once_unblocked(ctx)
+    if ctx.planned.signal and ctx.step.flow.is_needed is not False:
+        return [State.REJECTED, State.RESOLVED]
+    of_list = [State.PENDING, State.RETRYABLE] * ctx.step.is_list
+    return [State.RESOLVED, *of_list, *[State.UNKNOWN] * ctx.step.evidence.in_doubt]
+
+
 def _approve_events(ctx: StepContext, given: Values) -> list[Entry]:
     wanted = approvals_wanted(ctx)
+    if wanted[0] is Reason.UNSURE_AFTER_RESTORE:
+        return [(ctx.step.name, GapAccepted(flow.gap_to_accept(ctx)))]
     for_rules = Reason.NEEDS_APPROVAL in wanted or Reason.APPROVAL_STALE in wanted
     approved = Approved(
         rules=tuple(write_permission.unapproved_matches(ctx)) if for_rules else (),
@@ -299,7 +313,7 @@ APPROVE = ActionSpec(
         stricter_role=None,
         primary_in=(State.POLICY_BLOCKED,),
         expected_in=(State.POLICY_BLOCKED,),
-        outcomes=_outcomes_once_unblocked,
+        outcomes=_approve_outcomes,
         may_add_effect=True,
         form=None,
         flaws=None,

@@ -32,7 +32,8 @@ _PROCEED_AND_REASON = Body("ProceedCommand", (_PROCEED, REASON))
 def later_steps(ctx: StepContext) -> list[str]:
     """Return the dependent steps that the field `proceed` lets run or stops."""
     plan = ctx.global_state.plan(ctx.run.version)
-    later = (ctx.run.steps[name] for name in plan.dependants(ctx.step.parent or ctx.step.name))
+    dependants = (ctx.run.steps[name] for name in plan.dependants(ctx.step.name))
+    later = (each for step in dependants for each in ctx.run.items(step) or (step,))
     return [step.name for step in later if step.ending is None and not step.evidence.references]
 
 
@@ -117,7 +118,7 @@ def _can_waive(ctx: StepContext) -> Availability:
         return True, Reason.DUPLICATE_STAYS
     if owed_decisions(ctx):
         return True, Reason.DECISION_OWED
-    if step.ending or ctx.run.state is RunState.PROPOSED:
+    if step.ending or step.flow.item_count or ctx.run.state is RunState.PROPOSED:
         return False, Reason.NOTHING_UNMET
     return True, Reason.STEP_UNMET
 

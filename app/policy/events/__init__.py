@@ -13,6 +13,19 @@ from app.policy.events.attempts import (
     SecretChanged,
     WaitRequested,
 )
+from app.policy.events.flow import (
+    AccessRefused,
+    ConditionEvaluated,
+    GapAccepted,
+    ItemCreated,
+    ItemsSummarised,
+    ListFixed,
+    SignalReceived,
+    StoppedOnRejection,
+    TurnCame,
+    WaitBegan,
+    WaitEnded,
+)
 from app.policy.events.lifecycle import (
     CompensationCreated,
     DeadlinePassed,
@@ -49,20 +62,73 @@ from app.policy.model.enums import EventRole
 from app.policy.model.frozen import frozen
 
 __all__ = [
-    "AbsenceConfirmed", "ActionDropped", "ActionTaken", "Approved", "AttemptReported",
-    "AttemptStarted", "CallbackReceived", "CompensationCreated", "DeadlinePassed", "Entry", "Event",
-    "EventData", "InputBuilt", "InputCorrected", "InputFailed", "InputRechecked", "InputRevised",
-    "JobOverran", "LeaseExpired", "ManualReceipt", "MayHaveSent", "NoteAdded", "ProposalExpired",
-    "ReceiptDisputed", "ReceiptKind", "RequestChanged", "RiskAccepted", "RulesEvaluated",
-    "RunClosed", "RunConfirmed", "RunEvent", "RunInputCorrected", "RunPurged", "RunQuarantined",
-    "RunReopened", "RunStarted", "SecretChanged", "StateChanged", "StepEvent", "Stopped",
-    "UncertaintyAccepted", "ValueRevealed", "WaitRequested", "Waived", "role_of",
+    "AbsenceConfirmed",
+    "AccessRefused",
+    "ActionDropped",
+    "ActionTaken",
+    "Approved",
+    "AttemptReported",
+    "AttemptStarted",
+    "CallbackReceived",
+    "CompensationCreated",
+    "ConditionEvaluated",
+    "DeadlinePassed",
+    "Entry",
+    "Event",
+    "EventData",
+    "FlowEvent",
+    "GapAccepted",
+    "InputBuilt",
+    "InputCorrected",
+    "InputFailed",
+    "InputRechecked",
+    "InputRevised",
+    "ItemCreated",
+    "ItemsSummarised",
+    "JobOverran",
+    "LeaseExpired",
+    "ListFixed",
+    "ManualReceipt",
+    "MayHaveSent",
+    "NoteAdded",
+    "ProposalExpired",
+    "ReceiptDisputed",
+    "ReceiptKind",
+    "RequestChanged",
+    "RiskAccepted",
+    "RulesEvaluated",
+    "RunClosed",
+    "RunConfirmed",
+    "RunEvent",
+    "RunInputCorrected",
+    "RunPurged",
+    "RunQuarantined",
+    "RunReopened",
+    "RunStarted",
+    "SecretChanged",
+    "SignalReceived",
+    "StateChanged",
+    "StepEvent",
+    "Stopped",
+    "StoppedOnRejection",
+    "TurnCame",
+    "UncertaintyAccepted",
+    "ValueRevealed",
+    "WaitBegan",
+    "WaitEnded",
+    "WaitRequested",
+    "Waived",
+    "role_of",
 ]  # fmt: skip
 
-# Add a new event to one of these three unions. mypy then names each match that must handle it.
+# Add a new event to one of these unions. mypy then names each match that must handle it.
+FlowEvent = (
+    ConditionEvaluated | ListFixed | ItemsSummarised | WaitBegan | SignalReceived | WaitEnded
+    | GapAccepted | AccessRefused | ItemCreated
+)  # fmt: skip
 RunEvent = (
     RunStarted | RunConfirmed | ProposalExpired | DeadlinePassed | RunClosed | RunReopened
-    | RunInputCorrected | RunPurged | ValueRevealed
+    | RunInputCorrected | RunPurged | ValueRevealed | StoppedOnRejection | TurnCame
 )  # fmt: skip
 StepEvent = (
     CompensationCreated | InputBuilt | InputFailed | InputRevised | InputCorrected | InputRechecked
@@ -73,7 +139,7 @@ StepEvent = (
 )  # fmt: skip
 _RunOrStepEvent = Stopped | ActionTaken | NoteAdded | RunQuarantined
 
-EventData = RunEvent | StepEvent | _RunOrStepEvent
+EventData = RunEvent | StepEvent | FlowEvent | _RunOrStepEvent
 
 # An event that is about to be added, with the name of its step, or None if it is about the run.
 Entry = tuple[str | None, EventData]

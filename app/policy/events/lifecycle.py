@@ -20,6 +20,7 @@ class RunStarted:
     confirm_by: float | None = stored("confirm_by", default=None)
     deadline: float | None = stored("deadline", default=None)
     key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
+    takes_turns: bool = stored("takes_turns", default=False)
 
 
 @frozen

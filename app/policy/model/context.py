@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from app.policy.model.contract import Contract, weaker
-from app.policy.model.frozen import frozen
+from app.policy.model.contract import Contract, undefined, weaker
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import Plan, StepPlan
 from app.policy.model.run import Run
 from app.policy.model.step import Step
@@ -62,7 +62,7 @@ class StepContext:
         """The step's plan. A compensation has no dependencies, revisable fields or undo."""
         if self.step.parent is not None:
             return StepPlan(self.step.adapter)
-        return self.global_state.plan(self.run.version).steps[self.step.name]
+        return self.global_state.plan(self.run.version).step(self.step.name)
 
 
 def bound_to(step: Step) -> str | None:
@@ -82,4 +82,7 @@ def context_of(run: Run, name: str, global_state: GlobalState) -> StepContext:
     contract = global_state.contracts.get(step.adapter)
     if binding := bound_to(step):
         contract = weaker(global_state.bound(binding), contract)
-    return StepContext(step, run, global_state, contract or Contract(step.adapter))
+    if step.is_list and contract:
+        # Nothing is ever sent under its own key, so a lookup of that key would prove nothing.
+        contract = replace(contract, holds_for=None, lookup=None, calls_back=False)
+    return StepContext(step, run, global_state, contract or undefined(step.adapter))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from app.policy.model.enums import Consequence, Mode
 from app.policy.model.frozen import replace
+from app.policy.model.plan import SIGNAL
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,13 @@ class Contract:
     job_within: float | None = None
     calls_back: bool = False
     computes: bool = False  # Its write computes values from the input, and does not only copy them.
+
+
+def undefined(adapter: str) -> Contract:
+    """Return the contract of a step that waits for a signal, or whose adapter was deleted."""
+    if not adapter.startswith(SIGNAL):
+        return Contract(adapter)
+    return Contract(adapter, effect=f"the signal “{adapter.removeprefix(SIGNAL)}”", mode=Mode.READ)
 
 
 def weaker(old: Contract, current: Contract | None) -> Contract:

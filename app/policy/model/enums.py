@@ -46,6 +46,8 @@ class Ending(StrEnum):
     ACCEPTED_UNCERTAINTY = auto()
     WAIVED = auto()
     SKIPPED = auto()
+    NOT_NEEDED = auto()
+    REPEATED = auto()  # A step with `for_each`, whose items have all ended.
 
 
 SUCCESS_ENDINGS = frozenset(
@@ -56,6 +58,12 @@ SUCCESS_ENDINGS = frozenset(
         Ending.DUPLICATE_REPAIRED,
     }
 )
+
+
+class OnRejected(StrEnum):
+    ASK = auto()
+    CLOSE = auto()
+    WITHDRAW = auto()
 
 
 class RunState(StrEnum):
@@ -129,6 +137,7 @@ class ErrorCode(StrEnum):
     JOB_UNSURE = auto()
     REQUEST_INVALID = auto()
     SETTING_MISSING = auto()
+    SIGNAL_TIMED_OUT = auto()
     LEASE_EXPIRED = auto()
     WITHHELD = auto()
     INTERRUPTED = auto()

@@ -44,7 +44,7 @@ def steps_named_by(key: str) -> list[tuple[str, str]]:
         return [(found["run"], found["step"])]
     found = _NEW_FORM.fullmatch(key)
     parts = found["name"].replace("~", ":").split(".") if found else []
-    cuts = range(max(len(parts) - 2, 1), len(parts))  # A step's name has at most one dot.
+    cuts = range(max(len(parts) - 3, 1), len(parts))  # A step's name has at most two dots.
     return [(".".join(parts[:cut]), ".".join(parts[cut:])) for cut in cuts]
 
 

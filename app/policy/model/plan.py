@@ -2,9 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+
+from app.policy.model.enums import OnRejected
 
 # Leads to one value in a run's input, by the names of fields and the positions in lists.
 FieldPath = tuple[str | int, ...]
+# A step that waits for a signal has this, and the signal's name, in place of an adapter's name.
+SIGNAL = "signal:"
+MAX_ITEMS = 1000
+
+
+def planned_name(step: str) -> str:
+    """Return the workflow's step that an item, a withdrawal or a release belongs to."""
+    return step.partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -13,6 +24,13 @@ class Undo:
 
     adapter: str
     limits: str | None = None
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    timeout: float | None = None
+    from_initiator: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +49,16 @@ class StepPlan:
     reads: frozenset[FieldPath] = frozenset()
     copies_from: tuple[str, ...] = ()  # The steps whose own input it reads.
     computes: bool = False  # Its input has computed values, and not only copied fields.
+    when: str | None = None  # These two are as the user wrote them.
+    for_each: str | None = None
+    item: "StepPlan | None" = None  # With `for_each`: the plan of each item.
+    delay: float | None = None
+    signal: Signal | None = None
+    # The fields that some step can correct, and that `when` or `for_each` reads.
+    decided_by: frozenset[FieldPath] = frozenset()
+    decided_by_steps: bool = False  # `when` or `for_each` reads an earlier step.
+    # Those of `revisable` that are made from an item of a list in the run's input.
+    from_item: frozenset[str] = frozenset()
 
     @property
     def may_change(self) -> bool:
@@ -45,6 +73,21 @@ class Plan:
     steps: Mapping[str, StepPlan]  # A step comes after all that it needs.
     deadline: float | None = None
     confirm_within: float | None = None
+    on_rejected: OnRejected = OnRejected.ASK
+    id: str | None = None  # These two are as the user wrote them.
+    one_at_a_time: str | None = None
+    fixed: frozenset[FieldPath] = frozenset()  # The correctable fields that those two read.
+
+    def step(self, name: str) -> StepPlan:
+        """Return the plan of one of the workflow's steps, or of an item such as `reserve.1`."""
+        found = self.steps.get(name) or self.steps[planned_name(name)].item
+        assert found is not None
+        return found
 
     def dependants(self, name: str) -> list[str]:
+        name = planned_name(name)
         return [other for other, step in self.steps.items() if name in step.ancestors]
+
+    @cached_property
+    def has_releases(self) -> bool:
+        return any((step.item or step).release for step in self.steps.values())

@@ -1,6 +1,9 @@
 """The state of a run, which the reducer derives from its events."""
 
-from app.policy.model.enums import Direction, RunState
+from collections.abc import Iterator
+from functools import lru_cache
+
+from app.policy.model.enums import RunState
 from app.policy.model.frozen import frozen
 from app.policy.model.keys import key_for
 from app.policy.model.plan import FieldPath
@@ -41,6 +44,13 @@ class Run:
     # None if its keys have the old form.
     key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
     corrections: tuple[Correction, ...] = stored("corrections", default=())
+    takes_turns: bool = stored("takes_turns", default=False)  # It has `one_at_a_time`.
+    awaits_turn: bool = stored("awaits_turn", default=False)
+    turn_came_at: float = stored("turn_at", default=0.0)
+    # The step whose rejection stopped it, under `on_rejected`.
+    rejected_step: str | None = stored("rejected_step", Holds.OURS, default=None)
+    rolls_back: bool = stored("rolls_back", default=False)  # Its effects are then withdrawn.
+    stopped_by_person: bool = stored("stopped_too", default=False)  # Only after such a rejection.
 
     def input_after(self, corrections: int) -> str:
         """Return the digest of the run's input after the given number of corrections."""
@@ -55,19 +65,45 @@ class Run:
         return self.changes + sum(step.revision - 1 for step in self.steps.values())
 
     @property
+    def planned_steps(self) -> Iterator[Step]:
+        """The workflow's own steps, in order. Items and compensations are added after them."""
+        for step in self.steps.values():
+            if step.parent or step.item:
+                return
+            yield step
+
+    @property
     def forward(self) -> list[Step]:
-        return [step for step in self.steps.values() if step.direction is Direction.FORWARD]
+        """The forward steps in order, with the items of a list in the place of that list."""
+        return [each for step in self.planned_steps for each in self.items(step) or (step,)]
+
+    def items(self, step: Step) -> list[Step]:
+        count = step.flow.item_count
+        return [*map(self.steps.__getitem__, item_names(step.name, count))] if count else []
 
     def compensations(self, step: Step) -> list[Step]:
-        """Return the withdrawals and releases of a step."""
-        # Compensations come after the forward steps, so most runs need only their last step read.
-        found = []
-        for other in reversed(self.steps.values()):
-            if other.parent is None:
-                break
-            if other.parent == step.name:
-                found.append(other)
-        return found[::-1]
+        """Return the withdrawals of a step, and then its releases."""
+        found: list[Step] = []
+        if len(self.steps) > 1:
+            for name_of in (withdrawal_name, release_name):
+                number = 1
+                while compensation := self.steps.get(name_of(step.name, number)):
+                    found.append(compensation)
+                    number += 1
+        return found
 
     def key(self, step: Step) -> str:
         return key_for(self.id, step.name, step.input_version, self.key_seed)
+
+
+@lru_cache(maxsize=64)
+def item_names(step: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{step}.{number}" for number in range(1, count + 1))
+
+
+def withdrawal_name(step: str, number: int) -> str:
+    return f"{step}.withdraw-{number}"
+
+
+def release_name(step: str, number: int) -> str:
+    return f"{step}.release-{number}" if number > 1 else f"{step}.release"

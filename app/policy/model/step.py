@@ -151,6 +151,33 @@ class RequestedAction:
 
 
 @frozen
+class ItemsSummary:
+    """What the items of a step with `for_each` come to, once the forward work of all has ended."""
+
+    let_proceed: bool = stored("let_proceed")
+    fell_short: bool = stored("fell_short")  # One of them was required, and has no effect.
+
+
+@frozen
+class Flow:
+    """Where a step stands with its `when`, `for_each`, `delay`, `wait_for` and `on_rejected`."""
+
+    is_needed: bool | None = stored("needed", default=None)  # None until `when` is evaluated.
+    item_count: int | None = stored("items", default=None)  # None until the list is fixed.
+    summary: ItemsSummary | None = stored("summary", default=None)
+    is_waiting: bool = stored("waiting", default=False)  # Its delay or its wait has begun.
+    waits_until: float | None = stored("until", default=None)
+    signal_id: str | None = stored("signal", Holds.REFERENCE, default=None)
+    signal_data: str | None = stored("data", Holds.DIGEST, default=None)
+    moved_at: float = stored("moved_at", default=0.0)  # When any of this last changed.
+    # The latest restore in whose lost interval `when` or `for_each` may have given something else.
+    unsure_gap: int = stored("unsure_gap", default=0)
+    accepted_gap: int = stored("accepted_gap", default=0)  # The latest that an admin has accepted.
+    doubted_gap: int = stored("doubted_gap", default=0)  # The latest whose doubt its items took.
+    unauthorized_lease: int = stored("unauthorized", default=0)  # A write that got a 401 or 403.
+
+
+@frozen
 class Step:
     name: str = stored("name", Holds.OURS)
     adapter: str = stored("adapter", Holds.OURS)
@@ -180,3 +207,6 @@ class Step:
     # How many of the run's corrections its input includes.
     corrections: int = stored("corrections", default=0)
     rechecked: bool = stored("rechecked", default=False)  # Only in a run of release 0.3.0.
+    is_list: bool = stored("list", default=False)  # It has `for_each`, so only its items are sent.
+    item: str | None = stored("item", Holds.DIGEST, default=None)  # The digest of an item's value.
+    flow: Flow = stored("flow", default=Flow())

@@ -14,11 +14,13 @@ from app.policy.events import (
     CompensationCreated,
     DeadlinePassed,
     Event,
+    FlowEvent,
     InputBuilt,
     InputCorrected,
     InputFailed,
     InputRechecked,
     InputRevised,
+    ItemCreated,
     JobOverran,
     LeaseExpired,
     ManualReceipt,
@@ -41,6 +43,8 @@ from app.policy.events import (
     StateChanged,
     StepEvent,
     Stopped,
+    StoppedOnRejection,
+    TurnCame,
     UncertaintyAccepted,
     ValueRevealed,
     WaitRequested,
@@ -48,11 +52,11 @@ from app.policy.events import (
 )
 from app.policy.model.enums import ActionName, RunState, State
 from app.policy.model.frozen import replace
-from app.policy.model.plan import Plan
+from app.policy.model.plan import Plan, planned_name
 from app.policy.model.run import Correction, Run
 from app.policy.model.step import Approvals, Step
 from app.policy.privacy import retention
-from app.policy.reducer import attempts, callbacks, inputs, operator, restore
+from app.policy.reducer import attempts, callbacks, flow, inputs, operator, restore
 from app.policy.reducer.evidence import cleared, with_doubt
 
 _SETS_THE_INPUT = (InputBuilt, InputCorrected, InputRevised)
@@ -69,12 +73,21 @@ def start(run_id: str, event: Event, plan: Plan) -> Run:
         event.source,
         data.test,
         event.happened_at,
-        {name: Step(name, step.adapter) for name, step in plan.steps.items()},
+        first_steps(plan),
         RunState.OPEN if data.confirm_by is None else RunState.PROPOSED,
         data.confirm_by,
         data.deadline,
         key_seed=data.key_seed,
+        takes_turns=data.takes_turns,
+        awaits_turn=data.takes_turns,
     )
+
+
+def first_steps(plan: Plan) -> dict[str, Step]:
+    return {
+        name: Step(name, step.adapter, is_list=step.item is not None)
+        for name, step in plan.steps.items()
+    }
 
 
 def replay(run_id: str, events: Iterable[Event], plan: Plan) -> Run:
@@ -91,6 +104,8 @@ def apply(run: Run, event: Event) -> Run:
         return _to_run(run, event)
     if isinstance(data, CompensationCreated):
         step = Step(name, data.adapter, data.direction, data.parent, data.target)
+    elif isinstance(data, ItemCreated):
+        step = flow.new_item(name, run.steps[planned_name(name)], data)
     else:
         step = _to_step(run.steps[name], event)
         if step.writes.partial:
@@ -121,7 +136,11 @@ def _to_run(run: Run, event: Event) -> Run:
         case DeadlinePassed():
             return replace(changed, overdue=True)
         case Stopped():
-            return replace(changed, stopped=True)
+            return replace(changed, stopped=True, stopped_by_person=run.rejected_step is not None)
+        case StoppedOnRejection(step, rolls_back):
+            return replace(changed, stopped=True, rejected_step=step, rolls_back=rolls_back)
+        case TurnCame():
+            return replace(changed, awaits_turn=False, turn_came_at=event.learned_at)
         case RunReopened():
             return replace(changed, state=RunState.OPEN, handled_by=None)
         case ActionTaken(action):
@@ -129,7 +148,7 @@ def _to_run(run: Run, event: Event) -> Run:
             return replace(changed, handled_by=event.source) if is_handled else changed
         case RunStarted() | NoteAdded():
             return changed
-    if isinstance(data, StepEvent):
+    if isinstance(data, StepEvent | FlowEvent):
         return changed
     assert_never(data)
 
@@ -207,6 +226,8 @@ def _to_step(step: Step, event: Event) -> Step:
             return replace(step, decisions=replace(step.decisions, stopped=True))
         case NoteAdded() | RunQuarantined() | CompensationCreated():
             return step  # `apply` creates a compensation itself.
+    if isinstance(data, FlowEvent):
+        return flow.with_flow_event(step, data, event.learned_at)
     if isinstance(data, RunEvent):
         return step
     assert_never(data)

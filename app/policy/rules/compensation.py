@@ -3,13 +3,18 @@
 from app.policy.model.context import StepContext
 from app.policy.model.enums import RunState, State
 from app.policy.model.run import Run
-from app.policy.rules.dependencies import forward_work_ended, kept_references, took_effect
+from app.policy.rules.dependencies import (
+    falls_short,
+    forward_work_ended,
+    kept_references,
+    took_effect,
+)
 
 
 def stopped_short(run: Run) -> bool:
-    """Tell whether the forward work ended with a required step that had no effect."""
-    return forward_work_ended(run) and any(
-        not took_effect(step) and not step.decisions.proceed for step in run.forward
+    """Tell whether the forward work ended on a rejection, or with a required step unmet."""
+    return forward_work_ended(run) and (
+        run.rejected_step is not None or any(map(falls_short, run.planned_steps))
     )
 
 
@@ -24,17 +29,24 @@ def owed_decisions(ctx: StepContext) -> list[str]:
     return undecided if undecided and stopped_short(ctx.run) else []
 
 
+def awaits_a_decision(ctx: StepContext) -> bool:
+    """Tell whether a person must withdraw or waive an effect. A rollback withdraws by itself."""
+    return not ctx.run.rolls_back and bool(owed_decisions(ctx))
+
+
 def needs_recovery(run: Run) -> bool:
     """Tell whether an open run has effects in place, although it was rejected or stopped short."""
+    if run.state is not RunState.OPEN or run.rolls_back:
+        return False
     is_refused = any(step.state is State.REJECTED for step in run.forward)
     has_effects = any(kept_references(run, step) for step in run.forward)
-    return run.state is RunState.OPEN and has_effects and (is_refused or stopped_short(run))
+    return has_effects and (is_refused or stopped_short(run))
 
 
 def outlasts_a_stop(ctx: StepContext) -> bool:
     """Tell whether an effect may remain if the run is stopped. One with a release is undone."""
     exists = bool(kept_references(ctx.run, ctx.step)) or ctx.step.evidence.in_doubt
-    return exists and ctx.planned.release is None
+    return exists and ctx.planned.release is None and ctx.planned.signal is None
 
 
 def unreleased_references(ctx: StepContext) -> list[str]:

@@ -7,14 +7,33 @@ from app.policy.access import Actor
 from app.policy.events import InputCorrected
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Mode, Role
-from app.policy.model.plan import FieldPath
+from app.policy.model.plan import FieldPath, planned_name
 from app.policy.model.step import Step
 from app.policy.rules import restore
 
 
+def open_fields(ctx: StepContext) -> tuple[str, ...]:
+    """Return the revisable fields that the run has not yet relied on.
+
+    A run's id, its turn, a list and a condition are decided once, and must stay true to the input.
+    """
+    planned, plan = ctx.planned, ctx.global_state.plan(ctx.run.version)
+    if not planned.revisable:
+        return ()
+    relied_on = {*plan.fixed}
+    for step in ctx.run.planned_steps:
+        if step.flow.is_needed is not None or step.flow.item_count is not None:
+            relied_on |= plan.steps[step.name].decided_by
+    return tuple(
+        name
+        for name in planned.revisable
+        if name not in planned.from_item and planned.corrects.get(name) not in relied_on
+    )
+
+
 def fields_for(actor: Actor, ctx: StepContext) -> tuple[str, ...]:
     """Return the fields that this person may revise."""
-    return ctx.planned.revisable if actor.is_at_least(Role.OPERATOR) else initiators_fields(ctx)
+    return open_fields(ctx) if actor.is_at_least(Role.OPERATOR) else initiators_fields(ctx)
 
 
 def initiators_fields(ctx: StepContext) -> tuple[str, ...]:
@@ -24,24 +43,27 @@ def initiators_fields(ctx: StepContext) -> tuple[str, ...]:
     may they change a quantity whose price has been worked out already.
     """
     corrects = ctx.planned.corrects
-    return tuple(name for name, path in corrects.items() if not reused_steps(ctx, {path}))
+    copied = (name for name in open_fields(ctx) if name in corrects)
+    return tuple(name for name in copied if not reused_steps(ctx, {corrects[name]}))
 
 
 def reused_steps(ctx: StepContext, paths: Set[FieldPath]) -> list[Step]:
     """Return the steps that ran with one of these fields, and whose work an unsent step uses."""
-    run, planned = ctx.run, ctx.global_state.plan(ctx.run.version).steps
-    unsent = [planned[step.name] for step in run.forward if not step.evidence.references]
+    run, plan = ctx.run, ctx.global_state.plan(ctx.run.version)
+    names = {planned_name(step.name) for step in run.forward if not step.evidence.references}
+    unsent = [plan.steps[name].item or plan.steps[name] for name in names]
 
     def is_reused(name: str) -> bool:
         is_derived = context_of(run, name, ctx.global_state).contract.mode is not Mode.WRITE
-        return any(name in (each.draws_on if is_derived else each.copies_from) for each in unsent)
+        origin = planned_name(name)
+        return any(origin in (each.draws_on if is_derived else each.copies_from) for each in unsent)
 
     done = (step for step in run.forward if step.evidence.references)
-    return [step for step in done if planned[step.name].reads & paths and is_reused(step.name)]
+    return [step for step in done if plan.step(step.name).reads & paths and is_reused(step.name)]
 
 
 def role_to_revise(ctx: StepContext) -> Role:
-    is_for_operators = ctx.planned.revisable and not initiators_fields(ctx)
+    is_for_operators = open_fields(ctx) and not initiators_fields(ctx)
     return Role.OPERATOR if is_for_operators else Role.INITIATOR
 
 
@@ -104,12 +126,12 @@ def following(step: Step, digest: str | None) -> InputCorrected:
 
 def sent_with_old_value(ctx: StepContext) -> list[Step]:
     """Return the other steps that have, or may have, taken effect with a field to be corrected."""
-    planned = ctx.global_state.plan(ctx.run.version).steps
+    plan = ctx.global_state.plan(ctx.run.version)
     paths = {*ctx.planned.corrects.values()}
     return [
         step
         for step in ctx.run.forward
         if step.name != ctx.step.name
-        and planned[step.name].reads & paths
+        and plan.step(step.name).reads & paths
         and (step.evidence.references or step.evidence.in_doubt or step.in_flight)
     ]

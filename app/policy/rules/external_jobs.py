@@ -9,10 +9,10 @@ from app.policy.events import AttemptStarted, Event, JobOverran
 from app.policy.model.attempt import Attempt
 from app.policy.model.breaker import Breaker, Outage
 from app.policy.model.context import StepContext, context_of
-from app.policy.model.enums import Outcome, Role
+from app.policy.model.enums import Ending, OnRejected, Outcome, Role
 from app.policy.model.reasons import Reason
 from app.policy.model.step import Step
-from app.policy.rules import breaker, dependencies, retry_safety, write_permission
+from app.policy.rules import breaker, dependencies, flow, retry_safety, write_permission
 from app.policy.rules.next_attempt import (
     NextAttempt,
     is_repeat,
@@ -59,7 +59,10 @@ def may_guard(actor: Actor, ctx: StepContext) -> bool:
     run, step, global_state = ctx.run, ctx.step, ctx.global_state
     if actor.role is not Role.INITIATOR or run.initiator != actor.name or step.parent:
         return False
-    later = global_state.plan(run.version).dependants(step.name)
+    plan = global_state.plan(run.version)
+    if plan.on_rejected is OnRejected.WITHDRAW:
+        return False
+    later = plan.dependants(step.name)
     are_jobs = all(context_of(run, name, global_state).contract.job_within for name in later)
     return are_jobs and ctx.planned.release is None
 
@@ -85,6 +88,8 @@ def decide(ctx: StepContext) -> GuardDecision:
     step, now = ctx.step, ctx.now
     if step.evidence.references:
         return GuardDecision(GuardVerdict.DONE if usable_references(ctx) else GuardVerdict.ENDED)
+    if step.name == ctx.run.rejected_step and step.ending is Ending.VERIFIED_ABSENCE:
+        return GuardDecision(GuardVerdict.REJECTED)
     if step.ending:
         verdict = GuardVerdict.UNKNOWN if step.evidence.in_doubt else GuardVerdict.ENDED
         return GuardDecision(verdict, write_permission.halt(ctx) or Reason.ENDED)
@@ -111,6 +116,11 @@ def decide(ctx: StepContext) -> GuardDecision:
         return GuardDecision(GuardVerdict.UNKNOWN, why)
     if step.writes.outcome is Outcome.REJECTED:
         return GuardDecision(GuardVerdict.REJECTED)
+    if why is Reason.DELAYED:
+        return GuardDecision(GuardVerdict.WAIT, why, step.flow.waits_until)
+    if why is Reason.AWAITS_TURN:  # Ask less often, the longer the earlier runs take.
+        wait = min(max((now - ctx.run.started_at) / 4, SOON), _LONGEST_SILENCE)
+        return GuardDecision(GuardVerdict.WAIT, why, now + wait)
     if why is Reason.NEEDS and (at := _next_attempt_of_dependencies(ctx)):
         return GuardDecision(GuardVerdict.WAIT, why, max(at, now) + SOON)
     return GuardDecision(GuardVerdict.BLOCKED, why or Reason.RETRY_NEEDED)
@@ -195,13 +205,20 @@ def usable_result(ctx: StepContext) -> str | None:
 
 
 def _holding_back(ctx: StepContext) -> list[Step]:
-    earlier = (ctx.run.steps[name] for name in ctx.planned.ancestors)
+    planned = (ctx.run.steps[name] for name in ctx.planned.ancestors)
+    earlier = (each for step in planned for each in ctx.run.items(step) or (step,))
     return [step for step in earlier if not dependencies.lets_proceed(ctx.run, step)]
 
 
 def _next_attempt_of_dependencies(ctx: StepContext) -> float | None:
     holding = (context_of(ctx.run, step.name, ctx.global_state) for step in _holding_back(ctx))
-    return min(filter(None, (worklist_status(each).next_at for each in holding)), default=None)
+    times = (
+        each.step.flow.waits_until
+        if flow.wait_of(each) is flow.WaitKind.DELAY
+        else worklist_status(each).next_at
+        for each in holding
+    )
+    return min(filter(None, times), default=None)
 
 
 def lease_until(attempt: Attempt) -> float:

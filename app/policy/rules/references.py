@@ -1,5 +1,6 @@
 """Choose which of a step's references, and which result, other steps may build on."""
 
+from app.policy.model.enums import Ending
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules.dependencies import kept_references, not_withdrawn
@@ -14,6 +15,18 @@ def reference_for_other_steps(run: Run, step: Step) -> str | None:
     """
     usable = kept_references(run, step) or not_withdrawn(run, step) or step.evidence.references
     return next(iter(usable), None)
+
+
+def items_for_other_steps(run: Run, of_list: Step) -> list[Step] | None:
+    """Return the items whose references and results later steps read, or None if none are known.
+
+    An item that certainly has no effect, as when it was not needed, is left out.
+    """
+    if of_list.flow.item_count is None and of_list.ending is not Ending.NOT_NEEDED:
+        return None
+    return [
+        item for item in run.items(of_list) if item.evidence.references or item.evidence.in_doubt
+    ]
 
 
 def result_for(step: Step, reference: str | None) -> str | None:

@@ -1,54 +1,73 @@
-"""Decides which steps of a long run an event cannot affect, so that they need no new look.
+"""Decides which steps of a long run an event can affect, so that the others need no new look.
 
-Without this, each event costs as much as the run has steps. Only the plainest steps of the plainest
-runs rest. Every other step is derived again after each event.
+Without this, each event would cost as much as the run has steps.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from app.policy.model.context import StepContext
-from app.policy.model.enums import Ending, RunState, State
+from app.policy.model.plan import Plan, planned_name
 from app.policy.model.run import Run
-from app.policy.rules.dependencies import forward_work_ended, has_compensations, waiting_for
+from app.policy.rules.compensation import stopped_short
+from app.policy.rules.dependencies import forward_work_ended, waiting_for
+from app.policy.rules.restore import latest_gap_of
 
-# The resting steps of a run, each with the step that it waits for, if any.
-Resting = Mapping[str, str | None]
 # In a shorter run, the bookkeeping costs more than it saves.
 FEWEST_STEPS = 8
 
 
-def rests(ctx: StepContext) -> Resting:
-    """Return the step's entry if it may rest, given that no event is due for it now.
+@dataclass
+class Resting:
+    """Tracks the steps that need a look. It holds until a review or the global state changes."""
 
-    It rests until `still_resting` drops it, its review falls due or the global state changes.
-    """
+    awake: set[str]
+    # The resting steps that could still be sent, each with the step that it waits for, if any.
+    _unsent: dict[str, str | None] = field(default_factory=dict)
+
+    def let_rest(self, ctx: StepContext) -> None:
+        """Let a step rest if it may. No event must be due for it, and its row must be current."""
+        step = ctx.step
+        if _reads_other_steps(ctx):
+            return
+        self.awake.discard(step.name)
+        self._unsent.pop(step.name, None)
+        if not (step.ending or step.parent or step.evidence.references):
+            earlier = waiting_for(ctx)
+            self._unsent[step.name] = earlier.name if earlier else None
+
+    def wake_after(self, before: Run, after: Run, name: str, plan: Plan) -> None:
+        """Wake the steps that an event of the named step can affect."""
+        step, origin = after.steps[name], planned_name(name)
+        subject = after.steps[step.parent] if step.parent else step
+        self._wake(each.name for each in (subject, *after.compensations(subject)))
+        if subject.name in before.steps and before.steps[subject.name].ending:
+            if dependants := {*plan.dependants(origin)}:  # Any of them may have relied on it.
+                self._wake(n for n in self._unsent if planned_name(n) in dependants)
+        elif subject.ending:
+            self._wake(n for n, earlier in self._unsent.items() if earlier == subject.name)
+        if name == origin and _phase(before) != _phase(after):
+            self.awake.update(after.steps)  # Effects may now be released, or need a decision.
+
+    def _wake(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.awake |= {name, planned_name(name)}  # A list sums up its items.
+
+
+def _phase(run: Run) -> tuple[bool, bool]:
+    return forward_work_ended(run), stopped_short(run)
+
+
+def _reads_other_steps(ctx: StepContext) -> bool:
+    """Tell whether the step depends on more of the other steps than `wake_after` follows."""
     step, run = ctx.step, ctx.run
-    is_plain_run = (
-        run.state is RunState.OPEN
-        and run.key_seed is not None
-        and not (run.corrections or has_compensations(run) or ctx.global_state.restore_gaps)
+    if step.ending:
+        return False
+    is_of_an_item = run.steps[step.parent or step.name].item is not None
+    return bool(
+        ctx.contract.job_within
+        or (step.unbuilt_with is not None and not is_of_an_item)
+        or (
+            ctx.global_state.restore_gaps and not step.item and latest_gap_of(run, ctx.global_state)
+        )
     )
-    if not is_plain_run or step.in_flight or step.requested_action or ctx.contract.job_within:
-        return {}
-    if step.ending is Ending.VERIFIED_SUCCESS:
-        return {step.name: None}
-    is_untried = not (step.leases or step.evidence.doubts or step.evidence.references)
-    if is_untried and step.unbuilt_with is None and step.state in (State.PENDING, State.READY):
-        earlier = waiting_for(ctx)
-        return {step.name: earlier.name if earlier else None}
-    return {}
-
-
-def still_resting(resting: Resting, before: Run, after: Run, name: str | None) -> Resting:
-    """Return the steps that go on resting after an event of the named step, or of the run."""
-    if (
-        name is None
-        or has_compensations(after)
-        or before.steps[name].ending  # Any later step may have relied on it.
-        or forward_work_ended(before)
-        or forward_work_ended(after)  # Earlier effects may now need a decision.
-    ):
-        return {}
-    if after.steps[name].ending is None and name not in resting:
-        return resting
-    return {other: earlier for other, earlier in resting.items() if name not in (other, earlier)}

@@ -10,7 +10,8 @@ from app.policy.events import LeaseExpired, MayHaveSent
 from app.policy.model import keys
 from app.policy.model.context import GlobalState, RestoreGap, StepContext, context_of
 from app.policy.model.enums import Direction, Mode, RunState
-from app.policy.model.run import OWN
+from app.policy.model.plan import planned_name
+from app.policy.model.run import OWN, Run
 from app.policy.model.step import PossiblySent, Step
 
 
@@ -51,6 +52,36 @@ def possibly_sent_of(step: Step) -> PossiblySent | None:
     )
 
 
+def latest_gap_of(run: Run, global_state: GlobalState) -> int:
+    """Return the number of the latest restore that may have lost events of this run, or 0."""
+    return max((gap.number for gap in global_state.restore_gaps if _spans(gap, run)), default=0)
+
+
+def gap_that_may_differ(ctx: StepContext) -> int:
+    """Return the latest restore in whose lost interval `when` or `for_each` may have differed."""
+    planned, flow = ctx.planned, ctx.run.steps[planned_name(ctx.step.name)].flow
+    gaps = (
+        gap.number
+        for gap in ctx.global_state.restore_gaps
+        if _spans(gap, ctx.run)
+        and (planned.decided_by or planned.decided_by_steps or _is_edited(ctx.run, gap))
+    )
+    return max((*gaps, flow.unsure_gap))
+
+
+def _spans(gap: RestoreGap, run: Run) -> bool:
+    return gap.lifted_at is None or run.started_at <= gap.lifted_at
+
+
+def _is_edited(run: Run, gap: RestoreGap) -> bool:
+    """Tell whether the run may have had another version of its workflow in the lost interval.
+
+    A run that is submitted again takes today's workflow, whose steps may have other names. If the
+    backup lacks the run, nothing records which version it first used.
+    """
+    return gap.workflows.get(run.workflow) != run.version and run.started_at >= gap.since
+
+
 def _old_key(ctx: StepContext, gap: RestoreGap) -> str | None:
     """Return the step's key in the form of release 0.3.0, if a lost write may have used it.
 
@@ -75,6 +106,9 @@ def _unhandled_gap(ctx: StepContext) -> RestoreGap | None:
     # What a `record` step makes is in the store, and was lost with it.
     if step.ending or step.evidence.references or ctx.contract.records or not _is_a_write(ctx):
         return None
+    flow = step.flow
+    if flow.item_count is not None or (flow.is_needed is False and not flow.unsure_gap):
+        return None  # It was never sent. The items of a list have their own doubts.
     handled = max(
         (doubt.possibly_sent.number for doubt in step.evidence.doubts if doubt.possibly_sent),
         default=0,
@@ -85,9 +119,7 @@ def _unhandled_gap(ctx: StepContext) -> RestoreGap | None:
 
 def _may_have_sent(ctx: StepContext, gap: RestoreGap) -> bool:
     step = ctx.step
-    if gap.lifted_at is not None and ctx.run.started_at > gap.lifted_at:
-        return False
-    if step.evidence.cleared_through > gap.at:
+    if not _spans(gap, ctx.run) or step.evidence.cleared_through > gap.at:
         return False
     if step.parent is not None and _was_made_since(ctx.run.steps[step.parent], gap):
         return False
@@ -114,6 +146,8 @@ def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
         # Such a step is checked only after the refusal, so it may have been stopped after the
         # restore.
         return False
+    if step.item and run.steps[planned_name(step.name)].flow.doubted_gap >= gap.number:
+        return False  # Its list was in doubt, so any stop came after the restore.
     if step.decisions.stopped or step.decisions.waived:
         return True
     if step.parent is not None:
@@ -126,11 +160,10 @@ def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
 def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
     """Tell whether a lookup or a repeat under this step's key could miss the lost write."""
     run, lookup = ctx.run, ctx.contract.lookup
-    # A run that is submitted again takes today's workflow, whose steps may have other names.
-    # If the backup lacks the run, nothing records which version it first used.
-    is_edited = gap.workflows.get(run.workflow) != run.version
-    if (is_edited and run.started_at >= gap.since) or _may_have_another_key(ctx):
+    if _is_edited(run, gap) or _may_have_another_key(ctx) or ctx.step.is_list:
         return True
+    if ctx.step.item and run.steps[planned_name(ctx.step.name)].flow.unsure_gap >= gap.number:
+        return True  # In another list, the same item may have had another number.
     if gap.old_keys and (ctx.planned.computes or ctx.contract.computes):
         return True  # The earlier release may have worked out another amount.
     if lookup is None or not lookup.by_input:
@@ -143,7 +176,7 @@ def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
 def _may_have_other_input(ctx: StepContext) -> bool:
     """Tell whether the lost write's input may differ, as when an earlier read is done again."""
     sources = {*ctx.planned.draws_on}
-    for name in reversed([*ctx.run.steps]):  # A step comes after those that it draws on.
+    for name in reversed([*ctx.global_state.plan(ctx.run.version).steps]):  # Sources come first.
         if (
             name in sources
             and (source := context_of(ctx.run, name, ctx.global_state)).step.ending is None

@@ -5,11 +5,20 @@ from typing import assert_never
 
 from app.policy.events import ReceiptKind
 from app.policy.model.context import StepContext
-from app.policy.model.enums import ActionName, Direction, Ending, Kind, Mode, Outcome, State
+from app.policy.model.enums import (
+    ActionName,
+    Direction,
+    Ending,
+    ErrorCode,
+    Kind,
+    Mode,
+    Outcome,
+    State,
+)
 from app.policy.model.step import Step
-from app.policy.rules import write_permission
-from app.policy.rules.compensation import owed_decisions
-from app.policy.rules.dependencies import kept_references, took_effect
+from app.policy.rules import flow, write_permission
+from app.policy.rules.compensation import awaits_a_decision
+from app.policy.rules.dependencies import is_met, kept_references, took_effect
 
 
 def supported_state(ctx: StepContext) -> State | Ending:
@@ -108,8 +117,16 @@ def _without_effect(ctx: StepContext) -> State | Ending:
     step = ctx.step
     if step.decisions.waived:
         return Ending.WAIVED
+    if step.flow.item_count:
+        return Ending.REPEATED if step.flow.summary else State.PENDING
+    if flow.is_not_needed(ctx):
+        return Ending.NOT_NEEDED
     if write_permission.halt(ctx):
         return Ending.VERIFIED_ABSENCE if step.writes.count else Ending.SKIPPED
+    if flow.gap_to_accept(ctx):
+        return State.POLICY_BLOCKED
+    if step.error is ErrorCode.SIGNAL_TIMED_OUT:
+        return State.REJECTED
     if step.input is None:
         return State.RETRYABLE if _input_is_at_fault(ctx) else State.PENDING
     if step.writes.outcome is None and write_permission.not_yet(ctx):
@@ -146,7 +163,7 @@ def _input_is_at_fault(ctx: StepContext) -> bool:
     if ctx.step.unbuilt_with is None:
         return False
     earlier = (ctx.run.steps[name] for name in ctx.planned.ancestors)
-    return all(took_effect(step) and not step.evidence.manual_references for step in earlier)
+    return all(is_met(step) and not step.evidence.manual_references for step in earlier)
 
 
 class Gap(StrEnum):
@@ -175,7 +192,7 @@ def gaps(ctx: StepContext) -> list[Gap]:
         Gap.LINK_RECEIPT: any(
             compensation.ending is None for compensation in ctx.run.compensations(step)
         ),
-        Gap.WITHDRAWAL_DECISION: owed_decisions(ctx),
+        Gap.WITHDRAWAL_DECISION: awaits_a_decision(ctx),
         Gap.OWN_RECEIPT: came_to_nothing and step.direction is not Direction.FORWARD,
         Gap.OUTPUT: came_to_nothing and ctx.contract.mode is not Mode.WRITE,
         Gap.INPUT: step.unbuilt_with is not None and step.ending is None,

@@ -28,18 +28,51 @@ def halt(ctx: StepContext) -> Reason | None:
         return Reason.STOPPED
     if step.parent is not None:
         return None
-    if run.stopped or run.state is RunState.EXPIRED:
+    if run.stopped and not _settles_before_rollback(ctx):
+        return Reason.RUN_REJECTED if run.rejected_step else Reason.STOPPED
+    if run.state is RunState.EXPIRED:
         return Reason.STOPPED
     if run.deadline is not None and ctx.now >= run.deadline:
         return Reason.OVERDUE
     return Reason.OVERDUE if run.overdue else None
 
 
-def not_yet(ctx: StepContext) -> Reason | None:
-    """Return what the step is waiting for, which is a confirmation or an earlier step, or None."""
+def _settles_before_rollback(ctx: StepContext) -> bool:
+    """Tell whether a write in doubt may still be repeated, since its effect will be withdrawn.
+
+    Otherwise one lost reply would make a rollback wait for a person.
+    """
+    run, step = ctx.run, ctx.step
+    if not run.rolls_back or run.stopped_by_person:
+        return False
+    is_undone = ctx.planned.withdraw or ctx.planned.release
+    return bool(is_undone and step.evidence.unsettled and step.writes.count)
+
+
+def needs_unmet(ctx: StepContext) -> Reason | None:
+    """Return what the step waits for before it begins: a confirmation, its turn or a step."""
     if ctx.run.state is RunState.PROPOSED:
         return Reason.UNCONFIRMED
+    if ctx.run.awaits_turn and ctx.step.parent is None:
+        return Reason.AWAITS_TURN
     return Reason.NEEDS if waiting_for(ctx) else None
+
+
+def not_yet(ctx: StepContext) -> Reason | None:
+    """Return why the workflow does not call for the step's write now, or None."""
+    if why := needs_unmet(ctx):
+        return why
+    planned, flow = ctx.planned, ctx.step.flow
+    if planned.when and not flow.is_needed:
+        return Reason.UNDECIDED if flow.is_needed is None else Reason.NOT_NEEDED
+    if planned.signal or planned.item:
+        return Reason.ONLY_WAITS if planned.signal else Reason.ONLY_REPEATS
+    return Reason.DELAYED if planned.delay and is_delayed(ctx) else None
+
+
+def is_delayed(ctx: StepContext) -> bool:
+    until = ctx.step.flow.waits_until
+    return ctx.planned.delay is not None and (until is None or ctx.now < until)
 
 
 def block(ctx: StepContext) -> Reason | None:

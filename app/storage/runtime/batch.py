@@ -59,6 +59,7 @@ _columns_of = attrgetter(*codec.OF_RUN)
 
 _ADD_RUNS = Writer(runs, (*_RUN, *codec.OF_RUN), "add")
 _CHANGE_RUNS = Writer(runs, _RUN, "change")
+_COUNT_RENEWALS = Writer(runs, ("number", "renewals"), "change")
 _ADD_STEPS = Writer(steps, (*_STEP, "name", "adapter", "direction"), "add")
 _CHANGE_STEPS = Writer(steps, _STEP, "change")
 _ADD_EVENTS = Writer(events, _EVENT, "add")
@@ -68,7 +69,7 @@ _ADD_NOTICES = Writer(notices, ("run", *Notice._fields), "add")
 # An event's id is in its key, so two writers of one run can never both succeed.
 _ORDER = (
     _ADD_RUNS, _ADD_EVENTS, _CHANGE_RUNS, _ADD_STEPS, _CHANGE_STEPS, _ADD_PAYLOADS, _ADD_EFFECTS,
-    _ADD_NOTICES,
+    _ADD_NOTICES, _COUNT_RENEWALS,
 )  # fmt: skip
 
 
@@ -85,6 +86,9 @@ class Batch:
         else:
             self._rows.append((_ADD_RUNS, row + _columns_of(run)))
         self._rows += [(_ADD_EVENTS, _event_row(number, event, run.input)) for event in added]
+
+    def add_renewals(self, number: int, count: int) -> None:
+        self._rows.append((_COUNT_RENEWALS, (number, count)))
 
     def add_step(
         self, step_key: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from app import values
 from app.storage.backends.statements import Prepared, Writer, insert_new
@@ -45,6 +45,8 @@ class StoredState:
     copied_at: float | None  # Set while the store is held as a copy.
     copied_definitions: str | None
     replaced_file: str | None
+    # Whether any breaker has something stored. It changes without a new stamp.
+    has_breakers: bool
 
     @property
     def is_copy(self) -> bool:
@@ -52,12 +54,14 @@ class StoredState:
 
 
 _ADD_VERSIONS = Writer(versions, ("version", "name", "document"), "add_new")
-_STAMP = Prepared(lambda _: select(store.c.stamp))
+_STAMP = Prepared(lambda _: select(store.c.stamp, exists().where(adapters.c.breaker.is_not(None))))
 
 
 def load(conn: Connection, known: StoredState | None) -> StoredState:
-    if known is not None and _STAMP.rows(conn)[0][0] == known.stamp:
-        return known
+    [(stamp, has_breakers)] = _STAMP.rows(conn)
+    if known is not None and stamp == known.stamp:
+        is_same = known.has_breakers == has_breakers
+        return known if is_same else replace(known, has_breakers=bool(has_breakers))
     row = conn.execute(select(store)).one()
     closed = select(adapters).where(adapters.c.closed_until.is_not(None))
     disabled = select(accounts.c.name).where(accounts.c.disabled_at.is_not(None))
@@ -75,6 +79,7 @@ def load(conn: Connection, known: StoredState | None) -> StoredState:
         row.copied_at,
         row.copied_definitions,
         row.replaced_file,
+        bool(has_breakers),
     )
 
 

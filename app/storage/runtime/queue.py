@@ -17,9 +17,10 @@ from sqlalchemy import (
     update,
 )
 
+from app.policy.model.enums import State
 from app.storage.backends import locks
 from app.storage.backends.statements import Prepared, Statement
-from app.storage.tables import adapters, runs, steps
+from app.storage.tables import adapters, runs, steps, turns
 
 Due = tuple[int, str]  # A run's number and a step's name.
 _WHILE_HELD = 0.05
@@ -79,7 +80,12 @@ _TO_REVIEW = Prepared(
     )
 )
 _NEXT_REVIEW = Prepared(
-    lambda _: select(func.min(steps.c.review_at)).where(steps.c.review_at.is_not(None))
+    lambda _: select(
+        *(
+            select(func.min(column)).where(column.is_not(None)).scalar_subquery()
+            for column in (steps.c.review_at, turns.c.due_at)
+        )
+    )
 )
 
 
@@ -108,8 +114,7 @@ def newest_untried(conn: Connection, adapter: str, lane: str, now: float) -> lis
 
 
 def next_review(conn: Connection) -> float | None:
-    at: float | None = _NEXT_REVIEW.rows(conn)[0][0]
-    return at
+    return min((at for at in _NEXT_REVIEW.rows(conn)[0] if at is not None), default=None)
 
 
 def to_review(conn: Connection, now: float, most: int) -> Sequence[int]:
@@ -122,10 +127,25 @@ def delay_if_locked(at: float | None, now: float, is_held: bool) -> float | None
     return now + _WHILE_HELD if is_held and at is not None and at <= now else at
 
 
+def review_run(conn: Connection, number: int, now: float) -> None:
+    """Have the scheduler re-check a run that this transaction has locked."""
+    conn.execute(update(steps).filter_by(run=number, ending=None).values(review_at=now))
+
+
+def review_every_step(conn: Connection, now: float) -> None:
+    """Have the scheduler re-check every open step, as after a restore."""
+    locks.lock_store(conn)
+    conn.execute(update(steps).filter_by(ending=None).values(review_at=now))
+
+
 def review_soon(conn: Connection, now: float, adapter: str | None = None, **of_run: str) -> None:
-    """Have the scheduler re-check the open steps: all, an adapter's, or those of some runs."""
+    """Have the scheduler re-check the open steps: all, an adapter's, or those of some runs.
+
+    Steps that only wait are left out. No pause or rule affects them, and there may be millions.
+    """
     locks.lock_store(conn)  # Or a writer that has read a step could overwrite `review_at`.
-    marking = update(steps).filter_by(ending=None).values(review_at=now)
+    has_begun = (steps.c.state != State.PENDING.value) | steps.c.category.is_not(None)
+    marking = update(steps).filter_by(ending=None).where(has_begun).values(review_at=now)
     if adapter is not None:
         marking = marking.filter_by(adapter=adapter)
     if of_run:

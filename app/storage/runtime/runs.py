@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from app.policy.events import Event, EventData
 from app.policy.model.run import Run
@@ -22,8 +22,14 @@ class StoredRun:
 
     number: int
     last_event: int
+    renewals: int
     own: Sequence[Any]  # Its `RUN` columns.
     steps: list[tuple[str, StepColumns, float, StepStats]] = field(default_factory=list)
+
+    @property
+    def version(self) -> tuple[int, int]:
+        """It changes with each event, and with each renewal of a lease."""
+        return self.last_event, self.renewals
 
     def run(self) -> Run:
         run = codec.load_run(*self.own)
@@ -36,11 +42,11 @@ class StoredRun:
 RUN = [runs.c[name] for name in ("facts", *codec.OF_RUN)]
 STEP_COLUMNS = [steps.c[name] for name in StepColumns._fields]
 STATS_COLUMNS = [steps.c[name] for name in StepStats._fields]
-_COLUMNS_FROM = 4 + len(RUN)
+_COLUMNS_FROM = 5 + len(RUN)
 _STATS_FROM = _COLUMNS_FROM + len(STEP_COLUMNS)
 _LOAD = Prepared(
     lambda database: (
-        select(runs.c.number, runs.c.last_event, steps.c.facts, steps.c.changed_at)
+        select(runs.c.number, runs.c.last_event, runs.c.renewals, steps.c.facts, steps.c.changed_at)
         .add_columns(*RUN, *STEP_COLUMNS, *STATS_COLUMNS)
         .join_from(runs, steps)
         .where(among(database, runs.c.number, "numbers"))
@@ -49,7 +55,7 @@ _LOAD = Prepared(
 )
 _LOCK = Prepared(
     lambda database: (
-        select(runs.c.number, runs.c.last_event)
+        select(runs.c.number, runs.c.last_event, runs.c.renewals)
         .where(among(database, runs.c.number, "numbers"))
         .order_by(runs.c.number)
         .with_for_update(key_share=True)
@@ -58,13 +64,19 @@ _LOCK = Prepared(
 _FIND = Prepared(
     lambda database: select(runs.c.id, runs.c.number).where(among(database, runs.c.id, "ids"))
 )
-# The digest is kept out of the index search, which would try each digest for each run.
-_PAYLOADS = Prepared(
-    lambda database: select(payloads).where(
-        among(database, payloads.c.run, "numbers"),
-        among(database, payloads.c.digest.concat(""), "digests"),
+
+
+def _payloads(digest: ColumnElement[Any]) -> Prepared:
+    return Prepared(
+        lambda database: select(payloads).where(
+            among(database, payloads.c.run, "numbers"), among(database, digest, "digests")
+        )
     )
-)
+
+
+# For many runs the digest is kept out of the index search, which would try each one for each run.
+_OF_FEW_RUNS, _OF_MANY_RUNS = _payloads(payloads.c.digest), _payloads(payloads.c.digest.concat(""))
+_FEW_RUNS = 4
 _LAST_NUMBER = Prepared(lambda _: select(func.max(runs.c.number)))
 _DRAW_NUMBERS = "SELECT nextval('runs_number_seq') FROM generate_series(1, %s)"
 
@@ -80,23 +92,24 @@ def new_numbers(conn: Connection, count: int) -> Sequence[int]:
     return range(first, first + count)  # The write lock keeps them free.
 
 
-def lock(conn: Connection, numbers: Collection[int]) -> dict[int, int]:
-    """Lock the runs, and return the id of each one's last event.
+def lock(conn: Connection, numbers: Collection[int]) -> dict[int, tuple[int, int]]:
+    """Lock the runs, and return each one's version.
 
     This is separate from `load`. A statement that had waited for a run's lock would join the run to
     its steps as they were before the wait.
     """
-    return dict(_LOCK.rows(conn, numbers=listed(numbers)))
+    rows = _LOCK.rows(conn, numbers=listed(numbers))
+    return {number: (last_event, renewals) for number, last_event, renewals in rows}
 
 
 def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
     found: dict[int, StoredRun] = {}
     for row in _LOAD.rows(conn, numbers=listed(numbers)):
-        number, last_event, step_text, changed_at = row[:4]
+        number, last_event, renewals, step_text, changed_at = row[:5]
         columns = StepColumns._make(row[_COLUMNS_FROM:_STATS_FROM])
         stats = StepStats._make(row[_STATS_FROM:])
         if number not in found:
-            found[number] = StoredRun(number, last_event, row[4:_COLUMNS_FROM])
+            found[number] = StoredRun(number, last_event, renewals, row[5:_COLUMNS_FROM])
         found[number].steps.append((step_text, columns, changed_at, stats))
     return found
 
@@ -104,8 +117,9 @@ def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
 def load_payloads(
     conn: Connection, wanted: Collection[tuple[int, str]]
 ) -> dict[tuple[int, str], str]:
-    numbers, digests = (listed({pair[side] for pair in wanted}) for side in (0, 1))
-    rows = _PAYLOADS.rows(conn, numbers=numbers, digests=digests)
+    numbers, digests = ({pair[side] for pair in wanted} for side in (0, 1))
+    statement = _OF_FEW_RUNS if len(numbers) <= _FEW_RUNS else _OF_MANY_RUNS
+    rows = statement.rows(conn, numbers=listed(numbers), digests=listed(digests))
     return {(number, digest): value for number, digest, value in rows}
 
 

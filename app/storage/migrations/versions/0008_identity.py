@@ -14,6 +14,7 @@ def upgrade() -> None:
     _add_identity()
     _add_scheduling()
     _add_bulk_states()
+    _add_turns()
     # A review gives each waiting step the time at which its wait becomes too long.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
@@ -61,6 +62,22 @@ def _add_bulk_states() -> None:
             THEN 'interrupted' ELSE 'finished'
         END WHERE confirmed_at IS NOT NULL"""
     )
+
+
+def _add_turns() -> None:
+    op.add_column(
+        "runs", sa.Column("renewals", sa.BigInteger(), nullable=False, server_default="0")
+    )
+    op.create_table(
+        "turns",
+        sa.Column("run", sa.BigInteger(), sa.ForeignKey("runs.number"), primary_key=True),
+        sa.Column("queue", sa.Text(), nullable=False),
+        sa.Column("turn", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+    )
+    op.create_index("turns_by_queue", "turns", ["queue", "turn", "run"])
+    is_due = sa.text("due_at IS NOT NULL")
+    op.create_index("turns_due", "turns", ["due_at"], sqlite_where=is_due, postgresql_where=is_due)
 
 
 def _add_scheduling() -> None:
