@@ -14,6 +14,7 @@ _OFFERS = {
     "revise": ("button", "Review input"),
     "approve": ("button", "Approve"),
     "attach_receipt": ("button", "Attach verified receipt"),
+    "retract": ("button", "Retract a receipt"),
     "withdraw": ("button", "Request withdrawal"),
     "stop": ("button", "Stop remaining work"),
     "confirm": ("button", "Confirm"),

@@ -16,6 +16,7 @@ HEARD = {
         ((), "The letter was verified as lt-640."),
     ],
     "manual-evidence": [((), "The purchase order was verified as po-410 by a person's receipt.")],
+    "wrong-receipt": [((), "The purchase order may or may not exist."), ((), "verified as po-410")],
     "rate-limit": [((), "The delivery booking was verified as x-82.")],
     "rejected-input": [((), "The delivery booking was verified as x-82.")],
     "stale-policy": [((), "The card charge was verified as ch-204.")],

@@ -70,6 +70,7 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
             | events.MayHaveSent() | events.InputFailed() | events.InputRevised()
             | events.InputCorrected() | events.InputRechecked() | events.ActionDropped()
             | events.Approved() | events.ManualReceipt() | events.RiskAccepted() | events.Waived()
+            | events.ReceiptRetracted() | events.WriteHeld()
             | events.UncertaintyAccepted() | events.Stopped() | events.RunQuarantined()
         ):  # fmt: skip
             pass  # These change only `moved_at` and `latest_event`.
@@ -143,6 +144,7 @@ def _is_manual_retry(action: ActionName) -> bool:
         case (
             ActionName.CHECK | ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE
             | ActionName.ATTACH_RECEIPT | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY
+            | ActionName.RETRACT
             | ActionName.WAIVE | ActionName.STOP | ActionName.CONFIRM | ActionName.MARK_HANDLED
         ):  # fmt: skip
             return False

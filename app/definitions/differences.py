@@ -42,6 +42,11 @@ def settings_added(before: Definitions, after: Definitions) -> list[str]:
 def _versions(definitions: Definitions) -> dict[str, str]:
     return {
         **{f"adapter {name}": each.contract.version for name, each in definitions.adapters.items()},
+        **{
+            f"inspect link of {name}": version_of(name, each["inspect"])
+            for name, each in definitions.document.get("adapters", {}).items()
+            if "inspect" in each
+        },
         **{f"workflow {name}": each.plan.version for name, each in definitions.workflows.items()},
         **{f"rule {name}": each.version for name, each in definitions.rules.items()},
         **{

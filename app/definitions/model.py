@@ -56,6 +56,7 @@ class Adapter:
     progress: ProgressQuery | None = None
     callback: Callback | None = None
     filename: str | None = None
+    inspect: Any = None
     retryable: Any = None
     auth: Auth | None = None
     health: Http | None = None

@@ -20,6 +20,7 @@ from app.policy.model.run import Run
 from app.policy.rules import dependencies
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.step_state import is_writing, undecided_duplicates
+from app.wording import retraction
 from app.wording.corrections import consequences
 from app.wording.phrases import sentence, series, span
 from app.wording.placeholders import fill
@@ -287,6 +288,23 @@ _ATTACH_RECEIPT = ActionWording(
     bulk_headline=None,
 )
 
+_RETRACT = ActionWording(
+    label="Retract a receipt",
+    button="Retract receipt",
+    other_labels=None,
+    past="retracted a receipt",
+    will_on_step=retraction.consequences,
+    will_on_run=None,
+    fields={
+        "receipt": FieldWording(
+            "Which receipt is wrong?", "the receipt's event id, if the step has several"
+        ),
+        "reason": _reason("Why is it wrong?"),
+    },
+    review=(),
+    bulk_headline=None,
+)
+
 
 def _withdrawing(ctx: StepContext) -> list[str]:
     starts = (
@@ -450,6 +468,7 @@ WORDING = {
     ActionName.REVISE: _REVISE,
     ActionName.APPROVE: _APPROVE,
     ActionName.ATTACH_RECEIPT: _ATTACH_RECEIPT,
+    ActionName.RETRACT: _RETRACT,
     ActionName.WITHDRAW: _WITHDRAW,
     ActionName.RISK_DUPLICATE: _RISK_DUPLICATE,
     ActionName.ACCEPT_UNCERTAINTY: _ACCEPT_UNCERTAINTY,

@@ -102,6 +102,7 @@ _TIMES: dict[str, Callable[[StepContext], float | None]] = {
     "wait_until": write_permission.wait_until,
     "query_until": query_wait_until,
     "absent_from": receipts.absent_from,
+    "first_sent": lambda ctx: ctx.step.writes.first_sent_at,
     "lost_since": lambda ctx: (
         possibly_sent.since if (possibly_sent := restore.possibly_sent_of(ctx.step)) else None
     ),
@@ -124,6 +125,7 @@ _TEXTS: dict[str, Callable[[StepContext], str]] = {
     "reason": lambda ctx: f" Reason: {sentence(ctx.step.detail)}" if ctx.step.detail else "",
     "input_digest": receipts.compared_input,
     "references": lambda ctx: series(ctx.step.evidence.references),
+    "receipts": lambda ctx: " or ".join(map(str, ctx.step.receipts)),
     "queued": lambda ctx: series(ctx.step.evidence.queued),
     "withdrawable": lambda ctx: series(withdrawable(ctx)),
     "revisable": lambda ctx: series(f"“{name}”" for name in open_fields(ctx)),

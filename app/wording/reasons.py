@@ -73,6 +73,10 @@ REASONS = {
     ),
     Reason.NOTHING_TO_APPROVE: "Nothing is waiting for an approval.",
     Reason.NO_GAP: "No evidence is missing that a person could supply.",
+    Reason.NO_RECEIPT: "The step has no manual receipt to retract.",
+    Reason.SHARED_REFERENCE: (
+        "Step {holder} of this run has the same reference. Check that it also names {the_effect}."
+    ),
     Reason.NO_REFERENCE: "There is no reference for a withdrawal to target.",
     Reason.NO_WITHDRAWAL: "The workflow declares no withdrawal for this step.",
     Reason.ALL_WITHDRAWN: "Each reference already has its withdrawal or release.",
@@ -128,6 +132,7 @@ REASONS = {
     Reason.KEY_LIVE: "Until {key_ends} the destination answers a repeat with the first result.",
     Reason.REVISABLE: "No effect exists and none is in doubt, so you may change {revisable}.",
     Reason.GAP_OPEN: "Evidence is missing that a person could find at the destination.",
+    Reason.HAS_RECEIPT: "If a person's receipt was wrong, an admin can take it back.",
     Reason.WITHDRAWABLE: "{The_effect} has a reference, and the workflow declares a withdrawal.",
     Reason.RELEASABLE: "{The_effect} is still held, and can be released before the run ends.",
     Reason.NO_PATH_LEFT: "The outcome is unknown, and no automatic way to find it out is left.",
@@ -165,6 +170,8 @@ FLAWS = {
     Flaw.OTHER_INPUT: "This is not the digest of the step's input, which is {input_digest}.",
     Flaw.IN_FUTURE: "This time is in the future. Check its time zone.",
     Flaw.TOO_EARLY: "The request could take effect until {absent_from}. Look again after that.",
+    Flaw.BEFORE_THE_WRITE: "The request was first sent later, at {first_sent}. Check the time.",
+    Flaw.WHICH_RECEIPT: "Name the receipt to retract, by its event: {receipts}.",
     Flaw.STILL_SENDING: "An attempt is in flight and could take effect. Look again after it ends.",
     Flaw.ABSENT_WITH_REFERENCE: "Something that is absent has no reference. Leave this empty.",
     Flaw.NOT_A_DIGEST: "Give a SHA-256 digest: 64 hexadecimal digits.",

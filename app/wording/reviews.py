@@ -14,6 +14,7 @@ from app.policy.events import (
     LeaseExpired,
     ManualReceipt,
     MayHaveSent,
+    ReceiptRetracted,
 )
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName
@@ -35,6 +36,7 @@ _CHECKS = (
     CallbackReceived,
     ManualReceipt,
     MayHaveSent,
+    ReceiptRetracted,
 )
 _CHECKS_SHOWN = 10
 

@@ -26,6 +26,7 @@ from app.policy.events import (
     ProposalExpired,
     ReceiptDisputed,
     ReceiptKind,
+    ReceiptRetracted,
     RequestChanged,
     RiskAccepted,
     RulesEvaluated,
@@ -45,6 +46,7 @@ from app.policy.events import (
     ValueRevealed,
     WaitRequested,
     Waived,
+    WriteHeld,
 )
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
@@ -54,6 +56,7 @@ from app.wording import flow
 from app.wording.actions import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
+from app.wording.retraction import of_hold
 from app.wording.states import error, headline
 
 # For these errors the detail is shown alone, since it says all that the code does and more.
@@ -189,6 +192,10 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
             return f"{who} approved {series(granted)}."
         case ManualReceipt():
             return sentence(f"{who} found that {_finding(data)}. Source: {data.source}")
+        case ReceiptRetracted(receipt):
+            return f"The receipt of event {receipt} no longer counts: {who} retracted it."
+        case WriteHeld():
+            return of_hold(data)
         case RiskAccepted():
             return f"{who} accepted the risk of a duplicate, for one more send."
         case UncertaintyAccepted(_, proceed):

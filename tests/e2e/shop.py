@@ -54,6 +54,7 @@ DEFINITIONS = json.dumps(
             "asked": _adapter("book", lookup=_ASKED),
             "guarded": _adapter("book"),
             "pausable": _adapter("book"),
+            "linked": _adapter("book", inspect="https://courier.example/find?q={{ key }}"),
             "insistent": _adapter(
                 "book", retry={"attempts": 12, "backoff": "100ms", "max_backoff": "100ms"}, **KEYED
             ),
@@ -66,6 +67,13 @@ DEFINITIONS = json.dumps(
                 for name in ("opaque", "keyed", "asked", "guarded", "pausable", "insistent")
             },
             "proposed": _workflow("opaque", confirm_within="15m", input=_SCHEMA),
+            "linked": {
+                "steps": {
+                    "pay": {"adapter": "pay"},
+                    "book": {"adapter": "linked"},
+                    "again": {"adapter": "pay"},
+                }
+            },
             "order": {
                 "outcome": "Order {{ input.memo }}",
                 "steps": {

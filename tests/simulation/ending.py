@@ -33,6 +33,9 @@ def play(story):
             story.callbacks.send()
             story.people.follow_up()
         _come_to_rest(story)
+    if story.mistakes:
+        story.people.retract_mistakes()
+        _come_to_rest(story)
     standing.check_rows(story)
     if story.chance.random() < 0.3:
         _close_runs(story)

@@ -193,6 +193,8 @@ class Loss:
             return {"input": {"amount": self.chance.randrange(100)}}
         if name is ActionName.WITHDRAW:
             return {"reference": withdrawable(ctx)[0]}
+        if name is ActionName.RETRACT:
+            return {"receipt": self.chance.choice(ctx.step.receipts), "reason": "Unsure."}
         if name is not ActionName.ATTACH_RECEIPT:
             return {"reason": "Decided.", "proceed": self.chance.random() < 0.5}
         made = self._effects(f"{ctx.run.id}/{ctx.step.name}", ctx.step.target)

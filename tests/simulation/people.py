@@ -22,6 +22,7 @@ _TASTES = {
     ActionName.RISK_DUPLICATE: (4, 60, 60),
     ActionName.CONFIRM: (1, 40, 40, 40),
     ActionName.WITHDRAW: (0.2, 1, 4),
+    ActionName.RETRACT: (0.1, 1, 6),
     ActionName.ACCEPT_UNCERTAINTY: (0.02, 0.3, 3),
     **dict.fromkeys((ActionName.STOP, ActionName.WAIVE), (0.01, 0.05, 0.7)),
     ActionName.MARK_HANDLED: (0.02,),
@@ -92,6 +93,13 @@ class People:
                 self.submit(self.choose(run, name, action))
                 return
 
+    def retract_mistakes(self):
+        """Take back the wrong receipts, after which every claim must match the ledger again."""
+        for run, name, action in self.offers():
+            if action.name is ActionName.RETRACT and action.available:
+                for _ in [*self.story.truth.steps[f"{run.id}/{name}"].wrong_receipts]:
+                    self.submit(self.choose(self.story.record.runs[run.id], name, action))
+
     def act_on_old_page(self):
         if self._open_pages:
             self.submit(self._open_pages.pop(0))
@@ -142,6 +150,9 @@ class People:
         # Fill this in at the last moment, since what was true of an old page may no longer be.
         if command.action is ActionName.ATTACH_RECEIPT:
             fields, is_false = testimony.receipt(story, run, step)
+            choice = replace(choice, command=replace(command, fields=fields))
+        elif command.action is ActionName.RETRACT:
+            fields, is_false = testimony.retraction(story, run, step)
             choice = replace(choice, command=replace(command, fields=fields))
         elif command.action is ActionName.APPROVE and step.approvals.other_account is not None:
             is_false = not testimony.is_same_account(step)

@@ -12,13 +12,14 @@ from app.policy.events import (
     RunPurged,
     RunQuarantined,
     ValueRevealed,
+    WriteHeld,
 )
 from app.policy.model.enums import ActionName, Category, Ending, RunState, State
 from app.policy.rules.external_jobs import GuardVerdict
 
 _POINTS = ("before its send", "before its reply", "before its report")
 _ELSEWHERE = (
-    *(RunQuarantined, NoteAdded, ValueRevealed),
+    *(RunQuarantined, NoteAdded, ValueRevealed, WriteHeld),
     *(MayHaveSent, RunPurged, RequestChanged, InputRechecked),
 )
 REQUIRED = {

@@ -1,4 +1,4 @@
-"""Builds people's receipts, which are true or, in some seeds, mistaken."""
+"""Builds people's receipts, which are true or, in some seeds, mistaken and then retracted."""
 
 from app.adapters.settings import fingerprint
 from tests.simulation.destinations import ACCOUNTS
@@ -37,6 +37,15 @@ def receipt(story, run, step):
     if step.target and not step.evidence.doubts and step.in_flight is None and not effects:
         return {**fields, **_undone_by_hand(name, step)}, False
     return {**fields, "finding": "absent"}, False
+
+
+def retraction(story, run, step):
+    """Return the fields of a retraction, and whether it denies work that was done by hand."""
+    own = story.truth.steps[f"{run.id}/{step.name}"]
+    wrong = [receipt for receipt in step.receipts if receipt in own.wrong_receipts]
+    receipt = story.chance.choice(wrong or step.receipts or (1,))
+    reference = getattr(story.record.events[run.id][receipt - 1].data, "reference", None) or ""
+    return {"receipt": receipt, "reason": "It was wrong."}, reference.startswith("by-hand-")
 
 
 def by_hand(story, name, fields):

@@ -26,6 +26,8 @@ class StepTruth:
     risks: int = 0
     risks_taken: int = 0
     mistakes: int = 0  # Receipts and approvals that a person got wrong.
+    wrong_receipts: set = field(default_factory=set)  # The event ids of mistaken receipts.
+    retracted: int = 0  # The mistakes that an admin has taken back.
     receipts: int = 0
     accepted_doubt: bool = False
     waived: bool = False

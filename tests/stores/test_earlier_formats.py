@@ -101,6 +101,16 @@ def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
     assert opened.get("/runs?workflow=counterfoil:alert")["total"] == alerts + 1
 
 
+@pytest.mark.parametrize("said", KEPT[1:], indirect=True)
+def test_its_receipts_can_be_retracted(opened, said):
+    assert opened.step("vouched/main")["references"] == ["x-2", "x-5"]
+    for name, reference in (("vouched/main", "x-5"), ("disputed/main", "x-4")):
+        opened.act("retract", name, reason="It was another order.")
+        step = opened.step(name)
+        assert (step["ending"], step["references"]) == ("verified_success", [reference])
+    assert verify(opened.engine).differences == []
+
+
 def test_its_work_goes_on_under_the_same_keys(opened, said):
     assert opened.start("later", "new")["state"] == "open"
     opened.wait(620)

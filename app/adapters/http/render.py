@@ -42,6 +42,13 @@ def render_request(http: Http, scope: Scope, page: Mapping[str, Any] | None = No
     return with_signature(Rendered(request, recorded, tuple(parts.secrets)), http, scope)
 
 
+def render_link(template: str | Text, scope: Scope) -> str:
+    """Render a URL for a person to open. Unlike a request's, it may have a fragment."""
+    url = _url(template, lambda expression: expression.evaluate(scope), is_masked=False)
+    _check_origin(origin_of(url))
+    return url
+
+
 def _request(http: Http, parts: Parts, page: Mapping[str, Any] | None, is_masked: bool) -> Request:
     evaluate = parts.as_recorded if is_masked else parts.as_sent
 

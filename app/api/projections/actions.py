@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from app import values
+from app.api.projections.evidence import receipt_labels, reference_warnings
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
 from app.policy.access import Actor
@@ -41,7 +42,8 @@ def of_step(
             "available_at": _available_at(ctx, action),
         }
         if action.available:
-            shown |= {"will": words.will(ctx, action.name), **_form(journal, ctx, action.name)}
+            shown["will"] = words.will(ctx, action.name)
+            shown |= _form(journal, ctx, action.name, events)
         if action.available and action.friction is Friction.REVIEW:
             sections = review(ctx, action.name, journal.workflow, events)
             shown["review"] = [{"heading": head, "sentences": said} for head, said in sections]
@@ -90,13 +92,20 @@ def recovery_plan(journal: Journal) -> Json | None:
     return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": effects}
 
 
-def _form(journal: Journal, ctx: StepContext, name: ActionName) -> Json:
+def _form(journal: Journal, ctx: StepContext, name: ActionName, events: Sequence[Event]) -> Json:
     build = ON_STEP[name].form
     form = build(ctx) if build else None
     data = {**form.data} if form else {}
     if any(field.kind is FieldKind.INPUT_CHANGES for field in SPECS[name].fields):
         data |= revision_form(journal, ctx, open_fields(ctx))
-    return {"form": data or None, "inputs": _inputs(name, form.prompts if form else {})}
+    prompts = {**form.prompts} if form else {}
+    for field in SPECS[name].fields:
+        if field.kind is FieldKind.EVENT:
+            prompts[field.name] = Prompt(required=True, options=receipt_labels(ctx, events))
+        elif field.kind is FieldKind.NEW_REFERENCE:
+            warnings = reference_warnings(ctx).items()
+            data["warnings"] = [{"value": value, "text": text} for value, text in warnings]
+    return {"form": data or None, "inputs": _inputs(name, prompts)}
 
 
 def _inputs(name: ActionName, prompts: Mapping[str, Prompt]) -> list[Json]:

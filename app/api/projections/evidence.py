@@ -4,6 +4,8 @@ from collections.abc import Collection, Sequence
 
 from app.api.projections.summaries import text_of_payload
 from app.engine.core.journal import Journal
+from app.policy.actions.receipts import shared_references
+from app.policy.actions.retraction import state_without
 from app.policy.events import (
     AbsenceConfirmed,
     AttemptReported,
@@ -17,6 +19,7 @@ from app.policy.events import (
     InputRevised,
     LeaseExpired,
     ManualReceipt,
+    ReceiptRetracted,
     RiskAccepted,
     StateChanged,
     UncertaintyAccepted,
@@ -26,12 +29,14 @@ from app.policy.events import (
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import EventRole, Kind
 from app.policy.model.frozen import replace
+from app.policy.model.reasons import Reason
 from app.policy.privacy import redaction
 from app.policy.rules import reports, retry_safety
 from app.policy.rules.step_state import gaps
 from app.values import Json
 from app.wording import calls
 from app.wording.placeholders import say
+from app.wording.states import HEADLINES
 from app.wording.store import REMOVED
 from app.wording.timeline import text_of
 
@@ -74,6 +79,24 @@ def evidence(journal: Journal, ctx: StepContext, outcome: str, own: Sequence[Eve
         "receipts": [_receipt(event, ctx) for event in by_role[EventRole.RECEIPT]],
         "gaps": [{"code": gap, "text": say(gap, ctx)} for gap in gaps(ctx)],
         "artifact": kept and {"digest": kept.references[0], "bytes": kept.artifact_bytes},
+    }
+
+
+def receipt_labels(ctx: StepContext, events: Sequence[Event]) -> dict[str, str]:
+    """Describe each receipt that can be retracted, and what the step would be without it."""
+    return {
+        str(event.id): f"{text_of(event, ctx)} (Event {event.id}. Without it: "
+        f"{HEADLINES[state_without(ctx, events, event.id)]}.)"
+        for event in events
+        if event.id in ctx.step.receipts
+    }
+
+
+def reference_warnings(ctx: StepContext) -> dict[str, str]:
+    """Return what to tell a person who gives one of these references in a receipt."""
+    return {
+        reference: say(Reason.SHARED_REFERENCE, ctx, holder=holder)
+        for reference, holder in shared_references(ctx).items()
     }
 
 
@@ -202,10 +225,15 @@ def _receipt(event: Event, ctx: StepContext) -> Json:
         return {**found, "type": "replayed_rejection" if data.by_replay else "lookup_absence"}
     found |= {"author": event.source}
     if isinstance(data, ManualReceipt):
+        is_retracted = event.id not in ctx.step.receipts
+        is_unconfirmed = not is_retracted and data.reference in ctx.step.evidence.manual_references
+        warning = reference_warnings(ctx).get(data.reference or "") if is_unconfirmed else None
+        found |= {"retracted": is_retracted, "warning": warning}
         return {**found, **vars(data), "type": f"manual_{data.kind}"}
     kinds = {
         RiskAccepted: "accepted_risk",
         UncertaintyAccepted: "accepted_doubt",
         Waived: "waiver",
+        ReceiptRetracted: "retraction",
     }
     return {**found, **vars(data), "type": kinds[type(data)]}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.api.projections import actions, evidence
+from app.api.projections.inspect_links import inspect_links
 from app.api.projections.rows import history_of, retry_of
 from app.api.projections.summaries import (
     awaited_outage,
@@ -56,6 +57,7 @@ def detail(
         "purged": journal.run.purged,
         "sensitive": [*hidden_fields(mask_in(journal), name)],
         "evidence": evidence.evidence(journal, ctx, outcome, shown),
+        "inspect": inspect_links(journal, ctx),
         "actions": offered,
         "recovery_plan": plan,
         "timeline": evidence.timeline(ctx, page.events),

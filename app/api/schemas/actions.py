@@ -35,6 +35,11 @@ class Finding(Schema):
     required = strings()
 
 
+class ReferenceWarning(Schema):
+    value = fields.String()
+    text = fields.String(metadata={"description": "Show this to a person who gives the value."})
+
+
 class Form(Schema):
     revisable = fields.List(fields.Nested(RevisableField), attribute="fields", data_key="fields")
     references = strings()
@@ -43,6 +48,8 @@ class Form(Schema):
     target = optional()
     queued = strings()
     absent_from = Moment()
+    warnings = many(ReferenceWarning)
+    receipts = fields.List(fields.Integer())
 
 
 class InputOption(Schema):
@@ -154,6 +161,8 @@ def _field(field: Field) -> fields.Field[Any]:
             return Flag(**nullable)
         case FieldKind.TIME:
             return Moment(**options)
+        case FieldKind.EVENT:
+            return fields.Integer(**options)
         case FieldKind.JSON:
             return fields.Raw(validate=keepable, **nullable)
         case FieldKind.INPUT_CHANGES:

@@ -147,6 +147,9 @@ class Receipt(Entry):
     adapter = fields.String()
     contract_version = fields.String(attribute="contract")
     proceed = fields.Boolean()
+    retracted = fields.Boolean()
+    receipt = fields.Integer(metadata={"description": "The receipt that a retraction is about."})
+    warning = optional()
 
 
 class Gap(Schema):
@@ -215,7 +218,13 @@ class Correction(Schema):
     text = fields.String()
 
 
+class InspectLink(Schema):
+    url = fields.String()
+    label = fields.String()
+
+
 class StepDetail(StepRow):
+    inspect = many(InspectLink)
     corrections = many(Correction)
     sensitive = strings()
     purged = fields.Boolean(metadata={"description": "Retention has removed its run's data."})

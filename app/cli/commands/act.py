@@ -205,6 +205,12 @@ def _show(action: Json, target: Target, view: Json, body: Json) -> None:
     printing.section(action["label"], action["will"], aside=True)
     for part in action.get("review") or ():
         printing.section(part["heading"], part["sentences"], aside=True)
+    options = (o for i in action.get("inputs", ()) if i["name"] == "receipt" for o in i["options"])
+    chosen = (each["label"] for each in options if body.get("receipt") in (None, each["value"]))
+    printing.section("Receipt", chosen, aside=True)
+    warnings = (action.get("form") or {}).get("warnings", ())
+    said = (each["text"] for each in warnings if each["value"] == body.get("reference", "").strip())
+    printing.section("Warning", said, aside=True)
     fields = (f"{name}: {values.text(v)}" for name, v in body.items() if name != "operation_id")
     printing.section("With", fields, aside=True)
     printing.section(aside=True)

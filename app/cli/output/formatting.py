@@ -96,7 +96,8 @@ def step(view: Json) -> None:
         }
     )
     section("Gaps", (gap["text"] for gap in evidence["gaps"]))
-    section("Receipts", (receipt["text"] for receipt in evidence["receipts"]))
+    section("Inspect", (link["url"] for link in view.get("inspect", ())))
+    section("Receipts", map(_receipt, evidence["receipts"]))
     _actions(view["actions"])
     section()
     columns = ("version", "key", "writes", "queries", "outcome", "code")
@@ -109,6 +110,13 @@ def step(view: Json) -> None:
     table(("TIME", "ROLE", "SOURCE", "EVENT"), entries)
     if earlier := view["left_out"]["earlier"]:
         line(f"{earlier:,} earlier routine events are left out. `export` has them all.")
+
+
+def _receipt(receipt: Json) -> str:
+    if "retracted" not in receipt:
+        return str(receipt["text"])
+    lead = f"Event {receipt['id']}{', retracted' if receipt['retracted'] else ''}:"
+    return " ".join(filter(None, (lead, receipt["text"], receipt["warning"])))
 
 
 def summary(view: Json) -> None:

@@ -9,6 +9,7 @@ from app.definitions.adapters import auth, http
 from app.definitions.adapters.adapter_type import REQUEST_NAMES, CallDefinition
 from app.definitions.adapters.callback import Callback, CallbackSchema
 from app.definitions.adapters.external import External
+from app.definitions.adapters.inspect import InspectUrl
 from app.definitions.adapters.rate import CallRate
 from app.definitions.adapters.record import Record
 from app.definitions.adapters.registry import ADAPTER_TYPES, QUERY_TYPES
@@ -81,6 +82,7 @@ class _Health(Part):
 class _Adapter(Part):
     effect = Words()
     if_duplicated = Words()
+    inspect = InspectUrl()
     consequence = Choice(list(Consequence))
     mode = Choice(list(Mode))
     timeout = Duration()
@@ -142,6 +144,9 @@ def _one_of(names: Iterable[str]) -> str:
 
 def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter:
     """Build an adapter from its `document` as written, and from what the schema loaded of it."""
+    # A link for people is no part of the adapter's version, so editing it affects no step.
+    inspect = given.get("inspect")
+    document, given = ({k: v for k, v in d.items() if k != "inspect"} for d in (document, given))
     [type_name] = ADAPTER_TYPES.keys() & given
     mode = Mode(given.get("mode", Mode.WRITE))
     call = ADAPTER_TYPES[type_name].build(given[type_name] or {}, mode)
@@ -169,6 +174,7 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         rate_limited=given.get("rate_limit", {}).get("when"),
         limited_until=given.get("rate_limit", {}).get("until"),
         replayed=given.get("idempotency", {}).get("replayed"),
+        inspect=inspect,
         lookup=lookup,
         progress=progress,
         callback=Callback(**given["callback"]) if "callback" in given else None,

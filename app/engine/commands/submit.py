@@ -22,6 +22,7 @@ from app.engine.masking.mask import Mask, mask_of
 from app.policy import access
 from app.policy.access import Actor
 from app.policy.actions.availability import may_take, run_actions, step_actions
+from app.policy.actions.retraction import holds_after
 from app.policy.actions.spec import Field, FieldKind, Values
 from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.events import (
@@ -123,7 +124,7 @@ def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
 
 
 def _apply(journal: Journal, actor: Actor, command: Command, operation: Operation) -> Operation:
-    entries = _events_of(journal, actor, command)
+    before, entries = journal.run, _events_of(journal, actor, command)
     taken = ActionTaken(command.action, operation.id, command.fields.get("reason"))
     cause = event = journal.add(command.step, taken, operation.actor)
     linked = None
@@ -136,6 +137,10 @@ def _apply(journal: Journal, actor: Actor, command: Command, operation: Operatio
         if isinstance(data, Approved) and data.lifts_wait and name:
             journal.uow.lift_long_window(journal.run.steps[name].adapter)
     advance(journal, cause)
+    if command.action is ActionName.RETRACT and command.step:
+        for name, data in holds_after(before, journal.run, command.step, journal.uow.global_state):
+            journal.add(name, data, caused_by=cause)
+        advance(journal, cause)
     state = shown_state(journal.run.steps[command.step]) if command.step else None
     return replace(operation, event=event, linked=linked, state=state)
 
@@ -161,6 +166,8 @@ def _events_of(journal: Journal, actor: Actor, command: Command) -> list[Entry]:
             given[each.name] = journal.keep(given[each.name])
         elif each.kind is FieldKind.INPUT_CHANGES:
             given[each.name] = revise(journal, actor, shown, mask, given[each.name])
+    if any(each.kind is FieldKind.EVENT for each in SPECS[command.action].fields):
+        given["history"] = journal.history()
     return on_step.events(ctx, given)
 
 

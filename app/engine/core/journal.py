@@ -173,6 +173,10 @@ class Journal:
         self.last_event = event.id
         return event.id
 
+    def history(self) -> list[Event]:
+        """Return all the run's events, including those that are not saved yet."""
+        return [*self.uow.events(self.number), *self._events]
+
     def renew(self, name: str, lease_until: float) -> None:
         """Extend a step's lease. This is the only change that is not recorded as an event."""
         step = replace(self.run.steps[name], lease_until=lease_until)

@@ -24,12 +24,13 @@ from app.policy.actions.spec import (
 )
 from app.policy.events import Entry, ManualReceipt, ReceiptKind
 from app.policy.model.context import StepContext
-from app.policy.model.enums import ActionName, Friction, Kind, Role, State
+from app.policy.model.enums import ActionName, Friction, Kind, Mode, Role, State
 from app.policy.model.reasons import Reason
 from app.policy.rules import retry_safety
 from app.policy.rules.step_state import is_writing, receipt_kinds
 
 CLOCK_TOLERANCE = 5.0
+_ROUNDING = 60.0  # People write times to the minute.
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
 # The fields that each kind of receipt needs, beyond those that all need.
 FIELDS = {
@@ -70,6 +71,31 @@ def compared_input(ctx: StepContext) -> str:
     It is the run's input if a restore or retention has left the step without one.
     """
     return ctx.step.input or ctx.run.current_input
+
+
+def shared_references(ctx: StepContext) -> dict[str, str]:
+    """Return the references of the run's other effects, each with the name of its step.
+
+    A receipt that names one was probably copied from the wrong line. It is questioned and not
+    refused, because two destinations, or two calls to one, may well use the same name.
+    """
+    own = (ctx.step.name, ctx.step.parent)  # A withdrawal is often named after its target.
+    return {
+        reference: other.name
+        for other in ctx.run.steps.values()
+        if ctx.contract.mode is Mode.WRITE and (other.parent or other.name) not in own
+        for reference in other.evidence.references
+    }
+
+
+def _precedes_the_write(ctx: StepContext, observed_at: float) -> bool:
+    """Tell whether an observation is too old to be of anything that the step sent."""
+    evidence, first_sent_at = ctx.step.evidence, ctx.step.writes.first_sent_at
+    # The time is known only for the current key. With no write, the work was done by hand.
+    is_timed = all(doubt.key == ctx.key and not doubt.possibly_sent for doubt in evidence.doubts)
+    if first_sent_at is None or not (is_timed and (evidence.doubts or evidence.queued)):
+        return False
+    return observed_at < first_sent_at - _ROUNDING - CLOCK_TOLERANCE
 
 
 def _can_attach(ctx: StepContext) -> Availability:
@@ -172,6 +198,8 @@ def _presence_flaws(ctx: StepContext, form: ReceiptForm, held_elsewhere: bool) -
         found["content_digest"] = Flaw.NOT_A_DIGEST
     if kind is ReceiptKind.WITHDRAWAL and form.target and form.target != ctx.step.target:
         found["target"] = Flaw.OTHER_TARGET
+    if _precedes_the_write(ctx, form.observed_at):
+        found["observed_at"] = Flaw.BEFORE_THE_WRITE
     if not form.reference:
         return found
     if kind is ReceiptKind.BUSINESS_RESULT:

@@ -34,6 +34,7 @@ class FieldKind(StrEnum):
     INPUT_DIGEST = auto()
     KNOWN_REFERENCE = auto()
     NEW_REFERENCE = auto()  # The engine also checks whether another step has this reference.
+    EVENT = auto()  # An event's id. `events` also gets all the run's events, as `history`.
     JSON = auto()  # The engine stores the value, and `events` gets its digest.
     INPUT_CHANGES = auto()  # The engine stores the new input, and `events` gets a `RevisedInput`.
 
@@ -89,6 +90,8 @@ class Flaw(StrEnum):
     OTHER_INPUT = auto()
     IN_FUTURE = auto()
     TOO_EARLY = auto()
+    BEFORE_THE_WRITE = auto()
+    WHICH_RECEIPT = auto()
     STILL_SENDING = auto()
     ABSENT_WITH_REFERENCE = auto()
     NOT_A_DIGEST = auto()

@@ -1,6 +1,6 @@
 """The table of all actions. Importing it fails if an `ActionName` has no spec."""
 
-from app.policy.actions import compensation, receipts, recovery, risk, run
+from app.policy.actions import compensation, receipts, recovery, retraction, risk, run
 from app.policy.model.enums import ActionName
 
 # Actions are offered in this order.
@@ -12,6 +12,7 @@ _ALL = (
     recovery.APPROVE,
     receipts.ATTACH_RECEIPT,
     compensation.WITHDRAW,
+    retraction.RETRACT,
     risk.RISK_DUPLICATE,
     risk.ACCEPT_UNCERTAINTY,
     risk.WAIVE,

@@ -51,75 +51,16 @@ from app.policy.events.operator import (
     InputRevised,
     ManualReceipt,
     NoteAdded,
-    ReceiptKind,
+    ReceiptKind,  # noqa: F401
     RiskAccepted,
     RunInputCorrected,
     UncertaintyAccepted,
     ValueRevealed,
     Waived,
 )
+from app.policy.events.retraction import ReceiptRetracted, WriteHeld
 from app.policy.model.enums import EventRole
 from app.policy.model.frozen import frozen
-
-__all__ = [
-    "AbsenceConfirmed",
-    "AccessRefused",
-    "ActionDropped",
-    "ActionTaken",
-    "Approved",
-    "AttemptReported",
-    "AttemptStarted",
-    "CallbackReceived",
-    "CompensationCreated",
-    "ConditionEvaluated",
-    "DeadlinePassed",
-    "Entry",
-    "Event",
-    "EventData",
-    "FlowEvent",
-    "GapAccepted",
-    "InputBuilt",
-    "InputCorrected",
-    "InputFailed",
-    "InputRechecked",
-    "InputRevised",
-    "ItemCreated",
-    "ItemsSummarised",
-    "JobOverran",
-    "LeaseExpired",
-    "ListFixed",
-    "ManualReceipt",
-    "MayHaveSent",
-    "NoteAdded",
-    "ProposalExpired",
-    "ReceiptDisputed",
-    "ReceiptKind",
-    "RequestChanged",
-    "RiskAccepted",
-    "RulesEvaluated",
-    "RunClosed",
-    "RunConfirmed",
-    "RunEvent",
-    "RunInputCorrected",
-    "RunPurged",
-    "RunQuarantined",
-    "RunReopened",
-    "RunStarted",
-    "SecretChanged",
-    "SignalReceived",
-    "StateChanged",
-    "StepEvent",
-    "Stopped",
-    "StoppedOnRejection",
-    "TurnCame",
-    "UncertaintyAccepted",
-    "ValueRevealed",
-    "WaitBegan",
-    "WaitEnded",
-    "WaitRequested",
-    "Waived",
-    "role_of",
-]  # fmt: skip
 
 # Add a new event to one of these unions. mypy then names each match that must handle it.
 FlowEvent = (
@@ -135,7 +76,7 @@ StepEvent = (
     | RulesEvaluated | AttemptStarted | AttemptReported | LeaseExpired | JobOverran
     | CallbackReceived | AbsenceConfirmed | ReceiptDisputed | WaitRequested | SecretChanged
     | RequestChanged | MayHaveSent | StateChanged | ActionDropped | Approved | ManualReceipt
-    | RiskAccepted | UncertaintyAccepted | Waived
+    | RiskAccepted | UncertaintyAccepted | Waived | ReceiptRetracted | WriteHeld
 )  # fmt: skip
 _RunOrStepEvent = Stopped | ActionTaken | NoteAdded | RunQuarantined
 

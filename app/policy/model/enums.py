@@ -151,6 +151,7 @@ class ActionName(StrEnum):
     REVISE = auto()
     APPROVE = auto()
     ATTACH_RECEIPT = auto()
+    RETRACT = auto()
     WITHDRAW = auto()
     RISK_DUPLICATE = auto()
     ACCEPT_UNCERTAINTY = auto()

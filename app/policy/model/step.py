@@ -203,6 +203,8 @@ class Step:
     evidence: Evidence = stored("evidence", default=Evidence())
     approvals: Approvals = stored("clearance", default=Approvals())
     decisions: OperatorDecisions = stored("rulings", default=OperatorDecisions())
+    # The event ids of its manual receipts, less those that were retracted.
+    receipts: tuple[int, ...] = stored("receipts", default=())
     purged: bool = stored("purged", default=False)  # Retention has removed its input.
     # How many of the run's corrections its input includes.
     corrections: int = stored("corrections", default=0)

@@ -28,6 +28,7 @@ from app.policy.events import (
     NoteAdded,
     ProposalExpired,
     ReceiptDisputed,
+    ReceiptRetracted,
     RequestChanged,
     RiskAccepted,
     RulesEvaluated,
@@ -49,6 +50,7 @@ from app.policy.events import (
     ValueRevealed,
     WaitRequested,
     Waived,
+    WriteHeld,
 )
 from app.policy.model.enums import ActionName, RunState, State
 from app.policy.model.frozen import replace
@@ -215,7 +217,11 @@ def _to_step(step: Step, event: Event) -> Step:
         case Approved():
             return operator.with_approval(step, data, event.learned_at)
         case ManualReceipt():
-            return operator.with_receipt(step, data)
+            return operator.with_receipt(step, data, event)
+        case ReceiptRetracted():
+            return operator.with_retraction(step, data)
+        case WriteHeld():
+            return operator.with_hold(step, data)
         case RiskAccepted():
             return operator.with_accepted_risk(step)
         case UncertaintyAccepted(_, proceed):

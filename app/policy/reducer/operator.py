@@ -2,11 +2,19 @@
 
 from typing import assert_never
 
-from app.policy.events import ActionTaken, Approved, Event, ManualReceipt, Waived
-from app.policy.model.enums import ActionName
+from app.policy.events import (
+    ActionTaken,
+    Approved,
+    Event,
+    ManualReceipt,
+    ReceiptRetracted,
+    Waived,
+    WriteHeld,
+)
+from app.policy.model.enums import ActionName, Outcome
 from app.policy.model.frozen import replace
 from app.policy.model.step import Queries, RequestedAction, Step
-from app.policy.reducer.attempts import with_rejection
+from app.policy.reducer.attempts import with_queries_reset, with_rejection
 from app.policy.reducer.evidence import after_receipt
 from app.policy.rules.write_permission import is_long
 
@@ -19,7 +27,7 @@ def _requests_an_attempt(action: ActionName) -> bool:
         case (
             ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE | ActionName.ATTACH_RECEIPT
             | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY | ActionName.WAIVE
-            | ActionName.STOP | ActionName.CONFIRM | ActionName.MARK_HANDLED
+            | ActionName.STOP | ActionName.CONFIRM | ActionName.MARK_HANDLED | ActionName.RETRACT
         ):  # fmt: skip
             return False
     assert_never(action)
@@ -41,11 +49,35 @@ def with_action(step: Step, data: ActionTaken, event: Event) -> Step:
     return step
 
 
-def with_receipt(step: Step, data: ManualReceipt) -> Step:
-    """Apply a manual receipt. After one, the step is sent again only if a person asks."""
-    writes = replace(step.writes, needs_manual_retry=True)
-    step = replace(step, evidence=after_receipt(step.evidence, data), writes=writes)
-    step = with_rejection(step, data.reason) if data.refused else step
+def with_receipt(step: Step, data: ManualReceipt, event: Event) -> Step:
+    evidence = after_receipt(step.evidence, data)
+    step = _held(replace(step, evidence=evidence, receipts=(*step.receipts, event.id)))
+    return with_rejection(step, data.reason) if data.refused else step
+
+
+def with_retraction(step: Step, data: ReceiptRetracted) -> Step:
+    """Give the step the evidence that remains, and start its lookups again."""
+    writes = replace(step.writes, changed=step.writes.changed or data.changed)
+    if data.evidence.refused_through < writes.lease <= step.evidence.refused_through:
+        # Only the receipt said that the latest write was refused.
+        outcome = Outcome.UNCLEAR if data.evidence.doubts else Outcome.SUCCEEDED
+        step, writes = replace(step, error=None, detail=None), replace(writes, outcome=outcome)
+    receipts = tuple(receipt for receipt in step.receipts if receipt != data.receipt)
+    step = replace(step, evidence=data.evidence, writes=writes, receipts=receipts)
+    return with_queries_reset(_held(step))
+
+
+def with_hold(step: Step, data: WriteHeld) -> Step:
+    """Hold a write. An input that was never used is built again, if it came from the receipt."""
+    is_unused = not (step.writes.count or step.evidence.doubts) and step.input_version == 1
+    if data.stale_input and is_unused and step.parent is None:
+        step = replace(step, input=None)
+    return replace(_held(step), revision=step.revision + 1)
+
+
+def _held(step: Step) -> Step:
+    """Let the step be sent only if a person asks from now on."""
+    step = replace(step, writes=replace(step.writes, needs_manual_retry=True))
     if step.requested_action:
         step = replace(step, requested_action=replace(step.requested_action, overtaken=True))
     return step

@@ -6,6 +6,7 @@ from app.scenarios.drills import Act, Advance
 from app.scenarios.scenario import Scenario
 from app.scenarios.scripts.beginnings import (
     FOUND_THE_PURCHASE,
+    colleague,
     lose_the_charge,
     lose_the_purchase,
     order,
@@ -44,6 +45,12 @@ def accepted_but_queued(stage: Stage) -> None:
 def manual_evidence(stage: Stage) -> None:
     lose_the_purchase(stage)
     stage.work(20 * MINUTE)
+
+
+def wrong_receipt(stage: Stage) -> None:
+    manual_evidence(stage)
+    mistyped = {**FOUND_THE_PURCHASE, "reference": "po-401"}
+    colleague(stage, ActionName.ATTACH_RECEIPT, "purchase", RUN, **mistyped)
 
 
 SCENARIOS = (
@@ -107,6 +114,29 @@ SCENARIOS = (
         (
             Act(
                 "See what the destination really holds, and attach a receipt for it.",
+                ActionName.ATTACH_RECEIPT,
+                RUN,
+                "purchase",
+                FOUND_THE_PURCHASE,
+            ),
+        ),
+    ),
+    Scenario(
+        "wrong-receipt",
+        "A receipt with the wrong reference",
+        "A colleague settled a purchase order by hand, and mistyped its reference.",
+        wrong_receipt,
+        "purchase",
+        (
+            Act(
+                "Compare the receipt with what the destination really holds, and retract it.",
+                ActionName.RETRACT,
+                RUN,
+                "purchase",
+                {"reason": "The supplier has no order po-401."},
+            ),
+            Act(
+                "Attach a receipt with the right reference.",
                 ActionName.ATTACH_RECEIPT,
                 RUN,
                 "purchase",

@@ -25,6 +25,7 @@ function inputField({ name, kind, label, hint, required, initial, options, findi
     optional: !required,
     initial,
     finding,
+    ...(kind === "new_reference" && form?.warnings?.length ? { warnings: form.warnings } : {}),
   });
 }
 

@@ -117,6 +117,8 @@ export const forms = () => ({
     return own.map((each) => each.text).join(" ");
   },
 
+  warningOf: (field) => field.warnings.find((each) => each.value === field.value.trim())?.text ?? "",
+
   showTrouble(sentence) {
     this.trouble = sentence;
     focus("error-summary");

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.calls import action, available, epoch, iso
-from tests.support.definitions import lookup, one_step, progress
+from tests.support.definitions import lookup, one_step, order, progress
 from tests.support.destination import created, hang_up
 from tests.support.keys import key_of
 
@@ -51,6 +51,7 @@ def test_receipt_of_absence_sends_nothing_until_a_person_retries(bench, destinat
         ("maybe", {}, "finding"),
         ("exists", {"reference": " "}, "reference"),
         ("exists", {"reference": "x\ud800"}, "reference"),
+        ("exists", {"reference": "x-1", "observed_at": iso(NOW - 120)}, "observed_at"),
         ("absent", {"reference": "x-1"}, "reference"),
         ("absent", {"input_digest": "sha256:" + "0" * 64}, "input_digest"),
         ("absent", {"source": ""}, "source"),
@@ -83,6 +84,21 @@ def test_invalid_receipt_gets_errors_by_field_and_changes_nothing(
 def test_time_is_accepted_in_any_unambiguous_iso_spelling(bench, doubted, spelling):
     assert attach(bench, "absent", observed_at=spelling).status == 202
     assert epoch(bench.step("r/book")["evidence"]["receipts"][0]["observed_at"]) == NOW + 20
+
+
+def test_time_may_be_rounded_down_to_the_minute_of_the_write(bench, doubted):
+    assert attach(bench, reference="x-1", observed_at="2030-03-17 17:46 UTC").status == 202
+
+
+def test_reference_of_an_earlier_step_of_the_run_is_questioned(bench, destination):
+    destination.on("POST /hold", created("h-1"))
+    destination.on("POST /pay", hang_up)
+    bench.define(order()).start("w")
+    bench.work()
+    [warning] = action(bench.step("r/pay"), "attach_receipt")["form"]["warnings"]
+    assert (warning["value"], warning["text"][:9]) == ("h-1", "Step hold")
+    assert attach(bench, target="r/pay", reference="h-1").status == 202
+    assert bench.step("r/pay")["evidence"]["receipts"][0]["warning"] == warning["text"]
 
 
 def test_absence_waits_for_the_contracts_absent_after(bench, destination):

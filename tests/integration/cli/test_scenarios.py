@@ -24,6 +24,7 @@ CAPTURED = {
     "failed-computation": ("retryable", "review_required", "verified_success"),
     "accepted-but-queued": ("accepted", "query_available", "verified_success"),
     "manual-evidence": ("unknown", "no_evidence_path", "manual_receipt"),
+    "wrong-receipt": ("resolved", None, "manual_receipt"),
     "duplicate-reference": ("duplicated", "compensation_incomplete", "duplicate_repaired"),
     "compensation-unknown": ("unknown", "compensation_incomplete", "verified_success"),
     "partial-completion": ("rejected", "review_required", "verified_absence"),

@@ -17,7 +17,7 @@ def check_run(story, run):
         family = _family(story, run, step)
         if SERVICES[step.adapter].mode == "write":
             _check_heeded(name, step, family[0])
-            if not any(truth.mistakes for truth in family):
+            if not any(truth.mistakes > truth.retracted for truth in family):
                 _check_against_ledger(story, run, step)
         elif SERVICES[step.adapter].mode == "read":
             _check_output(story, run, step)

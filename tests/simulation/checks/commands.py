@@ -1,14 +1,14 @@
 """Checks rule 13: who may submit a command, on which revision, and what it then decides."""
 
-from app.policy.events import ActionTaken
-from app.policy.model.enums import ActionName, Role
+from app.policy.events import ActionTaken, ManualReceipt
+from app.policy.model.enums import ActionName, Role, State
 from tests.simulation import testimony
 from tests.simulation.checks import doubts, outcomes
 from tests.simulation.editions import DEADLINE
 from tests.simulation.truth import require
 
 _DAY = 24 * 3600
-_OF_ADMINS = ("approve", "risk_duplicate", "accept_uncertainty", "waive")
+_OF_ADMINS = ("approve", "risk_duplicate", "accept_uncertainty", "waive", "retract")
 _OF_INITIATORS = ("revise", "stop")
 
 
@@ -27,9 +27,17 @@ def check_operation(story, choice, operation, news):
     require(subject.revision == command.revision, "a stale command is refused", operation)
     if command.action is ActionName.APPROVE:
         _check_seen(choice, before)
+    if command.action is ActionName.RETRACT:
+        _check_nothing_is_due(before, story.record.runs[command.run])
     if choice.is_fresh and event.id == choice.seen_events + 1:
         require(choice.offered.available, "an unavailable action is refused", operation)
         outcomes.promise(story, choice, operation)
+
+
+def _check_nothing_is_due(before, after):
+    for name, step in after.steps.items():
+        was_due = name in before.steps and before.steps[name].state is State.READY
+        require(was_due or step.state is not State.READY, "a retraction sends nothing", name)
 
 
 def learn(story, command, is_false):
@@ -57,6 +65,14 @@ def learn(story, command, is_false):
             testimony.by_hand(story, name, fields)
             if fields["finding"] == "absent":
                 doubts.check_vouched_absence(own, step, fields["observed_at"])
+            if is_false:
+                own.wrong_receipts.add(_latest_receipt(story, command.run))
+        case ActionName.RETRACT:
+            own.held = True
+            # A poll may have asked about the reference only because the receipt gave it.
+            own.told_done.discard(story.record.events[run.id][fields["receipt"] - 1].data.reference)
+            own.retracted += fields["receipt"] in own.wrong_receipts
+            own.wrong_receipts.discard(fields["receipt"])
         case ActionName.ACCEPT_UNCERTAINTY:
             own.accepted_doubt = True
         case ActionName.WAIVE:
@@ -68,6 +84,12 @@ def learn(story, command, is_false):
             is_unsent = later.ending is None and not later.evidence.references
             if is_unsent and (step.parent or step.name) in of_run.ancestors(later.name):
                 story.truth.steps[f"{run.id}/{later.name}"].stopped = True
+
+
+def _latest_receipt(story, run_id):
+    with story.engine.read_only() as uow:
+        events = uow.events(story.record.numbers[run_id])
+    return max(event.id for event in events if isinstance(event.data, ManualReceipt))
 
 
 def _learn_approval(story, run, step, own):

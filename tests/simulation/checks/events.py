@@ -8,11 +8,13 @@ from app.policy.events import (
     AttemptStarted,
     CompensationCreated,
     InputBuilt,
+    ManualReceipt,
     RunQuarantined,
     StateChanged,
     role_of,
 )
 from app.policy.model.enums import Direction, ErrorCode, Kind, State
+from app.policy.reducer.retraction import retraction_of
 from tests.simulation.checks import claims, doubts, sends
 from tests.simulation.stage import START
 from tests.simulation.truth import require
@@ -37,6 +39,10 @@ def check_event(story, before, event, after):
                 sends.check_write_began(story, before, step, attempt)
         case AbsenceConfirmed():
             doubts.check_cleared(story, before, step, data)
+        case ManualReceipt():
+            history = story.record.events[after.id][: event.id]
+            undone = retraction_of(after, after.steps[step.name], history, event.id, "").evidence
+            require(undone == step.evidence, "retracting at once restores the evidence", undone)
         case CompensationCreated():
             _check_link(before, event)
         case StateChanged(state, ending):

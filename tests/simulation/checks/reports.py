@@ -17,7 +17,7 @@ def learn(story, flight):
         if SERVICES[adapter].limits_adapter:
             story.truth.windows[adapter] = max(story.truth.windows[adapter], until)
     if SERVICES[adapter].mode == "write":
-        own.told.update(seen.references)
+        own.told.update(seen.references if flight.attempt.kind is not Kind.POLL else ())
         if (flight.attempt.kind, seen.outcome) == (Kind.POLL, Outcome.SUCCEEDED):
             own.told_done.add(flight.attempt.reference)
 

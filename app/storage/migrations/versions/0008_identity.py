@@ -1,6 +1,7 @@
 """Give the store an identity and a location, and add circuit breakers, rates and fair lanes."""
 
 import hashlib
+import json
 import time
 
 import sqlalchemy as sa
@@ -15,11 +16,26 @@ def upgrade() -> None:
     _add_scheduling()
     _add_bulk_states()
     _add_turns()
+    _list_receipts()
     # A review gives each waiting step the time at which its wait becomes too long.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
         AND (state IN ('accepted', 'duplicated') OR facts LIKE '%"limited"%')"""
     )
+
+
+def _list_receipts() -> None:
+    """Give each step the event ids of its manual receipts, so that they can be retracted."""
+    conn, receipts = op.get_bind(), dict[tuple[int, str], list[int]]()
+    found = sa.text("SELECT run, step, id FROM events WHERE kind = 'Vouched' ORDER BY run, id")
+    for run, name, event in conn.execute(found):
+        receipts.setdefault((run, name), []).append(event)
+    where = "WHERE run = :run AND name = :name"
+    for (run, name), ids in receipts.items():
+        step = {"run": run, "name": name}
+        facts = json.loads(conn.scalar(sa.text(f"SELECT facts FROM steps {where}"), step))
+        text = json.dumps({**facts, "receipts": ids}, separators=(",", ":"))
+        conn.execute(sa.text(f"UPDATE steps SET facts = :facts {where}"), {**step, "facts": text})
 
 
 def _add_identity() -> None:
