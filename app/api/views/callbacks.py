@@ -6,12 +6,12 @@ import os
 from flask import request
 
 from app import values
-from app.adapters.inbound_callbacks import NoSecret, Unreadable, Unsigned
+from app.adapters.callback_signatures import Unsigned
+from app.adapters.inbound_callbacks import NoSecret, Unreadable
 from app.api import bodies
 from app.api.context import Blueprint, engine
 from app.api.problems import Problem
 from app.api.schemas.guards import Acknowledgement
-from app.definitions.adapters.http import SIGNATURE_HEADERS
 from app.engine.inbound.callbacks import RestoreInProgress, receive_callback
 from app.values import Json
 
@@ -21,17 +21,11 @@ log = logging.getLogger("counterfoil")
 
 @blueprint.post("/callbacks/<id:adapter>")
 @blueprint.response(200, Acknowledgement)
-@blueprint.doc(
-    security=[],
-    parameters=[
-        {"name": name, "in": "header", "required": True, "schema": {"type": "string"}}
-        for name in SIGNATURE_HEADERS
-    ],
-)
+@blueprint.doc(security=[])
 def receive(adapter: str) -> Json:
-    """Report a key's result, signed as Standard Webhooks says."""
+    """Report a step's result, signed as the adapter's `callback.signature` says."""
     body = bodies.content(values.MAX_BYTES, "A callback")
-    headers = {name: request.headers.get(name, "") for name in SIGNATURE_HEADERS}
+    headers = {name.lower(): value for name, value in request.headers}
     try:
         return {"status": receive_callback(engine(), adapter, body, headers, os.environ)}
     except Unsigned as error:

@@ -3,16 +3,21 @@
 from collections.abc import Mapping
 from enum import StrEnum, auto
 
-from app.adapters.inbound_callbacks import Message, Unreadable, read
+from app.adapters.inbound_callbacks import NO_REFERENCE, Message, Unreadable, read
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import NotFound
 from app.errors import CounterfoilError
-from app.policy.events import CallbackReceived
 from app.policy.model import keys
+from app.policy.model.frozen import replace
 from app.policy.rules import reports, restore
-from app.storage.runtime import runs
+from app.storage.runtime import key_uuids, runs
 from app.storage.store import LockScope
+
+# A reference that more steps than this have had identifies none, so their runs are not loaded.
+_MOST_HOLDERS = 10
 
 
 class CallbackStatus(StrEnum):
@@ -46,13 +51,12 @@ def receive_callback(
 def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
     callback = message.data
     with engine.transaction(LockScope.RUN) as uow:
-        for run_id, name in keys.steps_named_by(callback.key):
-            journal = uow.find(run_id)
-            if journal and (
-                step := reports.step_for_callback(journal.run, name, adapter, callback.key)
-            ):
-                break
+        if callback.key:
+            callback = replace(callback, key=key_uuids.key_for(uow.conn, callback.key))
+            found = _by_key(uow, adapter, callback.key)
         else:
+            found = _by_reference(uow, adapter, callback.reference or "")
+        if found is None:
             if restore.pauses_all_writes(uow.global_state):
                 # The restore may have lost the key's run, and that run may be submitted again.
                 raise RestoreInProgress(
@@ -62,13 +66,39 @@ def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
             return CallbackStatus.IGNORED
         if message.flaw:
             raise Unreadable(f"{message.flaw} Nothing was recorded.")
-        for event in runs.load_events(uow.conn, journal.number):
-            match event.data:
-                case CallbackReceived(callback.message, callback.key):
-                    return CallbackStatus.REPEATED
+        journal, name = found
+        events = runs.load_events(uow.conn, journal.number)
+        if reports.is_repeated(callback, name, events):
+            return CallbackStatus.REPEATED
         advance(journal)
-        if callback.result is not None:
-            journal.keep(message.result, callback.result)
-        data = reports.classified_callback(journal.context(step.name), callback)
-        advance(journal, journal.add(step.name, data, f"callback {adapter}"))
+        data = reports.classified_callback(journal.context(name), callback, events)
+        if data.reversed and data.reference is None:
+            raise Unreadable(f"{NO_REFERENCE} Nothing was recorded.")
+        if data.result is not None:
+            journal.keep(message.result, data.result)
+        advance(journal, journal.add(name, data, f"callback {adapter}"))
         return CallbackStatus.RECORDED
+
+
+def _by_key(uow: UnitOfWork, adapter: str, key: str) -> tuple[Journal, str] | None:
+    for run_id, name in keys.steps_named_by(key):
+        journal = uow.find(run_id)
+        if journal and reports.step_for_callback(journal.run, name, adapter, key):
+            return journal, name
+    return None
+
+
+def _by_reference(uow: UnitOfWork, adapter: str, reference: str) -> tuple[Journal, str] | None:
+    holders = runs.holders(uow.conn, adapter, reference)
+    if len(holders) <= _MOST_HOLDERS:
+        uow.fetch([number for number, _ in holders])
+        holders = [
+            (number, name)
+            for number, name in holders
+            if reports.is_named_by(uow.run(number).steps[name], reference)
+        ]
+    if len(holders) > 1:
+        raise Unreadable(
+            "It has no key, and several steps have its reference. Nothing was recorded."
+        )
+    return next(((uow.journal(number), name) for number, name in holders), None)

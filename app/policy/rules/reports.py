@@ -7,6 +7,7 @@ from app.policy.events import (
     AttemptReported,
     CallbackReceived,
     Event,
+    EventData,
     LeaseExpired,
     ReceiptDisputed,
     RunQuarantined,
@@ -15,11 +16,12 @@ from app.policy.events import (
 from app.policy.model import keys
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.context import StepContext
-from app.policy.model.enums import Ending, Kind, Outcome
+from app.policy.model.enums import Ending, ErrorCode, Kind, Outcome
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules import restore, retry_safety
+from app.policy.rules.dependencies import not_withdrawn
 from app.policy.rules.next_attempt import backoff
 from app.policy.rules.step_state import is_writing
 
@@ -172,18 +174,106 @@ def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | Non
     return step if 1 <= version <= step.input_version else None
 
 
-def classified_callback(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
-    """Return the callback with `queues` and `binds` decided.
+def is_named_by(step: Step, reference: str) -> bool:
+    """Tell whether a callback that has only this reference, and no key, is about the step."""
+    return reference in step.evidence.references or step.evidence.is_gone(reference)
 
-    Both are stored in the event, because they depend on the contract at the time it arrived.
+
+def keys_in_use(step: Step) -> set[str]:
+    """Return the keys that are being sent now, or that a write lost by a restore may have had."""
+    found = {step.in_flight.key} if step.in_flight and is_writing(step) else set()
+    for doubt in step.evidence.doubts:
+        if doubt.possibly_sent:
+            found |= {doubt.key, doubt.possibly_sent.old_key or doubt.key}
+    return found
+
+
+def is_repeated(callback: CallbackReceived, step: str, events: Iterable[Event]) -> bool:
+    return any(
+        isinstance(event.data, CallbackReceived)
+        and (event.step, event.data.message) == (step, callback.message)
+        and callback.key in ("", event.data.key)
+        for event in events
+    )
+
+
+def classified_callback(
+    ctx: StepContext, callback: CallbackReceived, events: Iterable[Event]
+) -> CallbackReceived:
+    """Return the callback with its key, its reference and what it settles decided.
+
+    These are stored in the event, because they depend on the contract and on the run's other steps
+    at the time it arrived.
     """
-    queues = ctx.contract.queues
+    step, queues = ctx.step, ctx.contract.queues
+    callback = _completed(ctx, callback)
+    if step.evidence.was_reversed(callback.reference, callback.key):
+        return replace(callback, outdated=True)
+    if callback.reversed:
+        binds, explains = _leaves_nothing(ctx, callback), _explains_a_write(step, callback, events)
+        return replace(callback, queues=queues, binds=binds, explains=explains)
     if not callback.rejected:
         return replace(callback, queues=queues)
     # It may be about a write that was shown absent, or that a restore lost, and not the last one.
     may_be_old = ctx.step.evidence.cleared_through > 0
     binds = not may_be_old and (_refuses_queued(ctx, callback) or _is_sole(ctx, callback))
     return replace(callback, queues=queues, binds=binds)
+
+
+def _completed(ctx: StepContext, callback: CallbackReceived) -> CallbackReceived:
+    """Fill in a callback's key from its reference, or a reversal's reference from its key."""
+    step, evidence = ctx.step, ctx.step.evidence
+    if not callback.key:
+        # If a retry was given a reversed reference again, the callback may be about the old effect.
+        versions = (
+            each.version for each in evidence.reversals if each.reference == callback.reference
+        )
+        version = next(versions, step.input_version)
+        return replace(callback, key=ctx.run.key(replace(step, input_version=version)))
+    if callback.reversed and callback.reference is None and not _may_have_more(step):
+        named = keys.version_in(callback.key)
+        made = {each.reference for each in evidence.reversals if each.version == named}
+        made.update(evidence.references if callback.key == ctx.key else ())
+        return replace(callback, reference=made.pop() if len(made) == 1 else None)
+    return callback
+
+
+def _leaves_nothing(ctx: StepContext, reversal: CallbackReceived) -> bool:
+    """Tell whether a reversal takes the last effect that the step has, or was about to have."""
+    step = ctx.step
+    if reversal.reference not in step.evidence.references:
+        is_idle = not (_may_have_more(step) or step.requested_action)
+        if is_idle and step.writes.outcome is Outcome.REJECTED:
+            return False  # The step is already known to have no effect.
+        if (keys.version_in(reversal.key) or 0) < step.input_version:
+            return False
+    return {*not_withdrawn(ctx.run, step)} <= {reversal.reference}
+
+
+def _explains_a_write(step: Step, reversal: CallbackReceived, events: Iterable[Event]) -> bool:
+    """Tell whether the reversed effect cannot be from a write that has been accounted for (rule 3).
+
+    A write may have looked absent because it was reversed already, and a refused one may have left
+    a failed record. Neither says anything about a later write that is in doubt.
+    """
+    if step.evidence.cleared_through or reversal.reference in step.evidence.refused:
+        return False
+    return reversal.reference in step.evidence.references or not any(
+        _is_refusal(event.data, reversal.key) for event in events
+    )
+
+
+def _is_refusal(data: EventData, key: str) -> bool:
+    match data:
+        case AttemptReported(attempt, seen) if attempt.key == key and attempt.kind is Kind.WRITE:
+            return seen.outcome is Outcome.REJECTED or seen.code is ErrorCode.REFUSED_FOR_NOW
+        case CallbackReceived():
+            return data.key == key and data.rejected and data.binds
+    return False
+
+
+def _may_have_more(step: Step) -> bool:
+    return step.evidence.in_doubt or is_writing(step)
 
 
 def _refuses_queued(ctx: StepContext, callback: CallbackReceived) -> bool:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from app.adapters.call import key_uuid
 from app.definitions.load import from_text
 from app.definitions.source import DefinitionsError
 from app.web.app import create_app
@@ -208,3 +209,40 @@ def test_secret_can_be_replaced_without_holding_up_a_doubt(bench, destination, m
 def test_secret_cannot_be_written_into_the_file(secret):
     with pytest.raises(DefinitionsError, match="secret"):
         from_text(one_step(callback={**CALLBACK, "secret": secret}))
+
+
+BY_UUID = {"http": {"headers": {"Idempotency-Key": "{{ key_uuid }}"}}}
+
+
+@pytest.mark.parametrize("form", [str, str.upper, lambda uuid: uuid.replace("-", "")])
+def test_key_uuid_finds_its_step_even_if_the_callback_was_added_later(bench, destination, form):
+    destination.on("POST /book", hang_up)
+    bench.define(one_step(**BY_UUID)).start("w")
+    bench.work()
+    bench.define(one_step(callback=CALLBACK, **BY_UUID))
+    assert tell(bench, key=key_uuid(key_of("other/book"))) == "ignored"
+    sent = destination.received[0].headers["Idempotency-Key"]
+    assert tell(bench, key=form(sent), message="one") == "recorded"
+    assert (tell(bench, message="one"), bench.step(STEP)["references"]) == ("repeated", ["x-1"])
+
+
+def test_key_uuid_finds_a_guarded_call(bench):
+    job = Delivery(bench.define(guarded(callback=CALLBACK)))
+    assert tell(bench, key=job.answer["call"]["key_uuid"]) == "recorded"
+
+
+def test_key_uuid_finds_a_write_that_a_restore_lost(bench, keeper):
+    bench.define(one_step(callback=CALLBACK, **BY_UUID)).start("w")
+    keeper.back_up()
+    keeper.restore()
+    bench.work()
+    assert (tell(bench, key=key_uuid(KEY)), bench.step(STEP)["references"]) == ("recorded", ["x-1"])
+
+
+def test_without_a_key_field_the_reference_finds_the_step(bench, destination):
+    keyless = {name: value for name, value in CALLBACK.items() if name != "key"}
+    destination.on("POST /book", created())
+    bench.define(one_step(callback=keyless, progress=progress())).start("w")
+    bench.work()
+    assert (tell(bench, reference="x-2"), bench.step(STEP)["state"]) == ("ignored", "accepted")
+    assert (tell(bench, key=None), bench.step(STEP)["state"]) == ("recorded", "resolved")
