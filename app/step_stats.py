@@ -66,6 +66,7 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
         case (
             events.RulesEvaluated() | events.WaitRequested() | events.AbsenceConfirmed()
             | events.CallbackReceived() | events.LeaseExpired() | events.JobOverran()
+            | events.KeyRenewed()
             | events.ReceiptDisputed() | events.SecretChanged() | events.RequestChanged()
             | events.MayHaveSent() | events.InputFailed() | events.InputRevised()
             | events.InputCorrected() | events.InputRechecked() | events.ActionDropped()

@@ -164,6 +164,20 @@ class ReferenceRow(Model):
     step: Mapped[str] = mapped_column(primary_key=True)
 
 
+class KeyUuidRow(Model):
+    """The key behind each `key_uuid` that may have been sent, for callbacks that name only that."""
+
+    __tablename__ = "key_uuids"
+    __table_args__ = (_CLUSTERED,)
+
+    uuid: Mapped[str] = mapped_column(primary_key=True)
+    run: Mapped[int] = mapped_column(ForeignKey("runs.number"))
+    key: Mapped[str]
+
+
+key_uuids = KeyUuidRow.__table__
+
+
 class OperationRow(Model):
     __tablename__ = "operations"
 

@@ -19,6 +19,7 @@ from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
 from app.policy.rules import dependencies
 from app.policy.rules.compensation import owed_decisions
+from app.policy.rules.reversals import key_is_spent
 from app.policy.rules.step_state import is_writing, undecided_duplicates
 from app.wording import retraction
 from app.wording.corrections import consequences
@@ -150,18 +151,24 @@ def _retrying(ctx: StepContext) -> str:
             "Sends the same request again for step {step}, under key {key}. Until {key_ends} the "
             "destination answers a repeat with the first result, so no second effect can result."
         )
+    if key_is_spent(ctx.step):
+        return "Sends {the_effect} for step {step} again in full, under a new key."
     return (
         "Sends {the_effect} for step {step} under key {key}. The evidence shows that "
         "no earlier attempt took effect, so this cannot be a duplicate."
     )
 
 
+def _retry_labels(ctx: StepContext) -> tuple[str, str] | None:
+    if key_is_spent(ctx.step):
+        return "Retry with a new key", "Retry this step"
+    return ("Recompute", "Recompute this step") if ctx.contract.mode is Mode.COMPUTE else None
+
+
 _RETRY = ActionWording(
     label="Retry with the same key",
     button="Retry this step",
-    other_labels=lambda ctx, _: (
-        ("Recompute", "Recompute this step") if ctx.contract.mode is Mode.COMPUTE else None
-    ),
+    other_labels=lambda ctx, _: _retry_labels(ctx),
     past="asked for a retry",
     will_on_step=lambda ctx: [fill(_retrying(ctx), ctx), *_if_external(ctx)],
     will_on_run=None,

@@ -23,6 +23,10 @@ def guarantees(contract: Contract) -> list[str]:
     sentences = [_repeats(contract), _lookups(contract)]
     if contract.calls_back:
         sentences.append("The destination can report a key's result through a signed callback.")
+    if contract.reverses:
+        sentences.append(
+            "If it reports that an effect was reversed, a person decides what follows."
+        )
     if contract.job_within is not None:
         limits = (
             f"Your own job makes the call. Where it is safe, its guard lets up to {tries} "

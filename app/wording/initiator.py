@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Ending, ErrorCode, Mode, RunState, State
 from app.policy.model.run import Run
-from app.policy.rules import dependencies, flow
+from app.policy.rules import dependencies, flow, reversals
 from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.step_state import shown_state
@@ -69,12 +69,20 @@ def of_step(ctx: StepContext) -> str:
         if step.error is ErrorCode.PARTLY_UNCONFIRMED:
             return fill("{The_effect} went out, but may not have gone to everyone.", ctx)
         return fill("{The_effect} went out, but not to everyone it was meant for.", ctx)
+    if reversals.is_reversed(step):
+        return fill("{The_effect} was reversed by the receiving service, and needs review.", ctx)
+    if _undoing_was_reversed(ctx):
+        return fill("{The_effect} went through. Undoing it did not work, and needs review.", ctx)
     templates = _STEPS
     if step.ending is None and worklist_status(ctx).dead:
         templates = _STEPS | _NEEDING_A_PERSON
     elif dependencies.took_effect(step):
         templates = _STEPS | _WITH_EFFECT
     return fill(templates[step.ending or shown_state(step)], ctx)
+
+
+def _undoing_was_reversed(ctx: StepContext) -> bool:
+    return any(map(reversals.is_reversed, ctx.run.compensations(ctx.step)))
 
 
 def unnamed(run: Run) -> str:
@@ -98,7 +106,7 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
         return "Expired", "The request was not confirmed in time. Nothing was sent."
     doubted = [ctx for ctx in contexts if ctx.step.evidence.unsettled]
     unfinished = [ctx for ctx in contexts if ctx.step.ending is None]
-    stalled = [ctx for ctx in unfinished if worklist_status(ctx).dead]
+    stalled = [ctx for ctx in unfinished if worklist_status(ctx).dead or _undoing_was_reversed(ctx)]
     if doubted:
         heading = "Needs review" if worklist_status(doubted[0]).dead else "Being checked"
         return heading, of_step(doubted[0])

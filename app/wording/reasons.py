@@ -48,6 +48,15 @@ REASONS = {
     Reason.NO_KEY: (
         "The destination does not recognise a repeat, so a retry could duplicate {the_effect}."
     ),
+    Reason.KEY_SPENT: (
+        "An effect under key {key} was reversed, and a repeat could be answered with that one."
+    ),
+    Reason.TARGET_REVERSED: (
+        "The destination reversed {target}, so there is nothing left to undo. Waive this step."
+    ),
+    Reason.REVERSED: (
+        "The destination reversed {the_effect}. A retry is a new request, under a new key."
+    ),
     Reason.KEY_EXPIRED: (
         "The idempotency key is valid only until {key_ends}, and a repeat cannot be sure to "
         "finish by then. It could duplicate {the_effect}."
@@ -158,6 +167,7 @@ GAPS = {
         "The run's work stopped before its outcome. Nobody has decided whether to withdraw "
         "{the_effect} or let it stay."
     ),
+    Gap.REVERSAL_DECISION: "{The_effect} was reversed, and nobody has replaced or waived it.",
     Gap.OWN_RECEIPT: "Nothing shows that {target} has been withdrawn or released.",
     Gap.OUTPUT: "There is no output yet for input {input_digest}.",
     Gap.INPUT: "The step's input cannot be built ({detail}).",

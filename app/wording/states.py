@@ -5,11 +5,20 @@ from app.policy.model.contract import Contract
 from app.policy.model.enums import SUCCESS_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
 from app.policy.model.plan import SIGNAL
 from app.policy.model.reasons import Reason
-from app.policy.rules import copies, flow, long_waits, restore, retry_safety, write_permission
+from app.policy.rules import (
+    copies,
+    flow,
+    long_waits,
+    restore,
+    retry_safety,
+    reversals,
+    write_permission,
+)
 from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
 from app.policy.worklist import WorklistStatus
+from app.wording import callbacks
 from app.wording import flow as flow_words
 from app.wording.guards import awaited
 from app.wording.phrases import count, moment
@@ -84,6 +93,7 @@ ERRORS = {
     ErrorCode.AMBIGUOUS_REPLY: "the reply matched two of the contract's tests",
     ErrorCode.NO_REFERENCE: "the reply contained no reference",
     ErrorCode.REJECTED: "the destination refused the request",
+    ErrorCode.REVERSED: "the destination reported that an effect failed or was returned",
     ErrorCode.RATE_LIMITED: "the destination was rate limiting",
     ErrorCode.JOB_SENT_NOTHING: "the job reported that it sent nothing",
     ErrorCode.JOB_UNSURE: "the job could not say what became of its call",
@@ -176,6 +186,8 @@ def headline(contract: Contract, state: str, ending: str | None, error: str | No
         return "No signal in time"
     if contract.adapter.startswith(SIGNAL) and (ending or state) in _OF_A_SIGNAL:
         return _OF_A_SIGNAL[ending or state]
+    if (state, error) == (State.REJECTED, ErrorCode.REVERSED):
+        return callbacks.HEADLINE
     return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
 
 
@@ -188,6 +200,8 @@ def claim(ctx: StepContext) -> str:
     name = step.ending or shown_state(step)
     if is_recorded(ctx.contract, step.ending):
         return fill(_RECORDED, ctx)
+    if reversals.is_reversed(step):
+        return callbacks.reversed_claim(ctx)
     if copies.original_may_have_sent(ctx):
         return fill("This store is a copy, and the original may have sent {the_effect}.", ctx)
     if said := flow_words.of_step(ctx):

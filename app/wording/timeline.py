@@ -19,6 +19,7 @@ from app.policy.events import (
     InputRechecked,
     InputRevised,
     JobOverran,
+    KeyRenewed,
     LeaseExpired,
     ManualReceipt,
     MayHaveSent,
@@ -52,7 +53,7 @@ from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Direction, ErrorCode, Kind, Outcome
 from app.policy.privacy.redaction import visible
-from app.wording import flow
+from app.wording import callbacks, flow
 from app.wording.actions import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
@@ -91,7 +92,9 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
             late = _LATE[bool(data.attempt.guard)] if data.late else ""
             return late + _attempt_reported(data)
         case CallbackReceived():
-            return _callback_received(data)
+            return callbacks.received(data)
+        case KeyRenewed():
+            return callbacks.KEY_RENEWED
         case MayHaveSent(possibly_sent, key):
             since = moment(int(possibly_sent.since), ctx.now)
             return (
@@ -244,16 +247,6 @@ def _attempt_started(attempt: Attempt) -> str:
     if attempt.repeats:
         return f"{lead} a repeat of the same request under the live key {attempt.key}."
     return f"{lead} a {'call' if attempt.harmless else 'write'} under key {attempt.key}."
-
-
-def _callback_received(data: CallbackReceived) -> str:
-    lead = f"The destination's signed callback {data.message} reported key {data.key} as"
-    detail = f" {sentence(data.detail)}" if data.detail else ""
-    if not data.rejected:
-        return f"{lead} done, with the reference {data.reference}.{detail}"
-    said = f"{lead} rejected." + (f" Its reason:{detail}" if detail else "")
-    unsure = " It settles nothing: it conflicts with other evidence or may be for another attempt."
-    return said if data.binds else said + unsure
 
 
 def _attempt_reported(data: AttemptReported) -> str:

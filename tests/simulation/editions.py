@@ -53,6 +53,7 @@ FORWARD = {
 }
 _UNDONE_BY = ("opaque", "keyed", "queryable", "queued", "job-keyed")
 UNDOING = {f"undo-{name}": FORWARD[name] for name in _UNDONE_BY}
+UNDOING["undo-keyed"] = Service(keyed=True, calls_back=True)
 SERVICES = FORWARD | UNDOING
 
 
@@ -169,7 +170,7 @@ def adapter_of(name, service, edition):
     if service.queues:
         made["progress"] = progress(http={"url": url + "/{{ reference }}", "headers": secret})
     if service.calls_back:
-        made["callback"] = CALLBACK
+        made["callback"] = {**CALLBACK, "reversed": "{{ body.type == 'returned' }}"}
     return _as_external(made) if service.external else made
 
 

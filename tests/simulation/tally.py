@@ -35,7 +35,7 @@ REQUIRED = {
     ],
     "mishap": [f"{mishap} {point}" for mishap in ("crash", "freeze") for point in _POINTS],
     "verdict": [*GuardVerdict],
-    "callback": [*CallbackStatus, "unsigned"],
+    "callback": [*CallbackStatus, "unsigned", "reversal"],
 }
 OF_OUTAGES = {
     "trouble": ["busy", "gateway", "hang", "refuse", "flapping", "step that always fails"],

@@ -40,6 +40,7 @@ class StepTruth:
     approvals: set = field(default_factory=set)  # The amount, and the rule's threshold.
     told: set = field(default_factory=set)  # References that a recorded report named.
     told_done: set = field(default_factory=set)
+    reversed: dict = field(default_factory=dict)  # The key of each reversed reference.
 
 
 @dataclass

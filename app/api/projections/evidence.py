@@ -17,6 +17,7 @@ from app.policy.events import (
     InputCorrected,
     InputRechecked,
     InputRevised,
+    KeyRenewed,
     LeaseExpired,
     ManualReceipt,
     ReceiptRetracted,
@@ -125,6 +126,8 @@ def input_versions(ctx: StepContext, events: Sequence[Event], shown: Collection[
                 | InputRechecked(digest, new_key=True)
             ):
                 digests.append(digest)
+            case KeyRenewed():
+                digests.append(digests[-1])
             case InputBuilt(digest) | InputCorrected(digest) | InputRechecked(digest):
                 digests[-1] = digest
     made, found = attempts(events), []

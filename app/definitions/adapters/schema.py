@@ -209,6 +209,8 @@ def _contract(
         records=records,
         job_within=call.expected_within if isinstance(call, External) else None,
         calls_back="callback" in given,
+        reverses=given.get("callback", {}).get("reversed") is not None,
+        sends_uuid=not name.startswith(OWN) and _sends_uuid(given, call),
         computes=not records and computes(given[call.type_name]),
         consequence=Consequence(given.get("consequence", Consequence.NORMAL)),
         mode=mode,
@@ -223,6 +225,11 @@ def _contract(
         has_breaker=given.get("breaker", not (isinstance(call, External) or name.startswith(OWN))),
         **_pick(given, "if_duplicated", "timeout", "concurrency", "rate"),
     )
+
+
+def _sends_uuid(given: dict[str, Any], call: CallDefinition) -> bool:
+    is_given = isinstance(call, External) or ADAPTER_TYPES[call.type_name].always_sends_key
+    return is_given or "key_uuid" in names_in(given[call.type_name])
 
 
 def _lookup(given: dict[str, Any]) -> Lookup:

@@ -1,6 +1,8 @@
 # Open a GitHub issue, and close it as not planned.
 # Set GITHUB_API_URL to https://api.github.com, GITHUB_REPOSITORY to OWNER/NAME, GITHUB_TOKEN,
 # and GITHUB_LOGIN to the name under which that token opens issues.
+# A webhook can settle a lost reply: send the Issues event to /api/v1/callbacks/open-issue, and
+# give `serve` its secret as GITHUB_WEBHOOK_SECRET.
 # Not tried against GitHub.
 #
 # Sources:
@@ -8,6 +10,7 @@
 #   [2] https://github.com/github/docs, "Rate limits for the REST API"
 #   [3] The same, "Troubleshooting the REST API"
 #   [4] The same, "Best practices for using the REST API"
+#   [5] The same, "Validating webhook deliveries"
 # GitHub documents no idempotency key, so an issue in doubt is never opened again.
 # The body is Markdown, and an @name in it notifies that person.
 adapters:
@@ -66,6 +69,17 @@ adapters:
            | selectattr('body', 'ending_with', '<!-- counterfoil ' ~ key_uuid ~ ' -->')
            | map(attribute='number') | list }}
       complete: "{{ 'rel=\"next\"' not in reply.headers.get('link', '') }}"
+    callback:
+      signature: github # [5]
+      secret: "{{ secret('GITHUB_WEBHOOK_SECRET') }}"
+      key: "{{ body.issue.body[-40:-4] }}" # The UUID in the comment at the end.
+      # Anyone can copy that comment into an issue of their own.
+      succeeded: >-
+        {{ body.action == 'opened'
+           and body.issue.user.login | lower == env('GITHUB_LOGIN') | lower
+           and body.repository.full_name | lower == env('GITHUB_REPOSITORY') | lower }}
+      reference: "{{ body.issue.number }}"
+      result: {url: "{{ body.issue.html_url }}"}
 
   close-issue:
     effect: the closing of a GitHub issue

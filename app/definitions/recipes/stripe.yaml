@@ -1,14 +1,19 @@
 # Take a Stripe payment with a customer's saved payment method, and refund it.
 # Set STRIPE_URL to https://api.stripe.com, and STRIPE_SECRET_KEY.
+# To hear of a refund that fails later or a dispute that you lose, add two webhook endpoints:
+# /api/v1/callbacks/charge for payment_intent.succeeded and charge.dispute.closed, and
+# /api/v1/callbacks/refund for refund.updated and refund.failed. Give `serve` their secrets as
+# STRIPE_CHARGE_WEBHOOK_SECRET and STRIPE_REFUND_WEBHOOK_SECRET.
 # Tried against localstripe, an imitation that ignores keys. Not tried against Stripe.
 #
 # Sources:
 #   [1] https://docs.stripe.com/api/idempotent_requests
 #   [2] https://docs.stripe.com/error-low-level
 #   [3] https://docs.stripe.com/api/pagination
-#   [4] https://github.com/stripe/stripe-python, for PaymentIntent, Refund and the API version
+#   [4] https://github.com/stripe/stripe-python, for the objects, the events and the API version
 #   [5] https://support.stripe.com, "Manual confirmation for off-session payments requiring
 #       Strong Customer Authentication (SCA)"
+#   [6] https://docs.stripe.com/testing#refunds
 adapters:
   charge:
     effect: a payment
@@ -70,6 +75,16 @@ adapters:
       rejected: "{{ reply.json.status in ['requires_payment_method', 'canceled'] }}"
       reason: "{{ (reply.json.get('last_payment_error') or {}).get('message') or reply.json.status }}"
       every: 5s
+    callback:
+      signature: stripe
+      secret: "{{ secret('STRIPE_CHARGE_WEBHOOK_SECRET') }}"
+      # A dispute has no key, so its step is found by the Payment Intent that it names.
+      key: &key "{{ body.data.object.metadata.counterfoil_key }}"
+      reference: "{{ body.data.object.get('payment_intent') or body.data.object.id }}"
+      succeeded: "{{ body.type == 'payment_intent.succeeded' }}"
+      # An open dispute can still be won. A failed payment can still be paid, so polls judge that.
+      reversed: "{{ body.type == 'charge.dispute.closed' and body.data.object.status == 'lost' }}"
+      reason: "A dispute was lost: {{ body.data.object.reason }}"
 
   refund:
     effect: a refund
@@ -109,6 +124,19 @@ adapters:
       done: "{{ reply.json.status == 'succeeded' }}"
       rejected: "{{ reply.json.status in ['failed', 'canceled'] }}"
       reason: "{{ reply.json.get('failure_reason') or reply.json.status }}"
+    # It can even succeed first, and fail days later [6].
+    callback:
+      signature: stripe
+      secret: "{{ secret('STRIPE_REFUND_WEBHOOK_SECRET') }}"
+      key: *key
+      reference: "{{ body.data.object.id }}"
+      succeeded: >-
+        {{ body.type in ['refund.created', 'refund.updated', 'charge.refund.updated']
+           and body.data.object.status == 'succeeded' }}
+      reversed: >-
+        {{ body.type in ['refund.failed', 'refund.updated', 'charge.refund.updated']
+           and body.data.object.status in ['failed', 'canceled'] }}
+      reason: "{{ body.data.object.get('failure_reason') or body.data.object.status }}"
 
 workflows:
   payment:

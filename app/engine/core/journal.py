@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from app import step_stats, values
+from app.adapters.call import key_uuid
 from app.definitions.model import Workflow
 from app.engine.alerts import outbox
 from app.engine.core.transaction import Transaction
@@ -18,7 +19,7 @@ from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
-from app.policy.rules import resting, scheduling, transitions
+from app.policy.rules import reports, resting, scheduling, transitions
 from app.policy.rules.resting import Resting
 from app.policy.rules.turns import turn_of
 from app.policy.worklist import worklist_status
@@ -230,6 +231,9 @@ class Journal:
             batch.add_step(place, step, self.run, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
+            if name in touched and self.context(name).contract.sends_uuid:
+                for key in reports.keys_in_use(step):
+                    batch.add_key_uuid(self.number, key_uuid(key), key)
             self.saved[name] = (step, columns, changed_at)
             changes.append((step, old_columns, columns))
         if self.uow.definitions.subscriptions:

@@ -26,7 +26,7 @@ from app.policy.model.enums import ActionName, Friction, Kind, Mode, Role, State
 from app.policy.model.frozen import replace
 from app.policy.model.plan import FieldPath
 from app.policy.model.reasons import Reason
-from app.policy.rules import flow, retry_safety, write_permission
+from app.policy.rules import flow, retry_safety, reversals, write_permission
 from app.policy.rules.corrections import initiators_fields, open_fields, role_to_revise
 from app.policy.rules.next_attempt import (
     job_attempt,
@@ -103,6 +103,8 @@ def _can_retry(ctx: StepContext) -> Availability:
     blocker = retry_safety.retry_blocker(ctx) or still_waiting(ctx) or already_requested(ctx) or due
     if step.evidence.in_doubt:
         return available_unless(blocker, Reason.KEY_LIVE)
+    if reversals.key_is_spent(step):
+        return available_unless(blocker, Reason.REVERSED)
     return available_unless(
         blocker, Reason.NO_EFFECT if ctx.contract.mode is Mode.WRITE else Reason.HARMLESS
     )

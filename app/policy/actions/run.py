@@ -16,7 +16,7 @@ from app.policy.model.context import GlobalState, StepContext, context_of
 from app.policy.model.enums import ActionName, Friction, Role, RunState, State
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
-from app.policy.rules import write_permission
+from app.policy.rules import reversals, write_permission
 from app.policy.rules.step_state import is_writing
 
 
@@ -56,6 +56,8 @@ def _stop_outcomes(ctx: StepContext) -> list[State]:
     step = ctx.step
     if step.evidence.in_doubt or step.evidence.references or step.parent:
         return [step.state]
+    if reversals.is_reversed(step):
+        return [State.REJECTED]
     return [*if_found(ctx), State.RESOLVED, State.UNKNOWN] if is_writing(step) else [State.RESOLVED]
 
 

@@ -6,6 +6,7 @@ from app.policy.events.attempts import (
     AttemptStarted,
     CallbackReceived,
     JobOverran,
+    KeyRenewed,
     LeaseExpired,
     MayHaveSent,
     ReceiptDisputed,
@@ -76,7 +77,7 @@ StepEvent = (
     | RulesEvaluated | AttemptStarted | AttemptReported | LeaseExpired | JobOverran
     | CallbackReceived | AbsenceConfirmed | ReceiptDisputed | WaitRequested | SecretChanged
     | RequestChanged | MayHaveSent | StateChanged | ActionDropped | Approved | ManualReceipt
-    | RiskAccepted | UncertaintyAccepted | Waived | ReceiptRetracted | WriteHeld
+    | RiskAccepted | UncertaintyAccepted | Waived | ReceiptRetracted | WriteHeld | KeyRenewed
 )  # fmt: skip
 _RunOrStepEvent = Stopped | ActionTaken | NoteAdded | RunQuarantined
 

@@ -56,8 +56,21 @@ class CallbackReceived:
     result: str | None = stored("result", Holds.DIGEST, default=None)
     detail: str | None = stored("detail", Holds.REPLY, default=None)
     queues: bool = stored("queues", default=False)
-    # Whether a rejection is known to apply to the step's current write.
+    # Whether a rejection is known to apply to the step's current write, or a reversal leaves the
+    # step with no effect.
     binds: bool = stored("binds", default=False)
+    reversed: bool = stored("reversed", default=False)
+    # Whether a reversed effect may count as the result of a write in doubt or in flight.
+    explains: bool = stored("explains", default=False)
+    # It is about an effect that was already reported as reversed.
+    outdated: bool = stored("outdated", default=False)
+
+
+@frozen
+class KeyRenewed:
+    """The step got a new key for a retry, because the old one names a reversed effect."""
+
+    TYPE: ClassVar = EventType("KeyRenewed", EventRole.DECISION)
 
 
 @frozen

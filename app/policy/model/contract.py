@@ -51,6 +51,8 @@ class Contract:
     # Set if the user's own job makes the write: how long a due one may wait for that job.
     job_within: float | None = None
     calls_back: bool = False
+    reverses: bool = False  # A callback can report that an effect later failed or was returned.
+    sends_uuid: bool = False  # The destination may know a step only by its `key_uuid`.
     computes: bool = False  # Its write computes values from the input, and does not only copy them.
 
 

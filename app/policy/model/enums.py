@@ -124,6 +124,7 @@ class ErrorCode(StrEnum):
     AMBIGUOUS_REPLY = auto()
     NO_REFERENCE = auto()
     REJECTED = auto()
+    REVERSED = auto()  # A callback reported that the effect later failed or was returned.
     RATE_LIMITED = auto()
     REFUSED_FOR_NOW = auto()
     PARTLY_REFUSED = auto()  # Beside a success: some recipients of a mail did not get it.

@@ -3,6 +3,7 @@
 from app.policy.model.attempt import Attempt
 from app.policy.model.enums import ActionName, Direction, Ending, ErrorCode, Outcome, State
 from app.policy.model.frozen import frozen
+from app.policy.model.keys import version_in
 from app.policy.model.stored import Holds, stored
 
 
@@ -37,6 +38,16 @@ class Doubt:
 
 
 @frozen
+class Reversal:
+    """An effect that later failed or was returned."""
+
+    reference: str = stored("reference", Holds.REFERENCE)
+    version: int = stored(
+        "version"
+    )  # The version of the step's input, and so the key, that made it.
+
+
+@frozen
 class Evidence:
     references: tuple[str, ...] = stored("references", Holds.REFERENCE, default=())
     doubts: tuple[Doubt, ...] = stored("doubts", default=())
@@ -50,12 +61,26 @@ class Evidence:
     queued: tuple[str, ...] = stored("queued", Holds.REFERENCE, default=())
     # References of queued work that the destination later refused.
     refused: tuple[str, ...] = stored("refused", Holds.REFERENCE, default=())
+    # Their references are among the refused ones too, unless a later key made one again.
+    reversals: tuple[Reversal, ...] = stored("reversals", default=())
     # Attempts up to this lease began before the latest refusal.
     refused_through: int = stored("refused_through", default=0)
     # Writes that were sent up to this time are known to have no further effect.
     cleared_through: float = stored("cleared_through", default=0.0)
     proof: Ending | None = stored("proof", default=None)
     result: str | None = stored("result", Holds.DIGEST, default=None)
+
+    def was_reversed(self, reference: str | None, key: str) -> bool:
+        """Tell whether a report about this reference and key is about a reversed effect."""
+        return any(
+            each.reference == reference and each.version >= (version_in(key) or 0)
+            for each in self.reversals
+        )
+
+    def is_gone(self, reference: str) -> bool:
+        """Tell whether the effect was reversed, and no later key has made it again."""
+        is_listed = any(each.reference == reference for each in self.reversals)
+        return is_listed and reference not in self.references
 
     @property
     def in_doubt(self) -> bool:
@@ -88,6 +113,10 @@ class Writes:
     accounts: tuple[str, ...] = stored("accounts", Holds.OURS, default=())
     # The next write is sent only if a person asks for it.
     needs_manual_retry: bool = stored("held", default=False)
+    # Set once a reversal takes the step's last effect: the withdrawn references that were left.
+    left_by_reversal: tuple[str, ...] | None = stored(
+        "left_by_reversal", Holds.REFERENCE, default=None
+    )
     # Why a mail that missed some recipients, or may have, is in doubt.
     partial: ErrorCode | None = stored("partial", default=None)
     # The request no longer renders as it was sent.

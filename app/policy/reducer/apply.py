@@ -22,6 +22,7 @@ from app.policy.events import (
     InputRevised,
     ItemCreated,
     JobOverran,
+    KeyRenewed,
     LeaseExpired,
     ManualReceipt,
     MayHaveSent,
@@ -208,6 +209,8 @@ def _to_step(step: Step, event: Event) -> Step:
             return replace(step, evidence=evidence)
         case CallbackReceived():
             return callbacks.with_callback(step, data)
+        case KeyRenewed():
+            return replace(inputs.with_new_key(step), revision=step.revision + 1)
         case MayHaveSent():
             return restore.with_possible_send(step, data)
         case ActionTaken():

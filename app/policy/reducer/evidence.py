@@ -26,6 +26,8 @@ def _with_observation(evidence: Evidence, data: AttemptReported) -> Evidence:
                     evidence = _with_found(evidence, reference, data.queues)
             return evidence
         case Kind.POLL:
+            if attempt.reference and evidence.is_gone(attempt.reference):
+                return evidence
             if observation.outcome is Outcome.SUCCEEDED and attempt.reference:
                 return with_completion(evidence, attempt.reference, observation.result)
             if observation.outcome is Outcome.REJECTED and attempt.reference in evidence.references:
@@ -129,6 +131,7 @@ def _with_reply(evidence: Evidence, data: AttemptReported) -> Evidence:
     proof = Ending.IDEMPOTENT_RETRY if attempt.repeats else Ending.VERIFIED_SUCCESS
     # A reply to a write from before a refusal is outdated. A later write queued the work again.
     is_old = reference in evidence.refused and attempt.lease <= evidence.refused_through
+    is_old = is_old or evidence.was_reversed(reference, attempt.key)
     known = evidence if is_old else _with_reference(evidence, reference, data.queues, proof)
     is_first = known.references[:1] == (reference,)
     return replace(

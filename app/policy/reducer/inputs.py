@@ -7,9 +7,13 @@ from app.policy.model.step import Queries, Step, Writes
 
 def with_corrected_input(step: Step, data: InputCorrected) -> Step:
     if data.new_key:
-        is_manual = step.writes.needs_manual_retry
-        step = with_new_key(step)
-        step = replace(step, writes=replace(step.writes, needs_manual_retry=is_manual))
+        old, step = step, with_new_key(step)
+        step = replace(
+            step, writes=replace(step.writes, needs_manual_retry=old.writes.needs_manual_retry)
+        )
+        if (left := old.writes.left_by_reversal) is not None:  # It still needs a decision.
+            writes = replace(step.writes, left_by_reversal=left)
+            step = replace(step, writes=writes, error=old.error, detail=old.detail)
     return replace(step, input=data.input, revision=step.revision + (data.input != step.input))
 
 

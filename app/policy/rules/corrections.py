@@ -9,7 +9,7 @@ from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Mode, Role
 from app.policy.model.plan import FieldPath, planned_name
 from app.policy.model.step import Step
-from app.policy.rules import restore
+from app.policy.rules import restore, reversals
 
 
 def open_fields(ctx: StepContext) -> tuple[str, ...]:
@@ -42,6 +42,8 @@ def initiators_fields(ctx: StepContext) -> tuple[str, ...]:
     No schema checks a computed field, so an initiator could use one to get round the schema. Nor
     may they change a quantity whose price has been worked out already.
     """
+    if reversals.is_reversed(ctx.step):
+        return ()  # The team decides whether to send again.
     corrects = ctx.planned.corrects
     copied = (name for name in open_fields(ctx) if name in corrects)
     return tuple(name for name in copied if not reused_steps(ctx, {corrects[name]}))

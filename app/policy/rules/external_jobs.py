@@ -12,7 +12,7 @@ from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Ending, OnRejected, Outcome, Role
 from app.policy.model.reasons import Reason
 from app.policy.model.step import Step
-from app.policy.rules import breaker, dependencies, flow, retry_safety, write_permission
+from app.policy.rules import breaker, dependencies, flow, retry_safety, reversals, write_permission
 from app.policy.rules.next_attempt import (
     NextAttempt,
     is_repeat,
@@ -114,6 +114,8 @@ def decide(ctx: StepContext) -> GuardDecision:
     why = retry_safety.retry_blocker(ctx)
     if step.evidence.in_doubt:
         return GuardDecision(GuardVerdict.UNKNOWN, why)
+    if reversals.is_reversed(step):
+        return GuardDecision(GuardVerdict.REJECTED, Reason.REVERSED)
     if step.writes.outcome is Outcome.REJECTED:
         return GuardDecision(GuardVerdict.REJECTED)
     if why is Reason.DELAYED:

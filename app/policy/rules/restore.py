@@ -181,7 +181,8 @@ def _may_have_other_input(ctx: StepContext) -> bool:
             name in sources
             and (source := context_of(ctx.run, name, ctx.global_state)).step.ending is None
         ):
-            if source.contract.mode is not Mode.WRITE or source.planned.may_change:
+            is_redone = source.contract.mode is not Mode.WRITE or source.contract.reverses
+            if is_redone or source.planned.may_change:
                 return True
             sources.update(source.planned.draws_on)
     return False
@@ -193,6 +194,8 @@ def _may_have_another_key(ctx: StepContext) -> bool:
     A revised input has a new key, and compensations are numbered in the order of their creation.
     """
     step = ctx.step
+    if ctx.contract.reverses or step.evidence.reversals:
+        return True  # A retry after a reversal has a new key too.
     if step.direction is Direction.FORWARD:
         return ctx.planned.may_change
     made = ctx.run.steps[step.parent or ""].evidence

@@ -2,7 +2,7 @@
 
 from app.policy.model.context import StepContext
 from app.policy.model.reasons import Reason
-from app.policy.rules import write_permission
+from app.policy.rules import reversals, write_permission
 from app.policy.rules.step_state import is_writing
 
 
@@ -63,6 +63,8 @@ def repeat_blocker(ctx: StepContext) -> Reason | None:
         return why
     if old_key(ctx):
         return Reason.EITHER_KEY
+    if reversals.key_is_spent(ctx.step):
+        return Reason.KEY_SPENT
     last_at = last_repeat_at(ctx)
     if last_at is None:
         return Reason.NO_KEY

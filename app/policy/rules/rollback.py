@@ -5,7 +5,7 @@ from app.policy.model.context import GlobalState, StepContext, context_of
 from app.policy.model.enums import Direction, Ending, Kind, OnRejected, Outcome, State
 from app.policy.model.run import Run
 from app.policy.model.step import Step
-from app.policy.rules import copies
+from app.policy.rules import copies, reversals
 from app.policy.rules.compensation import owed_decisions, stopped_short
 
 _ABOUT_OUR_CREDENTIALS = (401, 403, 407)
@@ -25,6 +25,8 @@ def stop_for(run: Run, step: Step, global_state: GlobalState) -> StoppedOnReject
     """Return the event that stops the run, if this step's rejection calls for that."""
     if step.state is not State.REJECTED or step.parent or run.stopped:
         return None
+    if reversals.is_reversed(step):
+        return None  # The order went through, so what to do now is a person's decision.
     on_rejected = global_state.plan(run.version).on_rejected
     if on_rejected is OnRejected.ASK or copies.keeps_runs_as_they_are(global_state):
         return None

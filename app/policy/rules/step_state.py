@@ -16,7 +16,7 @@ from app.policy.model.enums import (
     State,
 )
 from app.policy.model.step import Step
-from app.policy.rules import flow, write_permission
+from app.policy.rules import flow, reversals, write_permission
 from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.dependencies import is_met, kept_references, took_effect
 
@@ -105,7 +105,7 @@ def _with_effect(ctx: StepContext, compensations: list[Step]) -> State | Ending:
     ]
     remaining = [reference for reference in evidence.references if reference not in withdrawn]
     if not remaining:
-        return Ending.COUNTERACTED
+        return State.REJECTED if reversals.awaits_decision(step) else Ending.COUNTERACTED
     if other_endings or any(reference in step.decisions.excused for reference in remaining):
         return Ending.WAIVED
     if len(evidence.references) > 1:
@@ -121,6 +121,8 @@ def _without_effect(ctx: StepContext) -> State | Ending:
         return Ending.REPEATED if step.flow.summary else State.PENDING
     if flow.is_not_needed(ctx):
         return Ending.NOT_NEEDED
+    if reversals.awaits_decision(step):
+        return State.REJECTED
     if write_permission.halt(ctx):
         return Ending.VERIFIED_ABSENCE if step.writes.count else Ending.SKIPPED
     if flow.gap_to_accept(ctx):
@@ -173,6 +175,7 @@ class Gap(StrEnum):
     DUPLICATE_DECISION = auto()
     LINK_RECEIPT = auto()
     WITHDRAWAL_DECISION = auto()
+    REVERSAL_DECISION = auto()
     OWN_RECEIPT = auto()
     OUTPUT = auto()
     INPUT = auto()
@@ -193,6 +196,7 @@ def gaps(ctx: StepContext) -> list[Gap]:
             compensation.ending is None for compensation in ctx.run.compensations(step)
         ),
         Gap.WITHDRAWAL_DECISION: awaits_a_decision(ctx),
+        Gap.REVERSAL_DECISION: reversals.is_reversed(step),
         Gap.OWN_RECEIPT: came_to_nothing and step.direction is not Direction.FORWARD,
         Gap.OUTPUT: came_to_nothing and ctx.contract.mode is not Mode.WRITE,
         Gap.INPUT: step.unbuilt_with is not None and step.ending is None,
@@ -204,9 +208,10 @@ def receipt_kinds(ctx: StepContext) -> list[ReceiptKind]:
     """Return the kinds of manual receipt that could fill a gap. `exists` makes the first kind."""
     found = gaps(ctx)
     in_doubt = Gap.EFFECT in found or Gap.FURTHER_EFFECT in found
+    was_reversed = Gap.REVERSAL_DECISION in found and not ctx.step.evidence.references
     if Gap.BUSINESS_RESULT in found and not ctx.step.evidence.unsettled:
         exists = ReceiptKind.BUSINESS_RESULT
-    elif not (in_doubt or Gap.OWN_RECEIPT in found or Gap.OUTPUT in found):
+    elif not (in_doubt or was_reversed or Gap.OWN_RECEIPT in found or Gap.OUTPUT in found):
         return []
     elif ctx.step.direction is not Direction.FORWARD:
         exists = ReceiptKind.WITHDRAWAL

@@ -19,7 +19,7 @@ from app.policy.model.plan import Undo
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run, release_name, withdrawal_name
 from app.policy.model.step import Step
-from app.policy.rules import dependencies, flow, restore, rollback, write_permission
+from app.policy.rules import dependencies, flow, restore, reversals, rollback, write_permission
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.next_attempt import requested_action_blocker
 from app.policy.rules.reports import expired_lease
@@ -47,6 +47,8 @@ def next_step_event(ctx: StepContext) -> EventData | None:
         return expired
     if ctx.global_state.restore_gaps and (possibly_sent := restore.due_restore_event(ctx)):
         return possibly_sent
+    if step.evidence.reversals and (renewed := reversals.due_key_renewal(step)):
+        return renewed
     if (
         step.requested_action
         and (why := requested_action_blocker(ctx, step.requested_action))

@@ -4,7 +4,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.enums import RunState
 from app.policy.model.reasons import Reason
 from app.policy.model.step import RuleMatch
-from app.policy.rules import copies, restore
+from app.policy.rules import copies, restore, reversals
 from app.policy.rules.dependencies import waiting_for
 
 LONG_WAIT = 24 * 3600.0
@@ -84,6 +84,8 @@ def block(ctx: StepContext) -> Reason | None:
         return Reason.ADAPTER_DELETED
     if step.purged:
         return Reason.PURGED
+    if step.parent and reversals.target_is_reversed(run, step):
+        return Reason.TARGET_REVERSED
     if global_state.restore_gaps and restore.is_paused(ctx):
         return Reason.RESTORED
     if step.adapter in global_state.paused_adapters:

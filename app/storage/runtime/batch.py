@@ -16,7 +16,7 @@ from app.policy.model.step import Step
 from app.step_stats import StepStats
 from app.storage.backends.statements import Row, Writer, write_all
 from app.storage.runtime import codec
-from app.storage.tables import effects, events, notices, payloads, runs, steps
+from app.storage.tables import effects, events, key_uuids, notices, payloads, runs, steps
 
 
 class StepColumns(NamedTuple):
@@ -65,11 +65,12 @@ _CHANGE_STEPS = Writer(steps, _STEP, "change")
 _ADD_EVENTS = Writer(events, _EVENT, "add")
 _ADD_PAYLOADS = Writer(payloads, ("run", "digest", "value"), "add_new")
 _ADD_EFFECTS = Writer(effects, ("run", "step", "reference", "adapter"), "add_new")
+_ADD_KEY_UUIDS = Writer(key_uuids, ("run", "uuid", "key"), "add_new")
 _ADD_NOTICES = Writer(notices, ("run", *Notice._fields), "add")
 # An event's id is in its key, so two writers of one run can never both succeed.
 _ORDER = (
     _ADD_RUNS, _ADD_EVENTS, _CHANGE_RUNS, _ADD_STEPS, _CHANGE_STEPS, _ADD_PAYLOADS, _ADD_EFFECTS,
-    _ADD_NOTICES, _COUNT_RENEWALS,
+    _ADD_NOTICES, _COUNT_RENEWALS, _ADD_KEY_UUIDS,
 )  # fmt: skip
 
 
@@ -107,6 +108,9 @@ class Batch:
     def add_effects(self, number: int, step: Step, references: Iterable[str]) -> None:
         for reference in references:
             self._rows.append((_ADD_EFFECTS, (number, step.name, reference, step.adapter)))
+
+    def add_key_uuid(self, number: int, uuid: str, key: str) -> None:
+        self._rows.append((_ADD_KEY_UUIDS, (number, uuid, key)))
 
     def add_notices(self, number: int, added: Iterable[Notice]) -> None:
         self._rows += [(_ADD_NOTICES, (number, *notice)) for notice in added]

@@ -1,5 +1,6 @@
 """Each recipe's claims, against a server that answers as the service's documents say."""
 
+import hmac
 import json
 import re
 import uuid
@@ -9,6 +10,7 @@ from urllib.parse import parse_qs
 import pytest
 import trustme
 from click.testing import CliRunner
+from stripe import WebhookSignature
 
 from app.cli.main import counterfoil
 from app.definitions.load import from_text, load
@@ -304,6 +306,67 @@ def test_stripe_refund_counts_once_it_has_succeeded(service, destination, status
     assert re.fullmatch(r"\d{4}-\d\d-\d\d\.[a-z]+", version)
 
 
+@pytest.fixture
+def stripe_event(bench, monkeypatch):
+    def send(adapter, kind, key=None, **fields):
+        secret = f"whsec_{adapter}"
+        monkeypatch.setenv(f"STRIPE_{adapter.upper()}_WEBHOOK_SECRET", secret)
+        data = {"object": {"metadata": {"counterfoil_key": key} if key else {}, **fields}}
+        body = json.dumps({"id": f"evt_{uuid.uuid4().hex}", "type": kind, "data": data}, indent=2)
+        headers = {"Stripe-Signature": WebhookSignature.generate_signature_header(body, secret)}
+        return bench.client.post(f"/api/v1/callbacks/{adapter}", data=body, headers=headers).json[
+            "status"
+        ]
+
+    return send
+
+
+def test_stripe_refund_that_fails_later_reopens_its_run(service, bench, destination, stripe_event):
+    stripe, refund = service("stripe"), "r/pay.withdraw-1"
+    stripe.answering(intent("processing"))
+    stripe_event("charge", "payment_intent.succeeded", stripe.key, id="pi_1")
+    destination.on("POST /v1/refunds", reply(200, {"id": "re_1"}), reply(200, {"id": "re_2"}))
+    destination.on("GET /v1/refunds/re_1", reply(200, {"status": "succeeded"}))
+    assert (stripe.withdraw(60)["ending"], bench.run()["state"]) == ("counteracted", "closed")
+
+    failed = {"status": "failed", "failure_reason": "expired_or_canceled_card"}
+    assert stripe_event("refund", "refund.failed", id="re_by_hand", **failed) == "ignored"
+    assert stripe_event("refund", "customer.created", id="cus_1") == "ignored"
+    assert stripe_event("refund", "charge.failed", stripe.key, id="ch_1", **failed) == "ignored"
+    for kind, fields in (
+        ("failed", failed),
+        ("updated", failed),
+        ("created", {"status": "succeeded"}),
+    ):
+        stripe_event("refund", f"refund.{kind}", key_of(refund), id="re_1", **fields)
+    assert stripe.after(86400)["state"] == "compensation_incomplete"
+    step, run = bench.step(refund), bench.run()
+    assert (run["state"], run["plain"]["heading"], step["dead"]) == ("open", "Needs review", True)
+    assert "expired_or_canceled_card" in step["claim"]
+    assert len(destination.got("POST /v1/refunds")) == 1
+
+    bench.act("retry", refund)
+    bench.work()
+    stripe_event("refund", "refund.updated", key_of(refund, 2), id="re_2", status="succeeded")
+    keys = [each.headers["Idempotency-Key"] for each in destination.got("POST /v1/refunds")]
+    assert keys == [key_of(refund), key_of(refund, 2)]
+    assert (stripe.after(0)["ending"], bench.run()["state"]) == ("counteracted", "closed")
+
+
+def test_stripe_payment_is_reversed_only_by_a_lost_dispute(service, bench, stripe_event):
+    stripe = service("stripe")
+    stripe.answering(hang_up)
+    stripe_event("charge", "payment_intent.succeeded", stripe.key, id="pi_1")
+    dispute = {"id": "du_1", "payment_intent": "pi_1", "reason": "fraudulent"}
+    stripe_event("charge", "charge.dispute.created", status="needs_response", **dispute)
+    stripe_event("charge", "charge.dispute.closed", status="won", **dispute)
+    stripe_event("charge", "payment_intent.payment_failed", stripe.key, id="pi_1")
+    assert bench.run()["fulfilled"]
+    stripe_event("charge", "charge.dispute.closed", status="lost", **dispute)
+    step = stripe.after(86400)
+    assert (step["error"], bench.run()["fulfilled"], len(stripe.writes)) == ("reversed", False, 1)
+
+
 @pytest.mark.parametrize(("name", "hours"), [("stripe", 24), ("matrix", 0.5)])
 def test_no_repeat_after_the_documented_lifetime(service, bench, name, hours):
     called = service(name)
@@ -349,6 +412,29 @@ def test_github_issue_is_found_by_the_end_of_its_body_and_closed(service, destin
     assert destination.received[-1].query["state"] == ["all"]
     destination.on("PATCH /repos/o/r/issues/3", reply(200, {"number": 3, "state": "closed"}))
     assert github.withdraw()["ending"] == "counteracted"
+
+
+def test_github_webhook_settles_a_doubt_only_with_our_own_issue(service, bench, monkeypatch):
+    github = service("github")
+    github.answering(hang_up)
+
+    def opened(number, body, login="Bot", repository="o/r"):
+        issue = {"number": number, "body": body, "user": {"login": login}, "html_url": "u"}
+        event = {"action": "opened", "issue": issue, "repository": {"full_name": repository}}
+        content = json.dumps(event).encode()
+        headers = {"X-Hub-Signature-256": f"sha256={hmac.digest(b'hook', content, 'sha256').hex()}"}
+        answer = bench.client.post("/api/v1/callbacks/open-issue", data=content, headers=headers)
+        return answer.json["status"]
+
+    ours = github.writes[0].json["body"]
+    monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", "hook")
+    monkeypatch.setenv("GITHUB_REPOSITORY", "o/r")
+    monkeypatch.delenv("GITHUB_LOGIN", raising=False)
+    assert opened(7, ours) == 503
+    monkeypatch.setenv("GITHUB_LOGIN", "bot")
+    others = [opened(1, None), opened(2, "Hi"), opened(3, ours, "x"), opened(4, ours, "bot", "o/x")]
+    assert (others, opened(7, ours)) == (["ignored"] * 4, "recorded")
+    assert github.after(0)["references"] == ["7"]
 
 
 def test_github_write_to_a_renamed_repository_goes_once_to_its_new_name(

@@ -48,7 +48,8 @@ def _check_heeded(name, step, own):
     evidence = step.evidence
     require(own.told <= {*evidence.references, *evidence.refused}, "no reference is dropped", name)
     done = {*evidence.references} - {*evidence.queued}
-    require(own.told_done <= done, "no business result is dropped", name)
+    require(own.told_done - {*own.reversed} <= done, "no business result is dropped", name)
+    require(not {*own.reversed} & {*evidence.references}, "a reversed effect stays gone", name)
 
 
 def _check_output(story, run, step):
@@ -68,6 +69,8 @@ def _check_against_ledger(story, run, step):
     require(known - {*evidence.queued} <= done, "queued is not done", detail)
     if step.in_flight and step.in_flight.kind == "write" and not step.in_flight.repeats:
         return
+    if claim is State.REJECTED and story.truth.steps[name].reversed:
+        live -= _undone(story, run, step, Direction.WITHDRAWAL)  # A duplicate was withdrawn.
     if claim in _NO_EFFECT:
         require(not live, "no claim of absence that the ledger denies", detail)
     if claim not in (State.UNKNOWN, Ending.ACCEPTED_UNCERTAINTY) and not evidence.in_doubt:

@@ -113,7 +113,9 @@ def _may_need_an_operator(story, choice):
     """An initiator cannot correct a value that a finished step has already worked with."""
     steps = story.record.runs[choice.command.run].steps.values()
     is_correction = choice.actor.role is Role.INITIATOR and choice.command.action == "revise"
-    return is_correction and any(step.evidence.references for step in steps)
+    return is_correction and any(
+        each.evidence.references or each.evidence.reversals for each in steps
+    )
 
 
 def _is_permitted(actor, run, action):

@@ -23,6 +23,10 @@ def check_write_began(story, run, step, attempt):
     require(is_theirs == bool(attempt.guard), "an external write is a job's, and no other", name)
     require(not own.stopped, "no write after a refusal to proceed", name)
     require(not own.held, "no write after a receipt until a person asks", name)
+    is_risk = step.evidence.in_doubt and not attempt.repeats
+    require(is_risk or attempt.key not in own.reversed.values(), "no reversed key is retried", name)
+    undone = truth.steps[f"{run.id}/{step.parent}"].reversed if step.parent else ()
+    require(step.target not in undone, "no reversed effect is undone", name)
     paused = truth.paused & {("adapter", step.adapter), ("workflow", of_run.workflow)}
     require(not paused, "no write during a pause", name)
     require(step.adapter not in truth.edition.deleted, "no write by a deleted adapter", name)

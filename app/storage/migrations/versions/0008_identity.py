@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import uuid
 
 import sqlalchemy as sa
 from alembic import op
@@ -17,6 +18,7 @@ def upgrade() -> None:
     _add_bulk_states()
     _add_turns()
     _list_receipts()
+    _add_key_uuids()
     # A review gives each waiting step the time at which its wait becomes too long.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
@@ -94,6 +96,38 @@ def _add_turns() -> None:
     op.create_index("turns_by_queue", "turns", ["queue", "turn", "run"])
     is_due = sa.text("due_at IS NOT NULL")
     op.create_index("turns_due", "turns", ["due_at"], sqlite_where=is_due, postgresql_where=is_due)
+
+
+def _add_key_uuids() -> None:
+    number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+    table = op.create_table(
+        "key_uuids",
+        sa.Column("uuid", sa.Text(), primary_key=True),
+        sa.Column("run", number, sa.ForeignKey("runs.number"), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sqlite_with_rowid=False,
+    )
+    conn, namespace = op.get_bind(), uuid.UUID("b6f1f0a4-7c0e-4f55-9d3a-6c1f0e2a9c41")
+    # These words are in the definition of every adapter that sends a key_uuid.
+    words = ("key_uuid", '"sign"', '"smtp"', '"command"', '"external"')
+    adapters = {
+        name
+        for name, document in conn.execute(sa.text("SELECT name, document FROM versions"))
+        if ":" not in name and any(word in document for word in words)
+    }
+    reading = sa.text(
+        """SELECT run, id, name, steps.facts FROM steps JOIN runs ON number = run
+        WHERE run > :after AND run <= :after + 1000 AND adapter IN :adapters"""
+    ).bindparams(sa.bindparam("adapters", [*adapters], expanding=True))
+    last = conn.scalar(sa.text("SELECT max(number) FROM runs")) if adapters else None
+    for after in range(0, last or 0, 1000):
+        rows = []
+        for run, run_id, name, facts in conn.execute(reading, {"after": after}):
+            for version in range(1, json.loads(facts).get("input_version", 1) + 1):
+                key = f"{run_id}/{name}-v{version}"
+                rows.append({"uuid": str(uuid.uuid5(namespace, key)), "run": run, "key": key})
+        if rows:
+            conn.execute(table.insert(), rows)
 
 
 def _add_scheduling() -> None:
