@@ -9,6 +9,8 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from app.adapters.rendering import Parts, Rendered, Request, scalar
+from app.adapters.smtp import attachments
+from app.adapters.smtp.attachments import AttachedFile
 from app.definitions.adapters.addresses import Mailbox, mailboxes, one_line
 from app.definitions.adapters.smtp import Smtp
 from app.definitions.expressions.templates import Expression, RenderError, Scope, render
@@ -34,6 +36,7 @@ class Mail(Request):
     sign_in: tuple[str, str] | None = field(repr=False)
     people: Mapping[str, list[Mailbox]]  # By header.
     html: str | None
+    files: list[AttachedFile]
     all_or_none: bool
 
     @property
@@ -76,6 +79,7 @@ def render_mail(smtp: Smtp, scope: Scope) -> Rendered:
         sign_in=pair,
         people=people,
         html=None if smtp.html is None else _html(smtp.html, scope),
+        files=attachments.render_attachments(smtp.attachments, parts),
         all_or_none=smtp.all_or_none,
     )
     if not 0 < len(mail.recipients) <= MAX_RECIPIENTS:
@@ -93,7 +97,8 @@ def _recorded(mail: Mail) -> Request:
     }
     bodies = (mail.body, None if mail.html is None else f"[HTML]\n{mail.html}")
     body = "\n\n".join(each for each in bodies if each is not None)
-    return Request(METHOD, mail.url, {**people, **mail.headers}, body, mail.ca_file)
+    headers = {**people, **mail.headers, **attachments.recorded(mail.files)}
+    return Request(METHOD, mail.url, headers, body, mail.ca_file)
 
 
 def _sign_in(smtp: Smtp, parts: Parts) -> tuple[str, str] | None:

@@ -7,12 +7,13 @@ from typing import Any
 
 from marshmallow import fields, validates_schema
 
-from app.definitions.adapters import validation
+from app.definitions.adapters import attachments, validation
 from app.definitions.adapters.adapter_type import (
     AdapterType,
     CallDefinition,
 )
 from app.definitions.adapters.addresses import mailboxes
+from app.definitions.adapters.attachments import Attachment
 from app.definitions.expressions.templates import RenderError, Text, names_in
 from app.definitions.fields import SET_BY_US, Choice, Value, at, check_texts, mapping_in
 from app.definitions.privacy.settings import SETTING_NAMES, CallPart
@@ -47,6 +48,12 @@ class Smtp(CallDefinition):
     reply_to: Any = None
     text: Any = None
     html: Any = None
+    attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of the steps whose output it attaches."""
+        return [each.output for each in self.attachments if each.output]
 
 
 class _Checks(CallPart):
@@ -112,6 +119,7 @@ def _field(names: tuple[str, ...]) -> fields.Nested:
             "from": Value(names, required=True),
             "subject": Value(names, required=True),
             **{name: Value(names) for name in (*_ADDRESSES[1:], "text", "html", "headers")},
+            "attachments": attachments.field(names),
             "if_some_refused": Choice(("send", "hold")),
         }
     )
@@ -122,6 +130,7 @@ def _build(given: dict[str, Any], _: Mode) -> Smtp:
     found = {name: value for name, value in given.items() if value is not None}
     found["sender"] = found.pop("from")
     found["all_or_none"] = found.pop("if_some_refused", None) == "hold"
+    found["attachments"] = tuple(Attachment(**each) for each in found.get("attachments", ()))
     tls = found.setdefault("tls", "starttls")
     return Smtp(**{"port": PORTS[tls], "headers": {}, **found})
 
