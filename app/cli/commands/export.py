@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +15,16 @@ from app.cli.options import Place, anywhere
 from app.cli.targets import Named, Target
 from app.errors import CounterfoilError
 
+_FEWEST_WITH_PROGRESS = 500
+_STEP_LINE = b'{"type":"step"'
+
 
 @click.command()
 @click.argument("target", metavar="[RUN]", type=Named(runs=True, steps=False), required=False)
-@click.option("--format", type=click.Choice(["jsonl", "csv"]), default="jsonl")
+@click.option(
+    "--format", type=click.Choice(["jsonl", "csv"]), help="Default: jsonl, or csv with --columns."
+)
+@click.option("--columns", metavar="A,B", help="Only these, such as run,input.amount,references.")
 @click.option(
     "--file", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output."
 )
@@ -27,14 +33,19 @@ from app.errors import CounterfoilError
 def export(place: Place, target: Target | None, file: Path | None, **wanted: Any) -> None:
     """Write out the whole evidence of a run, or of many steps.
 
-    Without RUN, the filters choose the steps. As CSV, it is one row for each step.
+    Without RUN, the filters choose the steps. As CSV or with --columns, it is one row
+    for each step.
     """
     if target and wanted["run"] not in (None, target.run):
         raise click.UsageError("RUN and --run name different runs.")
     if file and file.resolve() in _own_files(place):
         raise CounterfoilError(f"{file} holds the store or its definitions. Name another --file.")
-    query = query_of(wanted | ({"run": target.run} if target else {}))
-    parts = Client(place).stream("GET", f"/export?{query}")
+    wanted |= {"run": target.run} if target else {}
+    query, client = query_of(wanted), Client(place)
+    parts = client.stream("GET", f"/export?{query}")
+    # A bar would be drawn through rows that go to the terminal too.
+    if sys.stderr.isatty() and (file or not sys.stdout.isatty()):
+        parts = _with_progress(parts, client, wanted)
     if file is None:
         sys.stdout.buffer.writelines(parts)
         sys.stdout.buffer.flush()
@@ -43,6 +54,25 @@ def export(place: Place, target: Target | None, file: Path | None, **wanted: Any
         _save(parts, file)
     except OSError as error:
         raise CounterfoilError(f"{file} cannot be written: {error.strerror}.") from None
+
+
+def _with_progress(
+    parts: Iterator[bytes], client: Client, wanted: dict[str, Any]
+) -> Iterator[bytes]:
+    """Pass the export on, and show on standard error how many of its steps have arrived."""
+    filters = query_of(wanted | {"format": None, "columns": None, "limit": 1})
+    total = client.call("GET", f"/steps?{filters}")["total"]
+    is_evidence = not wanted["columns"] and wanted["format"] != "csv"
+    mark = _STEP_LINE if is_evidence else b""  # Evidence also has a line for each run.
+    is_short, begun = total < _FEWEST_WITH_PROGRESS, b""
+    with click.progressbar(
+        length=total, label="Exporting", file=sys.stderr, hidden=is_short
+    ) as bar:
+        for part in parts:
+            yield part
+            *lines, rest = (begun + part).split(b"\n")
+            begun = rest[: len(mark)]
+            bar.update(sum(line.startswith(mark) for line in lines))
 
 
 def _own_files(place: Place) -> list[Path]:
