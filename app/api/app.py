@@ -18,6 +18,7 @@ from app.api.views import (
     alerts,
     artifacts,
     audit,
+    batches,
     breakers,
     bulk,
     callbacks,
@@ -36,6 +37,7 @@ from app.engine.core.engine import Engine
 
 PREFIX = "/api/v1"
 _VIEWS = (
+    batches,
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
     guards, callbacks, alerts, reveals, breakers, signals,
 )  # fmt: skip

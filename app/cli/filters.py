@@ -8,6 +8,7 @@ import click
 
 from app.cli.options import View
 from app.policy.model import enums
+from app.policy.model.batches import BatchOutcome
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 
 SORTS = (
@@ -52,12 +53,18 @@ def _history(scope: str) -> dict[str, dict[str, Any]]:
     return found
 
 
+_ORIGIN: dict[str, dict[str, Any]] = {
+    "batch": {"metavar": "NAME"},
+    "started_since": {"metavar": "WHEN", "help": "The run's start: a date, a time, or such as 2h."},
+    "started_before": {"metavar": "WHEN"},
+}
 FILTERS: dict[str, dict[str, Any]] = {
     "query": {"help": "Part of a run id, a key, a reference or an input value."},
     "dead": {"help": "Will not move without a person."},
     "retryable": {"help": "A retry would be safe."},
     "test": {"help": "The run is labelled as a test."},
     "run": {"metavar": "ID"},
+    **_ORIGIN,
     "workflow": {"metavar": "NAME"},
     "adapter": {"metavar": "NAME"},
     "mode": any_of(enums.Mode),
@@ -81,7 +88,16 @@ _SWITCHES = ("dead", "retryable", "test")
 
 
 def step_filters(command: View) -> View:
-    for name, settings in reversed(FILTERS.items()):
+    return _with_options(command, FILTERS)
+
+
+def batch_and_time_filters(command: View) -> View:
+    """Add the options that choose runs by their batch, their outcome in it and their start."""
+    return _with_options(command, {**_ORIGIN, "outcome": one_of(BatchOutcome)})
+
+
+def _with_options(command: View, filters: Mapping[str, dict[str, Any]]) -> View:
+    for name, settings in reversed([*filters.items()]):
         flag = name.replace("_", "-")
         spelled = f"--{flag}/--not-{flag}" if name in _SWITCHES else f"--{flag}"
         command = click.option(spelled, name, default=None, **settings)(command)

@@ -74,7 +74,7 @@ class _Channel(_Receiver):
     def _one_way(self, given: dict[str, Any], **_: Any) -> None:
         if ("webhook" in given) == ("smtp" in given):
             raise at(("webhook",), "An alert goes either by `webhook` or by `smtp`.")
-        for name in sorted({"subject", "text", "html"} & {*given.get("smtp", ())}):
+        for name in sorted({"subject", "text", "html", "attachments"} & {*given.get("smtp", ())}):
             raise at(("smtp", name), _MESSAGE_IS_FIXED)
 
 

@@ -9,6 +9,7 @@ from marshmallow import ValidationError, fields
 from app.definitions import alerts, source, workflows
 from app.definitions.adapters.schema import AdapterSchema, build
 from app.definitions.alerts import AlertsSchema, CallbackSchema
+from app.definitions.attached_outputs import missing_outputs
 from app.definitions.fields import Choice, Duration, Named, Part, Test, Words
 from app.definitions.model import Adapter, Definitions, Rule, Workflow, version_of
 from app.definitions.privacy.literal_credentials import literal_credentials
@@ -62,9 +63,12 @@ def _checked(read: Source) -> Definitions:
         faults += literal_credentials(read.content)
     except ValidationError as error:
         faults = list(_flatten(error.messages, ()))
+    if not faults:
+        definitions = _build(read.content, given)
+        faults = [*missing_outputs(definitions)]
     if faults:
         raise DefinitionsError(read.file, [read.problem(*fault) for fault in faults])
-    return _build(read.content, given)
+    return definitions
 
 
 def _build(document: dict[str, Any], given: dict[str, Any]) -> Definitions:

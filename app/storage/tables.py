@@ -56,6 +56,7 @@ class RunRow(Model):
     __table_args__ = (
         Index("runs_by_id", "id", unique=True),
         Index("runs_by_initiator", "initiator", "number"),
+        _partial("runs_by_batch", "batch", "number", where="batch IS NOT NULL"),
     )
 
     number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
@@ -70,6 +71,8 @@ class RunRow(Model):
     last_event: Mapped[int]
     facts: Mapped[str]
     renewals: Mapped[int] = mapped_column(server_default="0")  # Of leases, which add no event.
+    batch: Mapped[str | None]
+    fulfilled: Mapped[bool | None]
 
 
 class StepRow(Model):

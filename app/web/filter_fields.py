@@ -26,6 +26,7 @@ def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
     return {
         "The step": [
             Field("run", "Run id"),
+            Field("batch", "Batch"),
             Field("adapter", "Adapter", {name: name for name in adapters}),
             Field("mode", "Mode", _labelled(enums.Mode)),
             Field("direction", "Direction", _labelled(enums.Direction)),
@@ -46,6 +47,10 @@ def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
             Field("dead_since", "At or after"),
             Field("dead_after", "After"),
             Field("dead_before", "Before"),
+        ],
+        "Start of the run: a date, a time, or how long ago": [
+            Field("started_since", "Started at or after"),
+            Field("started_before", "Started before"),
         ],
         "The step's history": _history(""),
         "The whole run's history": _history("run_"),

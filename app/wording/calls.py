@@ -73,6 +73,10 @@ def _sign_in(adapter: Adapter) -> list[str]:
 def _mail(smtp: Smtp) -> list[str]:
     return [
         f"It sends a mail {_TLS[smtp.tls]}.",
+        *(
+            f"It attaches the output of step {name}, and sends nothing if that was not kept."
+            for name in smtp.outputs
+        ),
         "Until the message's final dot, a failure leaves no effect. From then until the server "
         "answers, it leaves the mail in doubt. A 4xx is tried again, and a 5xx is a rejection.",
         "If any recipient is refused, it goes to nobody."

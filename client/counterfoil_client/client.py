@@ -40,9 +40,21 @@ class Counterfoil:
         """`patience` is how many seconds to keep resending a request that gets no answer."""
         self._link = Link(url or _setting("URL"), (token or _setting("TOKEN")).strip(), patience)
 
-    def start(self, workflow: str, id: str, input: Any = None, *, test: bool = False) -> Run:
-        """Start a run. `id` names the intent, such as an order: the same id starts nothing new."""
-        body = {"id": id, **_intent(workflow, input, test)}
+    def start(
+        self,
+        workflow: str,
+        id: str,
+        input: Any = None,
+        *,
+        test: bool = False,
+        batch: str | None = None,
+    ) -> Run:
+        """Start a run. `id` names the intent, such as an order: the same id starts nothing new.
+
+        `batch` labels a new run. A run that already exists keeps the label that it has.
+        """
+        label = {} if batch is None else {"batch": batch}
+        body = {"id": id, **_intent(workflow, input, test), **label}
         return Run.of(self._link.ask("POST", "/runs", body))
 
     def get(self, id: str) -> Run:

@@ -11,6 +11,7 @@ from app.api.context import engine
 from app.api.schemas.fields import PageQuery, Words, one_of
 from app.definitions.durations import seconds
 from app.policy.model import enums
+from app.policy.model.batches import BatchOutcome
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
 from app.storage.queries.listings import SORTS
@@ -67,7 +68,15 @@ def _history(scope: str) -> dict[str, Any]:
 _History: Any = Schema.from_dict(_history("") | _history("run_"))
 
 
-class StepFilter(_History):  # type: ignore[misc]
+class _RunOrigin(Schema):
+    """The filters on how and when a run was started, for lists of runs and of steps."""
+
+    batch = Words(100)
+    started_since = When()
+    started_before = When()
+
+
+class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
     query = Words(600)
     run = Words(100)
     workflow = Words(100)
@@ -100,3 +109,18 @@ class StepFilter(_History):  # type: ignore[misc]
 
 class StepQuery(StepFilter, PageQuery):
     sort = one_of(SORTS, load_default="oldest")
+
+
+class RunQuery(PageQuery, _RunOrigin):
+    workflow = Words(100)
+    state = one_of(enums.RunState)
+    initiator = Words(100)
+    input_digest = Words(100, attribute="input")
+    test = fields.Boolean()
+    handled = fields.Boolean()
+    outcome = one_of(BatchOutcome)
+
+    @validates_schema
+    def _check_outcome(self, query: Any, **_: Any) -> None:
+        if query.get("outcome") and not query.get("batch"):
+            raise ValidationError("Outcomes are counted within a batch. Name one too.", "outcome")

@@ -10,7 +10,6 @@ from app.api.schemas.fields import (
     Flag,
     Moment,
     Page,
-    PageQuery,
     Words,
     identifier,
     many,
@@ -32,6 +31,7 @@ class NewRun(Schema):
     workflow = fields.String(required=True, validate=validate.Length(max=100))
     input = fields.Raw(load_default=dict, allow_none=False)
     test = Flag(load_default=False)
+    batch = identifier(allow_none=True)
 
 
 class PreviewedRun(NewRun):
@@ -191,6 +191,7 @@ class Run(Schema):
     outcome = fields.String()
     initiator = fields.String()
     test = fields.Boolean()
+    batch = optional()
     input = fields.Raw(allow_none=True, metadata={"description": "With its corrections."})
     input_text = fields.String()
     input_digest = fields.String()
@@ -226,12 +227,3 @@ class Preview(Schema):
 
 class RunPage(Page):
     items = many(Run)
-
-
-class RunQuery(PageQuery):
-    workflow = Words(100)
-    state = one_of(RunState)
-    initiator = Words(100)
-    input_digest = Words(100, attribute="input")
-    test = fields.Boolean()
-    handled = fields.Boolean()

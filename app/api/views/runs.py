@@ -11,6 +11,7 @@ from app.api.problems import Problem
 from app.api.projections.runs import run_view
 from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
+from app.api.schemas.filters import RunQuery
 from app.api.views import file_rows
 from app.api.views.run_pages import page_of_runs
 from app.engine.commands.file_rows import StaleMatch, check_revision, content_of, start_rows
@@ -102,7 +103,7 @@ def match_rows(body: Json) -> Json:
 
 
 @blueprint.get("/runs")
-@blueprint.arguments(schemas.RunQuery, location="query")
+@blueprint.arguments(RunQuery, location="query")
 @blueprint.response(200, schemas.RunPage)
 def index(query: Json) -> Response:
     """List runs, newest first. An initiator sees only their own."""

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from app.cli.client import Client
-from app.cli.filters import SORTS, choice, one_of, paged, query_of, step_filters
+from app.cli.filters import (
+    SORTS,
+    batch_and_time_filters,
+    choice,
+    one_of,
+    paged,
+    query_of,
+    step_filters,
+)
 from app.cli.options import Place, anywhere, output
 from app.cli.output import formatting, printing
 from app.cli.targets import Named, Target
@@ -19,6 +27,7 @@ from app.policy.model.enums import RunState
 @click.option("--initiator", metavar="NAME")
 @click.option("--test/--not-test", default=None, help="Labelled as a test.")
 @click.option("--handled/--not-handled", default=None, help="Marked as dealt with by the team.")
+@batch_and_time_filters
 @paged
 @output
 @anywhere

@@ -45,6 +45,7 @@ from app.values import Json
     help="Start a row that looks like a total.",
 )
 @click.option("--dry-run", is_flag=True, help="Show what is new and what exists. Start nothing.")
+@click.option("--batch", metavar="NAME", help="Label the new runs, to follow them together.")
 @click.option("--test", is_flag=True, help="Label the runs as tests. They have real effects.")
 @click.option("--wait", is_flag=True, help="Wait until no automatic work is left.")
 @click.option("--wait-timeout", type=Span(0), default="10m")
@@ -82,7 +83,7 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
     elif not inputs:
         raise BadInput(f"workflow: There is no such workflow. {suggestion(workflow, defined)}")
     may_show = bool(described and not described.get("sensitive"))
-    rows = Rows(client, inputs, workflow, given["test"], may_show, given["dry_run"])
+    rows = Rows(client, inputs, workflow, given["test"], may_show, given["dry_run"], given["batch"])
     if inputs.faults:
         raise rows.refusal(inputs.faults)
     if run_id is None:
@@ -92,6 +93,8 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
     if given["dry_run"]:
         printing.show(_preview(inputs, started), given["output"], _print_preview)
         return
+    if given["batch"] and (old := sum(not run["created"] for run in started)):
+        printing.line(f"Started before, and so not added to the batch now: {old:,}.", aside=True)
     # Having no worker is not an error, since runs may be started before `serve`. With --wait, the
     # warning comes later, which gives `serve` time to start.
     has_work = any(run["state"] in (RunState.OPEN, RunState.PROPOSED) for run in started)

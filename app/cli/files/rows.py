@@ -46,6 +46,7 @@ class Rows:
     test: bool
     may_show: bool  # True if the workflow has no sensitive fields.
     dry_run: bool  # If true, a row that would start is returned with no state.
+    batch: str | None = None  # The label of the new runs.
 
     def refusal(self, faults: list[Fault]) -> BadInput:
         """Return an error that lists these faults, and all that the server finds in the rows."""
@@ -106,7 +107,8 @@ class Rows:
         return {"lost_as": LostAs.LONE, "lone_row": lines.index(lost_as)}
 
     def _runs(self, names: dict[int, Json]) -> dict[int, Json]:
-        shared = {"workflow": self.workflow, "test": self.test}
+        shared: Json = {"workflow": self.workflow, "test": self.test}
+        shared |= {} if self.batch is None else {"batch": self.batch}
         return {n: {**name, **shared, "input": self.inputs.by_row[n]} for n, name in names.items()}
 
     def _submit(self, names: dict[int, Json], query: Json) -> Iterator[tuple[int, Json]]:

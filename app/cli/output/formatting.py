@@ -46,7 +46,7 @@ def run(view: Json) -> None:
     line(f"{view['id']}: {view['outcome']}")
     line(f"{view['plain']['heading']}. {view['plain']['text']}")
     section()
-    names = ("workflow", "state", "revision", "initiator", "test", "handled_by")
+    names = ("workflow", "state", "revision", "initiator", "batch", "test", "handled_by")
     times = {name: moment(view[name]) for name in ("started_at", "confirm_by", "deadline")}
     pairs({**{name: view[name] for name in names}, **times, "input": _payload(view, "input")})
     section()

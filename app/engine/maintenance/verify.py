@@ -40,7 +40,7 @@ from app.policy.rules import copies
 from app.step_stats import StepStats
 from app.storage.maintenance.verify import Range, Rows, versions
 from app.storage.runtime import codec, runs
-from app.storage.runtime.batch import StepColumns
+from app.storage.runtime.batch import StepColumns, fulfilled_column
 
 
 @dataclass
@@ -200,6 +200,7 @@ def _of_run_row(row: Mapping[Any, Any], run: Run, last_event: int) -> Found:
     same = ("workflow", "initiator", "input", "test", "started_at", "state")
     columns = {name: getattr(run, name) for name in same}
     columns |= {"handled": run.handled_by is not None, "last_event": last_event}
+    columns |= {"batch": run.batch, "fulfilled": fulfilled_column(run)}
     yield from _compare(None, "runs", row, columns)
     stored = codec.load_run(row["facts"], *(row[name] for name in codec.OF_RUN))
     yield from _compare(None, "runs", vars(stored), vars(replace(run, steps={})), "facts.")

@@ -18,6 +18,7 @@ from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal
 from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
+from app.engine.worker.outputs import attached_outputs
 from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
@@ -73,6 +74,8 @@ class Claimer:
             names["reference"] = polled_reference(ctx)
         rendered = request = attempt_result = second = None
         try:
+            if upcoming.kind is Kind.WRITE:
+                names |= attached_outputs(journal, ctx, endpoint.adapter)
             scope = call.scope_for(endpoint.adapter, endpoint.settings, ctx.key, **names)
             if isinstance(endpoint.adapter.call, Record):
                 recorded, attempt_result = keep(endpoint.adapter.call, scope, now)
@@ -155,6 +158,7 @@ def _request_change(
     scope = call.scope_for(
         endpoint.adapter, endpoint.settings, ctx.key, **_template_names(journal, ctx)
     )
+    scope |= attached_outputs(journal, ctx, endpoint.adapter)
     try:
         recorded = registry.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
     except RenderError as error:

@@ -21,6 +21,7 @@ class RunStarted:
     deadline: float | None = stored("deadline", default=None)
     key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
     takes_turns: bool = stored("takes_turns", default=False)
+    batch: str | None = stored("batch", Holds.OURS, default=None)
 
 
 @frozen

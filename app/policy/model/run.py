@@ -51,6 +51,7 @@ class Run:
     rejected_step: str | None = stored("rejected_step", Holds.OURS, default=None)
     rolls_back: bool = stored("rolls_back", default=False)  # Its effects are then withdrawn.
     stopped_by_person: bool = stored("stopped_too", default=False)  # Only after such a rejection.
+    batch: str | None = stored("batch", Holds.OURS, default=None)
 
     def input_after(self, corrections: int) -> str:
         """Return the digest of the run's input after the given number of corrections."""

@@ -83,6 +83,7 @@ def start(run_id: str, event: Event, plan: Plan) -> Run:
         key_seed=data.key_seed,
         takes_turns=data.takes_turns,
         awaits_turn=data.takes_turns,
+        batch=data.batch,
     )
 
 

@@ -23,7 +23,7 @@ export const listed = (path, limit) => ({
   },
 });
 
-export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
+export const rows = ({ noun, plural = `${noun}s`, idOf, groupOf = () => "" }) => ({
   rows: [],
   latest: null,
   offer: "",
@@ -40,9 +40,9 @@ export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
       fresh.delete(row.id);
     }
     const hasMoved = this.rows.some((row) => row.hasLeft || row.group !== groupOf(row.item));
-    if (fresh.size && !this.offer.startsWith("Show")) announce(`There are new ${noun}s to show.`);
+    if (fresh.size && !this.offer.startsWith("Show")) announce(`There are new ${plural} to show.`);
     this.offer = fresh.size
-      ? `Show ${count(fresh.size, `new ${noun}`)}`
+      ? `Show ${count(fresh.size, `new ${noun}`, `new ${plural}`)}`
       : hasMoved
         ? "Update the list"
         : "";
@@ -66,8 +66,8 @@ export const rows = ({ noun, idOf, groupOf = () => "" }) => ({
 
   range() {
     const { offset, count: shown, total } = this.latest;
-    if (shown === total || !shown) return count(total, noun);
-    return `${offset + 1} to ${offset + shown} of ${count(total, noun)}`;
+    if (shown === total || !shown) return count(total, noun, plural);
+    return `${offset + 1} to ${offset + shown} of ${count(total, noun, plural)}`;
   },
 
   /** Returns the URL of the next or the previous page, or null if there is none. */

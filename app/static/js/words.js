@@ -2,5 +2,5 @@
 
 export const capital = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-export const count = (number, noun) =>
-  `${number.toLocaleString("en-GB")} ${noun}${number === 1 ? "" : "s"}`;
+export const count = (number, noun, plural = `${noun}s`) =>
+  `${number.toLocaleString("en-GB")} ${number === 1 ? noun : plural}`;

@@ -6,11 +6,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, select
 
+from app import values
 from app.policy.model.enums import Category, EventFamily, State
 from app.step_stats import EVENT_KINDS
 from app.storage.backends.patterns import containing
 from app.storage.queries import masked_search, search, sensitive_workflows
-from app.storage.tables import events, runs, steps
+from app.storage.tables import events, payloads, runs, steps
 
 # The keys are the API's filter names. A list matches any of its values.
 StepFilter = Mapping[str, Any]
@@ -21,7 +22,14 @@ _COUNTS = ("attempts", "manual_retries", "retries")
 _EQUAL = ("adapter", "actor")
 _FLAGS = ("dead", "retryable")
 _AMONG = ("state", "ending", "error", "mode", "direction", "reason_family", "actor_family")
-_OF_RUN = {"run": runs.c.id, "workflow": runs.c.workflow, "test": runs.c.test}
+_OF_RUN = {
+    "run": (runs.c.id, operator.eq),
+    "workflow": (runs.c.workflow, operator.eq),
+    "test": (runs.c.test, operator.eq),
+    "batch": (runs.c.batch, operator.eq),
+    "started_since": (runs.c.started_at, operator.ge),
+    "started_before": (runs.c.started_at, operator.lt),
+}
 _TIMES = {"dead_since": operator.ge, "dead_after": operator.gt, "dead_before": operator.lt}
 # Up to here, visiting each step on the worklist is quicker than a scan of ten times as many.
 _PAST_A_SHORT_WORKLIST = (
@@ -109,9 +117,15 @@ def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> l
     text, workflows = given["query"], sensitive_workflows.load(conn)
     if (whole := masked_search.whole_reference(conn, text, workflows)) is not None:
         return [*found, whole]
-    are_few = "run" in given or (backlog and not conn.execute(_PAST_A_SHORT_WORKLIST).first())
+    is_narrow = "run" in given or "batch" in given
+    are_few = is_narrow or (backlog and not conn.execute(_PAST_A_SHORT_WORKLIST).first())
     found.append(search.found_once(conn, text, [*found] if are_few else None))
     return [*found, *masked_search.unless_hidden(conn, text, workflows, found)]
+
+
+def on_runs(given: StepFilter) -> list[Condition]:
+    """Return the conditions on a run's own row, which lists of runs and of steps share."""
+    return [test(column, given[name]) for name, (column, test) in _OF_RUN.items() if name in given]
 
 
 def _implies_worklist(given: StepFilter) -> bool:
@@ -127,8 +141,11 @@ def _plain(given: StepFilter) -> list[Condition]:
     found += [steps.c[name].in_(given[name]) for name in _AMONG if name in given]
     if "dispatch" in given:
         found.append(containing(steps.c.dispatch, given["dispatch"]))
-    if of_run := [column == given[name] for name, column in _OF_RUN.items() if name in given]:
+    if of_run := on_runs(given):
         found.append(steps.c.run.in_(select(runs.c.number).where(*of_run).correlate(None)))
+    if "mentions_field" in given:  # Not one of the API's filters, since it ignores masking.
+        named = containing(payloads.c.value, f"{values.text(given['mentions_field'])}:")
+        found.append(select(payloads.c.run).where(payloads.c.run == steps.c.run, named).exists())
     for name, compare in _TIMES.items():
         if name in given:
             found.append(steps.c.dead & compare(steps.c.moved_at, given[name]))

@@ -11,8 +11,8 @@ from app.policy.model.enums import Category
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.step_stats import StepStats
-from app.storage.queries import masked_search, search, sensitive_workflows
-from app.storage.queries.filters import OF_RUN, OF_STEP, StepFilter, conditions
+from app.storage.queries import batches, masked_search, search, sensitive_workflows
+from app.storage.queries.filters import OF_RUN, OF_STEP, StepFilter, conditions, on_runs
 from app.storage.runtime import codec
 from app.storage.runtime.batch import StepColumns
 from app.storage.runtime.runs import RUN, STATS_COLUMNS, STEP_COLUMNS
@@ -54,6 +54,10 @@ class RunFilter:
     input: str | None = None
     test: bool | None = None
     handled: bool | None = None
+    batch: str | None = None
+    outcome: str | None = None  # Only with `batch`.
+    started_since: float | None = None
+    started_before: float | None = None
 
 
 @dataclass(frozen=True)
@@ -152,12 +156,14 @@ def list_runs(
     If `with_ours` is false, alert and callback runs are listed only when a filter names them.
     """
     given = {name: value for name, value in vars(wanted).items() if value is not None}
-    digest = given.pop("input", None)
-    found = select(runs.c.number).filter_by(**given)
-    if digest is not None:  # As it was submitted, or as it was corrected.
+    equal = {name: given[name] for name in ("state", "initiator", "handled") if name in given}
+    found = select(runs.c.number).filter_by(**equal).where(*on_runs(given))
+    if wanted.outcome:
+        found = found.where(batches.OUTCOME.in_([wanted.outcome]))
+    if (digest := wanted.input) is not None:  # As it was submitted, or as it was corrected.
         corrected = runs.c.facts.contains(f'"{digest}"', autoescape=True)
         found = found.where((runs.c.input == digest) | corrected)
-    if not (with_ours or wanted.workflow or wanted.initiator):
+    if not (with_ours or wanted.workflow or wanted.initiator or wanted.batch):
         ours = select(runs.c.number).filter_by(initiator=INITIATOR)
         if conn.scalar(ours.limit(1)) is not None:  # Otherwise the plain count is quicker.
             found = found.where(runs.c.initiator != INITIATOR)

@@ -13,6 +13,7 @@ from app.policy.events import Event
 from app.policy.model.enums import ErrorCode
 from app.policy.model.run import Run
 from app.policy.model.step import Step
+from app.policy.rules.dependencies import is_fulfilled
 from app.step_stats import StepStats
 from app.storage.backends.statements import Row, Writer, write_all
 from app.storage.runtime import codec
@@ -52,7 +53,7 @@ class Notice(NamedTuple):
 
 
 Derived = tuple[StepColumns, float, StepStats]
-_RUN = ("number", "state", "handled", "last_event", "facts")
+_RUN = ("number", "state", "handled", "last_event", "facts", "fulfilled")
 _STEP = ("run", "position", *StepColumns._fields, *StepStats._fields, "changed_at", "facts")
 _EVENT = ("run", "id", "step", "kind", "source", "caused_by", "happened_at", "learned_at", "fact")
 _columns_of = attrgetter(*codec.OF_RUN)
@@ -81,7 +82,8 @@ class Batch:
         self._rows: list[tuple[Writer, Row]] = []
 
     def add_run(self, number: int, run: Run, added: Sequence[Event]) -> None:
-        row = (number, run.state, run.handled_by is not None, added[-1].id, codec.dump_run(run))
+        is_handled, facts = run.handled_by is not None, codec.dump_run(run)
+        row = (number, run.state, is_handled, added[-1].id, facts, fulfilled_column(run))
         if added[0].id > 1:
             self._rows.append((_CHANGE_RUNS, row))
         else:
@@ -145,6 +147,11 @@ class Batch:
         for writer, row in self._rows:
             tables[writer].append(row)
         write_all(conn, tables)
+
+
+def fulfilled_column(run: Run) -> bool | None:
+    """Only the totals of a batch read this column, so other runs leave it null."""
+    return is_fulfilled(run) if run.batch else None
 
 
 def add_event(conn: Connection, number: int, event: Event) -> None:

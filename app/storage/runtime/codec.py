@@ -23,7 +23,7 @@ T = TypeVar("T")
 Fields = dict[str, Any]
 
 # These fields of a run never change, and are stored as columns alone.
-OF_RUN = ("id", "workflow", "initiator", "input", "test", "started_at")
+OF_RUN = ("id", "workflow", "initiator", "input", "test", "started_at", "batch")
 _EVENTS: dict[str, type[EventData]] = {kind.TYPE.stored_name: kind for kind in get_args(EventData)}
 # It stands for the digest of an input that is the run's own, as most are.
 _SAME_INPUT = 0

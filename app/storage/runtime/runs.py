@@ -123,9 +123,12 @@ def load_payloads(
     return {(number, digest): value for number, digest, value in rows}
 
 
-def load_events(conn: Connection, number: int) -> list[Event]:
-    rows = conn.execute(select(events).where(events.c.run == number).order_by(events.c.id))
-    return events_of(rows)
+def load_events(conn: Connection, number: int, step: str | None = None) -> list[Event]:
+    """Return a run's events, or only its first and those of one step."""
+    found = select(events).where(events.c.run == number).order_by(events.c.id)
+    if step is not None:
+        found = found.where((events.c.step == step) | (events.c.id == 1))
+    return events_of(conn.execute(found))
 
 
 def events_of(rows: Iterable[Sequence[Any]]) -> list[Event]:

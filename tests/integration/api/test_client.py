@@ -82,6 +82,11 @@ def test_start_repeats_safely_and_wait_ends_when_a_person_is_needed(
     assert (refused.value.status, refused.value.code) == (409, "id_in_use")
 
 
+def test_a_run_keeps_the_batch_that_it_started_in(counterfoil):
+    for batch in ("march", "april", None):
+        assert counterfoil.start("w", "r", batch=batch).document["batch"] == "march"
+
+
 def test_block_runs_once_though_both_answers_are_lost(bench, proxy, counterfoil):
     proxy.lose_reply(BEGIN)
     proxy.lose_reply(REPORT)

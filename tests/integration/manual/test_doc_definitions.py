@@ -22,7 +22,7 @@ from tests.support.mail import MailServer
 
 # Each page's YAML examples. A test here takes them, or else one in test_doc_examples.py.
 YAML = {
-    "docs/adapters.md": 2,
+    "docs/adapters.md": 3,
     "docs/alerts.md": 1,
     "docs/backup.md": 1,
     "docs/callbacks.md": 1,
@@ -105,6 +105,19 @@ def test_receipt_is_mailed(bench, mail):
     [sent] = server.stored
     assert (sent.recipients, sent.message["Subject"]) == (["buyer@example.com"], "Order 17")
     assert "A &amp; B" in sent.message.get_body(["html"]).get_content()
+
+
+def test_statement_is_computed_and_mailed(bench):
+    (bench.folder / "statement.py").write_text("#!/bin/sh\nprintf 'total,12.50'\n")
+    (bench.folder / "statement.py").chmod(0o700)
+    with closing(MailServer()) as server:
+        aimed = f"smtp:\n      port: {server.port}\n      tls: none\n"
+        bench.define(example("adapters", number=2).replace("smtp:\n", aimed))
+        bench.start("statement", input={"name": "Zoë", "email": "z@example.com", "notes": "None."})
+        bench.work()
+    parts = server.stored[0].message.iter_attachments()
+    files = {part.get_filename(): part.get_content() for part in parts}
+    assert files == {"statement.csv": "total,12.50", "Notes for Zoë.txt": "None."}
 
 
 def test_commands_make_an_account_and_an_invoice(bench):

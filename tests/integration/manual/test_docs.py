@@ -92,7 +92,8 @@ def test_links_lead_somewhere(page):
 def test_examples_load(page):
     for example in blocks(page, "yaml"):
         sections = YAML(typ="safe").load(example)
-        if "scrape_configs" not in sections:  # That one is for Prometheus.
+        # One is for Prometheus. A workflow alone is run, with adapters, in test_doc_definitions.py.
+        if "scrape_configs" not in sections and [*sections] != ["workflows"]:
             from_text(example if "adapters" in sections else f"adapters: {{}}\n{example}")
     for example in blocks(page, "json"):
         json.loads(example)

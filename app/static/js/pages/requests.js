@@ -11,6 +11,9 @@ page(polling(), rows({ noun: "request", idOf: (run) => run.id }), {
   async load() {
     const offset = filters().get("offset") ?? 0;
     const wanted = new URLSearchParams({ initiator: here.actor, limit: 25, offset });
+    for (const [name, value] of filters()) {
+      if (["batch", "outcome"].includes(name)) wanted.set(name, value);
+    }
     await this.read(`/runs?${wanted}`, (found) => this.receive(found));
   },
 });

@@ -13,6 +13,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    _add_batches()
     _add_identity()
     _add_scheduling()
     _add_bulk_states()
@@ -38,6 +39,15 @@ def _list_receipts() -> None:
         facts = json.loads(conn.scalar(sa.text(f"SELECT facts FROM steps {where}"), step))
         text = json.dumps({**facts, "receipts": ids}, separators=(",", ":"))
         conn.execute(sa.text(f"UPDATE steps SET facts = :facts {where}"), {**step, "facts": text})
+
+
+def _add_batches() -> None:
+    op.add_column("runs", sa.Column("batch", sa.Text(), nullable=True))
+    op.add_column("runs", sa.Column("fulfilled", sa.Boolean(), nullable=True))
+    where = sa.text("batch IS NOT NULL")
+    op.create_index(
+        "runs_by_batch", "runs", ["batch", "number"], sqlite_where=where, postgresql_where=where
+    )
 
 
 def _add_identity() -> None:
