@@ -10,8 +10,14 @@ from app.cli.local import local_name
 from app.cli.options import Place
 from app.errors import CounterfoilError
 
+_TIMEOUT, _UPLOAD_TIMEOUT, _PART = 60, 600, 64 * 1024
+
+
+class Upload(bytes):
+    """A file that is sent as the body of a request, as it is."""
+
+
 Send = Callable[[str, str, bytes | None], tuple[int, Iterator[bytes]]]
-_TIMEOUT, _PART = 60, 64 * 1024
 
 
 class Refused(CounterfoilError):
@@ -55,7 +61,7 @@ class Client:
         return self._answer(method, path, None)[1]
 
     def _answer(self, method: str, path: str, body: Any) -> tuple[int, Iterator[bytes]]:
-        sent = None if body is None else values.encode(body)
+        sent = body if body is None or isinstance(body, Upload) else values.encode(body)
         status, parts = self._send(method, f"/api/v1{path}", sent)
         if status >= 300:
             raise Refused(_decoded(status, parts), status)
@@ -85,12 +91,16 @@ def _by_url(url: str, token: str | None) -> Send:
         raise CounterfoilError("--url needs a token: pass --token or set COUNTERFOIL_TOKEN.")
     if not (token.isascii() and token.strip().isprintable()):
         raise CounterfoilError("The token contains an invalid character. Copy it again.")
-    headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
+    authorization = f"Bearer {token.strip()}"
 
     def exchange(method: str, path: str, body: bytes | None) -> Iterator[Any]:
         """Yield the status, and then the body in parts."""
+        kind, timeout = "application/json", _TIMEOUT
+        if isinstance(body, Upload):
+            kind, timeout = "application/octet-stream", _UPLOAD_TIMEOUT
+        headers = {"Authorization": authorization, "Content-Type": kind}
         try:
-            with closing(kinds[parts.scheme](parts.netloc, timeout=_TIMEOUT)) as conn:
+            with closing(kinds[parts.scheme](parts.netloc, timeout=timeout)) as conn:
                 conn.request(method, parts.path.rstrip("/") + path, body, headers)
                 reply = conn.getresponse()
                 if reply.status < 300 and not reply.getheader("Counterfoil-Time"):

@@ -1,0 +1,1 @@
+"""Compares uploaded statements with the store, and keeps the result until it is applied."""
