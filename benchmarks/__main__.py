@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, outage, processes, scale, served, stores, trials
+from benchmarks import machine, outage, processes, reconcile, scale, served, stores, trials
 from benchmarks.engines import ENGINES, Engine, started
 from benchmarks.outage_destination import Outage
 from benchmarks.report import RESULTS
@@ -64,6 +64,11 @@ def in_outage(engine: Engine, options: Options, _: int) -> dict[str, Any]:
     return outage.measure(engine, options.shelf, options.outages)
 
 
+def statement(engine: Engine, options: Options, _: int) -> dict[str, Any]:
+    assert engine.store
+    return reconcile.measure(engine.store, options.payouts)
+
+
 PARTS = {
     "speed": speed,
     "singly": singly,
@@ -71,12 +76,13 @@ PARTS = {
     "scale": large,
     "faults": faults,
     "outage": in_outage,
+    "reconcile": statement,
 }
 
 
 def trials_of(part: str, options: Options) -> Iterator[Trial]:
     """The engines take turns within each round, so that a drift of the machine meets them all."""
-    rounds = 1 if part == "outage" else options.rounds
+    rounds = 1 if part in ("outage", "reconcile") else options.rounds
     for turn in sorted(options.sizes) if part == "scale" else range(1, rounds + 1):
         for name in options.engines:
             engine = ENGINES[name]
@@ -123,9 +129,10 @@ def _options() -> Options:
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     add("--sizes", nargs="+", type=int, choices=SIZES, default=SIZES, help="steps in the store")
     add("--outages", nargs="+", type=Outage, choices=list(Outage), default=list(Outage))
-    add("--rounds", type=int, default=3, help="for every part but outage, which runs once")
+    add("--rounds", type=int, default=3, help="for every part but outage and reconcile")
     add("--count", type=int, default=4000, help="orders in a timed trial")
     add("--troubled", type=int, default=300, help="orders in a trial under faults")
+    add("--payouts", type=int, default=10_000, help="payouts that a statement settles")
     add("--results", type=Path, default=RESULTS, help="the JSON file that takes the figures")
     add("--shelf", type=_absolute, default=shelf, help="keeps the large stores and the peers")
     return parser.parse_args()

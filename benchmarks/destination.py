@@ -4,8 +4,8 @@
 
 `POST /keyed` answers a repeated Idempotency-Key with the first result, and `POST /slow` does so
 after 200 ms. Each `POST /queryable` takes effect, and `GET /queryable?key=K` lists those that did.
-Each `POST /opaque` takes effect, and cannot be looked up. `GET /ledger` and `GET /progress` are for
-the benchmark alone.
+Each `POST /opaque` takes effect, and cannot be looked up. `GET /ledger`, `/keys` and `/progress`
+are for the benchmark alone.
 
 It speaks just enough HTTP for these clients, since a framework would take a share of the cores
 from the engine that is being timed.
@@ -86,6 +86,8 @@ class Exchange(asyncio.Protocol):
         ledger = self._ledger
         if path == "/progress":
             return {"committed": ledger.committed, "last_at": ledger.last_at}
+        if path == "/keys":
+            return ledger.by_key
         if path == "/ledger":
             return ledger.effects
         return {"ids": ledger.by_key[unquote(path.removeprefix("/queryable?key="))]}

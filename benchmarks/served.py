@@ -29,7 +29,7 @@ _CLAIMS = {"resolved": Claim.DONE, "unknown": Claim.UNKNOWN, "duplicated": Claim
 
 class Served:
     def __init__(self, server: "subprocess.Popen[bytes]", port: int, token: str) -> None:
-        self._server, self._port = server, port
+        self._server, self._port, self._token = server, port, token
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
     def request(self, path: str, body: Any = None) -> bytes:
@@ -44,6 +44,15 @@ class Served:
 
     def api(self, path: str, body: Any = None) -> Any:
         return json.loads(self.request(f"/api/v1{path}", body))
+
+    def command(self, *arguments: str) -> str:
+        """Run `counterfoil` against this server, and return what it prints."""
+        url = f"http://127.0.0.1:{self._port}"
+        settings = environment(COUNTERFOIL_URL=url, COUNTERFOIL_TOKEN=self._token)
+        done = subprocess.run((_COMMAND, *arguments), env=settings, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{arguments[0]} exited {done.returncode}: {done.stderr[-600:]}")
+        return done.stdout
 
     def submit(self, orders: list[Order], retries: bool = True) -> float:
         """Whether to retry is for the contract to say, so `retries` changes nothing."""

@@ -29,6 +29,7 @@ from app.api.views import (
     reveals,
     runs,
     signals,
+    statements,
     steps,
     summary,
     viewers,
@@ -39,7 +40,7 @@ PREFIX = "/api/v1"
 _VIEWS = (
     batches,
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
-    guards, callbacks, alerts, reveals, breakers, signals,
+    guards, callbacks, alerts, reveals, breakers, signals, statements,
 )  # fmt: skip
 
 

@@ -50,6 +50,10 @@ def _versions(definitions: Definitions) -> dict[str, str]:
         **{f"workflow {name}": each.plan.version for name, each in definitions.workflows.items()},
         **{f"rule {name}": each.version for name, each in definitions.rules.items()},
         **{
+            f"statement settings of {name}": version_of(name, each)
+            for name, each in definitions.statements.items()
+        },
+        **{
             section: version_of(section, definitions.document[section])
             for section in ("alerts", "callbacks", "retention")
             if definitions.document.get(section)

@@ -8,6 +8,7 @@ from marshmallow import ValidationError, fields
 
 from app.definitions import alerts, source, workflows
 from app.definitions.adapters.schema import AdapterSchema, build
+from app.definitions.adapters.statement import without_statement
 from app.definitions.alerts import AlertsSchema, CallbackSchema
 from app.definitions.attached_outputs import missing_outputs
 from app.definitions.fields import Choice, Duration, Named, Part, Test, Words
@@ -77,14 +78,19 @@ def _build(document: dict[str, Any], given: dict[str, Any]) -> Definitions:
             yield name, document[section][name], loaded
 
     own_adapters, own_workflows, subscriptions = alerts.build(given)
+    adapters = {
+        name: build(name, without_statement(written), without_statement(loaded))
+        for name, written, loaded in each("adapters")
+    }
     return Definitions(
         document,
-        {part[0]: build(*part) for part in each("adapters")} | own_adapters,
+        adapters | own_adapters,
         {part[0]: workflows.build(*part) for part in each("workflows")},
         {part[0]: _rule(*part) for part in each("policy")},
         own_workflows,
         subscriptions,
         (given.get("retention") or {}).get("after"),
+        {name: part["statement"] for name, _, part in each("adapters") if "statement" in part},
     )
 
 

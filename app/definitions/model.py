@@ -15,6 +15,7 @@ from app.definitions.adapters.http import Http
 from app.policy.alerts import Subscriptions
 from app.policy.model.contract import Contract
 from app.policy.model.plan import Plan
+from app.policy.statements.model import Layout
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ class Definitions:
     own_workflows: Mapping[str, Workflow] = field(default_factory=dict)
     subscriptions: Subscriptions | None = None
     retention: float | None = None  # For how long a closed run keeps its users' data.
+    statements: Mapping[str, Layout] = field(default_factory=dict)  # By adapter.
 
     @cached_property
     def version(self) -> str:

@@ -13,6 +13,7 @@ from app.definitions.adapters.inspect import InspectUrl
 from app.definitions.adapters.rate import CallRate
 from app.definitions.adapters.record import Record
 from app.definitions.adapters.registry import ADAPTER_TYPES, QUERY_TYPES
+from app.definitions.adapters.statement import StatementSchema
 from app.definitions.expressions.templates import computes, expressions_in, names_in
 from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words, at
 from app.definitions.model import Adapter, LookupQuery, ProgressQuery, version_of
@@ -99,6 +100,7 @@ class _Adapter(Part):
     progress = fields.Nested(_with_types(_Progress, QUERY_TYPES, (*REQUEST_NAMES, "reference")))
     callback = fields.Nested(CallbackSchema)
     retry = fields.Nested(_Retry)
+    statement = fields.Nested(StatementSchema)
     concurrency = Count(1, 10_000)
     rate = CallRate()
     auth = fields.Nested(auth.AuthSchema)

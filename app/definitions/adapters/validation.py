@@ -30,7 +30,7 @@ def check_mode(adapter: dict[str, Any]) -> None:
             'A write needs the name of its effect, such as "{{ reply.json.id }}". '
             'If its replies name nothing, say "{{ key }}".',
         )
-    for name in ("idempotency", "lookup", "callback"):
+    for name in ("idempotency", "lookup", "callback", "statement"):
         if mode != Mode.WRITE and name in adapter:
             raise at((name,), f"A {mode} has no effect that could be in doubt. Remove this.")
     if mode == Mode.COMPUTE and (found := {"reference", "progress"} & {*adapter}):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from app import values
@@ -19,6 +20,7 @@ from app.engine.errors import (
     refuse_the_mask,
 )
 from app.engine.masking.mask import Mask, mask_of
+from app.engine.statements import findings
 from app.policy import access
 from app.policy.access import Actor
 from app.policy.actions.availability import may_take, run_actions, step_actions
@@ -116,6 +118,9 @@ def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
     else:
         ctx = journal.context(command.step)
         revision, actions = ctx.step.revision, step_actions(ctx)
+        if findings.FIELD in command.fields:
+            usual, holder = actions[command.action], partial(_other_holder, journal, ctx)
+            actions[command.action] = findings.offered(usual, ctx, command.fields, holder)
     if not actor.is_at_least(actions[command.action].role):
         return FORBIDDEN
     if command.revision != revision:
@@ -150,6 +155,8 @@ def _events_of(journal: Journal, actor: Actor, command: Command) -> list[Entry]:
     if command.step is None:
         return ON_RUN[command.action].events(journal.run, journal.uow.global_state, command.fields)
     on_step, ctx = ON_STEP[command.action], journal.context(command.step)
+    if findings.FIELD in command.fields:
+        return findings.events(ctx, command.fields)
     mask = mask_of(journal.uow, journal.number, journal.run)
     shown = mask.context(ctx) if mask else ctx
     fields = [

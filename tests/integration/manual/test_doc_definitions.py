@@ -30,6 +30,7 @@ YAML = {
     "docs/definitions.md": 1,
     "docs/idempotent-endpoints.md": 1,
     "docs/operating.md": 1,  # For Prometheus, and only parsed.
+    "docs/reconciling.md": 1,
     "docs/sensitive-fields.md": 1,
     "docs/workflows.md": 1,
 }
@@ -95,6 +96,16 @@ def test_order_is_approved_looked_up_and_refunded(bench, destination):
     bench.act("withdraw", "r/pay", reference="ch-1", reason="It was sent back.")
     bench.work()
     assert bench.step("r/pay")["ending"] == "counteracted"
+
+
+def test_statement_is_read_as_the_adapter_says(bench, destination):
+    destination.on("POST /transfers", hang_up)
+    bench.define(with_workflows(example("reconciling"), "transfer"))
+    bench.start("transfer", input={"amount": 5})
+    bench.work()
+    rows = f"Transfer id,Remittance,Status\nt-1,{destination.received[0].json['text']},settled\n"
+    answer = bench.api("POST", "/adapters/transfer/statements?id=s", rows.encode())
+    assert answer.json["counts"]["found"] == 1
 
 
 def test_receipt_is_mailed(bench, mail):

@@ -97,6 +97,7 @@ def test_command_lines_run(page, bench, shop, terminal, tmp_path, monkeypatch):
     if lines[0][0] != "init":
         Path("counterfoil.yaml").write_text(SHOP)
     Path("sample.json").write_text("{}")
+    Path("statement.csv").write_text("Transfer id,Remittance,Status\n")
     for line in lines:
         arguments = [
             each.replace("/backups", ".").replace("/var/lib/counterfoil", str(tmp_path))
