@@ -41,7 +41,7 @@ class Coverage:
             Why.NOT_SETTLED: doubt.ended_at > self._settled_through(doubt),
             self._gap: self._gap is not None,
             # A file that was cut short, or exported too early, stops before the step's row.
-            Why.NO_LATER_EFFECT: self._latest < doubt.ended_at,
+            Why.NO_LATER_EFFECT: self._latest < doubt.later_from,
             Why.NO_EARLIER_EFFECT: self._is_newest_first and self._earliest > doubt.began_at,
             Why.OTHER_ACCOUNT: not doubt.accounts <= self._accounts,
             Why.NEEDS_ADMIN: not self._actor.is_at_least(ROLE),
@@ -50,7 +50,7 @@ class Coverage:
 
     def through(self, doubt: InDoubt) -> float:
         """Return the latest end of a write whose effect the statement would have to list."""
-        return min(self._settled_through(doubt), self._latest)
+        return min(self._settled_through(doubt), max(self._latest, doubt.ended_at))
 
     def _settled_through(self, doubt: InDoubt) -> float:
         interval = self._interval

@@ -18,6 +18,7 @@ from app.policy.statements.model import Interval, Row, Why
 Account = tuple[Hashable, str]
 # Gives a value that is equal for two bindings if they send the same write to the same place.
 WriteOf = Callable[[str], Hashable]
+_BRIEF = 2.0  # Seconds.
 
 
 class InDoubt(NamedTuple):
@@ -26,6 +27,7 @@ class InDoubt(NamedTuple):
     blocker: Why | None
     began_at: float
     ended_at: float
+    later_from: float  # An effect that was sent from then on is no earlier than these writes.
     accounts: frozenset[Account]
     keys: tuple[str, ...]
     absent_after: float
@@ -154,10 +156,22 @@ def _in_doubt(ctx: StepContext, write_of: WriteOf, attempts: Mapping[int, float]
         absence_blocker(ctx),
         min(starts, default=earliest),
         retry_safety.may_send_until(ctx),
+        _later_from(ctx),
         frozenset((write_of(each.binding), each.account) for each in doubts if each.binding),
         tuple(keys_of(ctx)),
         (lookup.absent_after if lookup else None) or 0.0,
     )
+
+
+def _later_from(ctx: StepContext) -> float:
+    """Return the start of a step's only write if that was brief, and else when its writes ended.
+
+    A write that hung may have been booked long after it began, behind effects that were sent
+    meanwhile. A file that stops at those says nothing about it.
+    """
+    writes, ended_at = ctx.step.writes, retry_safety.may_send_until(ctx)
+    began_at = writes.first_sent_at or 0.0
+    return began_at if writes.count == 1 and ended_at - began_at <= _BRIEF else ended_at
 
 
 @lru_cache(maxsize=64)

@@ -118,6 +118,14 @@ def test_a_complete_statement_settles_every_doubt_between_two_successes():
             assert found[ctx.run.id] is (due if ctx.step.evidence.in_doubt else Group.CONFIRMED)
 
 
+@pytest.mark.parametrize(("lasted", "group"), [(1, Group.ABSENT), (30, Why.NO_LATER_EFFECT)])
+def test_an_effect_sent_while_a_write_hung_does_not_show_that_the_file_goes_on(lasted, group):
+    doubt = {"key": key_for("lost", "pay", 1, "seed"), "may_send_until": 1100.0 + lasted}
+    step = in_doubt(doubt=doubt, writes={"first_sent_at": 1100.0, "count": 1})
+    lost, paid = context(step, run={"id": "lost", "key_seed": "seed"}), sent("paid", 1100.0, "r")
+    assert groups([lost, paid], [("r", paid.key)])["lost"] is group
+
+
 def test_an_old_key_counts_only_where_no_character_of_an_id_adjoins_it():
     steps = [sent(run, 1100.0, seed=None) for run in ("1", "11", "2", "3", "A", "a")]
     last = sent("z", 1200.0, "r", seed=None)
