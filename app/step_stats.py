@@ -61,6 +61,8 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
         case events.CompensationCreated():
             family = ActorFamily.SYSTEM if event.source == SYSTEM else ActorFamily.OPERATOR
             stats = StepStats(event.source, family, at)
+        case events.Adopted() | events.ReplyReread():
+            pass
         case events.NoteAdded():
             at = stats.moved_at
         case (
@@ -142,6 +144,8 @@ def _is_manual_retry(action: ActionName) -> bool:
     match action:
         case ActionName.RETRY | ActionName.RISK_DUPLICATE:
             return True
+        case ActionName.ADOPT:
+            return False
         case (
             ActionName.CHECK | ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE
             | ActionName.ATTACH_RECEIPT | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY

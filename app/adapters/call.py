@@ -32,6 +32,7 @@ class Call:
     # When this key was first sent. A repeated mail keeps that date.
     first_sent_at: float | None = None
     under_old_key: "Call | None" = None  # The same lookup, for `attempt.old_key`.
+    for_unused_key: Rendered | None = None  # The same lookup, for `attempt.unused_key`.
     packed_input: str | None = None  # The scope's `input`, while it is held as text.
 
     def packed(self) -> "Call":
@@ -59,6 +60,7 @@ class AttemptResult:
     observation: Observation
     result: Any = None  # The value behind `observation.result`.
     artifact: Any = None  # The value behind `observation.artifact`.
+    reply: Any = None  # The value behind `observation.reply`.
 
 
 def scope_for(adapter: Adapter, settings: Settings, key: str, **names: Any) -> Scope:

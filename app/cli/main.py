@@ -10,6 +10,7 @@ from app.cli import targets
 from app.cli.commands import (
     accounts,
     act,
+    adopt,
     apply,
     batches,
     bulk,
@@ -69,6 +70,7 @@ for command in (
     batches.batch,
     act.act,
     reconcile.reconcile,
+    adopt.adopt,
     bulk.bulk,
     bulk.bulks,
     export.export,

@@ -63,6 +63,7 @@ class Adapter:
     health: Http | None = None
     account: str | None = None
     account_secrets: frozenset[str] = frozenset()  # Those of `secrets` that identify the account.
+    lookup_variables: frozenset[str] = frozenset()  # Those of `variables` that only it reads.
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,10 @@ class Definitions:
     @cached_property
     def contracts(self) -> dict[str, Contract]:
         return {name: adapter.contract for name, adapter in self.adapters.items()}
+
+    @cached_property
+    def plans(self) -> dict[str, Plan]:
+        return {name: workflow.plan for name, workflow in self.workflows.items()}
 
     @cached_property
     def rule_versions(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from app.definitions.input_schema import validation
 from app.definitions.model import Workflow, version_of
 from app.definitions.privacy import sensitive
 from app.definitions.suggestions import suggestion
-from app.policy.model.enums import OnRejected
+from app.policy.model.enums import Direction, OnRejected
 from app.policy.model.plan import Plan
 from app.policy.privacy import sensitive_paths
 
@@ -115,6 +115,7 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
         document.get("id"),
         document.get("one_at_a_time"),
         corrections.read_by([given.get("id"), given.get("one_at_a_time")], correctable),
+        _input_versions(written),
     )
     return Workflow(
         plan,
@@ -126,6 +127,18 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
         given.get("id"),
         given.get("one_at_a_time"),
     )
+
+
+def _input_versions(steps: dict[str, Any]) -> dict[tuple[str, str], str]:
+    return {
+        (name, direction): version_of("input", (part or {}).get("input"))
+        for name, step in steps.items()
+        for direction, part in (
+            (Direction.FORWARD, step),
+            (Direction.WITHDRAWAL, step.get("withdraw")),
+            (Direction.RELEASE, step.get("release")),
+        )
+    }
 
 
 def _needs(steps: dict[str, Any]) -> dict[str, tuple[str, ...]]:

@@ -231,6 +231,19 @@ _APPROVE = ActionWording(
     bulk_headline="{included:,} of {steps} can be approved.",
 )
 
+_ADOPT = ActionWording(
+    label="Adopt current definitions",
+    button="Adopt",
+    other_labels=None,
+    past="moved it to the current definitions",
+    # The engine adds what this step would become.
+    will_on_step=lambda _: ["Moves the step to the current definitions."],
+    will_on_run=None,
+    fields={"reason": _reason("Reason")},
+    review=(),
+    bulk_headline="{included:,} of {steps} can adopt the current definitions.",
+)
+
 _ATTACH_RECEIPT = ActionWording(
     label="Attach verified receipt",
     button="Attach receipt",
@@ -474,6 +487,7 @@ WORDING = {
     ActionName.WAIT: _WAIT,
     ActionName.REVISE: _REVISE,
     ActionName.APPROVE: _APPROVE,
+    ActionName.ADOPT: _ADOPT,
     ActionName.ATTACH_RECEIPT: _ATTACH_RECEIPT,
     ActionName.RETRACT: _RETRACT,
     ActionName.WITHDRAW: _WITHDRAW,

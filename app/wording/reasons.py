@@ -80,6 +80,12 @@ REASONS = {
         "The run has used these fields for its id, its turn, a list or a condition, so they "
         "cannot change. Stop the run, and start another."
     ),
+    Reason.NOTHING_NEWER: "The current definitions hold nothing new that this step can take.",
+    Reason.NOT_STUCK: "The step is not stuck.",
+    Reason.LOOKUP_DISTRUSTED: (
+        "The new lookup found something that may not be this step's effect. It is not used again "
+        "unless it is corrected, or an admin adopts it."
+    ),
     Reason.NOTHING_TO_APPROVE: "Nothing is waiting for an approval.",
     Reason.NO_GAP: "No evidence is missing that a person could supply.",
     Reason.NO_RECEIPT: "The step has no manual receipt to retract.",
@@ -128,7 +134,7 @@ REASONS = {
         "A repeat under one key could duplicate {the_effect} under the other."
     ),
     Reason.REQUEST_CHANGED: (
-        "This version of Counterfoil would build a request that differs from the one in doubt. "
+        "Counterfoil can no longer build exactly the request that is in doubt. "
         "A repeat could duplicate {the_effect}, and an empty lookup would prove nothing."
     ),
     Reason.PURGED: "Retention has removed this step's input, so it cannot be sent or revised.",
@@ -140,6 +146,7 @@ REASONS = {
     Reason.HARMLESS: "This call changes nothing outside, so it is safe to repeat.",
     Reason.KEY_LIVE: "Until {key_ends} the destination answers a repeat with the first result.",
     Reason.REVISABLE: "No effect exists and none is in doubt, so you may change {revisable}.",
+    Reason.NEWER_DEFINITIONS: "The definitions of this step have changed since it used them.",
     Reason.GAP_OPEN: "Evidence is missing that a person could find at the destination.",
     Reason.HAS_RECEIPT: "If a person's receipt was wrong, an admin can take it back.",
     Reason.WITHDRAWABLE: "{The_effect} has a reference, and the workflow declares a withdrawal.",

@@ -18,7 +18,7 @@ from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
 from app.policy.worklist import WorklistStatus
-from app.wording import callbacks
+from app.wording import adoption, callbacks
 from app.wording import flow as flow_words
 from app.wording.guards import awaited
 from app.wording.phrases import count, moment
@@ -110,6 +110,7 @@ ERRORS = {
     ErrorCode.SIGNAL_TIMED_OUT: "the signal did not arrive in time",
     ErrorCode.LEASE_EXPIRED: "the worker stopped reporting",
     ErrorCode.WITHHELD: "the worker held the request back",
+    ErrorCode.LOOKUP_DISTRUSTED: "the new lookup cannot be trusted",
     ErrorCode.INTERRUPTED: "the worker was shut down during the call",
     ErrorCode.EXECUTION_FAILED: "Counterfoil's own code raised an error",
 }
@@ -234,7 +235,8 @@ def claim(ctx: StepContext) -> str:
 def outlook(ctx: StepContext, status: WorklistStatus) -> str | None:
     """Say what will happen automatically, or why nothing will."""
     why = None if status.dead else long_waits.overdue(ctx)
-    return " ".join(filter(None, (why and say(why, ctx), _next_move(ctx, status)))) or None
+    said = (why and say(why, ctx), _next_move(ctx, status), adoption.notice(ctx))
+    return " ".join(filter(None, said)) or None
 
 
 def _next_move(ctx: StepContext, status: WorklistStatus) -> str | None:

@@ -6,6 +6,7 @@ from app.policy.events import (
     AbsenceConfirmed,
     ActionDropped,
     ActionTaken,
+    Adopted,
     Approved,
     AttemptReported,
     AttemptStarted,
@@ -28,6 +29,7 @@ from app.policy.events import (
     ReceiptDisputed,
     ReceiptKind,
     ReceiptRetracted,
+    ReplyReread,
     RequestChanged,
     RiskAccepted,
     RulesEvaluated,
@@ -53,7 +55,7 @@ from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Direction, ErrorCode, Kind, Outcome
 from app.policy.privacy.redaction import visible
-from app.wording import callbacks, flow
+from app.wording import adoption, callbacks, flow
 from app.wording.actions import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
@@ -131,9 +133,12 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
         case WaitRequested(until, holds_adapter):
             scope = "through this adapter" if holds_adapter else "for this step"
             return f"Nothing is sent {scope} before {moment(until, ctx.now)}."
+        case Adopted() | ReplyReread():
+            return adoption.in_timeline(data)
         case InputCorrected():
             key = ", so it has a new key" if data.new_key else ""
-            return f"The step's input was built again from the corrected request{key}."
+            source = "current workflow" if data.adopted else "corrected request"
+            return f"The step's input was built again from the {source}{key}."
         case InputFailed(_, detail):
             return f"The step's input could not be built ({detail})."
         case RulesEvaluated(_, matches):

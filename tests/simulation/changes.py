@@ -2,7 +2,7 @@
 
 from app.engine.commands import controls
 from tests.simulation.destinations import ACCOUNTS
-from tests.simulation.editions import EDITIONS, adapters_of, definitions_of, workflows_of
+from tests.simulation.editions import EDITIONS, MISTAKEN, adapters_of, definitions_of, workflows_of
 from tests.simulation.workers import SETTINGS
 
 _VALUES = {
@@ -12,7 +12,9 @@ _VALUES = {
 
 
 def publish(story, edition=None):
-    edition = edition or story.chance.choice((EDITIONS[0], *EDITIONS))
+    edition = edition or story.chance.choice(
+        (EDITIONS[0], *EDITIONS, story.chance.choice(MISTAKEN))
+    )
     story.say("The definitions change", edition)
     controls.publish(story.engine, definitions_of(edition))
     story.truth.edition = edition

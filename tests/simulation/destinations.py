@@ -174,7 +174,7 @@ class Destinations:
                 exchange.answer, exchange.is_replay = _reply(status, body, Replayed="true"), True
                 return
         ready_at = arrives_at
-        if fate.startswith("reject"):
+        if fate.startswith("reject") or "typo" in given:
             # A stored reply must not echo a secret: once that is replaced, nobody can redact it.
             whom = "you" if service.keyed else request.headers["Authorization"]
             status, body = 422, {"error": f"Refused for {whom}"}

@@ -69,6 +69,7 @@ class Edition:
     denied_above: int | None = None
     broken_rule: bool = False
     reversed_workflows: bool = False
+    mistake: str | None = None  # One of `MISTAKES`.
 
 
 EDITIONS = (
@@ -82,6 +83,10 @@ EDITIONS = (
     Edition(approval_above=20, denied_above=80),
     Edition(broken_rule=True),
 )
+
+# Each of these leaves steps stuck, but none makes the definitions promise too much.
+MISTAKES = ("reference", "rejected", "lookup URL", "no lookup", "input")
+MISTAKEN = tuple(Edition(mistake=mistake) for mistake in MISTAKES)
 
 
 def _workflow(chance, first):
@@ -116,10 +121,16 @@ def workflows_of(edition):
     """Return an edition's workflows. In a reversed one, each name has other steps than before."""
     shapes = [*WORKFLOWS.values()][:: -1 if edition.reversed_workflows else 1]
     return {
-        name: shape
+        name: _mistyped(shape) if edition.mistake == "input" else shape
         for name, shape in zip(WORKFLOWS, shapes, strict=True)
         if not {*adapters_of(shape)} & {*edition.deleted}
     }
+
+
+def _mistyped(workflow):
+    """Give the first step an input that its destination refuses."""
+    first = {**workflow["steps"]["s0"], "input": {"amount": "{{ input.amount }}", "typo": True}}
+    return {**workflow, "steps": {**workflow["steps"], "s0": first}}
 
 
 def adapters_of(workflow):
@@ -171,7 +182,20 @@ def adapter_of(name, service, edition):
         made["progress"] = progress(http={"url": url + "/{{ reference }}", "headers": secret})
     if service.calls_back:
         made["callback"] = {**CALLBACK, "reversed": "{{ body.type == 'returned' }}"}
+    made = _with_mistake(made, edition.mistake)
     return _as_external(made) if service.external else made
+
+
+def _with_mistake(made, mistake):
+    if mistake == "reference" and "reference" in made:
+        made["reference"] = "{{ reply.json.identifier }}"
+    elif mistake == "rejected" and "reply.status" in made["rejected"]:
+        made["rejected"] = "{{ reply.status == 400 }}"
+    elif mistake == "lookup URL" and "lookup" in made:
+        made["lookup"]["http"]["url"] += "/search"
+    elif mistake == "no lookup":
+        made.pop("lookup", None)
+    return made
 
 
 def _as_external(made):

@@ -7,7 +7,7 @@ from app.engine.commands.start import Intent, start_runs
 from app.engine.maintenance.timers import run_timers
 from app.policy.access import Actor
 from app.policy.model.enums import Role, RunState, State
-from tests.simulation import changes, editions, ending
+from tests.simulation import adopting, changes, editions, ending
 from tests.simulation.callbacks import Callbacks
 from tests.simulation.checks import claims, events, outcomes, pages, standing
 from tests.simulation.destinations import Destinations
@@ -49,6 +49,7 @@ class Story:
         try:
             if chance.random() < 0.3:
                 changes.publish(self)
+            adopting.maybe_begin_with_a_mistake(self)
             self._start()
             moves = self._moves()
             for move in chance.choices([*moves], [*moves.values()], k=chance.randint(15, 50)):
@@ -64,6 +65,8 @@ class Story:
         for before, event, after in news:
             if self._trace:
                 self.say(f"    {after.id} #{event.id} {event.step or ''}", events.brief(event.data))
+            if before and event.step in before.steps:
+                adopting.check_event(self, before, before.steps[event.step], event.data)
             events.check_event(self, before, event, after)
         for run in {after.id: after for *_, after in news}.values():
             claims.check_run(self, run)
@@ -98,13 +101,14 @@ class Story:
             people.act_on_old_page: 1,
             people.follow_up: chance.choice((0, 2)),
             people.repeat: 0.4,
+            lambda: adopting.correct(self): 2,
             lambda: self._change(changes.publish): sometimes(1.5),
             lambda: self._change(changes.change_setting): sometimes(3),
             lambda: self._change(changes.pause_or_resume): sometimes(1),
             lambda: self._change(changes.disable_or_enable): sometimes(0.7),
         }
 
-    def _start(self):
+    def _start(self, chosen=None):
         chance, truth = self.chance, self.truth
         if len(truth.runs) == _MOST_RUNS:
             return
@@ -112,6 +116,7 @@ class Story:
         # Runs of one workflow share their adapters' rate windows.
         again = [run.workflow for run in truth.runs.values() if run.workflow in workflows]
         workflow, initiator = chance.choice(again or [*workflows]), chance.choice(INITIATORS)
+        workflow = chosen or workflow
         shape, run_id = workflows[workflow], f"r{len(truth.runs) + 1}"
         confirmed = "confirm_within" not in shape
         deadline = self.now + editions.DEADLINE if confirmed and "deadline" in shape else None

@@ -16,6 +16,7 @@ from app.policy.events import (
 )
 from app.policy.model.enums import ActionName, Category, Ending, RunState, State
 from app.policy.rules.external_jobs import GuardVerdict
+from tests.simulation import adopting
 
 _POINTS = ("before its send", "before its reply", "before its report")
 _ELSEWHERE = (
@@ -35,6 +36,7 @@ REQUIRED = {
     ],
     "mishap": [f"{mishap} {point}" for mishap in ("crash", "freeze") for point in _POINTS],
     "verdict": [*GuardVerdict],
+    "adoption": adopting.REQUIRED,
     "callback": [*CallbackStatus, "unsigned", "reversal"],
 }
 OF_OUTAGES = {

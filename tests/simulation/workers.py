@@ -11,7 +11,7 @@ from app.engine.worker.commit import commit_batch
 from app.engine.worker.leases import Claim, Report, WorkerIdentity
 from app.policy.model.attempt import may_send
 from app.policy.model.enums import ErrorCode, Kind
-from tests.simulation.checks import reports, sends
+from tests.simulation.checks import lookups, reports, sends
 from tests.simulation.destinations import ACCOUNTS, Exchange, step_of
 
 LEASE = 30.0
@@ -56,6 +56,8 @@ class Flight:
             return Failure(ErrorCode.CONNECTION_FAILED, "The connection was refused.")
         if not gate.enter():
             return WITHHELD
+        if self.request and self.attempt.unused_key:
+            return lookups.answer_for_unused_key(story, self.attempt, request)
         self.exchanged = story.destinations.serve(request, story.now)
         story.say(f"{self} is sent", self.exchanged)
         self.request = request

@@ -3,7 +3,8 @@
 import asyncio
 
 from app import values
-from app.adapters.call import AttemptResult, Call, Clock, crashed, interrupted
+from app.adapters.call import AttemptResult, Call, Clock, crashed, interrupted, key_uuid
+from app.adapters.replies import kept
 from app.adapters.replies.artifact import with_artifact
 from app.adapters.replies.lookup import look_up
 from app.adapters.replies.reading import Reading
@@ -16,6 +17,7 @@ from app.policy.classify.http import Tests, as_reference, classify_poll, why_suc
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import Kind, Mode, Outcome
 from app.policy.model.frozen import replace
+from app.policy.rules import later_lookups, rereading
 
 
 async def perform(
@@ -31,20 +33,40 @@ async def perform(
                     call.under_old_key, adapter.lookup, reader, transport, gate, clock
                 )
                 observation = lookup.under_both_keys(observation, second)
+            if observation.references and (test := _for_unused_key(call)):
+                empty = await look_up(test, adapter.lookup, reader, transport, gate, clock)
+                observation = later_lookups.tested(observation, empty)
             return AttemptResult(observation)
         answer = await reader.exchange(call, request, transport, gate, clock)
         if isinstance(answer, Observation):
             return AttemptResult(answer)
         if call.attempt.kind is Kind.POLL and adapter.progress:
-            return _read_progress(answer, adapter.progress)
-        return _read_write(answer)
+            return read_progress(answer, adapter.progress)
+        return _with_kept_reply(read_write(answer), answer)
     except asyncio.CancelledError:
         return AttemptResult(interrupted(gate.passed, clock()))
     except Exception as error:
         return AttemptResult(crashed(error, gate.passed, clock()))
 
 
-def _read_write(reading: Reading) -> AttemptResult:
+def _for_unused_key(call: Call) -> Call | None:
+    key = call.attempt.unused_key
+    if key is None or call.for_unused_key is None:
+        return None
+    scope = {**call.scope, "key": key, "key_uuid": key_uuid(key)}
+    return replace(call, scope=scope, rendered=call.for_unused_key)
+
+
+def _with_kept_reply(result: AttemptResult, reading: Reading) -> AttemptResult:
+    call = reading.call
+    if not rereading.is_kept(call.attempt, result.observation):
+        return result
+    reply = kept.to_keep(reading.reply, call.attempt, call.secrets)
+    observation = replace(result.observation, reply=values.digest(reply))
+    return AttemptResult(observation, reply=reply)
+
+
+def read_write(reading: Reading) -> AttemptResult:
     adapter = reading.call.adapter
     outcome, code, why = reading.classify_write()
     if outcome is Outcome.SUCCEEDED:
@@ -84,7 +106,7 @@ def _reference(reading: Reading) -> str:
     return reading.redacted(reference)
 
 
-def _read_progress(reading: Reading, query: ProgressQuery) -> AttemptResult:
+def read_progress(reading: Reading, query: ProgressQuery) -> AttemptResult:
     if no_answer := reading.why_no_answer(query.succeeded):
         return AttemptResult(reading.failure(*no_answer))
     done = reading.test("progress.done", query.done)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from app import values
 from app.api.projections.evidence import receipt_labels, reference_warnings
+from app.engine.commands.adopt import what_it_will_do
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
 from app.policy.access import Actor
@@ -42,7 +43,7 @@ def of_step(
             "available_at": _available_at(ctx, action),
         }
         if action.available:
-            shown["will"] = words.will(ctx, action.name)
+            shown["will"] = what_it_will_do(journal, ctx, action.name)
             shown |= _form(journal, ctx, action.name, events)
         if action.available and action.friction is Friction.REVIEW:
             sections = review(ctx, action.name, journal.workflow, events)

@@ -28,7 +28,7 @@ from app.policy.rules.transitions import keeping_open
 from app.policy.worklist import is_moving
 from app.storage.runtime import turns
 from app.values import Json
-from app.wording import initiator, outages, states
+from app.wording import adoption, initiator, outages, states
 from app.wording.corrections import consequences
 from app.wording.flow import of_turn, of_wait
 from app.wording.placeholders import fill, say
@@ -46,7 +46,7 @@ def run_view(journal: Journal, actor: Actor) -> Json:
         "input_text": text_of_payload(given, run),
         "input_digest": run.current_input,
         "corrections": corrections_of(journal),
-        "sensitive": [*hidden_fields(mask_in(journal), None)],
+        "sensitive": [*hidden_fields(journal, mask_in(journal), None)],
         "moving": any(is_moving(journal.context(name)) for name in run.steps),
         "waits": _waits(journal, contexts, actor),
         "fulfilled": dependencies.is_fulfilled(run),
@@ -108,7 +108,7 @@ def _step(journal: Journal, name: str) -> Json:
         **current_summary(journal, name),
         "text": f"{outages.claim(ctx)} {outages.outlook(ctx, outage)}"
         if outage
-        else states.claim(ctx),
+        else " ".join(filter(None, (states.claim(ctx), adoption.notice(ctx)))),
         "milestone": ctx.planned.milestone,
         **result_of(journal, name),
     }

@@ -55,7 +55,7 @@ def detail(
         "justified_by": _justification(own),
         **result_of(journal, name),
         "purged": journal.run.purged,
-        "sensitive": [*hidden_fields(mask_in(journal), name)],
+        "sensitive": [*hidden_fields(journal, mask_in(journal), name)],
         "evidence": evidence.evidence(journal, ctx, outcome, shown),
         "inspect": inspect_links(journal, ctx),
         "actions": offered,

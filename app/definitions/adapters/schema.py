@@ -170,6 +170,7 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         variables=tuple(sorted({found for each in expressions for found in each.variables})),
         secrets=tuple(sorted({found for each in expressions for found in each.secrets})),
         account_secrets=_account_secrets(given),
+        lookup_variables=_variables(given) - _variables({**given, "lookup": None}),
         auth=auth.build(given["auth"], call) if "auth" in given else None,
         health=http.build_query(given["health"]["http"], call) if "health" in given else None,
         names=names_in(given) | ({"key_uuid"} if sends_key else set()),
@@ -183,6 +184,10 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         **_pick(given, "succeeded", "rejected", "retryable"),
         **_pick(given, "reference", "result", "reason", "filename", "account"),
     )
+
+
+def _variables(tree: Any) -> frozenset[str]:
+    return frozenset(name for each in expressions_in(tree) for name in each.variables)
 
 
 def _account_secrets(given: dict[str, Any]) -> frozenset[str]:
@@ -218,7 +223,8 @@ def _contract(
         mode=mode,
         holds_for=idempotency.get("holds_for"),
         marks_replays=bool(idempotency.get("replayed")),
-        lookup=_lookup(lookup) if lookup else None,
+        lookup=_lookup(lookup, document["lookup"]) if lookup else None,
+        place=_place(call.type_name, document[call.type_name] or {}),
         queues="progress" in given,
         done_within=given.get("progress", {}).get("expected_within", Contract.done_within),
         poll_every=given["progress"].get("every", _POLL_EVERY) if "progress" in given else None,
@@ -234,8 +240,22 @@ def _sends_uuid(given: dict[str, Any], call: CallDefinition) -> bool:
     return is_given or "key_uuid" in names_in(given[call.type_name])
 
 
-def _lookup(given: dict[str, Any]) -> Lookup:
-    return Lookup(**_pick(given, "absent_after", "attempts"), by_input="input" in names_in(given))
+def _lookup(given: dict[str, Any], written: dict[str, Any]) -> Lookup:
+    limits, names = _pick(given, "absent_after", "attempts"), names_in(given)
+    [type_name] = QUERY_TYPES.keys() & given
+    return Lookup(
+        **limits,
+        by_input="input" in names,
+        by_key=bool(names & {"key", "key_uuid"}) or ADAPTER_TYPES[type_name].always_sends_key,
+        version=version_of(
+            "lookup", sorted(item for item in written.items() if item[0] not in limits)
+        ),
+    )
+
+
+def _place(type_name: str, written: dict[str, Any]) -> str:
+    """Digest the fields of a write that say where it goes."""
+    return version_of(type_name, _pick(written, "url", "run", "host", "port"))
 
 
 def _pick(given: dict[str, Any], *names: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Tracks which of a run's step inputs and destinations have received its sensitive values."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +15,15 @@ from app.policy.privacy.sensitive_paths import NONE, WHOLE, SensitivePaths, hidd
 
 class Taint:
     def __init__(
-        self, run: Run, workflow: Workflow, paths: SensitivePaths, payload: Callable[[str], Any]
+        self,
+        run: Run,
+        workflow_of: Callable[[str], Workflow],
+        paths: SensitivePaths,
+        payload: Callable[[str], Any],
     ) -> None:
         """`payload` loads a payload by digest, and raises KeyError if retention removed it."""
         self.run, self.marks, self.payload = run, paths, payload
-        self._workflow = workflow
+        self._workflow_of, self._workflow = workflow_of, workflow_of(run.version)
 
     def of_step(self, name: str) -> SensitivePaths:
         return self._of_steps[name]
@@ -91,10 +95,8 @@ class Taint:
         for planned in self.run.planned_steps:
             templates = self._workflow.inputs[planned.name]
             of_item = within(sensitive_paths_of(templates.for_each, scope), "item")
-            paths = self.marks
-            if templates.forward is not None:
-                paths = sensitive_paths_of(templates.forward, scope | of_item)
             members = self.run.items(planned) or [planned]
+            paths = self._of_inputs(members, scope | of_item, self.marks)
             found |= {step.name: paths for step in (planned, *members)}
             gives = [self._of_reply(step, found) if replies else NONE for step in members]
             shown = within(paths, "input").union(*gives)
@@ -103,11 +105,20 @@ class Taint:
             scope |= within(shown, "steps", planned.name)
             for step, given in zip(members, gives, strict=True):
                 for compensation in self.run.compensations(step):
-                    undo = getattr(templates, compensation.direction)
-                    found[compensation.name] = (
-                        paths if undo is None else sensitive_paths_of(undo, scope | of_item | given)
-                    )
+                    known = scope | of_item | given
+                    found[compensation.name] = self._of_inputs([compensation], known, paths)
         return found
+
+    def _of_inputs(
+        self, steps: Sequence[Step], scope: SensitivePaths, if_omitted: SensitivePaths
+    ) -> SensitivePaths:
+        """Return the sensitive paths of these steps' input, in each version that they used."""
+        name, direction = planned_name(steps[0].name), steps[0].direction
+        versions = {self.run.version, *(version for step in steps for version in step.workflows)}
+        templates = (getattr(self._workflow_of(v).inputs[name], direction) for v in versions)
+        return NONE.union(
+            *(if_omitted if each is None else sensitive_paths_of(each, scope) for each in templates)
+        )
 
     def _of_reply(self, step: Step, by_step: dict[str, SensitivePaths]) -> SensitivePaths:
         targets = (compensation.target or "" for compensation in self.run.compensations(step))

@@ -10,6 +10,7 @@ from typing import Any
 
 from app import values
 from app.adapters.call import trace_of
+from app.engine.commands.adopt import what_it_will_do
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.errors import Forbidden, IdInUse
@@ -27,7 +28,6 @@ from app.storage.queries.listings import ListedStep
 from app.storage.runtime import bulks
 from app.storage.runtime.bulks import Bulk, Cursor, Group, Member
 from app.wording import bulk as words
-from app.wording.actions import will
 from app.wording.placeholders import fill, say, without_step_values
 
 STORED_AT_ONCE, MOST_GROUPS = 1000, 50
@@ -204,7 +204,7 @@ class _Builder:
 
 
 def _will(journal: Journal, step: str, action: ActionName) -> list[str]:
-    return will(journal.context(step), action)
+    return what_it_will_do(journal, journal.context(step), action)
 
 
 def _id_of(key: list[Any]) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from app import values
+from app.engine.commands import adopt
 from app.engine.commands.revise import revise
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
@@ -23,6 +24,7 @@ from app.engine.masking.mask import Mask, mask_of
 from app.engine.statements import findings
 from app.policy import access
 from app.policy.access import Actor
+from app.policy.actions.adopt import FINDINGS
 from app.policy.actions.availability import may_take, run_actions, step_actions
 from app.policy.actions.retraction import holds_after
 from app.policy.actions.spec import Field, FieldKind, Values
@@ -175,6 +177,8 @@ def _events_of(journal: Journal, actor: Actor, command: Command) -> list[Entry]:
             given[each.name] = revise(journal, actor, shown, mask, given[each.name])
     if any(each.kind is FieldKind.EVENT for each in SPECS[command.action].fields):
         given["history"] = journal.history()
+    if command.action is ActionName.ADOPT:
+        given[FINDINGS] = adopt.prepare(journal, ctx)
     return on_step.events(ctx, given)
 
 

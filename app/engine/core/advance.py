@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from app.engine.core import attempt_log, inputs
+from app.engine.core import attempt_log, inputs, later_lookups
 from app.engine.core.journal import Journal
 from app.policy.events import AttemptStarted, EventData, LeaseExpired, TurnCame
 from app.policy.model.attempt import Attempt, Observation
@@ -38,6 +38,10 @@ def add_report(
     if reports.expired_lease(ctx):
         advance(journal)
         ctx = journal.context(name)
+    if attempt.unused_key:
+        observation = later_lookups.checked(journal, name, observation)
+    if observation.reply:
+        journal.replies |= {observation.reply}
     data = reports.report_event(ctx, attempt, observation)
     cause = reported = journal.add(name, data, source, began, observation.ended_at)
     ctx = journal.context(name)

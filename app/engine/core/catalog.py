@@ -30,6 +30,11 @@ class Binding:
     def version(self) -> str:
         return version_of("binding", self.document)
 
+    def moved_to(self, adapter: Adapter) -> "Binding":
+        """Keep the env() values for a newer adapter, except those that only its lookup reads."""
+        kept = {*adapter.variables} - adapter.lookup_variables
+        return Binding(adapter, {n: value for n, value in self.variables.items() if n in kept})
+
 
 @dataclass(frozen=True)
 class Catalog:
@@ -44,6 +49,9 @@ class Catalog:
 
     def workflow(self, version: str) -> Workflow:
         return self._get(version, load.workflow_from)
+
+    def adapter(self, version: str) -> Adapter:
+        return self._get(version, load.adapter_from)
 
     def binding(self, version: str) -> Binding:
         return self._get(version, self._bind)
@@ -64,7 +72,7 @@ class Catalog:
         return version
 
     def _bind(self, _: str, document: Any) -> Binding:
-        return Binding(self._get(document["adapter"], load.adapter_from), document["variables"])
+        return Binding(self.adapter(document["adapter"]), document["variables"])
 
     def _get(self, version: str, build: Callable[[str, Any], T]) -> T:
         if version not in self.compiled:

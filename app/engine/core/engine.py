@@ -1,7 +1,7 @@
 """The `Engine` holds a store and a clock, and opens the transactions that use them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -12,7 +12,7 @@ from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
 from app.storage.runtime import global_state
-from app.storage.store import LockScope, Store
+from app.storage.store import LockScope, Store, StoreUnavailable
 
 U = TypeVar("U", bound=UnitOfWork)
 
@@ -52,6 +52,9 @@ class Engine:
             uow.save()
         for callback in uow.once_committed:
             callback()
+        if uow.has_removed:
+            with suppress(StoreUnavailable):  # The commit stands, and the next removal tries again.
+                self.store.empty_log()
 
     def _load(self, conn: Connection) -> global_state.StoredState:
         current = global_state.load(conn, self._stored_state)

@@ -39,7 +39,7 @@ def prepare(journal: Journal, ctx: StepContext, due: Preparation) -> EventData:
         return build(journal, ctx.step)
     step, is_list = ctx.step, due is Preparation.LIST
     templates = journal.workflow.inputs[planned_name(step.name)]
-    scope = _scope(journal, step, _run_input(journal, ctx.run.current_input))
+    scope = _scope(journal, step, run_input_of(journal, ctx.run.current_input))
     try:
         if not is_list:
             return flow.condition_event(ctx, truth_of(templates.when, scope))
@@ -63,7 +63,7 @@ def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
     # A withdrawal or a release uses the input that its effect was made with.
     made_with = parent if parent and parent.input else None
     given = run.input_after(made_with.corrections) if made_with else run.current_input
-    if _template(journal, step) is None:
+    if template_of(journal, step) is None:
         if (made_with or run).purged:
             return _failed(journal, step, None)
         if made_with:
@@ -74,7 +74,7 @@ def build(journal: Journal, step: Step) -> InputBuilt | InputFailed:
                 given = journal.keep(whole)
         return InputBuilt(given)
     try:
-        value = rendered(journal, step, _run_input(journal, given))
+        value = rendered(journal, step, run_input_of(journal, given))
     except RenderError as error:
         return _failed(journal, step, str(error.within("input")))
     return InputBuilt(journal.keep(value))
@@ -100,7 +100,7 @@ def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
     """Return the step's input with a correction of the run's input applied to it."""
     schema = journal.workflow.document.get("input")
     after = rendered(journal, step, {"input": with_integers(schema, run_input)})
-    earlier = _run_input(journal, journal.run.input_after(step.corrections))
+    earlier = run_input_of(journal, journal.run.input_after(step.corrections))
     try:
         before = rendered(journal, step, earlier)
     except RenderError:
@@ -110,7 +110,7 @@ def corrected(journal: Journal, step: Step, run_input: Any) -> Any:
 
 def rendered(journal: Journal, step: Step, names: Mapping[str, Any]) -> Any:
     """Render the step's template. `names` holds the run's `input`, unless that is purged."""
-    if (template := _template(journal, step)) is None:
+    if (template := template_of(journal, step)) is None:
         return names.get("input")
     value = value_of(template, _scope(journal, step, names))
     for path, flaw in values.flaws(value):
@@ -130,7 +130,7 @@ def _scope(journal: Journal, step: Step, names: Mapping[str, Any]) -> dict[str, 
     return scope
 
 
-def _run_input(journal: Journal, digest: str) -> dict[str, Any]:
+def run_input_of(journal: Journal, digest: str) -> dict[str, Any]:
     """Return `{"input": …}` for expressions. It is cached, since every item of a list needs it."""
     if digest not in journal.scopes:
         schema, found = (
@@ -141,8 +141,9 @@ def _run_input(journal: Journal, digest: str) -> dict[str, Any]:
     return journal.scopes[digest]
 
 
-def _template(journal: Journal, step: Step) -> Any:
-    return getattr(journal.workflow.inputs[planned_name(step.name)], step.direction)
+def template_of(journal: Journal, step: Step) -> Any:
+    workflow = journal.uow.catalog.workflow(step.workflows[-1]) if step.workflows else None
+    return getattr((workflow or journal.workflow).inputs[planned_name(step.name)], step.direction)
 
 
 def evaluate_rules(journal: Journal, step: Step) -> RulesEvaluated:

@@ -46,6 +46,9 @@ class Snapshot(NamedTuple):
 
 
 class Journal:
+    # The kept replies that may be stored. `rows` removes those that no step holds any more.
+    replies: frozenset[str] = frozenset()
+
     def __init__(self, uow: Transaction, number: int, run: Run, version: tuple[int, int]) -> None:
         # The unit of work holds its journals. A reference cycle would leave every batch to the
         # garbage collector.
@@ -236,6 +239,12 @@ class Journal:
                     batch.add_key_uuid(self.number, key_uuid(key), key)
             self.saved[name] = (step, columns, changed_at)
             changes.append((step, old_columns, columns))
+            if old and old.replies:
+                self.replies |= {reply.digest for reply in old.replies}
+        if self.replies:  # A reply belongs to one step, and that step has changed.
+            held = {reply.digest for step, *_ in changes for reply in step.replies}
+            batch.remove_payloads(self.number, self.replies - held)
+            self.replies = frozenset()
         if self.uow.definitions.subscriptions:
             notices = outbox.of_change(self.uow, self.run, changes, self._events)
             batch.add_notices(self.number, notices)

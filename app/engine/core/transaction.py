@@ -52,6 +52,7 @@ class Transaction(ABC):
             current.identity,
             current.is_copy,
             current.is_separate,
+            self.definitions.plans,
         )
         self.traffic = Traffic(conn, self.definitions.contracts, now, current.has_breakers)
         self.once_committed: list[Callable[[], None]] = []

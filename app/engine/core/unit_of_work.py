@@ -39,6 +39,7 @@ class UnitOfWork(Transaction):
         self._payloads: dict[tuple[int, str], str] = {}
         self._batch = Batch()
         self.bytes_parsed = 0
+        self.has_removed = False  # It removed a payload, of which the log may hold a copy.
 
     def fetch(self, numbers: Collection[int], are_locked: bool = False) -> None:
         """Load many runs in one statement, ahead of `journal`. A writer locks them first."""
@@ -160,4 +161,5 @@ class UnitOfWork(Transaction):
         for journal in self._unsaved.values():
             self._batch.extend(journal.rows())
         self._batch.write(self.conn)
+        self.has_removed |= bool(self._batch.removed)
         self._batch, self._unsaved = Batch(), {}

@@ -25,6 +25,7 @@ from app.policy.events import (
     InputRevised,
     ItemCreated,
     ManualReceipt,
+    ReplyReread,
     RunInputCorrected,
     RunPurged,
     RunQuarantined,
@@ -36,7 +37,7 @@ from app.policy.model.enums import State
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.reducer import apply
-from app.policy.rules import copies
+from app.policy.rules import copies, reports
 from app.step_stats import StepStats
 from app.storage.maintenance.verify import Range, Rows, versions
 from app.storage.runtime import codec, runs
@@ -63,6 +64,8 @@ def rebuild(run_id: str, events: Sequence[Event], global_state: GlobalState) -> 
     )
     for event in events[1:]:
         _add(rebuilt, event, global_state)
+    rebuilt.payloads.update(r.digest for step in rebuilt.run.steps.values() for r in step.replies)
+    rebuilt.payloads.update(seen.reply for _, seen in reports.kept_reports(events) if seen.reply)
     return rebuilt
 
 
@@ -94,6 +97,8 @@ def _digests_in(data: EventData) -> Iterator[str | None]:
             yield attempt.request
         case AttemptReported(_, observation) | RunQuarantined(_, observation) if observation:
             yield from (observation.result, observation.artifact)
+        case ReplyReread(_, observation):
+            yield observation.result
         case CallbackReceived() | ManualReceipt():
             yield data.result
 

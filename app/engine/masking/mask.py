@@ -54,7 +54,7 @@ class Mask:
         self._originals: dict[str, str] = {}
         self._filtered: dict[tuple[str, ErrorCode | None], str] = {}
         self._payloads: dict[str, Any] = {}
-        self.taint = Taint(run, uow.catalog.workflow(run.version), paths, self._stored)
+        self.taint = Taint(run, uow.catalog.workflow, paths, self._stored)
         masker = Masker(self._filter_text, self._stand_in, cache(self.taint.hides))
         self.over, self.over_event = masker.over, masker.over_event
 

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from app.adapters.replies import kept
 from app.engine.commands.submit import visible_run
 from app.engine.core.engine import Engine
+from app.engine.core.journal import Journal
 from app.engine.errors import Invalid
 from app.engine.masking.mask import Mask, mask_of
 from app.policy.access import Actor
@@ -22,7 +24,7 @@ Fields = dict[str, Callable[[], Any]]
 def reveal(engine: Engine, actor: Actor, run_id: str, step: str | None, field: str) -> Any:
     with engine.transaction(notify=False) as uow:
         journal = visible_run(uow, actor, run_id, step)
-        fields = hidden_fields(mask_of(uow, journal.number, journal.run), step)
+        fields = hidden_fields(journal, mask_of(uow, journal.number, journal.run), step)
         if field not in fields:
             raise Invalid({"field": [not_hidden(fields)]})
         journal.add(None, ValueRevealed(field, step), actor.name)
@@ -31,13 +33,21 @@ def reveal(engine: Engine, actor: Actor, run_id: str, step: str | None, field: s
         return fields[field]()
 
 
-def hidden_fields(mask: Mask | None, step: str | None) -> Fields:
+def hidden_fields(journal: Journal, mask: Mask | None, step: str | None) -> Fields:
     """Return the hidden fields of the run's input, or of a step. Purged ones are left out."""
-    if mask is None or not mask.taint.marks:
-        return {}
-    if step is not None:
-        return _of_step(mask, step)
-    return _of_input(mask, mask.taint.run.current_input, mask.taint.marks)
+    fields: Fields = {}
+    if mask and mask.taint.marks:
+        given = mask.taint.run.current_input
+        fields = _of_step(mask, step) if step else _of_input(mask, given, mask.taint.marks)
+    if step and journal.run.steps[step].replies:
+        fields["reply"] = partial(_kept_replies, journal, step)
+    return fields
+
+
+def _kept_replies(journal: Journal, name: str) -> str:
+    """Return a step's unclear replies. They may hold a credential, even on a run with no mask."""
+    replies = journal.run.steps[name].replies
+    return "\n\n".join(kept.as_text(journal.payload(reply.digest)) for reply in replies)
 
 
 def _of_input(mask: Mask, digest: str | None, paths: SensitivePaths) -> Fields:
@@ -68,8 +78,8 @@ def _of_step(mask: Mask, name: str) -> Fields:
             fields[field] = _constant(masked if len(masked) > 1 else masked[0])
     if taint.may_know(step) and not step.purged:
         output = reports.kept_for(step, own)
-        kept = {"result": step.evidence.result, "output": output and output.artifact}
-        fields |= {f: partial(taint.payload, digest) for f, digest in kept.items() if digest}
+        made = {"result": step.evidence.result, "output": output and output.artifact}
+        fields |= {f: partial(taint.payload, digest) for f, digest in made.items() if digest}
     return fields
 
 

@@ -16,6 +16,7 @@ from app.engine.core.advance import advance
 from app.engine.core.catalog import Binding
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal
+from app.engine.core.rereading import new_readings
 from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
 from app.engine.worker.outputs import attached_outputs
@@ -23,7 +24,7 @@ from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import breaker, retry_safety, scheduling, upgrades
+from app.policy.rules import breaker, later_lookups, rereading, retry_safety, scheduling, upgrades
 from app.policy.rules.next_attempt import (
     NextAttempt,
     account_change,
@@ -49,20 +50,60 @@ class Claimer:
 
     uow: Transaction
     worker_identity: WorkerIdentity
-    _endpoints: dict[tuple[str, str | None], Endpoint] = field(default_factory=dict)
+    _endpoints: dict[tuple[str, str | None, bool], Endpoint] = field(default_factory=dict)
 
     def claim(self, journal: Journal, name: str) -> Claim | None:
         if upgrades.needs_recheck(journal.context(name)):
             advance(journal)
         ctx = journal.context(name)
         if upcoming := due_attempt(ctx):
+            if upcoming.kind is Kind.LOOKUP and later_lookups.version_in_use(ctx):
+                # It can only find an effect, so the request and the account need not be the same.
+                return self._begin(journal, ctx, upcoming, self.endpoint(ctx, is_later=True))
+            if upcoming.kind is Kind.WRITE and self._reopens_refusals(journal, ctx):
+                return None
             endpoint = self.endpoint(ctx)
             change = account_change(ctx, endpoint.account)
-            if data := change or _request_change(journal, ctx, endpoint):
+            if data := change or self._request_change(journal, ctx, endpoint):
                 advance(journal, journal.add(name, data, self.worker_identity.name))
                 return self.claim(journal, name)
             return self._begin(journal, ctx, upcoming, endpoint)
         advance(journal)  # Something has changed since its row was written.
+        return None
+
+    def _reopens_refusals(self, journal: Journal, ctx: StepContext) -> bool:
+        """Put each earlier refusal in doubt that the current tests do not confirm."""
+        if not rereading.may_rest_on_old_tests(ctx):
+            return False
+        cause = None
+        for data, _ in [*new_readings(journal, ctx)]:
+            doubt = replace(data, observation=rereading.as_doubt(data.observation))
+            cause = journal.add(ctx.step.name, doubt, self.worker_identity.name)
+        if cause:
+            advance(journal, cause)
+        return cause is not None
+
+    def _request_change(
+        self, journal: Journal, ctx: StepContext, endpoint: Endpoint
+    ) -> RequestChanged | None:
+        """Render a write in doubt again, and compare it with what was sent."""
+        if (sent := request_to_compare(ctx)) is None:
+            return None
+        choices, is_rebound = [endpoint.settings], ctx.step.writes.rebound
+        if is_rebound:  # The adopted adapter must still lead there under today's env() values.
+            today = settings.variables_of(endpoint.adapter, self.worker_identity.environment)
+            choices.append(Settings({**choices[0].variables, **today}, choices[0].secrets))
+        names = _template_names(journal, ctx) | attached_outputs(journal, ctx, endpoint.adapter)
+        for each in choices:
+            scope = call.scope_for(endpoint.adapter, each, ctx.key, **names)
+            try:
+                recorded = registry.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
+            except RenderError as error:
+                # A missing setting may be set before the next attempt. But an adopted adapter has
+                # yet to show that it sends the same request.
+                return None if error.is_setting and not is_rebound else RequestChanged()
+            if values.digest(vars(recorded)) != sent:
+                return RequestChanged()
         return None
 
     def _begin(
@@ -72,7 +113,7 @@ class Claimer:
         names = _template_names(journal, ctx)
         if upcoming.kind is Kind.POLL:
             names["reference"] = polled_reference(ctx)
-        rendered = request = attempt_result = second = None
+        rendered = request = attempt_result = second = test = None
         try:
             if upcoming.kind is Kind.WRITE:
                 names |= attached_outputs(journal, ctx, endpoint.adapter)
@@ -86,6 +127,9 @@ class Claimer:
             if upcoming.kind is Kind.LOOKUP and (old_key := retry_safety.old_key(ctx)):
                 old_scope = call.scope_for(endpoint.adapter, endpoint.settings, old_key, **names)
                 second = old_scope, registry.prepare(endpoint.adapter, upcoming.kind, old_scope)
+            if upcoming.kind is Kind.LOOKUP and (unused_key := later_lookups.unused_key(ctx)):
+                unused = call.scope_for(endpoint.adapter, endpoint.settings, unused_key, **names)
+                test = registry.prepare(endpoint.adapter, upcoming.kind, unused)
         except RenderError as error:
             attempt_result = AttemptResult(call.render_failed(error, now))
         except Exception as error:
@@ -105,9 +149,9 @@ class Claimer:
             record(journal, self.worker_identity, Report(lease, attempt_result))
             return None
         assert rendered is not None
-        secrets = (*endpoint.to_redact, *rendered.secrets)
+        secrets = (*endpoint.to_redact, *rendered.secrets, *(test.secrets if test else ()))
         sent_at = ctx.step.writes.first_sent_at
-        made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at)
+        made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at, None, test)
         if second is not None:
             made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
         outage = traffic.breaker(adapter).outage
@@ -118,8 +162,9 @@ class Claimer:
         traffic.began(adapter, lease.run, event, attempt, lease.lease_until)
         return Claim(lease, made)
 
-    def endpoint(self, ctx: StepContext) -> Endpoint:
-        name, version = key = ctx.step.adapter, bound_to(ctx.step)
+    def endpoint(self, ctx: StepContext, is_later: bool = False) -> Endpoint:
+        """Return where the step's calls go. A later lookup goes where the current adapter says."""
+        name, version, _ = key = ctx.step.adapter, bound_to(ctx.step), is_later
         if key not in self._endpoints:
             environment, catalog = self.worker_identity.environment, self.uow.catalog
             if version is None:
@@ -128,6 +173,9 @@ class Claimer:
                 version = catalog.keep_binding(binding, self.uow.once_committed)
             else:
                 binding = catalog.binding(version)
+            if is_later:
+                binding = binding.moved_to(self.uow.definitions.adapters[name])
+                version = catalog.keep_binding(binding, self.uow.once_committed)
             secrets = settings.secrets_of(binding.adapter, environment)
             # A variable that was unset at the send did not affect it, so its current value is used.
             variables = {**settings.variables_of(binding.adapter, environment), **binding.variables}
@@ -147,21 +195,3 @@ def _template_names(journal: Journal, ctx: StepContext) -> dict[str, Any]:
     if ctx.step.input and not ctx.step.purged:  # A lookup may have to run without the input.
         names["input"] = journal.payload(ctx.step.input)
     return names
-
-
-def _request_change(
-    journal: Journal, ctx: StepContext, endpoint: Endpoint
-) -> RequestChanged | None:
-    """Render a write in doubt again, and compare it with what was sent."""
-    if (sent := request_to_compare(ctx)) is None:
-        return None
-    scope = call.scope_for(
-        endpoint.adapter, endpoint.settings, ctx.key, **_template_names(journal, ctx)
-    )
-    scope |= attached_outputs(journal, ctx, endpoint.adapter)
-    try:
-        recorded = registry.prepare(endpoint.adapter, Kind.WRITE, scope).recorded
-    except RenderError as error:
-        # A missing setting stops this attempt anyway, and may be set before the next.
-        return None if error.is_setting else RequestChanged()
-    return None if values.digest(vars(recorded)) == sent else RequestChanged()

@@ -62,6 +62,8 @@ def commit_batch(
                 commit.deferred = reports[position:]
                 break
             lease, before = report.lease, uow.bytes_parsed
+            if lease.attempt.unused_key:
+                uow.save()  # Its references are compared with those of the reports before it.
             recording = partial(_record_once, worker_identity, report)
             isolated(uow, lease.run, recording, lease.step, lease.attempt.lease, report)
             budget.spend(uow.bytes_parsed - before)  # The next steps' inputs are built here.

@@ -58,9 +58,10 @@ class Report:
 
     @property
     def payloads(self) -> dict[str, Any]:
-        """The result and the output that the observation refers to, by digest."""
+        """The result, output and reply that the observation refers to, by digest."""
         reply, observation = self.attempt_result, self.attempt_result.observation
         named = {observation.result: reply.result, observation.artifact: reply.artifact}
+        named[observation.reply] = reply.reply
         return {digest: value for digest, value in named.items() if digest is not None}
 
 

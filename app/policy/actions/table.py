@@ -1,6 +1,6 @@
 """The table of all actions. Importing it fails if an `ActionName` has no spec."""
 
-from app.policy.actions import compensation, receipts, recovery, retraction, risk, run
+from app.policy.actions import adopt, compensation, receipts, recovery, retraction, risk, run
 from app.policy.model.enums import ActionName
 
 # Actions are offered in this order.
@@ -10,6 +10,7 @@ _ALL = (
     recovery.WAIT,
     recovery.REVISE,
     recovery.APPROVE,
+    adopt.ADOPT,
     receipts.ATTACH_RECEIPT,
     compensation.WITHDRAW,
     retraction.RETRACT,

@@ -1,5 +1,6 @@
 """The events that make up a run's history, and the unions that list them."""
 
+from app.policy.events.adoption import Adopted, ReplyReread
 from app.policy.events.attempts import (
     AbsenceConfirmed,
     AttemptReported,
@@ -74,6 +75,7 @@ RunEvent = (
 )  # fmt: skip
 StepEvent = (
     CompensationCreated | InputBuilt | InputFailed | InputRevised | InputCorrected | InputRechecked
+    | Adopted | ReplyReread
     | RulesEvaluated | AttemptStarted | AttemptReported | LeaseExpired | JobOverran
     | CallbackReceived | AbsenceConfirmed | ReceiptDisputed | WaitRequested | SecretChanged
     | RequestChanged | MayHaveSent | StateChanged | ActionDropped | Approved | ManualReceipt

@@ -92,6 +92,7 @@ class InputCorrected:
     # None if it cannot be built from the corrected one.
     input: str | None = stored("input", Holds.DIGEST)
     new_key: bool = stored("new_key", default=False)
+    adopted: bool = stored("adopted", default=False)  # It was the workflow that was corrected.
 
 
 @frozen

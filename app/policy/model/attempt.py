@@ -34,6 +34,10 @@ class Attempt:
     in_outage: bool = stored("in_outage", default=False)
     # It is a mail that can reach some of its recipients and miss others.
     divisible: bool = stored("divisible", default=False)
+    # The version of its lookup, if that was added or corrected after the write.
+    later_lookup: str | None = stored("later_lookup", Holds.OURS, default=None)
+    # A key that was never sent. What that lookup finds counts only if it finds nothing for this.
+    unused_key: str | None = stored("unused_key", Holds.OURS, default=None)
 
     @property
     def first_lease(self) -> int:
@@ -64,6 +68,8 @@ class Observation:
     partial: bool = stored("partial", default=False)
     # How many seconds old a lookup's answer could be, if a cache gave it.
     age: float = stored("age", default=0.0)
+    # The digest under which an unclear reply is kept, until its doubt is settled.
+    reply: str | None = stored("reply", Holds.DIGEST, default=None)
 
 
 def may_send(attempt: Attempt, lease_until: float, now: float) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from app.policy.model.contract import Contract, undefined, weaker
 from app.policy.model.frozen import frozen, replace
-from app.policy.model.plan import Plan, StepPlan
+from app.policy.model.plan import Plan, StepPlan, planned_name
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 
@@ -40,6 +40,7 @@ class GlobalState:
     identity: str = ""
     is_copy: bool = False  # The store's location changed, and no admin has said why.
     is_separate: bool = False  # It began as a copy of another store, and took a new identity.
+    workflows: Mapping[str, Plan] = field(default_factory=dict)  # The current ones, by name.
 
 
 @frozen
@@ -62,7 +63,22 @@ class StepContext:
         """The step's plan. A compensation has no dependencies, revisable fields or undo."""
         if self.step.parent is not None:
             return StepPlan(self.step.adapter)
-        return self.global_state.plan(self.run.version).step(self.step.name)
+        planned = self.global_state.plan(self.run.version).step(self.step.name)
+        if self.step.workflows:
+            adopted = self.global_state.plan(self.step.workflows[-1])
+            return planned.with_input_of(adopted.step(self.step.name))
+        return planned
+
+
+def other_input_plan(ctx: StepContext) -> Plan | None:
+    """Return the current workflow, if its `input` for the step differs from the one in use."""
+    step, current = ctx.step, ctx.global_state.workflows.get(ctx.run.workflow)
+    version = step.workflows[-1] if step.workflows else ctx.run.version
+    if current is None or current.version == version:
+        return None
+    part = (planned_name(step.name), step.direction)
+    in_use = ctx.global_state.plan(version).inputs.get(part)
+    return None if current.inputs.get(part, in_use) == in_use else current
 
 
 def bound_to(step: Step) -> str | None:
@@ -81,7 +97,7 @@ def context_of(run: Run, name: str, global_state: GlobalState) -> StepContext:
     step = run.steps[name]
     contract = global_state.contracts.get(step.adapter)
     if binding := bound_to(step):
-        contract = weaker(global_state.bound(binding), contract)
+        contract = weaker(global_state.bound(binding), contract, step.writes.adopted)
     if step.is_list and contract:
         # Nothing is ever sent under its own key, so a lookup of that key would prove nothing.
         contract = replace(contract, holds_for=None, lookup=None, calls_back=False)

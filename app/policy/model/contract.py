@@ -1,6 +1,6 @@
 """What an adapter's destination promises."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from app.policy.model.enums import Consequence, Mode
 from app.policy.model.frozen import replace
@@ -12,6 +12,9 @@ class Lookup:
     absent_after: float | None = None
     attempts: int = 20
     by_input: bool = False  # It asks or judges by the step's input, and not by its key alone.
+    by_key: bool = field(default=False, compare=False)
+    version: str = field(default="", compare=False)  # It covers what is asked and how it is read.
+    is_later: bool = False  # It was added or corrected after the step's write.
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Contract:
     reverses: bool = False  # A callback can report that an effect later failed or was returned.
     sends_uuid: bool = False  # The destination may know a step only by its `key_uuid`.
     computes: bool = False  # Its write computes values from the input, and does not only copy them.
+    place: str = field(default="", compare=False)  # A digest of where its write is sent.
 
 
 def undefined(adapter: str) -> Contract:
@@ -63,7 +67,7 @@ def undefined(adapter: str) -> Contract:
     return Contract(adapter, effect=f"the signal “{adapter.removeprefix(SIGNAL)}”", mode=Mode.READ)
 
 
-def weaker(old: Contract, current: Contract | None) -> Contract:
+def weaker(old: Contract, current: Contract | None, adopted: str | None = None) -> Contract:
     """Return only what both versions promise (rule 7). A deleted adapter promises nothing."""
     if current is None:
         return replace(old, holds_for=None, marks_replays=False, lookup=None)
@@ -76,16 +80,26 @@ def weaker(old: Contract, current: Contract | None) -> Contract:
         old,
         holds_for=holds_for,
         marks_replays=old.marks_replays and current.marks_replays,
-        lookup=_weaker_lookup(old.lookup, current.lookup),
+        lookup=_lookup_for(old, current, adopted == current.version),
         queues=old.queues or current.queues,
         done_within=current.done_within,
         retry=replace(old.retry, attempts=min(old.retry.attempts, current.retry.attempts)),
     )
 
 
-def _weaker_lookup(old: Lookup | None, current: Lookup | None) -> Lookup | None:
-    if old is None or current is None:
+def _lookup_for(old: Contract, current: Contract, is_adopted: bool) -> Lookup | None:
+    """Use a lookup that was added or corrected after the write, but never to show absence."""
+    new = current.lookup
+    if new is None:
         return None
+    # If the write has moved as well, the old lookup is the one that asks where the step was sent.
+    has_moved = old.place != current.place and not is_adopted
+    if old.lookup and (old.lookup.version == new.version or has_moved):
+        return _weaker_lookup(old.lookup, new)
+    return replace(new, absent_after=None, is_later=True) if new.by_key or is_adopted else None
+
+
+def _weaker_lookup(old: Lookup, current: Lookup) -> Lookup:
     attempts = min(old.attempts, current.attempts)
     if old.absent_after is None or current.absent_after is None:
         return replace(old, absent_after=None, attempts=attempts)

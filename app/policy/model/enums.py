@@ -141,6 +141,7 @@ class ErrorCode(StrEnum):
     SIGNAL_TIMED_OUT = auto()
     LEASE_EXPIRED = auto()
     WITHHELD = auto()
+    LOOKUP_DISTRUSTED = auto()  # A lookup that is newer than the write failed one of its tests.
     INTERRUPTED = auto()
     EXECUTION_FAILED = auto()
 
@@ -151,6 +152,7 @@ class ActionName(StrEnum):
     WAIT = auto()
     REVISE = auto()
     APPROVE = auto()
+    ADOPT = auto()
     ATTACH_RECEIPT = auto()
     RETRACT = auto()
     WITHDRAW = auto()

@@ -1,7 +1,7 @@
 """The shape of one workflow version, without its expressions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from app.policy.model.enums import OnRejected
@@ -65,6 +65,12 @@ class StepPlan:
         """Whether a person can give it another input, and with that another key."""
         return bool(self.revisable or self.reads)
 
+    def with_input_of(self, other: "StepPlan") -> "StepPlan":
+        """Return this plan with the input of another version of its step."""
+        taken = ("revisable", "draws_on", "corrects", "copies_from", "computes", "from_item")
+        parts = {name: getattr(other, name) for name in taken}
+        return replace(self, reads=self.reads | other.reads, **parts)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -77,6 +83,8 @@ class Plan:
     id: str | None = None  # These two are as the user wrote them.
     one_at_a_time: str | None = None
     fixed: frozenset[FieldPath] = frozenset()  # The correctable fields that those two read.
+    # A digest of each `input` as it is written, by step and direction.
+    inputs: Mapping[tuple[str, str], str] = field(default_factory=dict, compare=False)
 
     def step(self, name: str) -> StepPlan:
         """Return the plan of one of the workflow's steps, or of an item such as `reserve.1`."""

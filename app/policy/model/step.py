@@ -121,6 +121,10 @@ class Writes:
     partial: ErrorCode | None = stored("partial", default=None)
     # The request no longer renders as it was sent.
     changed: bool = stored("changed", default=False)
+    # The adapter version that an admin adopted after these writes.
+    adopted: str | None = stored("adopted", Holds.OURS, default=None)
+    # `binding` came from an adoption, and is not the one that they were sent with.
+    rebound: bool = stored("rebound", default=False)
 
 
 @frozen
@@ -135,6 +139,17 @@ class Queries:
     limited: int = stored("limited", default=0)  # Rate limits in a row. They are not counted above.
     # Of the count, those that met an outage or an expired token. They use up no attempts.
     excused: int = stored("excused", default=0)
+    # The version of the lookup that is counted here, if it is newer than the write.
+    later_lookup: str | None = stored("later_lookup", Holds.OURS, default=None)
+    distrusted: bool = stored("distrusted", default=False)  # That lookup failed one of its tests.
+
+
+@frozen
+class KeptReply:
+    """An unclear reply that is stored until its doubt is settled."""
+
+    lease: int = stored("lease")
+    digest: str = stored("digest", Holds.DIGEST)
 
 
 @frozen
@@ -241,3 +256,6 @@ class Step:
     is_list: bool = stored("list", default=False)  # It has `for_each`, so only its items are sent.
     item: str | None = stored("item", Holds.DIGEST, default=None)  # The digest of an item's value.
     flow: Flow = stored("flow", default=Flow())
+    replies: tuple[KeptReply, ...] = stored("replies", default=())
+    # The workflow versions that it adopted. The last one builds its input.
+    workflows: tuple[str, ...] = stored("workflows", Holds.OURS, default=())

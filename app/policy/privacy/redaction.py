@@ -67,17 +67,22 @@ def scrub_value(value: Any, secrets: Iterable[str]) -> Any:
     return clean(value)
 
 
-def excerpt(text: str, secrets: Iterable[str]) -> str:
+def without_secrets(text: str, secrets: Iterable[str], length: int) -> str:
     """Return the start of a text without its secrets, not even half of one where it is cut."""
-    known, start = [*secrets], text[:_READ_FOR_EXCERPT]
+    known, start = [*secrets], text[:length]
     alike: set[str] = set()
     with suppress(TooTangled):
         for reading in readings(start):
             alike.update(lookalikes(reading.text, known))
     search = _search((*known, *sorted(alike)), by_chance=True)
-    masked = _masked(start, search.spans(text, before=len(start)))
+    return _masked(start, search.spans(text, before=len(start)))
+
+
+def excerpt(text: str, secrets: Iterable[str]) -> str:
+    """Return 500 characters of a text, without secrets or fields that are named like them."""
+    masked = without_secrets(text, secrets, _READ_FOR_EXCERPT)
     safe = _SENSITIVE_FIELD.sub(rf"\1{MASK}", masked[: EXCERPT_LENGTH * 4])
-    is_whole = len(safe) <= EXCERPT_LENGTH and len(start) == len(text)
+    is_whole = len(safe) <= EXCERPT_LENGTH and len(text) <= _READ_FOR_EXCERPT
     return safe if is_whole else safe[:EXCERPT_LENGTH] + "…"
 
 

@@ -7,6 +7,7 @@ from app.policy.events import (
     AbsenceConfirmed,
     ActionDropped,
     ActionTaken,
+    Adopted,
     Approved,
     AttemptReported,
     AttemptStarted,
@@ -30,6 +31,7 @@ from app.policy.events import (
     ProposalExpired,
     ReceiptDisputed,
     ReceiptRetracted,
+    ReplyReread,
     RequestChanged,
     RiskAccepted,
     RulesEvaluated,
@@ -59,7 +61,7 @@ from app.policy.model.plan import Plan, planned_name
 from app.policy.model.run import Correction, Run
 from app.policy.model.step import Approvals, Step
 from app.policy.privacy import retention
-from app.policy.reducer import attempts, callbacks, flow, inputs, operator, restore
+from app.policy.reducer import adoption, attempts, callbacks, flow, inputs, operator, restore
 from app.policy.reducer.evidence import cleared, with_doubt
 
 _SETS_THE_INPUT = (InputBuilt, InputCorrected, InputRevised)
@@ -112,6 +114,8 @@ def apply(run: Run, event: Event) -> Run:
         step = flow.new_item(name, run.steps[planned_name(name)], data)
     else:
         step = _to_step(run.steps[name], event)
+        if step.replies:
+            step = attempts.without_settled_replies(step)
         if step.writes.partial:
             step = attempts.with_partial_delivery(step)
         if run.corrections and isinstance(data, _SETS_THE_INPUT):
@@ -199,6 +203,10 @@ def _to_step(step: Step, event: Event) -> Step:
             writes = replace(step.writes, changed=True)
             step = replace(step, writes=writes, revision=step.revision + 1)
             return attempts.with_queries_reset(step)
+        case Adopted():
+            return adoption.with_adoption(step, data)
+        case ReplyReread():
+            return adoption.with_reread(step, data)
         case InputRechecked():
             return inputs.with_recheck(step, data)
         case InputCorrected():

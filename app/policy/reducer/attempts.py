@@ -5,7 +5,7 @@ from app.policy.model import keys
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.enums import PARTIAL_DELIVERY, ErrorCode, Kind, Outcome
 from app.policy.model.frozen import replace
-from app.policy.model.step import Queries, Step
+from app.policy.model.step import KeptReply, Queries, Step
 from app.policy.reducer.evidence import (
     after_observation,
     contradicts_manual_receipt,
@@ -37,9 +37,14 @@ def with_attempt(step: Step, attempt: Attempt, lease_until: float) -> Step:
                 accounts=(attempt.account,),
                 partial=None,
                 changed=False,
+                adopted=None,
+                rebound=False,
             )
         elif writes.request is None and restore.possibly_sent_of(step):
             writes = replace(writes, request=attempt.request)
+    elif attempt.later_lookup != step.queries.later_lookup:
+        queries = Queries(wait_until=step.queries.wait_until, later_lookup=attempt.later_lookup)
+        step = replace(step, queries=queries)
     return replace(
         step,
         leases=attempt.lease,
@@ -59,6 +64,8 @@ def with_report(step: Step, data: AttemptReported) -> Step:
     evidence = after_observation(before, data)
     moved = evidence.references != before.references
     step = replace(step, evidence=evidence, revision=step.revision + moved)
+    if observation.reply:
+        step = replace(step, replies=(*step.replies, KeptReply(attempt.lease, observation.reply)))
     if not data.late:
         step = replace(step, in_flight=None, lease_until=None)
     if attempt.kind is not Kind.WRITE:
@@ -75,6 +82,14 @@ def with_report(step: Step, data: AttemptReported) -> Step:
         return _with_write_result(step, attempt, observation)
     # If a late report changed the doubts, the lookups start again.
     return with_queries_reset(step) if evidence.doubts != before.doubts else step
+
+
+def without_settled_replies(step: Step) -> Step:
+    """Forget each kept reply whose doubt has been settled, or accepted by a person (rule 14)."""
+    doubts = step.evidence.doubts if step.evidence.unsettled else ()
+    doubted = {lease for doubt in doubts for lease in doubt.leases}
+    replies = tuple(reply for reply in step.replies if reply.lease in doubted)
+    return step if replies == step.replies else replace(step, replies=replies)
 
 
 def with_disputed_receipts(step: Step, references: tuple[str, ...]) -> Step:
@@ -110,6 +125,11 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
     observation = data.observation
     if data.late or observation.code is ErrorCode.WITHHELD:
         return step
+    is_replaced = step.writes.rebound and data.attempt.binding != step.writes.binding
+    if data.attempt.later_lookup != step.queries.later_lookup or (
+        is_replaced and not data.attempt.later_lookup
+    ):
+        return step  # It was in flight during an adoption, and uses none of the new attempts.
     if observation.outcome is Outcome.RATE_LIMITED:  # Rule 9: waiting uses up no attempts.
         limited = step.queries.limited + 1
         return replace(
@@ -117,7 +137,14 @@ def _with_query_result(step: Step, data: AttemptReported) -> Step:
         )
     times = (data.attempt.began_at, observation.ended_at, observation.retry_at or 0.0)
     excused = step.queries.excused + _is_excused_query(step, data.attempt, observation)
-    queries = Queries(step.queries.count + 1, *times, observation.age, excused=excused)
+    queries = Queries(
+        step.queries.count + 1,
+        *times,
+        observation.age,
+        excused=excused,
+        later_lookup=data.attempt.later_lookup,
+        distrusted=observation.code is ErrorCode.LOOKUP_DISTRUSTED,
+    )
     return replace(step, queries=queries)
 
 

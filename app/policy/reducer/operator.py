@@ -24,6 +24,8 @@ def _requests_an_attempt(action: ActionName) -> bool:
     match action:
         case ActionName.CHECK | ActionName.RETRY | ActionName.RISK_DUPLICATE:
             return True
+        case ActionName.ADOPT:
+            return False
         case (
             ActionName.WAIT | ActionName.REVISE | ActionName.APPROVE | ActionName.ATTACH_RECEIPT
             | ActionName.WITHDRAW | ActionName.ACCEPT_UNCERTAINTY | ActionName.WAIVE

@@ -17,6 +17,7 @@ from app.policy.events import (
     ManualReceipt,
     ReceiptKind,
     ReceiptRetracted,
+    ReplyReread,
     role_of,
 )
 from app.policy.model.attempt import Attempt
@@ -79,7 +80,7 @@ def _rests_on_a_receipt(then: Step, evidence: Evidence, data: EventData) -> bool
     match data:
         case ReceiptRetracted():
             return True
-        case AttemptReported(attempt) if attempt.kind is Kind.POLL:
+        case AttemptReported(attempt) | ReplyReread(attempt) if attempt.kind is Kind.POLL:
             # It asked about a reference, which may belong to somebody else's work.
             return attempt.reference not in known
         case CallbackReceived(binds=True) if data.reference not in evidence.references:

@@ -10,7 +10,7 @@ from app.policy.model.enums import ActionName, Ending, ErrorCode, Kind, Mode, Ou
 from app.policy.model.frozen import frozen
 from app.policy.model.reasons import Reason
 from app.policy.model.step import RequestedAction
-from app.policy.rules import copies, retry_safety, write_permission
+from app.policy.rules import copies, later_lookups, retry_safety, write_permission
 from app.policy.rules.retry_safety import duplicate_risk_blocker, retry_blocker
 from app.policy.rules.step_state import is_writing, undecided_references
 
@@ -83,7 +83,8 @@ def job_attempt(ctx: StepContext) -> NextAttempt | None:
 
 
 def _has_looked(ctx: StepContext) -> bool:
-    return bool(ctx.step.queries.count or ctx.step.queries.limited)
+    queries = later_lookups.queries_of(ctx)
+    return bool(queries.count or queries.limited)
 
 
 def job_expected_by(ctx: StepContext, upcoming: NextAttempt) -> float:
@@ -145,6 +146,8 @@ def query_blocker(ctx: StepContext) -> Reason | None:
         return Reason.NO_LOOKUP
     elif not retry_safety.doubts_match_request(ctx):
         return Reason.OTHER_REQUEST
+    elif later_lookups.queries_of(ctx).distrusted:
+        return Reason.LOOKUP_DISTRUSTED
     return Reason.QUERY_WAITING if ctx.now < step.queries.wait_until else None
 
 
@@ -212,8 +215,10 @@ def _write(ctx: StepContext) -> NextAttempt | None:
 
 def _lookup(ctx: StepContext) -> NextAttempt | None:
     """Return the next lookup for a step in doubt, if one could still settle it."""
-    lookup, queries = ctx.contract.lookup, ctx.step.queries
+    lookup, queries = ctx.contract.lookup, later_lookups.queries_of(ctx)
     if lookup is None or not lookup.attempts or not retry_safety.doubts_match_request(ctx):
+        return None
+    if queries.distrusted:
         return None
     since = max(queries.ended_at, ctx.step.writes.ended_at)
     at = since + backoff(ctx, queries.count + 1) if since else ctx.run.started_at
@@ -296,8 +301,10 @@ def attempt_for(
     breaker: Breaker,
 ) -> Attempt:
     step = ctx.step
-    repeats = send_by = None
-    if upcoming.kind is Kind.WRITE:
+    repeats = send_by = later_lookup = unused_key = None
+    if upcoming.kind is Kind.LOOKUP:
+        later_lookup, unused_key = later_lookups.version_in_use(ctx), later_lookups.unused_key(ctx)
+    elif upcoming.kind is Kind.WRITE:
         send_by = ctx.run.deadline if step.parent is None else None
         if is_repeat(ctx, upcoming):
             repeats = step.evidence.doubts[-1].first_lease
@@ -318,4 +325,6 @@ def attempt_for(
         operation=upcoming.requested_action.operation if upcoming.requested_action else None,
         old_key=retry_safety.old_key(ctx) if upcoming.kind is Kind.LOOKUP else None,
         in_outage=breaker.outage is not None,
+        later_lookup=later_lookup,
+        unused_key=unused_key,
     )

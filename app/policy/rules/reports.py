@@ -123,6 +123,8 @@ def _has_authority(ctx: StepContext, attempt: Attempt, observation: Observation)
         return False
     if decisive_at is None or attempt.began_at - observation.age < decisive_at:
         return False
+    if attempt.later_lookup or attempt.binding != ctx.step.writes.binding:
+        return False  # It began before an adoption, under another definition.
     asks_all = attempt.old_key == retry_safety.old_key(ctx)
     return asks_all and attempt.account in ctx.step.writes.accounts
 

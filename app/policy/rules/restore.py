@@ -8,7 +8,13 @@ months later.
 
 from app.policy.events import LeaseExpired, MayHaveSent
 from app.policy.model import keys
-from app.policy.model.context import GlobalState, RestoreGap, StepContext, context_of
+from app.policy.model.context import (
+    GlobalState,
+    RestoreGap,
+    StepContext,
+    context_of,
+    other_input_plan,
+)
 from app.policy.model.enums import Direction, Mode, RunState
 from app.policy.model.plan import planned_name
 from app.policy.model.run import OWN, Run
@@ -44,6 +50,20 @@ def due_restore_event(ctx: StepContext) -> LeaseExpired | MayHaveSent | None:
         _old_key(ctx, gap),
     )
     return MayHaveSent(possibly_sent, ctx.key, gap.at + ctx.contract.timeout)
+
+
+def lost_adoption(ctx: StepContext) -> MayHaveSent | None:
+    """Return a doubt for the next key of an adopting step, if a restore may have lost its use.
+
+    The same adoption may have been made in the lost interval, and its write may have succeeded.
+    """
+    step, run = ctx.step, ctx.run
+    for gap in reversed(ctx.global_state.restore_gaps if _is_a_write(ctx) else ()):
+        if gap.lifted_at is None or run.started_at <= gap.lifted_at:
+            lost = PossiblySent(gap.number, gap.since, gap.at, "", other_key=True)
+            key = keys.key_for(run.id, step.name, step.input_version + 1, run.key_seed)
+            return MayHaveSent(lost, key, gap.at + ctx.contract.timeout)
+    return None
 
 
 def possibly_sent_of(step: Step) -> PossiblySent | None:
@@ -196,6 +216,8 @@ def _may_have_another_key(ctx: StepContext) -> bool:
     step = ctx.step
     if ctx.contract.reverses or step.evidence.reversals:
         return True  # A retry after a reversal has a new key too.
+    if other_input_plan(ctx):
+        return True  # It may have adopted that input.
     if step.direction is Direction.FORWARD:
         return ctx.planned.may_change
     made = ctx.run.steps[step.parent or ""].evidence

@@ -2,7 +2,17 @@
 
 from collections.abc import Collection, Mapping
 
-from sqlalchemy import Connection, Text, and_, delete, func, literal_column, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Text,
+    and_,
+    delete,
+    func,
+    literal_column,
+    select,
+    update,
+)
 
 from app.policy.events import EventData
 from app.policy.privacy.retention import FINISHED
@@ -39,8 +49,11 @@ def candidates(
     return found, None if is_last else through
 
 
-def remove_payloads(conn: Connection, numbers: Collection[int]) -> None:
-    of_runs = payloads.c.run.in_(numbers)
+def remove_payloads(conn: Connection, numbers: Collection[int], digest: str | None = None) -> None:
+    """Remove all the payloads of these runs, or only the one with this digest."""
+    of_runs: ColumnElement[bool] = payloads.c.run.in_(numbers)
+    if digest:
+        of_runs &= payloads.c.digest == digest
     if conn.dialect.name != "sqlite":
         conn.execute(delete(payloads).where(of_runs))
         return

@@ -5,7 +5,7 @@ and a step matches only if the text is still visible.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
@@ -54,7 +54,10 @@ def unless_hidden(
 def _taints(
     conn: Connection, numbers: Sequence[int], workflows: SensitiveWorkflows
 ) -> Iterator[tuple[int, Taint]]:
-    compiled: dict[str, Workflow] = {}
+    @cache
+    def workflow_of(version: str) -> Workflow:
+        return load.workflow_from(*global_state.version(conn, version))
+
     for start in range(0, len(numbers), _AT_ONCE):
         some = numbers[start : start + _AT_ONCE]
         loaded = {number: stored.run() for number, stored in runs.load(conn, some).items()}
@@ -71,11 +74,8 @@ def _taints(
         ]
         kept = runs.load_payloads(conn, wanted)
         for number, run in loaded.items():
-            if run.version not in compiled:
-                compiled[run.version] = load.workflow_from(*global_state.version(conn, run.version))
-            workflow = compiled[run.version]
-            paths = workflows[run.workflow] | workflow.sensitive
-            yield number, Taint(run, workflow, paths, partial(_payload, kept, number))
+            paths = workflows[run.workflow] | workflow_of(run.version).sensitive
+            yield number, Taint(run, workflow_of, paths, partial(_payload, kept, number))
 
 
 def _payload(kept: dict[tuple[int, str], str], number: int, digest: str) -> Any:

@@ -16,6 +16,7 @@ from app.policy.model.step import Step
 from app.policy.rules.dependencies import is_fulfilled
 from app.step_stats import StepStats
 from app.storage.backends.statements import Row, Writer, write_all
+from app.storage.maintenance import retention
 from app.storage.runtime import codec
 from app.storage.tables import effects, events, key_uuids, notices, payloads, runs, steps
 
@@ -80,6 +81,7 @@ class Batch:
 
     def __init__(self) -> None:
         self._rows: list[tuple[Writer, Row]] = []
+        self.removed: list[tuple[int, str]] = []  # Payloads, by run and digest.
 
     def add_run(self, number: int, run: Run, added: Sequence[Event]) -> None:
         is_handled, facts = run.handled_by is not None, codec.dump_run(run)
@@ -107,6 +109,9 @@ class Batch:
         for digest, value in added.items():
             self._rows.append((_ADD_PAYLOADS, (number, digest, values.text(value))))
 
+    def remove_payloads(self, number: int, digests: Iterable[str]) -> None:
+        self.removed += [(number, digest) for digest in digests]
+
     def add_effects(self, number: int, step: Step, references: Iterable[str]) -> None:
         for reference in references:
             self._rows.append((_ADD_EFFECTS, (number, step.name, reference, step.adapter)))
@@ -119,6 +124,7 @@ class Batch:
 
     def extend(self, other: "Batch") -> None:
         self._rows += other._rows
+        self.removed += other.removed
 
     @property
     def size(self) -> int:
@@ -147,6 +153,8 @@ class Batch:
         for writer, row in self._rows:
             tables[writer].append(row)
         write_all(conn, tables)
+        for number, digest in self.removed:
+            retention.remove_payloads(conn, [number], digest)
 
 
 def fulfilled_column(run: Run) -> bool | None:

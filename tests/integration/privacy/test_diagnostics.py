@@ -139,7 +139,7 @@ def poisoned(original, holds_poison):
         (registry, "prepare", lambda _, __, scope: scope["input"].get("poison"), "retryable"),
         (
             perform,
-            "_read_write",
+            "read_write",
             lambda reading: reading.call.scope["input"].get("poison"),
             "unknown",
         ),

@@ -8,7 +8,7 @@ from tests.simulation.editions import DEADLINE
 from tests.simulation.truth import require
 
 _DAY = 24 * 3600
-_OF_ADMINS = ("approve", "risk_duplicate", "accept_uncertainty", "waive", "retract")
+_OF_ADMINS = ("approve", "adopt", "risk_duplicate", "accept_uncertainty", "waive", "retract")
 _OF_INITIATORS = ("revise", "stop")
 
 

@@ -23,7 +23,7 @@ def upgrade() -> None:
     # A review gives each waiting step the time at which its wait becomes too long.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
-        AND (state IN ('accepted', 'duplicated') OR facts LIKE '%"limited"%')"""
+        AND (state IN ('accepted', 'duplicated', 'unknown') OR facts LIKE '%"limited"%')"""
     )
 
 

@@ -1,0 +1,60 @@
+"""Applies an adoption of newer definitions, and a reply that was read again, to a step."""
+
+from app.policy.events import Adopted, AttemptReported, ReplyReread
+from app.policy.model.enums import ErrorCode, Kind, Outcome
+from app.policy.model.frozen import replace
+from app.policy.model.step import Step
+from app.policy.reducer import attempts
+
+
+def with_adoption(step: Step, data: Adopted) -> Step:
+    if data.workflow:
+        step = replace(step, workflows=(*step.workflows, data.workflow), unbuilt_with=None)
+    if data.adapter:
+        # The attempts that the old definition used up must not keep the new one from being tried.
+        allowed = max(step.writes.attempts_allowed, step.writes.attempts_used + 1)
+        writes = replace(step.writes, attempts_allowed=allowed, adopted=data.adapter)
+        step = attempts.with_queries_reset(replace(step, writes=writes))
+        if step.error is ErrorCode.REQUEST_INVALID and step.input is not None:
+            step = replace(step, error=None, detail=None)
+    return _with_binding(step, data.binding) if data.binding else step
+
+
+def _with_binding(step: Step, binding: str) -> Step:
+    """Move the doubts to the new binding. A worker compares the request and the account again."""
+    doubts = tuple(
+        replace(doubt, binding=binding) if doubt.binding == step.writes.binding else doubt
+        for doubt in step.evidence.doubts
+    )
+    return replace(
+        step,
+        evidence=replace(step.evidence, doubts=doubts),
+        writes=replace(step.writes, binding=binding, rebound=True, changed=False),
+        approvals=replace(step.approvals, other_account=None),
+    )
+
+
+def with_reread(step: Step, data: ReplyReread) -> Step:
+    """Apply the new reading as a late report of its attempt, so that rules 3 and 6 hold for it."""
+    attempt, observation = data.attempt, data.observation
+    step = attempts.with_report(step, AttemptReported(attempt, observation, True, data.queues))
+    if attempt.kind is Kind.POLL and attempt.reference:
+        step = _without_refusal(step, attempt.reference)
+    elif attempt.lease == step.writes.lease > step.evidence.refused_through:
+        writes = replace(step.writes, outcome=observation.outcome)
+        step = replace(step, writes=writes, error=observation.code, detail=observation.detail)
+    return replace(step, revision=step.revision + 1)
+
+
+def _without_refusal(step: Step, reference: str) -> Step:
+    """Count refused work as queued again, unless its poll has just been read as done."""
+    evidence = step.evidence
+    if reference not in evidence.references:
+        evidence = replace(
+            evidence,
+            references=(*evidence.references, reference),
+            queued=(*evidence.queued, reference),
+            refused=tuple(each for each in evidence.refused if each != reference),
+        )
+    writes = replace(step.writes, outcome=Outcome.SUCCEEDED)
+    return replace(step, evidence=evidence, writes=writes, error=None, detail=None)
