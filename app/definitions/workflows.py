@@ -131,12 +131,12 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Workflo
 
 def _input_versions(steps: dict[str, Any]) -> dict[tuple[str, str], str]:
     return {
-        (name, direction): version_of("input", (part or {}).get("input"))
+        (name, direction): version_of("input", [part.get("input"), part.get("when")])
         for name, step in steps.items()
         for direction, part in (
             (Direction.FORWARD, step),
-            (Direction.WITHDRAWAL, step.get("withdraw")),
-            (Direction.RELEASE, step.get("release")),
+            (Direction.WITHDRAWAL, step.get("withdraw", {})),
+            (Direction.RELEASE, step.get("release", {})),
         )
     }
 

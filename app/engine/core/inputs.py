@@ -6,6 +6,7 @@ from typing import Any
 from app import values
 from app.definitions.expressions.templates import RenderError, truth_of, value_of
 from app.definitions.input_schema.integers import with_integers
+from app.definitions.model import StepInputs
 from app.definitions.run_input import items_of
 from app.engine.core.journal import Journal
 from app.policy.events import (
@@ -38,7 +39,7 @@ def prepare(journal: Journal, ctx: StepContext, due: Preparation) -> EventData:
     if due is Preparation.INPUT:
         return build(journal, ctx.step)
     step, is_list = ctx.step, due is Preparation.LIST
-    templates = journal.workflow.inputs[planned_name(step.name)]
+    templates = _templates_of(journal, step)
     scope = _scope(journal, step, run_input_of(journal, ctx.run.current_input))
     try:
         if not is_list:
@@ -142,8 +143,12 @@ def run_input_of(journal: Journal, digest: str) -> dict[str, Any]:
 
 
 def template_of(journal: Journal, step: Step) -> Any:
-    workflow = journal.uow.catalog.workflow(step.workflows[-1]) if step.workflows else None
-    return getattr((workflow or journal.workflow).inputs[planned_name(step.name)], step.direction)
+    return getattr(_templates_of(journal, step), step.direction)
+
+
+def _templates_of(journal: Journal, step: Step) -> StepInputs:
+    version = step.workflows[-1] if step.workflows else journal.run.version
+    return journal.uow.catalog.workflow(version).inputs[planned_name(step.name)]
 
 
 def evaluate_rules(journal: Journal, step: Step) -> RulesEvaluated:

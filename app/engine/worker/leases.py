@@ -7,7 +7,7 @@ from typing import Any
 from app.adapters.call import AttemptResult, Call
 from app.adapters.settings import ReplacedSecrets
 from app.engine.core.advance import add_report
-from app.engine.core.journal import Journal, Snapshot
+from app.engine.core.journal import Journal
 from app.policy.model.attempt import Attempt
 from app.policy.model.frozen import frozen
 from app.policy.rules.reports import holds_lease
@@ -36,7 +36,6 @@ class Lease:
     event: int
     attempt: Attempt
     lease_until: float
-    snapshot: Snapshot | None = None  # Saves loading the run again to record the report.
     lane: str = ""  # The lane of the queue that the step was claimed from.
 
     @property

@@ -69,6 +69,8 @@ class StepPlan:
         """Return this plan with the input of another version of its step."""
         taken = ("revisable", "draws_on", "corrects", "copies_from", "computes", "from_item")
         parts = {name: getattr(other, name) for name in taken}
+        parts["decided_by"] = self.decided_by | other.decided_by
+        parts["decided_by_steps"] = self.decided_by_steps or other.decided_by_steps
         return replace(self, reads=self.reads | other.reads, **parts)
 
 
@@ -83,7 +85,7 @@ class Plan:
     id: str | None = None  # These two are as the user wrote them.
     one_at_a_time: str | None = None
     fixed: frozenset[FieldPath] = frozenset()  # The correctable fields that those two read.
-    # A digest of each `input` as it is written, by step and direction.
+    # A digest of each `input` and `when` as they are written, by step and direction.
     inputs: Mapping[tuple[str, str], str] = field(default_factory=dict, compare=False)
 
     def step(self, name: str) -> StepPlan:

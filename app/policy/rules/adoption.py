@@ -53,13 +53,19 @@ def input_fits(ctx: StepContext) -> bool:
     """Tell whether the current workflow's input for this step is meant for the same call.
 
     The run keeps its own steps and their order. So the input must be for the same adapter and
-    the same list, and may read only the steps that this one waits for.
+    the same list, must neither add nor drop a `when`, and may read only the steps that this one
+    waits for.
     """
     current = ctx.global_state.workflows.get(ctx.run.workflow)
     name = planned_name(ctx.step.name)
     new = current.steps.get(name) if current else None
     old = ctx.global_state.plan(ctx.run.version).steps[name]
     if new is None or new.for_each != old.for_each or ctx.step.is_list:
+        return False
+    if (bool(new.when), bool((new.item or new).when)) != (
+        bool(old.when),
+        bool((old.item or old).when),
+    ):
         return False
     new = new.item or new
     if _adapter_of(new, ctx.step.direction) != ctx.step.adapter:

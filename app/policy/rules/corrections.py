@@ -23,7 +23,7 @@ def open_fields(ctx: StepContext) -> tuple[str, ...]:
     relied_on = {*plan.fixed}
     for step in ctx.run.planned_steps:
         if step.flow.is_needed is not None or step.flow.item_count is not None:
-            relied_on |= plan.steps[step.name].decided_by
+            relied_on |= context_of(ctx.run, step.name, ctx.global_state).planned.decided_by
     return tuple(
         name
         for name in planned.revisable

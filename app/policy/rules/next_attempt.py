@@ -92,7 +92,7 @@ def job_expected_by(ctx: StepContext, upcoming: NextAttempt) -> float:
     step, times = ctx.step, [upcoming.at, write_permission.wait_until(ctx)]
     if not step.evidence.in_doubt:
         for each in (step, *(ctx.run.steps[name] for name in ctx.planned.ancestors)):
-            times += [each.writes.ended_at, each.queries.ended_at]
+            times += [each.writes.ended_at, each.queries.ended_at, each.flow.moved_at]
     return max(times) + (ctx.contract.job_within or 0.0)
 
 
@@ -201,7 +201,7 @@ def _write(ctx: StepContext) -> NextAttempt | None:
     if retry_blocker(ctx):
         return None
     if writes.outcome is None:
-        at = ctx.run.started_at
+        at = max(ctx.run.started_at, ctx.run.turn_came_at, step.flow.waits_until or 0.0)
     elif writes.outcome is Outcome.RATE_LIMITED:
         at = _after_limits(ctx, writes.ended_at, writes.limited)
     else:
