@@ -66,6 +66,7 @@ class Journal:
         self._positions: dict[str, int] = {}
         self._context: StepContext | None = None
         self._events: list[Event] = []
+        self._saved_state = run.state
         self._known: dict[str, Any] = {}
         self._new_payloads: dict[str, Any] = {}
 
@@ -171,8 +172,6 @@ class Journal:
             self._resting = None
         elif self._resting:
             self._resting.wake_after(before, self.run, step, self.workflow.plan)
-        if self.run.takes_turns and self.run.state is not before.state:
-            self.uow.changed_turns[self.number] = turn_of(self.run)
         self._events.append(event)
         self.last_event = event.id
         return event.id
@@ -254,6 +253,10 @@ class Journal:
             self._resting_under = self.uow.global_state
             for name in awake:
                 self._resting.let_rest(self.context(name))
+        # This comes last, so that a change that raises cannot pass the turn on.
+        if self.run.takes_turns and self.run.state is not self._saved_state:
+            self.uow.changed_turns[self.number] = turn_of(self.run)
+        self._saved_state = self.run.state
         return batch
 
 

@@ -15,6 +15,7 @@ from app.engine.core.journal import Journal, Snapshot
 from app.engine.core.snapshots import Snapshots
 from app.engine.core.transaction import Transaction
 from app.policy.model.run import Run
+from app.policy.rules import copies
 from app.storage.runtime import global_state, queue, runs, turns
 from app.storage.runtime.batch import Batch
 
@@ -142,6 +143,9 @@ class UnitOfWork(Transaction):
         numbers = turns.take_due(self.conn, _TURNS_AT_ONCE)
         self.fetch(numbers, are_locked=True)
         for number in numbers:
+            if copies.keeps_runs_as_they_are(self.global_state):
+                queue.review_run(self.conn, number, self.now)  # A review puts off its deadline.
+                continue
             try:
                 self.change(number, advance)
             except DBAPIError:

@@ -50,7 +50,8 @@ def with_flow_event(step: Step, data: FlowEvent, now: float) -> Step:
         case GapAccepted(gap):
             return replace(step, flow=replace(flow, accepted_gap=gap))
         case AccessRefused(lease):
-            return replace(step, flow=replace(flow, unauthorized_lease=lease))
+            latest = max(lease, flow.unauthorized_lease)  # An earlier write's report may come late.
+            return replace(step, flow=replace(flow, unauthorized_lease=latest))
         case ItemCreated():
             return step  # `apply` creates an item itself.
     assert_never(data)
@@ -72,4 +73,4 @@ def _signalled(step: Step) -> Step:
         proof=Ending.VERIFIED_SUCCESS,
         result=step.flow.signal_data,
     )
-    return replace(step, evidence=evidence)
+    return replace(step, evidence=evidence, revision=step.revision + 1)

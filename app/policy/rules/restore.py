@@ -166,8 +166,8 @@ def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
         # Such a step is checked only after the refusal, so it may have been stopped after the
         # restore.
         return False
-    if step.item and run.steps[planned_name(step.name)].flow.doubted_gap >= gap.number:
-        return False  # Its list was in doubt, so any stop came after the restore.
+    if _list_was_in_doubt(ctx, gap):
+        return False  # Then any stop came after the restore.
     if step.decisions.stopped or step.decisions.waived:
         return True
     if step.parent is not None:
@@ -175,6 +175,12 @@ def _was_halted(ctx: StepContext, gap: RestoreGap) -> bool:
     is_unconfirmed = run.state in (RunState.PROPOSED, RunState.EXPIRED)
     ends_at = run.confirm_by if is_unconfirmed else run.deadline
     return run.stopped or (ends_at is not None and ends_at <= gap.since)
+
+
+def _list_was_in_doubt(ctx: StepContext, gap: RestoreGap) -> bool:
+    """Tell whether the step is an item of a list that was not yet fixed at the restore."""
+    of_list = ctx.run.steps[planned_name(ctx.step.name)]
+    return ctx.step.item is not None and of_list.flow.doubted_gap >= gap.number
 
 
 def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
@@ -190,21 +196,22 @@ def _may_differ(ctx: StepContext, gap: RestoreGap) -> bool:
         return False
     # An input that holds an earlier step's key differs with the form of that key.
     reads_keys = _old_key(ctx, gap) is not None and bool(ctx.planned.draws_on)
-    return reads_keys or _may_have_other_input(ctx)
+    return reads_keys or _may_have_other_input(ctx, gap)
 
 
-def _may_have_other_input(ctx: StepContext) -> bool:
+def _may_have_other_input(ctx: StepContext, gap: RestoreGap) -> bool:
     """Tell whether the lost write's input may differ, as when an earlier read is done again."""
-    sources = {*ctx.planned.draws_on}
-    for name in reversed([*ctx.global_state.plan(ctx.run.version).steps]):  # Sources come first.
-        if (
-            name in sources
-            and (source := context_of(ctx.run, name, ctx.global_state)).step.ending is None
-        ):
+    run, sources = ctx.run, {*ctx.planned.draws_on}
+    # Such an item is made only once its sources have ended, perhaps after the restore.
+    is_late = _list_was_in_doubt(ctx, gap)
+    for name in reversed([*ctx.global_state.plan(run.version).steps]):  # Sources come first.
+        if name in sources and (is_late or run.steps[name].ending is None):
+            source = context_of(run, name, ctx.global_state)
+            planned = source.planned.item or source.planned
             is_redone = source.contract.mode is not Mode.WRITE or source.contract.reverses
-            if is_redone or source.planned.may_change:
+            if is_redone or planned.may_change or planned.decided_by:
                 return True
-            sources.update(source.planned.draws_on)
+            sources.update(planned.draws_on)
     return False
 
 

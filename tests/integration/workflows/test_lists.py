@@ -201,3 +201,35 @@ def test_the_work_grows_with_the_items(bench, destination, monkeypatch, concurre
     assert len(loads) == 1
     assert len(derived) < 20 * 120
     assert bench.run()["state"] == "closed"
+
+
+@pytest.mark.parametrize("source", [{}, {"for_each": "{{ input.lines }}"}], ids=["step", "list"])
+@pytest.mark.parametrize(
+    "reader", [{}, {"for_each": "{{ input.lines }}"}], ids=["by step", "by item"]
+)
+def test_a_lookup_by_input_clears_nothing_that_drew_on_a_lost_read(
+    bench, destination, keeper, source, reader
+):
+    def find(sent):
+        paid = [str(each.json["price"]) for each in destination.got("POST /pay")]
+        return reply(200, {"data": [{"id": "p"}] * (sent.query["price"][0] in paid)})
+
+    destination.on("POST /hold", *(reply(200, {"id": "q", "price": price}) for price in (5, 6)))
+    destination.on("POST /pay", created("p"))
+    destination.on("GET /pay", find)
+    by_price = {"url": "{{ env('URL') }}/pay", "query": {"price": "{{ input.price }}"}}
+    price = "{{ steps.quote.results[0] }}" if source else "{{ steps.quote.result }}"
+    steps = {
+        "quote": {"adapter": "hold", **source},
+        "pay": {"adapter": "pay", "input": {"price": price}, **reader},
+    }
+    read = {"mode": "read", "http": {"method": "POST"}, "result": "{{ reply.json.price }}"}
+    bench.define(flow(steps, hold=read, pay={"lookup": lookup(http=by_price)}))
+    bench.start("w", input=lines(1))
+    keeper.back_up()
+    bench.work(1)
+    keeper.restore()
+    keeper.resume()
+    bench.work(DAY)
+    assert len(destination.got("POST /pay")) == 1
+    assert bench.count("state=unknown&dead=true") == 1

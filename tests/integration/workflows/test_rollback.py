@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.definitions import KEYED, progress
+from tests.support.definitions import KEYED, lookup, progress
 from tests.support.destination import created, hang_up, named_by_key, reply
 from tests.support.flows import APPROVAL, PAY, REFUSED, RESERVE, flow, lines, states
 from tests.support.keeping import DAY
@@ -132,3 +132,15 @@ def test_a_stop_by_a_person_withdraws_nothing(bench, destination):
     bench.act("stop", "r")
     bench.work(8 * DAY)
     assert undone(destination) == []
+
+
+def test_a_late_401_does_not_turn_a_newer_one_into_a_rejection(bench, destination):
+    destination.on("POST /pay", reply(401, {"error": "Bad key"}))
+    destination.on("GET /pay", reply(200, {"data": []}))
+    contract = {"rejected": "{{ reply.status == 401 }}", "lookup": lookup("pay")}
+    bench.define(flow({"pay": PAY}, WITHDRAW, pay=contract)).start("w")
+    late = bench.send(bench.claim())
+    bench.work(DAY)
+    assert len(destination.got("POST /pay")) == 2
+    bench.record(late)
+    assert (states(bench)["pay"], bench.run()["stopped"]) == ("rejected", False)

@@ -1,10 +1,14 @@
 """`one_at_a_time`: a run waits until earlier runs with the same value have closed."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from app.engine.core import journal
+from app.engine.core.engine import Engine
+from app.storage.store import Store
 from tests.support.definitions import adapter
 from tests.support.destination import hang_up, named_by_key
 from tests.support.flows import PAY, REFUSED, states
@@ -101,3 +105,41 @@ def test_starts_and_stops_at_the_same_time_leave_one_run_with_the_turn(bench):
         [*pool.map(start_and_stop, range(40))]
     bench.wait(1)
     assert (bench.count("state=ready"), bench.count("state=pending")) == (1, 9)
+
+
+def test_a_run_whose_closing_could_not_be_saved_keeps_its_turn(bench, monkeypatch):
+    def columns_of(ctx):
+        if ctx.run.id == "first" and ctx.step.ending:
+            raise ZeroDivisionError
+        return usual(ctx)
+
+    bench.define(SHOP).start("create", "first", {"customer": "c"})
+    bench.start("cancel", "second", {"customer": "c"})
+    usual = journal.columns_of
+    with monkeypatch.context() as patched:
+        patched.setattr(journal, "columns_of", columns_of)
+        bench.record(bench.send(bench.claim()))
+    assert (bench.run("first")["state"], states(bench, "second")) == ("open", {"cancel": "pending"})
+    bench.work(DAY)
+    assert bench.run("second")["fulfilled"]
+
+
+@pytest.mark.sqlite_only
+def test_a_turn_that_is_due_ends_no_step_in_a_copy_of_the_store(bench):
+    skipped = {**TURN, "steps": {"pay": {**PAY, "when": "{{ false }}"}}}
+    shop = json.loads(SHOP)
+    shop["workflows"] |= {
+        "skip": skipped,
+        "timed": {**shop["workflows"]["cancel"], "deadline": "1h"},
+    }
+    bench.define(json.dumps(shop))
+    for workflow in ("create", "skip", "timed"):
+        bench.start(workflow, workflow, {"customer": "c"})
+    bench.act("stop", "create")  # That closes two runs, and leaves the third to the scheduler.
+    bench.engine.store.close()
+    copy = shutil.copy(bench.folder / "counterfoil.db", bench.folder / "copy.db")
+    bench.engine = Engine(Store(copy), bench.now)
+    bench.client.application.extensions["counterfoil"] = bench.engine
+    bench.wait(DAY)
+    bench.wait(1)
+    assert states(bench, "timed") == {"cancel": "pending"}
