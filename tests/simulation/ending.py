@@ -23,7 +23,7 @@ def play(story):
     # Left to chance, a disputed receipt and a repaired duplicate take hundreds of seeds each.
     if story.mistakes:
         story.people.take(ActionName.ATTACH_RECEIPT)
-    _come_to_rest(story)
+    come_to_rest(story)
     if story.mistakes or story.chance.random() < 0.5:
         story.people.take(ActionName.RISK_DUPLICATE)
         story.stage.now += 2 * LAG
@@ -32,10 +32,10 @@ def play(story):
             story.jobs.deliver()
             story.callbacks.send()
             story.people.follow_up()
-        _come_to_rest(story)
+        come_to_rest(story)
     if story.mistakes:
         story.people.retract_mistakes()
-        _come_to_rest(story)
+        come_to_rest(story)
     standing.check_rows(story)
     if story.chance.random() < 0.3:
         _close_runs(story)
@@ -46,13 +46,14 @@ def play(story):
     require(not any(secret.encode() in stored for secret in ACCOUNTS), "no secret is stored")
 
 
-def _come_to_rest(story):
+def come_to_rest(story):
+    """Let the engine work until nothing is due. Return whether it got that far."""
     turns = at_one_time = 0
     while turns < _MOST_TURNS:
         story.review()
         work_at, review_at = story.record.times()
         if work_at is None and review_at is None:
-            return
+            return True
         due_at = min(at for at in (work_at, review_at) if at is not None)
         at_one_time = at_one_time + 1 if due_at <= story.now else 0
         require(at_one_time < _MOST_TURNS_AT_ONE_TIME, "no hot loop", (work_at, review_at))
@@ -66,6 +67,7 @@ def _come_to_rest(story):
             story.workers.work()
             at_one_time *= story.now == began_at
     story.review()
+    return False
 
 
 def _close_runs(story):

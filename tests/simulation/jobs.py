@@ -17,7 +17,7 @@ from app.policy.events import AttemptStarted
 from app.policy.model.enums import Outcome, Role
 from tests.simulation.checks import guards, sends
 from tests.simulation.destinations import Exchange, step_of
-from tests.simulation.editions import SERVICES
+from tests.simulation.truth import service_of
 from tests.simulation.workers import SETTINGS
 
 _JOBS = Actor("jobs", Role.OPERATOR)
@@ -62,7 +62,7 @@ class Jobs:
             (run.id, step)
             for run in runs
             for step in run.steps.values()
-            if SERVICES[step.adapter].external
+            if service_of(step).external and not step.is_list
         ]
 
     def recover(self):

@@ -37,7 +37,7 @@ from app.policy.model.enums import ActionName, Role
 from tests.simulation.destinations import Destinations
 from tests.simulation.editions import EDITIONS, LAG, SERVICES, TIMEOUT, adapters_of, definitions_of
 from tests.simulation.stage import Stage
-from tests.simulation.truth import require
+from tests.simulation.truth import require, service_of
 from tests.simulation.workers import LEASE, SETTINGS
 from tests.support.guards import SECRET, signed
 from tests.support.keys import step_of
@@ -96,10 +96,13 @@ class Loss:
             self._moves(5, 25)
         self._look()
 
-    def _moves(self, least, most):
+    def _weights(self):
         moves = {self._work: 10, self._wait: 5, self._act: 6, self._start: 0.7}
         moves |= {self._edit: 0.2, self._look: 0.2, Purger(self.engine).advance: 1}
-        moves[self._call_back] = 3
+        return moves | {self._call_back: 3}
+
+    def _moves(self, least, most):
+        moves = self._weights()
         for move in self.chance.choices(
             [*moves], moves.values(), k=self.chance.randint(least, most)
         ):
@@ -167,7 +170,7 @@ class Loss:
             live = self._effects(step, effect.target)
             require(len(live) < 2, "no duplicate", live)
 
-    def _act(self):
+    def _act(self, only=None):
         chance, run_id, offers = self.chance, self.chance.choice(self.intents).id, []
         with self.engine.read_only_unmasked() as uow:
             journal = uow.find(run_id)
@@ -177,7 +180,7 @@ class Loss:
                 offers += [
                     (name, ctx, self._fields(name, ctx))
                     for name, action in found.items()
-                    if action.available and name not in _NEVER
+                    if action.available and name not in _NEVER and only in (None, name)
                     if name not in _RARELY or chance.random() < 0.04
                 ]
         if offers:
@@ -213,14 +216,17 @@ class Loss:
                 self.tally["purged"] += journal.run.purged
                 for name, step in journal.run.steps.items():
                     steps.detail(journal, name, ADMIN)
-                    self.tally[step.ending] += 1
-                    made = self._effects(f"{journal.run.id}/{name}", step.target)
-                    is_unmade = step.ending in ("skipped", "verified_absence")
-                    is_unmade |= step.state == "rejected" and not step.in_flight
-                    is_a_write = SERVICES[step.adapter].mode == "write"
-                    require(not (is_unmade and is_a_write and made), "no false absence", made)
+                    self._look_at(journal.run, step)
         crashes = self.stage.database.execute("SELECT fact FROM events WHERE kind = 'Crashed'")
         require(not (found := crashes.fetchall()), "our own code never raises", found)
+
+    def _look_at(self, run, step):
+        self.tally[step.ending] += 1
+        made = self._effects(f"{run.id}/{step.name}", step.target)
+        is_unmade = step.ending in ("skipped", "verified_absence")
+        is_unmade |= step.state == "rejected" and not step.in_flight
+        is_a_write = service_of(step).mode == "write"
+        require(not (is_unmade and is_a_write and made), "no false absence", (step.name, made))
 
 
 def play(seeds):

@@ -54,18 +54,20 @@ class Record:
 
     def times(self):
         """Return when the next attempt and the next timer are due, according to the stored rows."""
-        work_at, review_at, has_breaker = self._database.execute(
+        work_at, has_breaker = self._database.execute(
             """SELECT min(iif(lane IS NULL, NULL, max(next_at, coalesce(closed_until, 0)))),
-                min(review_at), count(breaker)
+                count(breaker)
                 FROM steps LEFT JOIN adapters ON adapters.name = adapter"""
         ).fetchone()
+        review_at = self.next_review()
         if has_breaker:  # A step's row does not say how long a circuit breaker holds it back.
             with self._stage.engine.read_only() as uow:
                 work_at = next_due(uow, {})
         return work_at, review_at
 
     def next_review(self):
-        return self._database.execute("SELECT min(review_at) FROM steps").fetchone()[0]
+        times = "SELECT review_at AS at FROM steps UNION ALL SELECT due_at FROM turns"
+        return self._database.execute(f"SELECT min(at) FROM ({times})").fetchone()[0]
 
     def _events(self, number, known):
         rows = self._database.execute(_EVENTS, (number, len(known)))

@@ -37,6 +37,7 @@ class Stage:
     def reset(self):
         self.now = START
         self._empty.backup(self.database)
+        self.engine.snapshots.clear()
 
     def close(self):
         self.database.close()

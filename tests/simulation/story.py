@@ -73,6 +73,10 @@ class Story:
         outcomes.check_promises(self, news)
         return news
 
+    def has_own_wait(self, run, step, row):
+        """Tell whether a pending step waits for its turn, its items, a delay or a signal."""
+        return False
+
     def review(self):
         """Run the scheduler's timers, but only if the stored rows say that one is due."""
         review_at = self.record.next_review()
@@ -102,10 +106,10 @@ class Story:
             people.follow_up: chance.choice((0, 2)),
             people.repeat: 0.4,
             lambda: adopting.correct(self): 2,
-            lambda: self._change(changes.publish): sometimes(1.5),
-            lambda: self._change(changes.change_setting): sometimes(3),
-            lambda: self._change(changes.pause_or_resume): sometimes(1),
-            lambda: self._change(changes.disable_or_enable): sometimes(0.7),
+            lambda: self._change(self._publish): sometimes(1.5),
+            lambda: self._change(changes.change_setting, self): sometimes(3),
+            lambda: self._change(self._pause_or_resume): sometimes(1),
+            lambda: self._change(changes.disable_or_enable, self): sometimes(0.7),
         }
 
     def _start(self, chosen=None):
@@ -159,8 +163,14 @@ class Story:
         self.stage.now += seconds
         self._maybe_review()
 
-    def _change(self, change):
-        change(self)
+    def _publish(self):
+        changes.publish(self)
+
+    def _pause_or_resume(self):
+        changes.pause_or_resume(self)
+
+    def _change(self, change, *given):
+        change(*given)
         self.promises.clear()
         self._maybe_review()
 

@@ -5,31 +5,53 @@ from typing import get_args
 from app.engine.inbound.callbacks import CallbackStatus
 from app.policy.events import (
     EventData,
+    FlowEvent,
     InputRechecked,
     MayHaveSent,
     NoteAdded,
     RequestChanged,
     RunPurged,
     RunQuarantined,
+    StoppedOnRejection,
+    TurnCame,
     ValueRevealed,
     WriteHeld,
 )
 from app.policy.model.enums import ActionName, Category, Ending, RunState, State
 from app.policy.rules.external_jobs import GuardVerdict
+from app.policy.rules.signals import SignalVerdict
 from tests.simulation import adopting
 
 _POINTS = ("before its send", "before its reply", "before its report")
 _ELSEWHERE = (
     *(RunQuarantined, NoteAdded, ValueRevealed, WriteHeld),
-    *(MayHaveSent, RunPurged, RequestChanged, InputRechecked),
+    *(RequestChanged, InputRechecked),
 )
-REQUIRED = {
+OF_FLOWS = {
+    "ending": [Ending.NOT_NEEDED, Ending.REPEATED],
+    "event": [
+        k.__name__
+        for k in (*get_args(FlowEvent), StoppedOnRejection, TurnCame, MayHaveSent, RunPurged)
+    ],
+    "flow": [
+        *("list from input", "list from a step", "failed when", "failed for_each"),
+        *("write after a delay", "early signal", "timeout", "our credentials refused"),
+        *("item rolled back", "step rolled back", "repeat in a rollback"),
+        *("long run derived afresh", "played to the end"),
+    ],
+    "signal": [*SignalVerdict, "forbidden"],
+}
+OF_PLAIN_RUNS = {
     "state": [*State],
-    "ending": [*Ending],
+    "ending": [ending for ending in Ending if ending not in OF_FLOWS["ending"]],
     "action": [*ActionName],
     "category": [*Category],
     "run": [*RunState],
-    "event": [k.__name__ for k in get_args(EventData) if k not in _ELSEWHERE],
+    "event": [
+        k.__name__
+        for k in get_args(EventData)
+        if k not in _ELSEWHERE and k.__name__ not in OF_FLOWS["event"]
+    ],
     "command": [
         *("accepted", "repeated", "stale_revision", "action_unavailable"),
         *("forbidden", "invalid", "not_found"),
@@ -38,6 +60,10 @@ REQUIRED = {
     "verdict": [*GuardVerdict],
     "adoption": adopting.REQUIRED,
     "callback": [*CallbackStatus, "unsigned", "reversal"],
+}
+REQUIRED = {
+    group: [*OF_PLAIN_RUNS.get(group, ()), *OF_FLOWS.get(group, ())]
+    for group in OF_PLAIN_RUNS | OF_FLOWS
 }
 OF_OUTAGES = {
     "trouble": ["busy", "gateway", "hang", "refuse", "flapping", "step that always fails"],

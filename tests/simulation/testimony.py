@@ -2,8 +2,8 @@
 
 from app.adapters.settings import fingerprint
 from tests.simulation.destinations import ACCOUNTS
-from tests.simulation.editions import SERVICES
 from tests.simulation.stage import SALT
+from tests.simulation.truth import service_of
 
 
 def receipt(story, run, step):
@@ -21,7 +21,7 @@ def receipt(story, run, step):
         "target": step.target,
         "resulting_state": "cancelled",
     }
-    mode = SERVICES[step.adapter].mode
+    mode = service_of(step).mode
     if mode != "write":
         output = {"content_digest": "ab" * 32} if mode == "compute" else {"reference": "by-hand"}
         return {**fields, "finding": "exists", **output}, False
@@ -30,7 +30,7 @@ def receipt(story, run, step):
     if unknown or (queued and not step.evidence.in_doubt):
         effect = chance.choice(unknown or queued)
         fields |= {"finding": "exists", "reference": effect.reference}
-        if SERVICES[step.adapter].queues and effect.decided_at <= story.now:
+        if service_of(step).queues and effect.decided_at <= story.now:
             verdict = "rejected" if effect.refused else "done"
             fields["business_result"] = chance.choice((verdict, verdict, None))
         return fields, False
@@ -62,7 +62,7 @@ def is_same_account(step):
 
 
 def _undone_by_hand(name, step):
-    result = {"business_result": "done"} if SERVICES[step.adapter].queues else {}
+    result = {"business_result": "done"} if service_of(step).queues else {}
     return {"finding": "exists", "reference": f"by-hand-{name}", **result}
 
 

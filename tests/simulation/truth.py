@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tests.simulation.editions import EDITIONS
+from tests.simulation.editions import EDITIONS, SERVICES, Service
 
 
 class Broken(Exception):
@@ -17,6 +17,20 @@ class Broken(Exception):
 def require(holds, check, detail=""):
     if not holds:
         raise Broken(check, detail)
+
+
+def service_of(step):
+    return SERVICES.get(step.adapter) or Service("signal")
+
+
+def is_undoing(name):
+    return ".withdraw" in name or ".release" in name
+
+
+def ancestors(shape, name):
+    names = [*shape["steps"]]
+    needs = shape["steps"][name].get("needs", names[: names.index(name)][-1:])
+    return [each for needed in needs for each in (needed, *ancestors(shape, needed))]
 
 
 @dataclass
@@ -54,9 +68,11 @@ class RunTruth:
     stopped: bool = False
 
     def ancestors(self, name):
-        names = [*self.shape["steps"]]
-        needs = self.shape["steps"][name].get("needs", names[: names.index(name)][-1:])
-        return [each for needed in needs for each in (needed, *self.ancestors(needed))]
+        return ancestors(self.shape, name.partition(".")[0])
+
+    def written(self, name):
+        """Return the workflow's step, for that step or one of its items."""
+        return self.shape["steps"][name.partition(".")[0]]
 
 
 class Truth:

@@ -17,6 +17,7 @@ from tests.simulation.destinations import ACCOUNTS, Exchange, step_of
 LEASE = 30.0
 SETTINGS = {"URL": "http://first.invalid", "TOKEN": next(iter(ACCOUNTS))}
 CLAIMED, SENT, ANSWERED, REPORTED = range(4)
+_MOST_CLAIMS_IN_A_ROW = 6
 
 
 @dataclass(eq=False)
@@ -78,6 +79,7 @@ class Workers:
         self.stalls = chance.choice((0.1, 0.4, 0.7))
         self.crashes = chance.choice((0, 0.1, 0.25))
         self.unreachable = chance.choice((0, 0, 0.2))
+        self.report_singly = False
 
     def recover(self):
         self.stalls = self.crashes = self.unreachable = 0
@@ -145,8 +147,12 @@ class Workers:
         return perform(flight.claim.call, flight, gate, lambda: self.story.now)
 
     def _carry_all(self, worker, flights):
-        for flight in flights:
-            self._carry(flight)
+        flights, claims_left = [*flights], _MOST_CLAIMS_IN_A_ROW
+        while flights:
+            self._carry(flights.pop(0))
+            if self.report_singly and worker.reports:  # As a busy worker does.
+                claims_left -= 1
+                flights += self._turn(worker, claims=claims_left > 0)
         if worker.reports:
             self._turn(worker, claims=False)
 

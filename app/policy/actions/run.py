@@ -56,6 +56,8 @@ def _stop_outcomes(ctx: StepContext) -> list[State]:
     step = ctx.step
     if step.evidence.in_doubt or step.evidence.references or step.parent:
         return [step.state]
+    if step.flow.item_count:
+        return [State.RESOLVED, State.PENDING]  # An item may be in flight or in doubt.
     if reversals.is_reversed(step):
         return [State.REJECTED]
     return [*if_found(ctx), State.RESOLVED, State.UNKNOWN] if is_writing(step) else [State.RESOLVED]

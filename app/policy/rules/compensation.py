@@ -1,8 +1,9 @@
 """Decides which effects a run must still withdraw or release (rule 12)."""
 
-from app.policy.model.context import StepContext
+from app.policy.model.context import GlobalState, StepContext
 from app.policy.model.enums import RunState, State
 from app.policy.model.run import Run
+from app.policy.rules import copies
 from app.policy.rules.dependencies import (
     falls_short,
     forward_work_ended,
@@ -29,9 +30,14 @@ def owed_decisions(ctx: StepContext) -> list[str]:
     return undecided if undecided and stopped_short(ctx.run) else []
 
 
+def rolls_back_here(run: Run, global_state: GlobalState) -> bool:
+    """Tell whether this store withdraws the run's effects. A copy leaves that to the original."""
+    return run.rolls_back and not copies.is_inherited(run, global_state)
+
+
 def awaits_a_decision(ctx: StepContext) -> bool:
     """Tell whether a person must withdraw or waive an effect. A rollback withdraws by itself."""
-    return not ctx.run.rolls_back and bool(owed_decisions(ctx))
+    return not rolls_back_here(ctx.run, ctx.global_state) and bool(owed_decisions(ctx))
 
 
 def needs_recovery(run: Run) -> bool:

@@ -107,6 +107,8 @@ def duplicate_risk_blocker(ctx: StepContext) -> Reason | None:
         return Reason.NO_DOUBT
     if why := _send_blocker(ctx):
         return why
+    if ctx.run.rejected_step and ctx.step.parent is None:
+        return Reason.RUN_REJECTED  # A rollback allows only a repeat, which adds no effect.
     if not doubts_match_request(ctx):
         return Reason.OTHER_REQUEST
     if ctx.step.approvals.other_account is not None:

@@ -6,7 +6,7 @@ from app.policy.model.enums import Direction, Ending, Kind, OnRejected, Outcome,
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules import copies, reversals
-from app.policy.rules.compensation import owed_decisions, stopped_short
+from app.policy.rules.compensation import owed_decisions, rolls_back_here, stopped_short
 
 _ABOUT_OUR_CREDENTIALS = (401, 403, 407)
 
@@ -45,7 +45,7 @@ def next_withdrawal(run: Run, global_state: GlobalState) -> tuple[StepContext, s
     Nothing is withdrawn while a step is in doubt, in flight or queued. A withdrawal that is
     rejected or in doubt holds up the others until a person settles it.
     """
-    if not (run.rolls_back and stopped_short(run)) or copies.is_inherited(run, global_state):
+    if not (rolls_back_here(run, global_state) and stopped_short(run)):
         return None
     for step in reversed(run.steps.values()):
         if step.ending is None and step.direction is Direction.WITHDRAWAL:

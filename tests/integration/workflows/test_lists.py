@@ -4,6 +4,7 @@ import pytest
 
 from app.engine.core import journal
 from app.storage.runtime import runs
+from tests.support.calls import action
 from tests.support.definitions import lookup
 from tests.support.destination import created, hang_up, named_by_key, reply
 from tests.support.flows import PAY, REFUSED, RESERVE, flow, lines, states
@@ -233,3 +234,12 @@ def test_a_lookup_by_input_clears_nothing_that_drew_on_a_lost_read(
     bench.work(DAY)
     assert len(destination.got("POST /pay")) == 1
     assert bench.count("state=unknown&dead=true") == 1
+
+
+def test_a_stop_does_not_promise_to_end_a_list_with_an_item_in_doubt(bench, destination):
+    destination.on("POST /hold", hang_up)
+    bench.define(flow({"reserve": RESERVE, "pay": PAY})).start("w", input=lines(1))
+    bench.work()
+    declared = action(bench.step("r/reserve"), "stop")["outcomes"]
+    bench.act("stop", "r/reserve")
+    assert bench.step("r/reserve")["state"] in declared

@@ -1,11 +1,16 @@
 """`on_rejected`: a rejection closes the run, or rolls it back, without a person."""
 
+import shutil
+
 import pytest
 
+from app.engine.core.engine import Engine
+from app.storage.store import Store
+from tests.support.calls import available
 from tests.support.definitions import KEYED, lookup, progress
 from tests.support.destination import created, hang_up, named_by_key, reply
 from tests.support.flows import APPROVAL, PAY, REFUSED, RESERVE, flow, lines, states
-from tests.support.keeping import DAY
+from tests.support.keeping import DAY, run, url
 
 pytestmark = pytest.mark.both_databases
 CLOSE, WITHDRAW = {"on_rejected": "close"}, {"on_rejected": "withdraw"}
@@ -144,3 +149,27 @@ def test_a_late_401_does_not_turn_a_newer_one_into_a_rejection(bench, destinatio
     assert len(destination.got("POST /pay")) == 2
     bench.record(late)
     assert (states(bench)["pay"], bench.run()["stopped"]) == ("rejected", False)
+
+
+def test_nobody_can_risk_a_duplicate_of_a_step_that_is_being_rolled_back(bench, destination):
+    destination.on("POST /hold", lambda sent: REFUSED if sent.json["sku"] == "sku-2" else None)
+    bench.define(flow(ORDER, WITHDRAW)).start("w", input=lines(2))
+    bench.work(DAY)
+    step = bench.step("r/reserve.1")
+    assert step["state"] == "unknown"
+    assert "risk_duplicate" not in available(step)
+
+
+@pytest.mark.sqlite_only
+def test_a_separate_copy_lists_the_effects_that_it_will_not_roll_back(bench, destination):
+    destination.on("POST /pay", REFUSED)
+    destination.on("POST /unhold", REFUSED)
+    bench.define(flow(ORDER, WITHDRAW)).start("w", input=lines(2))
+    bench.work()
+    bench.engine.store.close()
+    copy = url(shutil.copy(bench.engine.store.file, bench.folder / "copy.db"))
+    run(copy, "restore", "--in-place", "--as-new", "--keep-access")
+    bench.engine = Engine(Store(copy), bench.now)
+    bench.client.application.extensions["counterfoil"] = bench.engine
+    bench.work(DAY)
+    assert bench.step("r/reserve.1")["category"] == "compensation_incomplete"

@@ -1,12 +1,11 @@
 """Checks rules 2, 3, 5, 6 and 12: no state or ending contradicts the ledger."""
 
 from app.policy.model.enums import Direction, Ending, RunState, State
-from tests.simulation.editions import SERVICES
-from tests.simulation.truth import require
+from tests.simulation.truth import require, service_of
 
 _NO_EFFECT = {
     *(State.PENDING, State.READY, State.REJECTED, State.RETRYABLE, State.RATE_LIMITED),
-    *(State.POLICY_BLOCKED, Ending.VERIFIED_ABSENCE, Ending.SKIPPED),
+    *(State.POLICY_BLOCKED, Ending.VERIFIED_ABSENCE, Ending.SKIPPED, Ending.NOT_NEEDED),
 }
 _ONE_EFFECT = {Ending.VERIFIED_SUCCESS, Ending.IDEMPOTENT_RETRY, Ending.MANUAL_RECEIPT}
 
@@ -15,11 +14,11 @@ def check_run(story, run):
     for step in run.steps.values():
         name = f"{run.id}/{step.name}"
         family = _family(story, run, step)
-        if SERVICES[step.adapter].mode == "write":
+        if service_of(step).mode == "write":
             _check_heeded(name, step, family[0])
             if not any(truth.mistakes > truth.retracted for truth in family):
                 _check_against_ledger(story, run, step)
-        elif SERVICES[step.adapter].mode == "read":
+        elif service_of(step).mode == "read":
             _check_output(story, run, step)
     if run.state in (RunState.CLOSED, RunState.EXPIRED):
         _check_closed(story, run)
@@ -101,10 +100,12 @@ def _check_closed(story, run):
         all(step.ending for step in run.steps.values()), "a closed run has no open step", run.id
     )
     is_short = any(
-        not step.evidence.references and not truths[step.name].proceed for step in run.forward
+        not (step.evidence.references or truths[step.name].proceed)
+        for step in run.forward
+        if step.ending is not Ending.NOT_NEEDED
     )
     for step in run.forward:
-        planned = story.truth.runs[run.id].shape["steps"][step.name]
+        planned = story.truth.runs[run.id].written(step.name)
         left = {*step.evidence.references} - {
             compensation.target for compensation in run.compensations(step)
         }

@@ -82,7 +82,7 @@ def learn(story, command, is_false):
         own.proceed |= fields["proceed"]
         for later in run.forward if not fields["proceed"] else ():
             is_unsent = later.ending is None and not later.evidence.references
-            if is_unsent and (step.parent or step.name) in of_run.ancestors(later.name):
+            if is_unsent and step.name.partition(".")[0] in of_run.ancestors(later.name):
                 story.truth.steps[f"{run.id}/{later.name}"].stopped = True
 
 

@@ -71,7 +71,7 @@ def _check_link(run, event):
         if (compensation.direction, compensation.target) == (data.direction, data.target)
     ]
     require(not twins and event.step not in run.steps, "one withdrawal for a reference", event)
-    if event.source == "counterfoil":
+    if event.source == "counterfoil" and not (run.rolls_back and data.direction == "withdrawal"):
         require(data.direction is Direction.RELEASE, "only a person withdraws", event)
         is_over = all(step.state in _AT_REST for step in run.forward)
         require(is_over, "a release waits for the forward work and its doubts", event)

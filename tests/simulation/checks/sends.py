@@ -3,10 +3,10 @@
 import json
 
 from app.policy.events import AttemptStarted
-from app.policy.model.enums import Kind, Mode
+from app.policy.model.enums import Ending, Kind, Mode
 from tests.simulation.checks import doubts
 from tests.simulation.editions import SERVICES
-from tests.simulation.truth import require
+from tests.simulation.truth import is_undoing, require, service_of
 
 
 def check_began(story, run, step):
@@ -46,7 +46,7 @@ def check_write_began(story, run, step, attempt):
     require(story.now < (of_run.deadline or float("inf")), "no write after the deadline", name)
     require(of_run.initiator not in truth.disabled, "no write for a disabled initiator", name)
     for earlier in of_run.ancestors(step.name):
-        require(_stands(story, run, earlier), "no write before what it needs", (name, earlier))
+        require(stands(story, run, earlier), "no write before what it needs", (name, earlier))
     if not step.writes.count and step.input_version == 1 and "after" in given:
         links = [
             compensation
@@ -77,7 +77,7 @@ def check_send(story, flight):
         return
     require(request.headers["Key"] == attempt.key, "identity is committed before the send", flight)
     deadline = story.truth.runs[run_id].deadline
-    is_overdue = deadline and story.now >= deadline and "." not in flight.step
+    is_overdue = deadline and story.now >= deadline and not is_undoing(flight.step)
     require(not is_overdue, "no write after the deadline", flight)
     if attempt.repeats:
         doubts.check_repeat(story, flight)
@@ -99,13 +99,17 @@ def _is_allowed(edition, amount, own):
     return True
 
 
-def _stands(story, run, name):
+def stands(story, run, name):
     """Tell whether its effect is not being undone, or a person let later steps go on."""
     step, links = run.steps[name], run.compensations(run.steps[name])
     truths = [story.truth.steps[f"{run.id}/{each.name}"] for each in (step, *links)]
     if any(truth.proceed or truth.mistakes for truth in truths):
         return True
-    if SERVICES[step.adapter].mode != Mode.WRITE:
+    if step.ending is Ending.NOT_NEEDED:
+        return True
+    if items := run.items(step):
+        return all(stands(story, run, item.name) for item in items)
+    if service_of(step).mode != Mode.WRITE:
         return bool(step.evidence.references)
     targets = {compensation.target for compensation in links}
     effects = story.destinations.ledger[f"{run.id}/{name}"]

@@ -1,5 +1,7 @@
 """Checks that stored rows match what policy derives, and that no open step is stuck unnoticed."""
 
+from itertools import chain
+
 from app.engine.core.journal import columns_of
 from app.policy.actions.availability import step_actions
 from app.policy.model.enums import ActionName, Friction, RunState, State
@@ -18,22 +20,24 @@ def check_offer(story, name, actions):
 def check_rows(story):
     """Compare the stored rows with policy. Call it only once the scheduler has caught up."""
     with story.engine.read_only() as uow:
-        for run_id, number in story.record.numbers.items():
-            journal = uow.journal(number)
-            for name, (step, row, _) in journal.saved.items():
-                ctx = journal.context(name)
-                derived = columns_of(ctx)
-                _check_row(story, ctx, row, derived)
-                story.tally["category", row.category] += row.category is not None
-                story.tally["category", "deadline_near"] += row.deadline_near
-                if step.ending is None:
-                    _check_not_stranded(ctx, derived)
-            rows = [row for _, row, _ in journal.saved.values()]
-            is_listed = any(
-                row.next_at or row.category not in (None, "accepted_risk") for row in rows
-            )
-            is_open = journal.run.state is RunState.OPEN
-            require(is_listed or not is_open, "an open run moves or is on the worklist", run_id)
+        for number in story.record.numbers.values():
+            check_rows_of(story, uow.journal(number))
+
+
+def check_rows_of(story, journal):
+    run, goes_on = journal.run, False
+    for name, (step, row, _) in journal.saved.items():
+        ctx = journal.context(name)
+        derived = columns_of(ctx)
+        _check_row(story, ctx, row, derived)
+        story.tally["category", row.category] += row.category is not None
+        story.tally["category", "deadline_near"] += row.deadline_near
+        waits = step.state is State.PENDING and story.has_own_wait(run, step, row)
+        if step.ending is None and not waits:
+            _check_not_stranded(ctx, derived)
+        goes_on |= bool(row.next_at or row.category not in (None, "accepted_risk"))
+        goes_on |= waits and not step.flow.item_count
+    require(goes_on or run.state is not RunState.OPEN, "an open run moves or is listed", run.id)
 
 
 def _check_row(story, ctx, row, derived):
@@ -59,7 +63,8 @@ def _check_not_stranded(ctx, row):
         return
     is_due = step.state is not State.READY or row.reason == "no_job"
     require(is_due, "a ready step is due, or is listed for its missing job", step.name)
-    waits_for = [*(run.steps[name] for name in ctx.planned.ancestors), *run.compensations(step)]
+    earlier = [run.steps[name] for name in ctx.planned.ancestors]
+    waits_for = [*earlier, *chain(*map(run.items, earlier)), *run.compensations(step)]
     is_waiting = step.state in (State.PENDING, State.COMPENSATION_INCOMPLETE) and (
         run.state is RunState.PROPOSED or any(other.ending is None for other in waits_for)
     )

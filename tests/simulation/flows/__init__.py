@@ -1,0 +1,1 @@
+"""Seeds whose workflows have lists, conditions, delays, signals, turns and rollbacks."""
