@@ -33,6 +33,7 @@ _CAN_BE_LIFTED = (
     Reason.UNCONFIRMED,
     Reason.STORE_COPIED,
     Reason.RESTORED,
+    Reason.UNSURE_AFTER_RESTORE,
     Reason.ADAPTER_PAUSED,
     Reason.WORKFLOW_PAUSED,
     Reason.INITIATOR_DISABLED,

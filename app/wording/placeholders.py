@@ -74,7 +74,9 @@ def _undecided(ctx: StepContext) -> str:
         return "this step's condition may have been true"
     if ctx.step.is_list:
         return "this step's list may have had other items, which may have been sent"
-    return "the signal may have arrived"
+    if ctx.planned.signal:
+        return "the signal may have arrived"
+    return "a rejection may have rolled the run back, and withdrawn its earlier effects"
 
 
 def _doubted_key(ctx: StepContext) -> str:

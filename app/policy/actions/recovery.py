@@ -282,7 +282,8 @@ def _can_approve(ctx: StepContext) -> Availability:
 
 
 def _approve_outcomes(ctx: StepContext) -> list[State]:
-    if approvals_wanted(ctx)[0] is not Reason.UNSURE_AFTER_RESTORE:
+    is_for_a_write = not write_permission.not_yet(ctx)
+    if is_for_a_write or approvals_wanted(ctx)[0] is not Reason.UNSURE_AFTER_RESTORE:
         return _outcomes_once_unblocked(ctx)
     if ctx.planned.signal and ctx.step.flow.is_needed is not False:
         return [State.REJECTED, State.RESOLVED]

@@ -139,8 +139,10 @@ def summary_of_items(run: Run, of_list: Step) -> ItemsSummary | None:
     The list keeps this, so that no other step has to read up to a thousand items.
     """
     last_first = item_names(of_list.name, of_list.flow.item_count or 0)[::-1]
-    if not all(_has_ended(run.steps[name]) for name in last_first):
+    if not all(step.ending or _has_ended(step) for step in map(run.steps.__getitem__, last_first)):
         return None
+    if run.rejected_step is not None:  # Nothing proceeds, and a rollback asks this for each item.
+        return ItemsSummary(let_proceed=False, fell_short=True)
     items = run.items(of_list)[::-1]
     return ItemsSummary(
         all(lets_proceed(run, item) for item in items), any(map(falls_short, items))

@@ -121,7 +121,8 @@ def gap_to_accept(ctx: StepContext) -> int:
     """Return the number of a restore that an admin must accept before the step goes on, or 0.
 
     A false `when`, a list or a timeout rests on what this store has seen. In the interval that it
-    lost, a signal may have come, or a read may have given something else.
+    lost, a signal may have come, or a read may have given something else. A rollback may also have
+    withdrawn the effects that a write builds on.
     """
     step = ctx.step
     if not ctx.global_state.restore_gaps or step.decisions.waived:
@@ -131,6 +132,8 @@ def gap_to_accept(ctx: StepContext) -> int:
     elif _lacks_its_list(ctx):
         is_next = _has_begun(ctx) or (step.evidence.doubts and not dependencies.waiting_for(ctx))
         gap = restore.gap_that_may_differ(ctx) if is_next else 0
+    elif not (step.evidence.references or write_permission.not_yet(ctx)):
+        gap = restore.gap_that_may_hide_a_rollback(ctx)
     else:
         gap = restore.latest_gap_of(ctx.run, ctx.global_state) if _has_timed_out(ctx) else 0
     return gap if gap > step.flow.accepted_gap else 0

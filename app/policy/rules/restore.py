@@ -15,7 +15,7 @@ from app.policy.model.context import (
     context_of,
     other_input_plan,
 )
-from app.policy.model.enums import Direction, Mode, RunState
+from app.policy.model.enums import Direction, Mode, OnRejected, RunState
 from app.policy.model.plan import planned_name
 from app.policy.model.run import OWN, Run
 from app.policy.model.step import PossiblySent, Step
@@ -87,6 +87,31 @@ def gap_that_may_differ(ctx: StepContext) -> int:
         and (planned.decided_by or planned.decided_by_steps or _is_edited(ctx.run, gap))
     )
     return max((*gaps, flow.unsure_gap))
+
+
+def gap_that_may_hide_a_rollback(ctx: StepContext) -> int:
+    """Return the latest restore in whose lost interval the earlier effects may have been withdrawn.
+
+    It is 0 once an admin has accepted that for this step, or for an earlier one that was sent.
+    """
+    run, step, plan = ctx.run, ctx.step, ctx.global_state.plan(ctx.run.version)
+    if plan.on_rejected is not OnRejected.WITHDRAW or run.stopped or not _is_a_write(ctx):
+        return 0
+    if not latest_gap_of(run, ctx.global_state):
+        return 0
+    needed = (run.steps[name] for name in ctx.planned.ancestors)
+    earlier = [each for whole in needed for each in run.items(whole) or (whole,)]
+    accepted = max(each.flow.accepted_gap for each in (step, *filter(_was_sent, earlier)))
+    for gap in reversed(ctx.global_state.restore_gaps):
+        made_before = (e for e in earlier if e.evidence.references and not _was_made_since(e, gap))
+        is_open = gap.number > accepted and _spans(gap, run)
+        if is_open and any(plan.step(each.name).withdraw for each in made_before):
+            return gap.number
+    return 0
+
+
+def _was_sent(step: Step) -> bool:
+    return step.writes.count > 0
 
 
 def _spans(gap: RestoreGap, run: Run) -> bool:

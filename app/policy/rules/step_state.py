@@ -26,7 +26,8 @@ def supported_state(ctx: StepContext) -> State | Ending:
     if not evidence.references:
         if evidence.unsettled:
             return State.UNKNOWN
-        if is_writing(step):
+        # A reversal can overtake the report of the very write that it is about.
+        if is_writing(step) and not reversals.awaits_decision(step):
             return State.RUNNING
         return Ending.ACCEPTED_UNCERTAINTY if evidence.in_doubt else _without_effect(ctx)
     compensations = ctx.run.compensations(step)

@@ -88,6 +88,8 @@ def block(ctx: StepContext) -> Reason | None:
         return Reason.TARGET_REVERSED
     if global_state.restore_gaps and restore.is_paused(ctx):
         return Reason.RESTORED
+    if global_state.restore_gaps and restore.gap_that_may_hide_a_rollback(ctx):
+        return Reason.UNSURE_AFTER_RESTORE
     if step.adapter in global_state.paused_adapters:
         return Reason.ADAPTER_PAUSED
     if run.workflow in global_state.paused_workflows:

@@ -173,3 +173,25 @@ def test_a_separate_copy_lists_the_effects_that_it_will_not_roll_back(bench, des
     bench.client.application.extensions["counterfoil"] = bench.engine
     bench.work(DAY)
     assert bench.step("r/reserve.1")["category"] == "compensation_incomplete"
+
+
+def test_after_a_restore_a_write_that_builds_on_a_lost_rollback_asks_a_person(
+    bench, destination, keeper
+):
+    destination.on("POST /pay", REFUSED, created())
+    for name in ("pay", "deliver"):
+        destination.on(f"GET /{name}", reply(200, {"data": []}))
+    lookups = {name: {"lookup": lookup(name)} for name in ("pay", "deliver")}
+    bench.define(flow(ORDER, WITHDRAW, **lookups)).start("w", input=lines(1))
+    bench.record(bench.send(bench.claim()))
+    keeper.back_up()
+    bench.work(1)
+    assert undone(destination) == ["sku-1"]
+    keeper.restore()
+    keeper.resume()
+    bench.work(DAY)
+    assert (len(destination.got("POST /pay")), bench.run()["fulfilled"]) == (1, False)
+    assert "rolled the run back" in bench.step("r/pay")["outlook"]
+    bench.act("approve", "r/pay", reason="Reserved again by hand.")
+    bench.work(60)
+    assert bench.run()["fulfilled"]
