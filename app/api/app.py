@@ -23,6 +23,7 @@ from app.api.views import (
     bulk,
     callbacks,
     definitions,
+    destinations,
     exports,
     guards,
     health,
@@ -40,7 +41,7 @@ PREFIX = "/api/v1"
 _VIEWS = (
     batches,
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
-    guards, callbacks, alerts, reveals, breakers, signals, statements,
+    guards, callbacks, alerts, reveals, breakers, signals, statements, destinations,
 )  # fmt: skip
 
 

@@ -14,14 +14,20 @@ from app.adapters.call import trace_of
 from app.definitions.input_schema.keywords import Undecided
 from app.engine.commands.submit import FORBIDDEN
 from app.engine.core.copied_store import StoreHeld
-from app.engine.errors import IdInUse, Invalid, NotFound
+from app.engine.errors import IdInUse, Invalid, NotFound, PauseChanged
 from app.errors import CounterfoilError
 from app.policy.privacy.redaction import visible
 from app.storage.backends.base import StoreReplaced, StoreUnavailable
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FIELDS = 100
-_STATUSES = {FORBIDDEN: 403, NotFound.code: 404, IdInUse.code: 409, StoreHeld.code: 503}
+_STATUSES = {
+    FORBIDDEN: 403,
+    NotFound.code: 404,
+    IdInUse.code: 409,
+    PauseChanged.code: 409,
+    StoreHeld.code: 503,
+}
 _CODES = {413: "body_too_large", 422: "invalid"}
 _DETAILS = {413: "A form is limited to 256 KiB."}
 log = logging.getLogger("counterfoil")

@@ -63,6 +63,8 @@ FILTERS: dict[str, dict[str, Any]] = {
     "dead": {"help": "Will not move without a person."},
     "retryable": {"help": "A retry would be safe."},
     "test": {"help": "The run is labelled as a test."},
+    "scheduled": {"help": "A worker will make a call for it."},
+    "absent_in": {"metavar": "ID", "help": "This statement showed it absent."},
     "run": {"metavar": "ID"},
     **_ORIGIN,
     "workflow": {"metavar": "NAME"},
@@ -84,7 +86,7 @@ FILTERS: dict[str, dict[str, Any]] = {
     **_history(""),
     **_history("run_"),
 }
-_SWITCHES = ("dead", "retryable", "test")
+_SWITCHES = ("dead", "retryable", "test", "scheduled")
 
 
 def step_filters(command: View) -> View:

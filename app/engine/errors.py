@@ -28,6 +28,10 @@ class IdInUse(CounterfoilError):
     code = "id_in_use"
 
 
+class PauseChanged(CounterfoilError):
+    code = "stale_revision"
+
+
 class NotFound(CounterfoilError):
     code = "not_found"
 

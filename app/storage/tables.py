@@ -336,6 +336,22 @@ class AttemptCountRow(Model):
     seconds: Mapped[float]
 
 
+class HourlyCallsRow(Model):
+    """The last day's calls, for the console's charts. `slot` is the hour of the day."""
+
+    __tablename__ = "hourly_calls"
+
+    adapter: Mapped[str] = mapped_column(primary_key=True)
+    slot: Mapped[int] = mapped_column(primary_key=True)
+    outcome: Mapped[str] = mapped_column(primary_key=True)
+    hour: Mapped[int]
+    attempts: Mapped[int]
+    seconds: Mapped[float]
+
+
+hourly_calls = HourlyCallsRow.__table__
+
+
 class NoticeRow(Model):
     """The outbox: a change whose alert or callback has not been started yet."""
 

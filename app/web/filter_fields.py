@@ -34,6 +34,8 @@ def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
             Field("error", "Error", _labelled(enums.ErrorCode)),
             Field("test", "Test run", _YES_OR_NO),
             Field("retryable", "Safe to retry", _YES_OR_NO),
+            Field("scheduled", "Waiting for a call", _YES_OR_NO),
+            Field("absent_in", "Shown absent by statement"),
             Field("sort", "Order", orders, unset="By decision"),
         ],
         "Reason and actor": [

@@ -23,7 +23,7 @@ from app.policy.model.enums import ActionName, Friction, Role, RunState
 from app.policy.rules.outages import REQUESTS_TRIALS
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
-from app.web import assets, batch_pages
+from app.web import assets, batch_pages, destination_pages
 from app.web.filter_fields import more_filters
 from app.wording import refusals
 from app.wording.actions import WORDING
@@ -46,6 +46,7 @@ def register(app: Flask) -> None:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.register_blueprint(blueprint)
     app.register_blueprint(batch_pages.blueprint)
+    app.register_blueprint(destination_pages.blueprint)
     app.register_blueprint(assets.blueprint)
     app.context_processor(lambda: {"actor": g.get("actor"), "now": timestamp(engine().clock())})
     app.context_processor(_for_banners)

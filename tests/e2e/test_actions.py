@@ -184,7 +184,7 @@ def test_run_says_why_it_is_open_and_the_team_mark_proves_nothing(shop, tab):
 
 def test_an_operator_pauses_and_only_an_admin_resumes(shop, tab, visit):
     operator = visit(shop.stack, "operator")
-    operator.go("/definitions")
+    operator.go("/destinations")
     operator.open("Pause adapter pausable")
     operator.field("Reason (optional)").fill("Their outage.")
     operator.press("Pause adapter pausable")
@@ -192,7 +192,7 @@ def test_an_operator_pauses_and_only_an_admin_resumes(shop, tab, visit):
     expect(operator.button("Resume adapter pausable")).to_have_count(0)
     run = shop.stuck("pausable", created(), state="policy_blocked")
 
-    tab.go("/definitions")
+    tab.go("/destinations")
     tab.open("Resume adapter pausable")
     tab.press("Resume adapter pausable")
     expect(tab.page.locator("#adapter-pausable")).to_be_focused()

@@ -106,14 +106,14 @@ def test_case_13_console_behind_nginx_from_sign_in_to_the_audit_list(site, visit
     stack, tab = site.stack, visit(site.stack, who=None, base=site.base, ignore_https_errors=True)
     asked = []
     tab.page.on("request", lambda request: asked.append(request.url))
-    tab.go("/definitions")
+    tab.go("/destinations")
     check(tab, "sign-in")
     sign_in(site, tab, "strangers")
     expect(tab.main).to_contain_text("Your sign-in was refused")
     check(tab, "refused")
-    tab.go("/definitions")
+    tab.go("/destinations")
     sign_in(site, tab, "leads")
-    expect(tab.page).to_have_url(f"{site.base}/definitions")
+    expect(tab.page).to_have_url(f"{site.base}/destinations")
     [cookie] = tab.page.context.cookies()
     assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, PREFIX)
     assert tab.page.request.put(f"{site.base}/api/v1/pauses/adapter/pausable").status == 403
@@ -156,7 +156,7 @@ def test_case_13_console_behind_nginx_from_sign_in_to_the_audit_list(site, visit
         f"/runs/{run}/recovery": "Request withdrawal",
         f"/requests/{doubted}": "Stop remaining work",
         "/worklist": "bulk retry",
-        "/definitions": "Pause adapter keyed",
+        "/destinations": "Pause adapter keyed",
     }
     for path, offer in pages.items():
         tab.go(path)

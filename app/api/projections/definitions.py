@@ -5,6 +5,7 @@ from typing import Any
 
 from app.definitions.alerts import ALERT, callback_name
 from app.definitions.model import Definitions
+from app.engine.commands.controls import pause_revision
 from app.policy.alerts import Subscriptions
 from app.storage.runtime.global_state import Pause
 from app.values import Json
@@ -12,7 +13,7 @@ from app.wording import alerts, calls, contracts
 
 
 def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> Json:
-    paused = {(pause.kind, pause.name): vars(pause) for pause in pauses}
+    paused = {(pause.kind, pause.name): pause for pause in pauses}
     return {
         "version": definitions.version,
         "adapters": [
@@ -23,7 +24,7 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
                 "mode": contract.mode,
                 "consequence": contract.consequence,
                 "sentences": calls.of_adapter(definitions.adapters[name]),
-                "pause": paused.get(("adapter", name)),
+                **_pause(paused.get(("adapter", name))),
             }
             for name, contract in definitions.contracts.items()
         ],
@@ -34,7 +35,7 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
                 "sentences": contracts.course(workflow.plan),
                 "sensitive": workflow.document.get("sensitive", []),
                 "input_schema": workflow.document.get("input"),
-                "pause": paused.get(("workflow", name)),
+                **_pause(paused.get(("workflow", name))),
             }
             for name, workflow in definitions.workflows.items()
         ],
@@ -43,6 +44,10 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
             for name, rule in definitions.rules.items()
         ],
     }
+
+
+def _pause(pause: Pause | None) -> Json:
+    return {"pause": pause and vars(pause), "pause_revision": pause_revision(pause)}
 
 
 def notifications_view(definitions: Definitions) -> Json:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from app.api.projections import actions, evidence
+from app.api.projections.destinations import is_among_doubts
 from app.api.projections.inspect_links import inspect_links
 from app.api.projections.rows import history_of, retry_of
 from app.api.projections.summaries import (
@@ -58,6 +59,7 @@ def detail(
         "sensitive": [*hidden_fields(journal, mask_in(journal), name)],
         "evidence": evidence.evidence(journal, ctx, outcome, shown),
         "inspect": inspect_links(journal, ctx),
+        "among_doubts": is_among_doubts(uow, ctx),
         "actions": offered,
         "recovery_plan": plan,
         "timeline": evidence.timeline(ctx, page.events),

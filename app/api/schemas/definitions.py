@@ -2,13 +2,21 @@
 
 from marshmallow import Schema, fields
 
-from app.api.schemas.fields import Moment, Words, many, one_of, optional, strings
+from app.api.schemas.fields import Moment, Words, identifier, many, one_of, optional, strings
 from app.policy.model.enums import Consequence, Mode
 
 
 class Pause(Schema):
-    paused_by = fields.String(dump_only=True)
-    paused_at = Moment(dump_only=True)
+    paused_by = fields.String()
+    paused_at = Moment()
+    reason = optional()
+
+
+class ExpectedPause(Schema):
+    expected_revision = identifier(40)  # The `pause_revision` that the caller last saw.
+
+
+class NewPause(ExpectedPause):
     reason = Words()
 
 
@@ -23,11 +31,13 @@ class AdapterDefinition(Definition):
     mode = one_of(Mode)
     consequence = one_of(Consequence)
     pause = fields.Nested(Pause, allow_none=True)
+    pause_revision = fields.String()
 
 
 class WorkflowDefinition(Definition):
     input_schema = fields.Raw(allow_none=True)
     pause = fields.Nested(Pause, allow_none=True)
+    pause_revision = fields.String()
 
 
 class Worker(Schema):

@@ -90,6 +90,8 @@ class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
     dead = fields.Boolean(error_messages=_YES_OR_NO)
     retryable = fields.Boolean(error_messages=_YES_OR_NO)
     test = fields.Boolean(error_messages=_YES_OR_NO)
+    scheduled = fields.Boolean(error_messages=_YES_OR_NO)
+    absent_in = Words(80)
     reason = Words(200)
     reason_family = _any_of(ReasonFamily)
     actor = Words(300)

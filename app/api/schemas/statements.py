@@ -63,6 +63,14 @@ class StatementFile(Schema):
     name = Words(200, metadata={"description": "The file's name, for messages and receipts."})
 
 
+class StatementColumnQuery(StatementFile):
+    age = fields.Float(
+        load_default=0.0,
+        validate=validate.Range(0, 10**9),
+        metadata={"description": "How many seconds ago the file was saved, for `suggested_to`."},
+    )
+
+
 class NewStatement(StatementLayout, StatementFile):
     id = identifier(80, required=True)
     complete_from = Moment()
@@ -85,7 +93,12 @@ class StatementColumns(Schema):
     rows = fields.Integer()
     columns = many(StatementColumn)
     settings = fields.Nested(StatementLayout, metadata={"description": "The adapter's own."})
+    settings_in_file = fields.Nested(
+        StatementLayout, metadata={"description": "The same, spelled as this file spells them."}
+    )
     absent_after = _Duration(allow_none=True)
+    suggested_from = Moment()
+    suggested_to = Moment()
     may_show_absence = fields.Boolean(metadata={"description": "Whether the caller's role can."})
 
 
@@ -106,6 +119,7 @@ class StatementReason(Schema):
     why = one_of(Why)
     count = fields.Integer()
     text = fields.String()
+    advice = optional()
 
 
 class StatementGroup(Schema):
@@ -132,6 +146,8 @@ class Statement(bulk.Bulk):
     )
     undecided = fields.Integer(metadata={"description": "The steps that stay in doubt."})
     summary = many(StatementGroup)
+    to_retry = fields.Integer(metadata={"description": "Shown absent, and waiting for a retry."})
+    retry_filters = fields.String(metadata={"description": "The query that lists those steps."})
 
 
 class StatementEntryQuery(PageQuery):

@@ -225,6 +225,7 @@ class InspectLink(Schema):
 
 class StepDetail(StepRow):
     inspect = many(InspectLink)
+    among_doubts = fields.Boolean(metadata={"description": "Its adapter has other doubts too."})
     corrections = many(Correction)
     sensitive = strings()
     purged = fields.Boolean(metadata={"description": "Retention has removed its run's data."})

@@ -31,19 +31,20 @@ def workflows() -> Json:
 
 
 @blueprint.put(_PAUSE)
-@blueprint.arguments(schemas.Pause, required=False)
+@blueprint.arguments(schemas.NewPause, required=False)
 @blueprint.response(200, schemas.Definitions)
 def pause(body: Json, kind: str, name: str) -> Json:
     """Pause an adapter or a workflow. Lookups go on."""
-    controls.pause(engine(), kind, name, actor(PAUSES).name, body.get("reason"))
+    controls.pause(engine(), kind, name, actor(PAUSES).name, **body)
     return _view()
 
 
 @blueprint.delete(_PAUSE)
+@blueprint.arguments(schemas.ExpectedPause, location="query")
 @blueprint.response(200, schemas.Definitions)
-def resume(kind: str, name: str) -> Json:
+def resume(query: Json, kind: str, name: str) -> Json:
     """Resume an adapter or a workflow."""
-    controls.resume(engine(), kind, name, actor(RESUMES).name)
+    controls.resume(engine(), kind, name, actor(RESUMES).name, **query)
     return _view()
 
 

@@ -3,13 +3,14 @@
 A preview is also a bulk action with the same id, and is applied, followed and cancelled as one.
 """
 
+import math
 from collections.abc import Iterator
 
 from flask import Response
 
 from app.api import bodies, spreadsheets
 from app.api.context import Blueprint, actor, engine
-from app.api.projections.statements import entry_views, statement_view
+from app.api.projections.statements import entry_views, spelled_as_in, statement_view
 from app.api.schemas import statements as schemas
 from app.api.schemas.fields import page
 from app.engine.core.engine import Engine
@@ -19,6 +20,7 @@ from app.policy.model.enums import Role
 from app.policy.statements import absence
 from app.policy.statements.model import MAX_BYTES, Group, Layout
 from app.policy.statements.receipts import ROLE
+from app.storage.queries import destinations
 from app.values import Json
 
 blueprint = Blueprint("statements", __name__, description="Settle many doubts from a statement.")
@@ -32,7 +34,7 @@ _FILE = {
 
 
 @blueprint.post("/adapters/<id:adapter>/statement-columns")
-@blueprint.arguments(schemas.StatementFile, location="query")
+@blueprint.arguments(schemas.StatementColumnQuery, location="query")
 @blueprint.doc(requestBody=_FILE)
 @blueprint.response(200, schemas.StatementColumns)
 def columns(query: Json, adapter: str) -> Json:
@@ -40,6 +42,7 @@ def columns(query: Json, adapter: str) -> Json:
     who = actor(ROLE)
     with engine().read_only() as uow:
         layout, lookup = work.layout_of(uow, adapter), uow.definitions.contracts[adapter].lookup
+        doubts = destinations.oldest_doubts(uow.conn, adapter, 1)
     found, rows = reading.columns_of(_upload(), query.get("name") or _UNNAMED, layout.columns)
     return {
         "rows": rows,
@@ -48,6 +51,10 @@ def columns(query: Json, adapter: str) -> Json:
             for each in found
         ],
         "settings": layout,
+        "settings_in_file": spelled_as_in(found, layout),
+        # The narrowest interval that could settle every doubt. No file is newer than its saving.
+        "suggested_from": math.floor(doubts[0]) if doubts else None,
+        "suggested_to": math.floor(uow.now - query["age"]),
         "absent_after": lookup and lookup.absent_after,
         "may_show_absence": who.is_at_least(absence.ROLE),
     }

@@ -16,8 +16,9 @@ from app.engine.core.engine import Engine
 from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.model.enums import Outcome
-from app.storage.queries import metrics
+from app.policy.model.enums import Kind, Outcome
+from app.storage.queries import destinations, metrics
+from app.storage.queries.destinations import HOUR, Hourly
 from app.storage.queries.metrics import Series, Total
 from app.storage.runtime import workers
 from app.storage.store import LockScope
@@ -26,17 +27,37 @@ _BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 3
 BUCKETS = (*map(str, _BOUNDS), "+Inf")
 
 
-def _series(adapter: str, kind: str, outcome: str, seconds: float) -> Series:
-    return Series(adapter, kind, outcome, BUCKETS[bisect_left(_BOUNDS, seconds)])
+class _Totals:
+    """Attempts that have not been stored yet, by histogram bucket and by hour."""
+
+    def __init__(self) -> None:
+        self._by_bucket: dict[Series, Total] = {}
+        self._by_hour: dict[Hourly, Total] = {}
+
+    def add(self, adapter: str, kind: Kind, outcome: Outcome, seconds: float, at: float) -> None:
+        series = Series(adapter, kind, outcome, BUCKETS[bisect_left(_BOUNDS, seconds)])
+        self._by_bucket[series] = _one_more(self._by_bucket.get(series), seconds)
+        if kind is Kind.WRITE:
+            hour = Hourly(adapter, int(at // HOUR), outcome)
+            self._by_hour[hour] = _one_more(self._by_hour.get(hour), seconds)
+
+    def store(self, conn: Connection) -> None:
+        metrics.add_attempts(conn, self._by_bucket)
+        destinations.add_calls(conn, self._by_hour)
+
+
+def _one_more(total: Total | None, seconds: float) -> Total:
+    attempts, spent = total or (0, 0.0)
+    return Total(attempts + 1, spent + seconds)
 
 
 def job_ended(
     uow: Transaction, by: str, step: str, adapter: str, attempt: Attempt, observation: Observation
 ) -> None:
     """Count an external job's attempt in the commit of its report: a server has no heartbeat."""
-    seconds = attempt_log.duration(attempt, observation)
-    series = _series(adapter, attempt.kind, observation.outcome, seconds)
-    metrics.add_attempts(uow.conn, {series: Total(1, seconds)})
+    totals, seconds = _Totals(), attempt_log.duration(attempt, observation)
+    totals.add(adapter, attempt.kind, observation.outcome, seconds, observation.ended_at)
+    totals.store(uow.conn)
     uow.once_committed.append(partial(attempt_log.ended, by, step, adapter, attempt, observation))
 
 
@@ -46,14 +67,13 @@ class AttemptMetrics:
     ) -> None:
         self._engine, self._worker, self._environment = engine, worker, environment
         # The loop appends and the store's thread takes, which a deque allows without a lock.
-        self._ended: deque[tuple[str, str, Outcome, float]] = deque()
-        self._unsaved: dict[Series, Total] = {}
+        self._ended: deque[tuple[str, Kind, Outcome, float, float]] = deque()
+        self._unsaved = _Totals()
 
     def ended(self, claim: Claim, observation: Observation) -> None:
         attempt, adapter = claim.lease.attempt, claim.lease.adapter
-        self._ended.append(
-            (adapter, attempt.kind, observation.outcome, attempt_log.duration(attempt, observation))
-        )
+        seconds, at = attempt_log.duration(attempt, observation), observation.ended_at
+        self._ended.append((adapter, attempt.kind, observation.outcome, seconds, at))
         if attempt_log.log.isEnabledFor(logging.INFO):
             attempt_log.ended(self._worker, claim.lease.step, adapter, attempt, observation)
 
@@ -74,11 +94,8 @@ class AttemptMetrics:
     def _saving(self) -> Iterator[Connection]:
         """Store the counts in a new transaction. If it fails, keep them for the next one."""
         for _ in range(len(self._ended)):
-            adapter, kind, outcome, seconds = self._ended.popleft()
-            series = _series(adapter, kind, outcome, seconds)
-            attempts, spent = self._unsaved.get(series, (0, 0.0))
-            self._unsaved[series] = Total(attempts + 1, spent + seconds)
+            self._unsaved.add(*self._ended.popleft())
         with self._engine.store.write(LockScope.RUN) as conn:
-            metrics.add_attempts(conn, self._unsaved)
+            self._unsaved.store(conn)
             yield conn
-        self._unsaved = {}
+        self._unsaved = _Totals()

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from app.policy.actions.receipts import CLOCK_TOLERANCE
 from app.policy.model.contract import Contract
-from app.policy.model.enums import Mode
+from app.policy.rules.contract_gaps import has_outside_effects
 from app.policy.statements.model import Interval, Layout
 
 MATCH_FIELD = re.compile(r"run\.id|input(?:\.[^.]+)*")
@@ -31,7 +31,7 @@ def lack_of(
 ) -> Lack | None:
     has_interval = start is not None or end is not None or bool(layout.match)
     lacks = {
-        Lack.ADAPTER_HAS_NO_EFFECTS: contract.mode is not Mode.WRITE or contract.records,
+        Lack.ADAPTER_HAS_NO_EFFECTS: not has_outside_effects(contract),
         Lack.KEY_OR_MATCH: bool(layout.key) == bool(layout.match),
         Lack.MATCH_FIELD: not all(MATCH_FIELD.fullmatch(field) for field, _ in layout.match),
         Lack.REFERENCE_NEEDED: not layout.reference,

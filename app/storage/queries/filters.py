@@ -4,14 +4,16 @@ import operator
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, select, tuple_
 
 from app import values
 from app.policy.model.enums import Category, EventFamily, State
+from app.policy.statements.model import Group
 from app.step_stats import EVENT_KINDS
 from app.storage.backends.patterns import containing
 from app.storage.queries import masked_search, search, sensitive_workflows
-from app.storage.tables import events, payloads, runs, steps
+from app.storage.runtime.bulks import ACCEPTED
+from app.storage.tables import bulk_steps, events, payloads, runs, steps
 
 # The keys are the API's filter names. A list matches any of its values.
 StepFilter = Mapping[str, Any]
@@ -141,6 +143,10 @@ def _plain(given: StepFilter) -> list[Condition]:
     found += [steps.c[name].in_(given[name]) for name in _AMONG if name in given]
     if "dispatch" in given:
         found.append(containing(steps.c.dispatch, given["dispatch"]))
+    if "scheduled" in given:
+        found.append(steps.c.lane.is_not(None) if given["scheduled"] else steps.c.lane.is_(None))
+    if "absent_in" in given:
+        found.append(_shown_absent(given["absent_in"]))
     if of_run := on_runs(given):
         found.append(steps.c.run.in_(select(runs.c.number).where(*of_run).correlate(None)))
     if "mentions_field" in given:  # Not one of the API's filters, since it ignores masking.
@@ -155,6 +161,15 @@ def _plain(given: StepFilter) -> list[Condition]:
             named | steps.c.deadline_near if Category.DEADLINE_NEAR in categories else named
         )
     return [*found, *_by_history(given, OF_STEP, ""), *_by_history(given, OF_RUN, "run_")]
+
+
+def _shown_absent(statement_id: str) -> Condition:
+    member = bulk_steps.c
+    shown = select(runs.c.number, member.step).join_from(bulk_steps, runs, runs.c.id == member.run)
+    shown = shown.where(
+        member.bulk == statement_id, member.outcome == ACCEPTED, member.group_id == Group.ABSENT
+    )
+    return tuple_(steps.c.run, steps.c.name).in_(shown.correlate(None))
 
 
 def _by_history(given: StepFilter, measures: Measures, scope: str) -> Iterator[Condition]:

@@ -8,7 +8,7 @@ import * as storage from "../storage.js";
 
 const PAGE = 50;
 const REREAD_AT_ONCE = 10;
-const EVERYWHERE = ["category", "query", "state", "ending", "run"];
+const EVERYWHERE = ["category", "query", "state", "ending", "run", "scheduled", "absent_in"];
 const SORTED = "sorted";
 // Groups would break up any order but the worklist's own.
 const isGrouped = (filters().get("sort") ?? "worklist") === "worklist";

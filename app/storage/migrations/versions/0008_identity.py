@@ -18,6 +18,7 @@ def upgrade() -> None:
     _add_scheduling()
     _add_bulk_states()
     _add_turns()
+    _add_hourly_calls()
     _list_receipts()
     _add_key_uuids()
     # A review gives each waiting step the time at which its wait becomes too long.
@@ -92,13 +93,26 @@ def _add_bulk_states() -> None:
     )
 
 
+def _add_hourly_calls() -> None:
+    op.create_table(
+        "hourly_calls",
+        sa.Column("adapter", sa.Text(), primary_key=True),
+        sa.Column("slot", sa.BigInteger(), primary_key=True),
+        sa.Column("outcome", sa.Text(), primary_key=True),
+        sa.Column("hour", sa.BigInteger(), nullable=False),
+        sa.Column("attempts", sa.BigInteger(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+    )
+
+
 def _add_turns() -> None:
+    number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
     op.add_column(
         "runs", sa.Column("renewals", sa.BigInteger(), nullable=False, server_default="0")
     )
     op.create_table(
         "turns",
-        sa.Column("run", sa.BigInteger(), sa.ForeignKey("runs.number"), primary_key=True),
+        sa.Column("run", number, sa.ForeignKey("runs.number"), primary_key=True),
         sa.Column("queue", sa.Text(), nullable=False),
         sa.Column("turn", sa.Text(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),

@@ -1,0 +1,56 @@
+// Confirms, follows and cancels a bulk action. The page reads it, and passes it to `show`.
+
+import { announce, focus } from "./focus.js";
+import { patch } from "./patch.js";
+import { call, isLost } from "./server.js";
+
+export const LOST = "No reply came. It is safe to press the button again: no step is acted on twice.";
+const SIGNED_OUT = "You are signed out, so that request was refused.";
+
+// The first click changes the page, so the second could land on another button or link.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("a, button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+export const following = (path) => ({
+  bulk: null,
+  trouble: "",
+  isSending: false,
+
+  init() {
+    addEventListener("click", ignoreSecondClick, { capture: true });
+    this.startPolling();
+  },
+
+  show(found) {
+    if (this.bulk && this.bulk.state !== found.state) {
+      this.trouble = "";
+      announce(found.message);
+    }
+    patch(this, "bulk", found);
+  },
+
+  async send(request, body) {
+    if (this.isSending) return;
+    Object.assign(this, { isSending: true, trouble: "" });
+    const reply = await call("POST", `${path}/${request}`, body);
+    if (isLost(reply)) this.trouble = reply.json.detail ?? LOST;
+    else if (reply.status === 401) this.trouble = `${SIGNED_OUT} ${this.bulk.message}`;
+    else if (reply.status !== 200) this.trouble = reply.json.errors?.reason[0] ?? reply.json.detail;
+    if (!this.trouble) await focus("state");
+    await this.refresh();
+    this.isSending = false;
+    if (this.trouble) announce(this.trouble);
+    if (reply.status === 422) await focus("reason");
+  },
+
+  isPreview() {
+    return this.bulk.state === "previewed";
+  },
+
+  awaitsAuthor() {
+    return this.bulk.pending > 0 && this.bulk.state !== "running";
+  },
+});
