@@ -158,6 +158,11 @@ def empty_database(request, tmp_path):
     return server.database().replace("postgresql:", "postgresql+psycopg:")
 
 
+def without_reviews(rows):
+    """An upgrade may ask for a step to be looked at again."""
+    return {(*{**row._asdict(), "review_at": None}.values(),) for row in rows}
+
+
 def copy_as_first_format(bench, url):
     """The rows that were copied, by table."""
     old, shape, copied = create_engine(url), MetaData(), {}
@@ -172,7 +177,7 @@ def copy_as_first_format(bench, url):
         for table in shape.sorted_tables:
             if table.name != "counterfoil_format" and (rows := source.execute(select(table)).all()):
                 target.execute(insert(table), [row._asdict() for row in rows])
-                copied[table] = {*rows}
+                copied[table] = without_reviews(rows)
     old.dispose()
     return copied
 
@@ -187,7 +192,7 @@ def test_first_format_opens_whole_and_can_then_be_operated(bench, destination, e
     copied = copy_as_first_format(bench, empty_database)
     engine = Engine(Store(empty_database), bench.now)
     with engine.store.read() as conn:
-        assert {table: {*conn.execute(select(table))} for table in copied} == copied
+        assert {each: without_reviews(conn.execute(select(each))) for each in copied} == copied
         assert metrics.doubts(conn) == (2, bench.time - 200)
         assert workers.alive(conn, bench.time) == (1, 1)
 

@@ -1,4 +1,4 @@
-"""Give the store an identity and a location, and add circuit breakers, rates and fair lanes."""
+"""Add the store's identity and location, breakers, rates, lanes, turns, batches and key UUIDs."""
 
 import hashlib
 import json
@@ -21,7 +21,8 @@ def upgrade() -> None:
     _add_hourly_calls()
     _list_receipts()
     _add_key_uuids()
-    # A review gives each waiting step the time at which its wait becomes too long.
+    # A review gives each waiting step the time at which its wait becomes too long, and lets a doubt
+    # use a lookup that was added after it.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
         AND (state IN ('accepted', 'duplicated', 'unknown') OR facts LIKE '%"limited"%')"""
