@@ -21,6 +21,7 @@ from app.cli.commands import (
     probe,
     reconcile,
     show,
+    signals,
     start,
     store,
 )
@@ -61,6 +62,7 @@ for command in (
     serve.serve,
     serve.worker,
     start.start,
+    signals.signal,
     show.runs,
     show.run,
     show.steps,

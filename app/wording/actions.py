@@ -20,8 +20,8 @@ from app.policy.model.run import Run
 from app.policy.rules import dependencies
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.reversals import key_is_spent
-from app.policy.rules.step_state import is_writing, undecided_duplicates
-from app.wording import retraction
+from app.policy.rules.step_state import undecided_duplicates
+from app.wording import retraction, step_lists
 from app.wording.corrections import consequences
 from app.wording.phrases import sentence, series, span
 from app.wording.placeholders import fill
@@ -399,6 +399,8 @@ def _waiving(ctx: StepContext) -> str:
         return "Lets all of {references} stay. The duplicate remains at the destination."
     if owed_decisions(ctx):
         return "Lets {the_effect} stay although the run did not complete. It is not withdrawn."
+    if ctx.planned.signal:
+        return "Stops waiting for {the_effect}. One that comes later is refused."
     if ctx.step.evidence.references:
         return (
             "Stops waiting for the result of {references}. The destination may still complete it."
@@ -424,8 +426,7 @@ _WAIVE = ActionWording(
 
 
 def _confirming(run: Run, global_state: GlobalState) -> list[str]:
-    effects = (context_of(run, step.name, global_state).contract.effect for step in run.forward)
-    return [f"Starts the work: {series(effects)}."]
+    return step_lists.confirming([context_of(run, s.name, global_state) for s in run.forward])
 
 
 _CONFIRM = ActionWording(
@@ -442,17 +443,7 @@ _CONFIRM = ActionWording(
 
 
 def _stopping(run: Run, global_state: GlobalState) -> list[str]:
-    said, unsent = [], []
-    for step in run.forward:
-        ctx = context_of(run, step.name, global_state)
-        if step.evidence.references:
-            said.append(fill("{The_effect} has already been made, and is not undone.", ctx))
-        elif step.evidence.in_doubt or is_writing(step):
-            said.append(fill("{The_effect} may already exist. That question stays open.", ctx))
-        elif step.ending is None:
-            unsent.append(ctx.contract.effect)
-    lead = f"Will not be sent: {series(unsent)}." if unsent else "No step is sent again."
-    return [lead, *(said or ["Nothing has taken effect so far."]), "A stop cannot be reversed."]
+    return step_lists.stopping([context_of(run, s.name, global_state) for s in run.forward])
 
 
 _STOP = ActionWording(

@@ -10,6 +10,7 @@ from app.policy.privacy.redaction import visible
 from app.policy.rules import corrections
 from app.wording.phrases import field_name, series
 from app.wording.placeholders import fill
+from app.wording.step_lists import by_item, shortened
 
 NO_SUCH_PLACE = "The request's structure does not allow this field to be set."
 _LONGEST_VALUE = 80
@@ -44,10 +45,12 @@ def consequences(ctx: StepContext) -> list[str]:
         named = series(field_name([name]) for name in ctx.planned.corrects)
         said.append(f"A change to {named} corrects the request. Steps not yet sent use it too.")
     reused = corrections.reused_steps(ctx, {*ctx.planned.corrects.values()})
+    sent = []
     for step in corrections.sent_with_old_value(ctx):
         template = _REUSED if step in reused else _SENT if step.evidence.references else _UNSETTLED
-        said.append(fill(template, context_of(ctx.run, step.name, ctx.global_state)))
-    return said
+        other = context_of(ctx.run, step.name, ctx.global_state)
+        sent.append((other, fill(template, other)))
+    return [*said, *shortened(by_item(sent))]
 
 
 def of_change(by: str, path: FieldPath, before: Any, after: Any) -> str:

@@ -23,6 +23,7 @@ from app.policy.rules.signals import SignalVerdict
 from app.wording.phrases import count, moment
 from app.wording.placeholders import fill, say
 
+TO_BE_WITHDRAWN = "The rollback has yet to withdraw it."
 # The code and the message of each refusal.
 SIGNAL_REFUSALS = {
     SignalVerdict.OTHER_DATA: (
@@ -45,6 +46,10 @@ def needs_an_operator(name: str) -> str:
 def of_turn(holder: str | None) -> str:
     other = f"Run {holder}" if holder else "An earlier run"
     return f"{other} has the same `one_at_a_time` value, and must close first."
+
+
+def of_others_open(of_list: str, number: int) -> str:
+    return f"The run also waits for {count(number, 'more step')} under {of_list}."
 
 
 def of_wait(ctx: StepContext) -> str:

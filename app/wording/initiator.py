@@ -19,6 +19,7 @@ from app.wording.tables import require_complete
 DO_NOT_RESUBMIT = "Please do not submit this again: it may already have gone through."
 CONFIRM = "Confirm this request, or nothing will be sent."
 NEEDS_A_CORRECTION = "Needs a correction"
+WAITING = "Waiting"  # For a signal, a delay or its turn, and for nothing else.
 _STEPS: dict[str, str] = {
     State.PENDING: "{The_effect} has not been started.",
     State.READY: "{The_effect} is about to be sent.",
@@ -114,7 +115,7 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
         return _after_rejection(run, contexts)
     moving = [ctx for ctx in unfinished if worklist_status(ctx).next_at is not None]
     if not (stalled or moving) and (waiting := [ctx for ctx in unfinished if flow.wait_of(ctx)]):
-        return "Waiting", of_step(waiting[0])
+        return WAITING, of_step(waiting[0])
     if unfinished:
         return "Needs review" if stalled else "In progress", of_step((stalled or unfinished)[0])
     if run.state is RunState.OPEN:
@@ -123,11 +124,13 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
     partial = [ctx for ctx in contexts if dependencies.partly_succeeded(ctx.step)]
     if not unmet and partial:
         return "Done in part", of_step(partial[0])
-    if not unmet and any(ctx.contract.records for ctx in contexts):
+    if not unmet and any(c.contract.records and c.step.evidence.references for c in contexts):
         if run.handled_by:
             return "Handled", "The team has marked it as handled. What it did is not recorded here."
         return "Recorded", "The request is recorded for the team, which has not handled it yet."
     if not unmet:
+        if all(ctx.step.ending is Ending.NOT_NEEDED for ctx in contexts):
+            return "Done", "No step was needed, so nothing was sent."
         return "Done", "Everything that was asked for went through."
     is_unknown = any(ctx.step.ending is Ending.ACCEPTED_UNCERTAINTY for ctx in unmet)
     heading = "Closed, outcome unconfirmed" if is_unknown else "Closed, not completed"
@@ -140,6 +143,8 @@ def _after_rejection(run: Run, contexts: Sequence[StepContext]) -> tuple[str, st
     if run.state is RunState.OPEN:
         every_step = (context_of(run, name, contexts[0].global_state) for name in run.steps)
         if any(worklist_status(ctx).dead or awaits_a_decision(ctx) for ctx in every_step):
+            if run.rolls_back:
+                return "Needs review", f"{cause} Undoing what was done waits for the team."
             return "Needs review", f"{cause} The team is deciding what to undo."
         if run.rolls_back:
             return "Being undone", f"{cause} What was done so far is being undone."

@@ -24,8 +24,9 @@ from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import gaps
 from app.wording import states
 from app.wording.actions import WORDING, Topic, withdrawal_limits
-from app.wording.phrases import moment, sentence, series
+from app.wording.phrases import moment, sentence
 from app.wording.placeholders import fill, say
+from app.wording.step_lists import shortened, step_names
 from app.wording.timeline import text_of
 
 Section = tuple[str, list[str]]
@@ -100,17 +101,18 @@ def _later(ctx: StepContext, topic: Topic, workflow: Workflow) -> list[str]:
     later = later_steps(ctx)
     if not later:
         return ["No later step is waiting for this one."]
+    named = step_names(later)
     if topic is Topic.LATER_STEPS_IF_SENT:
-        return [f"If the send succeeds, these proceed: {series(later)}. If not, they stay blocked."]
-    said = [f"Waiting for this step: {series(later)}. Unless you let them proceed, none is sent."]
+        return [f"If the send succeeds, these proceed: {named}. If not, they stay blocked."]
+    said = [f"Waiting for this step: {named}. Unless you let them proceed, none is sent."]
     if ctx.step.parent is None and not ctx.step.evidence.references:
         said += [
             f"Step {step} reads from this one. It stays blocked if it needs a reference "
             "or a result, since nobody has them."
-            for step in later
+            for step in dict.fromkeys(map(planned_name, later))
             if any(
                 planned_name(ctx.step.name) in each.steps
-                for each in expressions_in(workflow.inputs[planned_name(step)].forward)
+                for each in expressions_in(workflow.inputs[step].forward)
             )
         ]
-    return said
+    return shortened(said)

@@ -2,6 +2,7 @@
 
 import os
 import time
+import uuid
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote
@@ -20,7 +21,7 @@ class Run:
     workflow: str
     state: str
     fulfilled: bool  # Closed, with every effect complete and not withdrawn.
-    moving: bool  # Something is due or in flight. If not, it has closed or waits for a person.
+    moving: bool  # It goes on by itself. If not, it has closed, or awaits a signal or a person.
     text: str
     document: Json = field(repr=False)  # The API's whole response.
 
@@ -29,6 +30,11 @@ class Run:
         named = (run[name] for name in ("id", "workflow", "state", "fulfilled", "moving"))
         run_id, workflow, state, fulfilled, moving = named
         return cls(run_id, workflow, state, fulfilled, moving, run["plain"]["text"], run)
+
+    @property
+    def awaited_signals(self) -> list[str]:
+        """The names of the signals that it waits for now."""
+        return [wait["signal"] for wait in self.document.get("waits", ()) if wait["signal"]]
 
 
 class Counterfoil:
@@ -43,7 +49,7 @@ class Counterfoil:
     def start(
         self,
         workflow: str,
-        id: str,
+        id: str | None = None,
         input: Any = None,
         *,
         test: bool = False,
@@ -51,17 +57,27 @@ class Counterfoil:
     ) -> Run:
         """Start a run. `id` names the intent, such as an order: the same id starts nothing new.
 
+        Leave `id` out if the workflow makes its own.
+
         `batch` labels a new run. A run that already exists keeps the label that it has.
         """
-        label = {} if batch is None else {"batch": batch}
-        body = {"id": id, **_intent(workflow, input, test), **label}
+        body = {**_given(id=id, batch=batch), **_intent(workflow, input, test)}
         return Run.of(self._link.ask("POST", "/runs", body))
 
     def get(self, id: str) -> Run:
         return Run.of(self._link.ask("GET", f"/runs/{quote(id, safe='')}"))
 
+    def signal(self, id: str, name: str, data: Any = None, *, signal_id: str | None = None) -> Run:
+        """Send a run the signal `name`. Sending the same data again changes nothing.
+
+        `signal_id` is kept as the step's reference, and may name a ticket, for example.
+        """
+        body = {"id": signal_id or str(uuid.uuid4()), **_given(data=data)}
+        path = f"/runs/{quote(id, safe='')}/signals/{quote(name, safe='')}"
+        return Run.of(self._link.ask("POST", path, body))
+
     def wait(self, id: str, timeout: float | None = None) -> Run:
-        """Return the run once it has closed or needs a person. See `Run.fulfilled`."""
+        """Return the run once it has closed or awaits a signal or a person. See `Run.fulfilled`."""
         began_at, pause = time.monotonic(), _FIRST_PAUSE
         while (run := self.get(id)).moving:
             left = pause if timeout is None else began_at + timeout - time.monotonic()
@@ -74,26 +90,26 @@ class Counterfoil:
     def guard(
         self,
         workflow: str,
-        id: str,
+        id: str | None = None,
         input: Any = None,
         *,
         step: str | None = None,
         test: bool = False,
     ) -> Guard:
         """Guard the workflow's external step. The job's first delivery starts the run."""
-        return Guard(self._link, {"run": id, **_intent(workflow, input, test), **_named(step)})
+        return Guard(self._link, {**_given(run=id, step=step), **_intent(workflow, input, test)})
 
     def guard_step(self, id: str, step: str | None = None) -> Guard:
         """Guard an external step of a run that has already been started."""
-        return Guard(self._link, {"run": id, **_named(step)})
+        return Guard(self._link, {"run": id, **_given(step=step)})
 
 
 def _intent(workflow: str, given: Any, test: bool) -> Json:
     return {"workflow": workflow, "input": {} if given is None else given, "test": test}
 
 
-def _named(step: str | None) -> Json:
-    return {} if step is None else {"step": step}
+def _given(**fields: Any) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _setting(name: str) -> str:

@@ -22,6 +22,9 @@ class Guard:
 
     def __init__(self, link: Link, asking: Json) -> None:
         self._link, self._asking, self._id = link, asking, str(uuid.uuid4())
+        # Until an answer gives the id that the workflow made, the run is known only by its input.
+        naming = ("run",) if "run" in asking else ("workflow", "input")
+        self._of_run = {name: asking[name] for name in naming}
         self._used, self._asked, self._left = (
             threading.Lock(),
             threading.Event(),
@@ -94,6 +97,7 @@ class Guard:
         self._asked_at = time.monotonic()
         try:
             self._answer = self._link.ask("PUT", f"/guards/{self._id}", self._asking)
+            self._of_run = {"run": self._answer["run"]}
         except Unreachable:
             with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.
                 self._report(_WITHHELD, patience=0)
@@ -123,7 +127,7 @@ class Guard:
 
     def _watch(self, seconds: float) -> None:
         """Report each overrun to Counterfoil, since nothing can stop a call that is running."""
-        path, body = f"/guards/{self._id}/overruns", {"run": self._asking["run"]}
+        path, body = f"/guards/{self._id}/overruns", self._of_run
         while not self._left.wait(seconds) and not self._call._is_over:
             try:
                 seconds = self._link.ask("POST", path, body)["notice_in"]
@@ -154,7 +158,7 @@ class Guard:
         return own is None
 
     def _report(self, report: Json, patience: float | None = None) -> Json:
-        body = {"run": self._asking["run"], **report}
+        body = {**self._of_run, **report}
         return self._link.ask("PUT", f"/guards/{self._id}/report", body, patience)
 
 

@@ -88,6 +88,7 @@ def recovery_plan(journal: Journal) -> Json | None:
             "text": words.withdrawal_limits(ctx),
         }
         for ctx in contexts
+        if not ctx.planned.signal
     ]
     is_owed = any(effect["owed"] for effect in effects)
     return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": effects}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from app.api.projections.diagram import diagram_of
 from app.definitions.alerts import ALERT, callback_name
 from app.definitions.model import Definitions
 from app.engine.commands.controls import pause_revision
@@ -33,6 +34,8 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
                 "name": name,
                 "version": workflow.plan.version,
                 "sentences": contracts.course(workflow.plan),
+                "diagram": diagram_of(workflow.plan),
+                "makes_ids": workflow.id is not None,
                 "sensitive": workflow.document.get("sensitive", []),
                 "input_schema": workflow.document.get("input"),
                 **_pause(paused.get(("workflow", name))),

@@ -1,8 +1,11 @@
 """Build the API's view of a run: a plain summary for everyone, and evidence for operators."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from app.api.projections import actions
+from app.api.projections.diagram import diagram_of
+from app.api.projections.outline import Paging, group_of, rank_of
 from app.api.projections.summaries import (
     awaited_outage,
     corrections_of,
@@ -19,8 +22,9 @@ from app.policy.actions.recovery import asks_for_a_correction
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import planned_name
+from app.policy.model.step import Step
 from app.policy.rules import dependencies, flow, signals
-from app.policy.rules.compensation import outlasts_a_stop, unreleased_references
+from app.policy.rules.compensation import outlasts_a_stop, owed_decisions, unreleased_references
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.doubt import is_reported_in_doubt
 from app.policy.rules.step_state import gaps
@@ -30,11 +34,55 @@ from app.storage.runtime import turns
 from app.values import Json
 from app.wording import adoption, initiator, outages, states
 from app.wording.corrections import consequences
-from app.wording.flow import of_turn, of_wait
+from app.wording.flow import TO_BE_WITHDRAWN, of_others_open, of_turn, of_wait
 from app.wording.placeholders import fill, say
+from app.wording.step_lists import by_item
+
+_MOST_IN_BRIEF, _MOST_KEEPING_OPEN = 10, 3
 
 
 def run_view(journal: Journal, actor: Actor) -> Json:
+    """Return the view that lists every step."""
+    view = _without_steps(journal, actor)
+    forward = journal.run.forward
+    names = _in_order(journal) if actor.sees_evidence else [step.name for step in forward]
+    return {**view, "steps": _steps(journal, actor, names)}
+
+
+def brief_view(journal: Journal, actor: Actor, paging: Paging) -> Json:
+    """Return the view for a page. Its size does not grow with the number of items."""
+    run, view = journal.run, _without_steps(journal, actor)
+    question = view["plain"]["question"]
+    asked_about = [question["step"]] if question and question["step"] else []
+    if not actor.sees_evidence:
+        names = [step.name for step in run.forward if not step.item or step.name in asked_about]
+        return {**view, "steps": _steps(journal, actor, names)}
+    groups = [group_of(journal, step, paging) for step in run.planned_steps]
+    plan, held = view["recovery_plan"], view["held"]
+    effects = plan["effects"] if plan else []
+    if len(effects) > _MOST_IN_BRIEF:  # Those that still need a decision come first.
+        effects = sorted(effects, key=lambda each: (not each["owed"], not each["withdrawable"]))
+    lacks = sorted(view["keeps_open"], key=lambda each: rank_of(journal, run.steps[each["step"]]))
+    planned = effects[:_MOST_IN_BRIEF]
+    names = [name for group in groups for name in (*group["first"], *group["others"])]
+    names += [*asked_about, *(effect["step"] for effect in planned)]
+    return {
+        **view,
+        "steps": _steps(journal, actor, [*dict.fromkeys(names)]),
+        "keeps_open": lacks[:_MOST_IN_BRIEF],
+        "held": held[:_MOST_IN_BRIEF],
+        "recovery_plan": plan and {**plan, "effects": planned},
+        "outline": {
+            "groups": groups,
+            "diagram": diagram_of(journal.workflow.plan, {g["name"]: g["counts"] for g in groups}),
+            "keeps_open_left_out": len(lacks[_MOST_IN_BRIEF:]),
+            "held_left_out": len(held[_MOST_IN_BRIEF:]),
+            "effects_left_out": len(effects) - len(planned),
+        },
+    }
+
+
+def _without_steps(journal: Journal, actor: Actor) -> Json:
     run, uow = journal.run, journal.uow
     contexts = [journal.context(step.name) for step in run.forward]
     given = journal.payload(run.current_input)
@@ -55,23 +103,39 @@ def run_view(journal: Journal, actor: Actor) -> Json:
         "actions": actions.of_run(journal, actor),
     }
     if not actor.sees_evidence:
-        steps = [{"name": ctx.step.name, "text": _plain_step(journal, ctx)} for ctx in contexts]
-        return {**view, "steps": steps, "handled_by": None}
-    journal.fetch_payloads(step.evidence.result for step in run.steps.values())
+        return {**view, "handled_by": None}
     return {
         **view,
-        "steps": [_step(journal, name) for name in _in_order(journal)],
         "held": [
             {"step": ctx.step.name, "effect": ctx.contract.effect, "references": references}
             for ctx in contexts
             if (references := unreleased_references(ctx))
         ],
-        "keeps_open": [
-            {"step": step.name, "text": _why_open(journal.context(step.name))}
-            for step in keeping_open(run, uow.global_state)
-        ],
+        "keeps_open": _keeps_open(journal),
         "recovery_plan": actions.recovery_plan(journal),
     }
+
+
+def _steps(journal: Journal, actor: Actor, names: Sequence[str]) -> list[Json]:
+    if not actor.sees_evidence:
+        return [{"name": n, "text": _plain_step(journal, journal.context(n))} for n in names]
+    journal.fetch_payloads(journal.run.steps[name].evidence.result for name in names)
+    return [_step(journal, name) for name in names]
+
+
+def _keeps_open(journal: Journal) -> list[Json]:
+    """Say what keeps the run open. Of a list, only the most pressing items are named."""
+    run, by_list = journal.run, defaultdict[str, list[Step]](list)
+    for step in keeping_open(run, journal.uow.global_state):
+        is_of_item = run.steps[step.parent or step.name].item
+        by_list[planned_name(step.name) if is_of_item else step.name].append(step)
+    found: list[Json] = []
+    for name, steps in by_list.items():
+        named = sorted(steps, key=lambda step: rank_of(journal, step))[:_MOST_KEEPING_OPEN]
+        found += [{"step": s.name, "text": _why_open(journal.context(s.name))} for s in named]
+        if more := len(steps) - len(named):
+            found[-1]["text"] += f" {of_others_open(name, more)}"
+    return found
 
 
 def _waits(journal: Journal, contexts: Sequence[StepContext], actor: Actor) -> list[Json]:
@@ -115,7 +179,8 @@ def _step(journal: Journal, name: str) -> Json:
 
 
 def _why_open(ctx: StepContext) -> str:
-    return " ".join(say(gap, ctx) for gap in gaps(ctx)) or states.claim(ctx)
+    said = " ".join(say(gap, ctx) for gap in gaps(ctx)) or states.claim(ctx)
+    return f"{said} {TO_BE_WITHDRAWN}" if ctx.run.rolls_back and owed_decisions(ctx) else said
 
 
 def _plain_step(journal: Journal, ctx: StepContext) -> str:
@@ -140,14 +205,18 @@ def _plain(journal: Journal, contexts: Sequence[StepContext]) -> Json:
             for step in done
             if (milestone := journal.context(step.name).planned.milestone)
         ],
-        "steps": [_plain_step(journal, ctx) for ctx in contexts],
+        "steps": by_item((ctx, _plain_step(journal, ctx)) for ctx in contexts),
         "must_act": question is not None,
         "question": question,
         "warning": initiator.DO_NOT_RESUBMIT if is_reported_in_doubt(run) else None,
         "cannot_cancel": [
-            *dict.fromkeys(fill("{The_effect}", ctx) for ctx in contexts if outlasts_a_stop(ctx))
+            *dict.fromkeys(fill("{The_effect}", ctx) for ctx in contexts if _will_stay(ctx))
         ],
     }
+
+
+def _will_stay(ctx: StepContext) -> bool:
+    return outlasts_a_stop(ctx) and not (ctx.run.rolls_back and ctx.planned.withdraw)
 
 
 def _question(journal: Journal, contexts: Sequence[StepContext]) -> Json | None:

@@ -2,6 +2,7 @@
 
 from marshmallow import Schema, fields
 
+from app.api.schemas.diagrams import Diagram
 from app.api.schemas.fields import Moment, Words, identifier, many, one_of, optional, strings
 from app.policy.model.enums import Consequence, Mode
 
@@ -35,6 +36,7 @@ class AdapterDefinition(Definition):
 
 
 class WorkflowDefinition(Definition):
+    diagram = fields.Nested(Diagram)
     input_schema = fields.Raw(allow_none=True)
     pause = fields.Nested(Pause, allow_none=True)
     pause_revision = fields.String()
@@ -76,6 +78,7 @@ class InputField(Schema):
 class Startable(Schema):
     input_fields = many(InputField)
     sensitive = strings()
+    makes_ids = fields.Boolean(metadata={"description": "A run's id is made from its input."})
     name = fields.String()
     input_schema = fields.Raw(allow_none=True)
 

@@ -21,18 +21,24 @@ from app.policy.rules.external_jobs import GuardVerdict
 
 
 class OfRun(Schema):
-    run = identifier(required=True)
+    """Names a run by `run`, or by `workflow` and `input` if the workflow makes its own ids."""
+
+    run = identifier()
+    workflow = fields.String(validate=validate.Length(max=100))
+    input = fields.Raw(allow_none=False)
+
+    @validates_schema
+    def _check_run(self, body: dict[str, Any], **_: Any) -> None:
+        if not {"run", "workflow"} & {*body}:
+            raise ValidationError("Give the run's id.", "run")
 
 
 class Asking(OfRun):
+    """With `workflow`, this starts the run if it does not exist yet."""
+
     step = fields.String(
         load_default=None, metadata={"description": "Which external step to send."}
     )
-    workflow = fields.String(
-        validate=validate.Length(max=100),
-        metadata={"description": "Starts the run if it does not exist yet."},
-    )
-    input = fields.Raw(allow_none=False)
     test = Flag()
 
     @validates_schema

@@ -6,6 +6,7 @@ from typing import Any
 from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
 
 from app.api.schemas.actions import Action, Form, RecoveryPlan
+from app.api.schemas.diagrams import Diagram, StateCount
 from app.api.schemas.fields import (
     Flag,
     Moment,
@@ -19,6 +20,7 @@ from app.api.schemas.fields import (
 )
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
+from app.policy.model.plan import MAX_ITEMS
 from app.policy.rules.file_rows import MAX_ROWS, LostAs, Row
 from app.policy.rules.flow import WaitKind
 
@@ -34,11 +36,7 @@ class NewRun(Schema):
     batch = identifier(allow_none=True)
 
 
-class PreviewedRun(NewRun):
-    id = identifier(required=True)
-
-
-class BatchedRun(PreviewedRun):
+class BatchedRun(NewRun):
     equal_before = fields.Integer(
         allow_none=True,
         strict=True,
@@ -72,6 +70,15 @@ class BatchQuery(Schema):
     revision = Words(
         100, metadata={"description": "With `file`: from the match, or the last batch."}
     )
+
+
+class ViewQuery(Schema):
+    brief = fields.Boolean(
+        load_default=False,
+        metadata={"description": "Add `outline`, and list only some of the items of a list."},
+    )
+    list = fields.String(load_default=None, metadata={"description": "The step that `page` turns."})
+    page = fields.Integer(load_default=1, validate=validate.Range(1, MAX_ITEMS))
 
 
 class _Rows(fields.Raw):
@@ -131,6 +138,10 @@ class StartedRuns(Schema):
     items = many(StartedRun)
     count = fields.Integer()
     revision = fields.String(metadata={"description": "With `file`: for the next batch."})
+    ids = fields.List(
+        fields.String(),
+        metadata={"description": "From a dry run in which an id was left out: each run's id."},
+    )
 
 
 class Question(Schema):
@@ -182,6 +193,29 @@ class Wait(Schema):
     may_signal = fields.Boolean(metadata={"description": "The reader may send this signal."})
 
 
+class StepGroup(Schema):
+    """One of the workflow's steps. `first` and `others` are names in the run's `steps`."""
+
+    name = fields.String()
+    items = fields.Integer(metadata={"description": "0 unless it has a fixed list."})
+    counts = many(StateCount)
+    undoing = many(StateCount)
+    needing_attention = fields.Integer()
+    first = strings()
+    others = strings()
+    others_total = fields.Integer()
+    page = fields.Integer()
+    pages = fields.Integer()
+
+
+class Outline(Schema):
+    groups = many(StepGroup)
+    diagram = fields.Nested(Diagram)
+    keeps_open_left_out = fields.Integer()
+    held_left_out = fields.Integer()
+    effects_left_out = fields.Integer(metadata={"description": "Of the recovery plan."})
+
+
 class Run(Schema):
     id = fields.String()
     workflow = fields.String()
@@ -216,9 +250,11 @@ class Run(Schema):
     held = many(Held)
     keeps_open = many(Lack)
     recovery_plan = fields.Nested(RecoveryPlan, allow_none=True)
+    outline = fields.Nested(Outline, metadata={"description": "Only with `brief`."})
 
 
 class Preview(Schema):
+    id = fields.String(metadata={"description": "The id that the run would have."})
     alike = fields.List(
         fields.Nested(Run),
         metadata={"description": "Unfinished runs with the same workflow and input."},

@@ -7,7 +7,8 @@ from app.adapters.external.report import JobReport
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.guards import answer
 from app.api.schemas import guards as schemas
-from app.engine.commands.start import Intent
+from app.engine.commands.start import NO_ID, Intent, errors_in, own_id
+from app.engine.errors import Invalid
 from app.engine.inbound import external_jobs
 from app.policy.model.enums import Outcome
 from app.values import Json
@@ -20,11 +21,9 @@ blueprint = Blueprint("guards", __name__, description="Writes that your own job 
 @blueprint.response(200, schemas.Answer)
 def begin(body: Json, guard_id: str) -> Json:
     """Ask to make a step's call. Use a new id for each delivery, and the same one to ask again."""
-    intent = None
+    guard, intent = _guard(guard_id, body), None
     if "workflow" in body:
-        given, test = body.get("input", {}), body.get("test", False)
-        intent = Intent(body["run"], body["workflow"], given, test)
-    guard = _guard(guard_id, body)
+        intent = Intent(guard.run, body["workflow"], body.get("input", {}), body.get("test", False))
     return external_jobs.begin(engine(), guard, body["step"], intent, partial(answer, guard))
 
 
@@ -34,7 +33,8 @@ def begin(body: Json, guard_id: str) -> Json:
 def report(body: Json, guard_id: str) -> Json:
     """Say what became of the call. The first report counts, however late it comes."""
     guard = _guard(guard_id, body)
-    job_report = JobReport(**{**body, "outcome": Outcome(body["outcome"])})
+    said = {name: value for name, value in body.items() if name not in ("run", "workflow", "input")}
+    job_report = JobReport(**{**said, "outcome": Outcome(body["outcome"])})
     return external_jobs.report(engine(), guard, job_report, partial(answer, guard))
 
 
@@ -47,4 +47,13 @@ def overrun(body: Json, guard_id: str) -> Json:
 
 
 def _guard(guard_id: str, body: Json) -> external_jobs.Guard:
-    return external_jobs.Guard(guard_id, body.pop("run"), actor(), os.environ)
+    return external_jobs.Guard(guard_id, body.get("run") or _own_id(body), actor(), os.environ)
+
+
+def _own_id(body: Json) -> str:
+    name, given = body["workflow"], body.get("input", {})
+    with engine().read_only() as uow:
+        if (made := own_id(uow.definitions, name, given)) != NO_ID:
+            return made
+        errors = errors_in(uow.definitions, Intent(NO_ID, name, given))
+    raise Invalid({"run" if field == "id" else field: said for field, said in errors.items()})

@@ -1,5 +1,6 @@
 """Endpoints that start and read runs."""
 
+from itertools import islice
 from typing import Any
 
 from flask import Response, request
@@ -8,24 +9,38 @@ from app import values
 from app.api.bodies import Unparsed
 from app.api.context import Blueprint, actor, engine
 from app.api.problems import Problem
-from app.api.projections.runs import run_view
+from app.api.projections.outline import Paging
+from app.api.projections.runs import brief_view, run_view
 from app.api.schemas import runs as schemas
 from app.api.schemas.fields import ID, page
 from app.api.schemas.filters import RunQuery
 from app.api.views import file_rows
 from app.api.views.run_pages import page_of_runs
+from app.definitions.model import Definitions
 from app.engine.commands.file_rows import StaleMatch, check_revision, content_of, start_rows
-from app.engine.commands.start import Intent, check_runs, errors_in, start_runs
+from app.engine.commands.start import (
+    NO_ID,
+    IdsInUse,
+    Intent,
+    check_runs,
+    errors_in,
+    makes_ids,
+    own_id,
+    start_runs,
+)
 from app.engine.commands.submit import visible_run
+from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Invalid
 from app.policy.model.enums import RunState
 from app.policy.rules.file_rows import File
-from app.storage.queries.listings import RunFilter, list_runs
+from app.storage.queries.listings import RunFilter, latest_event_if_large, list_runs
+from app.storage.runtime.runs import numbers_of
 from app.values import Json
 from app.wording.file_rows import MATCH_AGAIN
 
 blueprint = Blueprint("runs", __name__, description="One intent each, with its steps.")
-_MOST_ALIKE = 5
+_MOST_ALIKE, _MOST_CONFLICTS = 5, 100
+_FRESH_FOR = 20  # Seconds for which the brief view of a large run with no new event is not rebuilt.
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
@@ -42,12 +57,13 @@ def start(body: Json) -> tuple[Json, int]:
 
 
 @blueprint.post("/run-previews")
-@blueprint.arguments(schemas.PreviewedRun)
+@blueprint.arguments(schemas.NewRun)
 @blueprint.response(200, schemas.Preview)
 def preview(body: Json) -> Json:
     """Check a run without starting it, and list the unfinished runs that it would repeat."""
-    intent, who = Intent(**body), actor()
+    who = actor()
     with engine().read_only() as uow:
+        intent = _intent(body, None, uow.definitions)
         if errors := errors_in(uow.definitions, intent):
             raise Invalid(errors)
         owner = None if who.sees_evidence else who.name
@@ -62,7 +78,8 @@ def preview(body: Json) -> Json:
                 who.name,
             )[0]
         ]
-        return {"alike": [run_view(each, who) for each in alike if each.run.id != intent.id]}
+        others = [run_view(each, who) for each in alike if each.run.id != intent.id]
+        return {"id": intent.id, "alike": others}
 
 
 @blueprint.post("/run-batches")
@@ -73,15 +90,19 @@ def preview(body: Json) -> Json:
 def start_batch(body: Json, query: Json) -> tuple[Json, int]:
     """Start up to 1,000 runs: all of them, or none."""
     file = file_rows.file_of(query, body["runs"])
-    intents = [_intent(run, file) for run in body["runs"]]
-    more = {}
+    with engine().read_only() as uow:
+        definitions = uow.definitions
+    intents = [_intent(run, file, definitions) for run in body["runs"]]
+    more: Json = {}
     try:
         if query["dry_run"]:
             if file:
                 check_revision(engine(), file, query["revision"])
             existing = check_runs(engine(), actor(), intents)
             items = [{"id": run.id, "state": run.state, "created": False} for run in existing]
-            return {"items": items, "count": len(items)}, 200
+            if not file and not all("id" in run for run in body["runs"]):
+                more["ids"] = [intent.id for intent in intents]
+            return {"items": items, "count": len(items), **more}, 200
         if file:
             started, more["revision"] = start_rows(
                 engine(), actor(), file, query["revision"], intents
@@ -90,6 +111,9 @@ def start_batch(body: Json, query: Json) -> tuple[Json, int]:
             started = start_runs(engine(), actor(), intents)
     except StaleMatch:
         raise Problem(409, "stale_revision", MATCH_AGAIN) from None
+    except IdsInUse as taken:
+        errors = dict(islice(taken.errors.items(), _MOST_CONFLICTS))
+        raise Problem(409, taken.code, str(taken), errors=errors) from None
     items = [{"id": run.id, "state": run.state, "created": is_new} for run, is_new in started]
     return {"items": items, "count": len(items), **more}, 201
 
@@ -118,10 +142,32 @@ def index(query: Json) -> Response:
 
 
 @blueprint.get("/runs/<id:run_id>")
+@blueprint.arguments(schemas.ViewQuery, location="query")
 @blueprint.response(200, schemas.Run)
-def show(run_id: str) -> Json:
+def show(query: Json, run_id: str) -> Json | Response | tuple[Json, int, dict[str, str]]:
     """Read a run."""
-    return _view(run_id)
+    if not query["brief"]:
+        return _view(run_id)
+    with engine().read_only() as uow:
+        tag = _tag_if_large(uow, run_id)
+        headers = {"ETag": f'"{tag}"'} if tag else {}
+        if tag and request.if_none_match.contains_weak(tag):
+            return Response(status=304, headers=headers)
+        paging = Paging(query["list"], query["page"])
+        return brief_view(visible_run(uow, actor(), run_id), actor(), paging), 200, headers
+
+
+def _tag_if_large(uow: UnitOfWork, run_id: str) -> str | None:
+    """Return an ETag that needs none of a large run's steps, so that polling it is cheap.
+
+    Time alone, or a breaker, can change a sentence, so the tag also expires.
+    """
+    who = actor()
+    latest = latest_event_if_large(uow.conn, run_id, None if who.sees_evidence else who.name)
+    if latest is None:
+        return None
+    period = int(uow.now // _FRESH_FOR)
+    return values.digest([latest, uow.stored_state.stamp, period, who.name, str(who.role)])
 
 
 class _Deferred(Intent):
@@ -132,13 +178,15 @@ class _Deferred(Intent):
         return vars(self)["input"].value()
 
 
-def _intent(run: Json, file: File | None) -> Intent:
+def _intent(run: Json, file: File | None, definitions: Definitions) -> Intent:
     kind = _Deferred if isinstance(run["input"], Unparsed) else Intent
     equal_before = run.pop("equal_before", None)
-    intent = kind(**run)
+    intent = kind(**{"id": NO_ID, **run})
     # An invalid input has no digest. The check of the batch refuses it, and names the field.
     if file and equal_before is not None and not any(values.flaws(intent.input)):
         return kind(**{**run, "id": file.id_of(content_of(intent.input), equal_before)})
+    if intent.id == NO_ID:
+        return kind(**run, id=own_id(definitions, intent.workflow, intent.input))
     return intent
 
 
@@ -152,6 +200,11 @@ def _id_of(body: Json) -> str:
     key = request.headers.get("Idempotency-Key", "").strip().strip('"')
     if given := body.get("id"):
         return str(given)
+    with engine().read_only() as uow:
+        # A key that names a run is a repeat from before the workflow made its own ids.
+        is_repeat = bool(ID.match(key) and numbers_of(uow.conn, [key]))
+        if makes_ids(uow.definitions, body["workflow"]) and not is_repeat:
+            return own_id(uow.definitions, body["workflow"], body["input"])
     if not key:
         message = "Give an id, or an Idempotency-Key header, so that a repeat is safe."
         raise Invalid({"id": [message]})

@@ -19,6 +19,7 @@ from app.cli.options import Place, anywhere, output
 from app.cli.output import formatting, printing
 from app.cli.targets import Named, Target
 from app.policy.model.enums import RunState
+from app.values import Json
 
 
 @click.command()
@@ -42,7 +43,16 @@ def runs(place: Place, output: str, **wanted: Any) -> None:
 @anywhere
 def run(place: Place, target: Target, output: str) -> None:
     """Show how far a run got, and what keeps it open."""
-    _show(place, target.path, output, formatting.run)
+    _show(place, target.path, output, _print_run)
+
+
+def _print_run(view: Json) -> None:
+    def described(wait: Json) -> str:
+        command = f" To send it: counterfoil signal {view['id']} {wait['signal']}"
+        return f"{wait['text']}{command if wait['may_signal'] else ''}"
+
+    formatting.run(view)
+    printing.section("Waits", map(described, view["waits"]))
 
 
 @click.command()

@@ -19,6 +19,7 @@ from app.errors import CounterfoilError
 from app.policy.model.enums import RunState
 from app.sheets.text import BadInput
 from app.values import Json
+from app.wording.initiator import WAITING
 
 
 @click.command()
@@ -56,10 +57,11 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
 
     Without --id, a run's id is made from its workflow and input, so that repeating
     the command repeats no effect. With --id, rows that already ran under that id
-    are recognised by their content, and only the others start.
+    are recognised by their content, and only the others start. A workflow that
+    makes its own ids needs no --id.
 
     With --wait, the exit code is 0 if all went through, 3 if a run did not or needs
-    a person, and 4 if the wait timed out.
+    a person, and 4 if the wait timed out or a run waits for a signal.
     """
     name = getattr(file, "name", "<stdin>")
     if run_id is None and (given["start_new"] or given["lost_as"]):
@@ -74,8 +76,9 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
         raise click.UsageError("--worksheet, --ignore-column and --not-total are only for a sheet.")
     client = Client(place, create=True)
     defined = {each["name"]: each for each in client.call("GET", "/workflows")["items"]}
+    makes_ids = defined.get(workflow, {}).get("makes_ids", False)
     if described := defined.get(workflow):
-        if run_id is None:
+        if run_id is None and not makes_ids:
             _refuse_derived_ids_if_sensitive(described)
         inputs = inputs or inputs_in_sheet(content, name, described, choices)
         if len(inputs.by_row) == 1:
@@ -83,7 +86,13 @@ def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **giv
     elif not inputs:
         raise BadInput(f"workflow: There is no such workflow. {suggestion(workflow, defined)}")
     may_show = bool(described and not described.get("sensitive"))
-    rows = Rows(client, inputs, workflow, given["test"], may_show, given["dry_run"], given["batch"])
+    if makes_ids and run_id is not None and len(inputs.by_row) > 1:
+        raise CounterfoilError(
+            f"Leave out --id: {workflow} makes each run's id from its row. To follow the rows "
+            "together, pass --batch. Nothing was started."
+        )
+    flags = given["test"], may_show, given["dry_run"], given["batch"]
+    rows = Rows(client, inputs, workflow, *flags, makes_ids=makes_ids)
     if inputs.faults:
         raise rows.refusal(inputs.faults)
     if run_id is None:
@@ -152,17 +161,26 @@ def _refuse_derived_ids_if_sensitive(workflow: Json) -> None:
 
 
 def _wait(client: Client, started: list[Json], seconds: float) -> int:
-    wait, code = Wait(client, seconds), 0
+    wait, code, awaits_signal, said = Wait(client, seconds), 0, False, set[str]()
     for run in started:
         while (view := client.call("GET", f"/runs/{run['id']}"))["moving"]:
             if not wait.goes_on():
                 code = TIMED_OUT
                 break
-        run.update(state=view["state"], plain=view["plain"], steps=view["steps"])
-        code = max(code, 0 if view["fulfilled"] else NEEDS_A_PERSON)
-    return code
+            for text in (each["text"] for each in view["waits"] if each["text"] not in said):
+                printing.line(f"{run['id']}: {text}", aside=True)
+                said.add(text)
+        run.update({name: view[name] for name in ("state", "plain", "steps", "waits")})
+        if view["plain"]["heading"] == WAITING and not view["moving"]:
+            awaits_signal = True
+        elif not view["fulfilled"]:
+            code = max(code, NEEDS_A_PERSON)
+    return code or (TIMED_OUT if awaits_signal else 0)
 
 
 def _note(run: Json) -> str:
     before = "" if run["created"] else "Started before, and not again. "
-    return before + (f"{run['plain']['heading']}. {run['plain']['text']}" if "plain" in run else "")
+    if "plain" not in run:
+        return before
+    said = (run["plain"]["text"], *(each["text"] for each in run["waits"]))
+    return f"{before}{run['plain']['heading']}. {' '.join(dict.fromkeys(said))}"

@@ -4,7 +4,7 @@ import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode
 
@@ -38,6 +38,13 @@ _AFTER_A_RESTORE = (
 )
 
 
+@dataclass
+class _Checked:
+    existing: dict[str | None, Json] = field(default_factory=dict)  # The runs, by their ids.
+    ids: dict[int, str] = field(default_factory=dict)  # Those that the workflow made, by row.
+    faults: list[Fault] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class Rows:
     client: Client
@@ -47,23 +54,26 @@ class Rows:
     may_show: bool  # True if the workflow has no sensitive fields.
     dry_run: bool  # If true, a row that would start is returned with no state.
     batch: str | None = None  # The label of the new runs.
+    makes_ids: bool = False  # The workflow makes each run's id from its input.
 
     def refusal(self, faults: list[Fault]) -> BadInput:
         """Return an error that lists these faults, and all that the server finds in the rows."""
-        names = {line: {"id": uuid.uuid4().hex} for line in self.inputs.by_row}
-        runs = self._runs(names)
+        names = {n: {} if self.makes_ids else {"id": uuid.uuid4().hex} for n in self.inputs.by_row}
         # A bad cell was left out of its row, so the server would only say that it is missing.
         known = {(fault.row, self.inputs.column_of(fault.path)) for fault in faults if fault.path}
+        # Such a row also differs from the run that it may have started before.
+        known |= {(fault.row, None) for fault in faults if self.makes_ids}
         found = [
             fault
-            for lines in _with_progress("Checking", [*_batches(runs)])
-            for fault in self._check(runs, lines, {})[1]
+            for fault in self._check_all(self._runs(names), {}).faults
             if fault.row and (fault.row, self.inputs.column_of(fault.path)) not in known
         ]
         return self._listing([*faults, *found])
 
     def start_unnamed(self) -> list[Json]:
         """Start each input under an id that is made from it."""
+        if self.makes_ids:
+            return [run for _, run in self._submit({n: {} for n in self.inputs.by_row}, {})]
         lines: dict[str, int] = {}
         repeats = []
         for line, value in self.inputs.by_row.items():
@@ -75,6 +85,10 @@ class Rows:
 
     def start_named(self, name: str, start_new: bool, lost_as: str | None) -> list[Json]:
         """Start the rows that have not run under this name. The server says which those are."""
+        if self.makes_ids:  # There is one row, and the server checks that this is its id.
+            return [
+                run for _, run in self._submit({n: {"id": name} for n in self.inputs.by_row}, {})
+            ]
         asked = {"name": name, "workflow": self.workflow, "test": self.test, "start_new": start_new}
         asked |= {"rows": [*map(_digests, self.inputs.by_row.values())], **self._lost(lost_as)}
         started: dict[int, Json] = {}
@@ -113,22 +127,19 @@ class Rows:
 
     def _submit(self, names: dict[int, Json], query: Json) -> Iterator[tuple[int, Json]]:
         runs = self._runs(names)
-        batches = [*_batches(runs)]
-        existing, faults = {}, []
         # Check every batch first, so that nothing starts if any row is bad.
-        for lines in _with_progress("Checking", batches):
-            items, found = self._check(runs, lines, query)
-            existing.update({run["id"]: run for run in items})
-            faults += found
-        if faults:
-            raise self._listing(faults)
+        checked = self._check_all(runs, query)
+        if checked.faults:
+            raise self._listing(checked.faults)
         if self.dry_run:
             for line, name in names.items():
                 # The server derives a coded id only when the row starts.
-                run_id = name["id"] if name.get("equal_before") is None else None
-                yield line, existing.get(run_id) or {"id": run_id, "state": None, "created": False}
+                is_coded = name.get("equal_before") is not None
+                run_id = None if is_coded else name.get("id") or checked.ids[line]
+                new = {"id": run_id, "state": None, "created": False}
+                yield line, checked.existing.get(run_id, new)
             return
-        for lines in _with_progress("Starting", batches):
+        for lines in _with_progress("Starting", [*_batches(runs)]):
             answer = self._post(runs, lines, query)
             query = query and {**query, "revision": answer["revision"]}
             yield from zip(lines, answer["items"], strict=True)
@@ -137,23 +148,41 @@ class Rows:
         body = {"runs": [runs[line] for line in lines]}
         return self.client.call("POST", f"/run-batches?{urlencode(query)}", body)
 
-    def _check(
-        self, runs: dict[int, Json], lines: list[int], query: Json
-    ) -> tuple[list[Json], list[Fault]]:
-        """Return the runs of a batch that exist already, or else all of its faults."""
+    def _check_all(self, runs: dict[int, Json], query: Json) -> _Checked:
+        checked, first_lines = _Checked(), dict[str, int]()
+        for lines in _with_progress("Checking", [*_batches(runs)]):
+            self._check(runs, lines, query, checked)
+        for line, run_id in sorted(checked.ids.items()):
+            if (first := first_lines.setdefault(run_id, line)) != line:
+                said = f"Its id, {run_id}, is also that of {self.inputs.row_word} {first}."
+                checked.faults.append(Fault(line, "", said))
+        return checked
+
+    def _check(self, runs: dict[int, Json], lines: list[int], query: Json, into: _Checked) -> None:
+        """Add what the server says about one batch, with all of its faults."""
         try:
-            return self._post(runs, lines, {**query, "dry_run": True})["items"], []
+            answer = self._post(runs, lines, {**query, "dry_run": True})
         except Refused as refused:
-            if not refused.errors:
+            is_conflict = refused.code == "id_in_use"
+            if not refused.errors or (is_conflict and not self.makes_ids):
                 raise
             faults = _faults(refused, lines)
+        else:
+            into.existing.update({run["id"]: run for run in answer["items"]})
+            into.ids.update(zip(lines, answer.get("ids", ()), strict=False))
+            return
         if not all(fault.row for fault in faults):
             raise self._listing(faults)
         if len(faults) >= _MOST_ERRORS and len(lines) > 1:
             size = -(-len(lines) // 16)
-            parts = (lines[at : at + size] for at in range(0, len(lines), size))
-            faults = [fault for part in parts for fault in self._check(runs, part, query)[1]]
-        return [], faults
+            for at in range(0, len(lines), size):
+                self._check(runs, lines[at : at + size], query, into)
+            return
+        into.faults += faults
+        bad = {fault.row for fault in faults}
+        # A refusal gives no ids, and those of the other rows may be repeated or in use.
+        if self.makes_ids and (others := [line for line in lines if line not in bad]):
+            self._check(runs, others, query, into)
 
     def _listing(self, faults: list[Fault]) -> BadInput:
         ordered = sorted(faults, key=lambda f: (f.row, self.inputs.column_of(f.path) or ()))
@@ -190,10 +219,12 @@ class Rows:
 
 def _faults(refused: Refused, lines: list[int]) -> list[Fault]:
     faults = []
-    for field, messages in refused.errors.items():
-        line, path = 0, field.split(".")[-1].replace("name", "id")
-        if found := re.match(r"runs\.(\d+)\.(input.*)", field):
+    for name, messages in refused.errors.items():
+        line, path = 0, name.split(".")[-1].replace("name", "id")
+        if found := re.match(r"runs\.(\d+)\.(input.*)", name):
             line, path = lines[int(found[1])], found[2]
+        elif refused.code == "id_in_use":
+            line, path = lines[int(name.split(".")[1])], ""
         faults.append(Fault(line, path, " ".join(messages)))
     return faults
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from app import values
 from app.cli.output.printing import clipped, line, moment, pairs, section, table
+from app.policy.model.plan import SIGNAL
 from app.values import Json
 
 _BAR = 40
@@ -84,6 +85,8 @@ def step(view: Json) -> None:
     line(" ".join(filter(None, (view["claim"], view["outlook"]))))
     section()
     names = ("outcome", "state", "ending", "category", "revision", "key", "adapter", "reason")
+    if view["adapter"].startswith(SIGNAL):  # It calls nothing.
+        view = {**view, "key": None, "adapter": None, "input_versions": []}
     pairs(
         {
             **{name: view[name] for name in (*names, "actor", "dispatch")},

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from app import values
 from app.definitions import run_input
+from app.definitions.expressions.templates import RenderError
 from app.definitions.input_schema import validation
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
@@ -33,6 +35,15 @@ from app.wording.sensitive import IS_THE_MASK
 Errors = dict[str, list[str]]
 _IN_BATCH = "runs.{}."
 _MOST_UNPACKED_ROWS, _RUNS_AT_ONCE = 10_000, 50
+NO_ID = ""  # An intent that still has this after `own_id` is refused, with the cause.
+
+
+class IdsInUse(IdInUse):
+    """Names each run of a batch whose id belongs to another run."""
+
+    def __init__(self, errors: Errors) -> None:
+        self.errors = errors
+        super().__init__(f"{next(iter(errors.values()))[0]} Nothing was started.")
 
 
 @frozen
@@ -67,6 +78,21 @@ class _Draft:
     @property
     def new_ids(self) -> list[str]:
         return [run.id for run, is_new in self.started if is_new]
+
+
+def makes_ids(definitions: Definitions, name: str) -> bool:
+    return name in definitions.workflows and definitions.workflows[name].id is not None
+
+
+def own_id(definitions: Definitions, name: str, given: Any) -> str:
+    """Return the id that the workflow makes from this input, or else `NO_ID`.
+
+    The input's schema is not checked first, since a repeat must find its run after that changes.
+    """
+    if makes_ids(definitions, name) and not any(values.flaws(given)):
+        with suppress(RenderError):
+            return run_input.id_for(definitions.workflows[name], given) or NO_ID
+    return NO_ID
 
 
 def start_runs(
@@ -108,7 +134,14 @@ def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[
     """Raise what `start_runs` would raise now, or return the runs that already exist."""
     with engine.read_only_unmasked() as uow:
         known = _validate(uow, intents, _IN_BATCH)
-    return [_require_same(known[each.id], actor, each) for each in intents if each.id in known]
+    taken = {
+        f"{_IN_BATCH.format(index)}id": [conflict]
+        for index, each in enumerate(intents)
+        if each.id in known and (conflict := _conflict(known[each.id], actor, each))
+    }
+    if taken:
+        raise IdsInUse(taken)
+    return [known[each.id] for each in intents if each.id in known]
 
 
 def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
@@ -162,27 +195,32 @@ def errors_in(definitions: Definitions, intent: Intent) -> Errors:
         return {"workflow": [f"There is no such workflow. {hint}"]}
     if workflow.sensitive and holds_the_mask(intent.input):
         return {"input": [IS_THE_MASK]}
+    if intent.id == NO_ID and workflow.id is None:
+        return {"id": ["Give an id, so that a repeat is safe. This workflow does not make one."]}
     validator = workflow.validator
     errors = validation.errors(validator, intent.input, workflow.sensitive) if validator else {}
     if errors := errors or run_input.errors(workflow, intent.input):
         return errors
-    if (own_id := run_input.id_for(workflow, intent.input)) not in (None, intent.id):
-        return {"id": [f"This workflow gives the run the id {own_id}. Use that, or give none."]}
+    if (made := run_input.id_for(workflow, intent.input)) not in (None, intent.id):
+        return {"id": [f"This workflow gives the run the id {made}. Use that, or give none."]}
     return {}
 
 
 def _require_same(run: Run, actor: Actor, intent: Intent) -> Run:
+    if conflict := _conflict(run, actor, intent):
+        raise IdInUse(f"{conflict} Nothing was started.")
+    return run
+
+
+def _conflict(run: Run, actor: Actor, intent: Intent) -> str | None:
     differences = {
         "initiator": run.initiator != actor.name,
         "workflow": run.workflow != intent.workflow,
         "input": run.input != intent.digest,
         "test label": run.test != intent.test,
     }
-    if other := next((name for name, differs in differences.items() if differs), None):
-        raise IdInUse(
-            f"The id {run.id} belongs to a run with another {other}. Nothing was started."
-        )
-    return run
+    other = next((name for name, differs in differences.items() if differs), None)
+    return other and f"The id {run.id} belongs to a run with another {other}."
 
 
 def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiator: str) -> Journal:

@@ -2,6 +2,7 @@
 
 from app.policy.model.context import GlobalState, StepContext
 from app.policy.model.enums import RunState, State
+from app.policy.model.plan import SIGNAL
 from app.policy.model.run import Run
 from app.policy.rules import copies
 from app.policy.rules.dependencies import (
@@ -45,7 +46,8 @@ def needs_recovery(run: Run) -> bool:
     if run.state is not RunState.OPEN or run.rolls_back:
         return False
     is_refused = any(step.state is State.REJECTED for step in run.forward)
-    has_effects = any(kept_references(run, step) for step in run.forward)
+    calls = (step for step in run.forward if not step.adapter.startswith(SIGNAL))
+    has_effects = any(kept_references(run, step) for step in calls)
     return has_effects and (is_refused or stopped_short(run))
 
 

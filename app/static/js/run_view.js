@@ -11,7 +11,7 @@ function showOutcome(before, after) {
   }
 }
 
-export const runView = () => ({
+export const runView = (paging = {}) => ({
   run: null,
   spoken: null,
 
@@ -22,7 +22,8 @@ export const runView = () => ({
 
   async load() {
     const isFirst = this.run === null;
-    const isRead = await this.read(runPath(here.run), (run) => this.show(run));
+    const query = new URLSearchParams({ brief: true, ...paging });
+    const isRead = await this.read(`${runPath(here.run)}?${query}`, (run) => this.show(run));
     if (isRead && !isFirst) await this.followUp();
     return isRead;
   },

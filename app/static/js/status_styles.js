@@ -14,6 +14,8 @@ const STYLES = {
   verified_absence: "ended",
   counteracted: "ended",
   skipped: "ended",
+  not_needed: "ended",
+  repeated: "ended",
   accepted_uncertainty: "risk",
   waived: "risk",
 };

@@ -34,7 +34,8 @@ def in_batches(conn: Connection, adapter: str) -> Iterator[list[tuple[int, Run |
     """Yield each step as a run that holds only that step, or None if it is unreadable."""
     for after in range(0, conn.scalar(select(func.max(runs.c.number))) or 0, _RUNS_AT_ONCE):
         rows = _STEPS.rows(conn, after=after, through=after + _RUNS_AT_ONCE, adapter=adapter)
-        yield [(number, _run(text, *own)) for number, text, *own in rows]
+        found = ((number, _run(text, *own)) for number, text, *own in rows)
+        yield [(number, run) for number, run in found if not (run and _is_fixed_list(run))]
 
 
 def attempt_times(
@@ -55,3 +56,7 @@ def _run(step_text: str, run_text: str, *columns: object) -> Run | None:
         run.steps[step.name] = step
         return run
     return None
+
+
+def _is_fixed_list(run: Run) -> bool:
+    return any(step.flow.item_count for step in run.steps.values())

@@ -11,7 +11,7 @@ from app.policy.model.enums import Category, EventFamily, State
 from app.policy.statements.model import Group
 from app.step_stats import EVENT_KINDS
 from app.storage.backends.patterns import containing
-from app.storage.queries import masked_search, search, sensitive_workflows
+from app.storage.queries import item_lists, masked_search, search, sensitive_workflows
 from app.storage.runtime.bulks import ACCEPTED
 from app.storage.tables import bulk_steps, events, payloads, runs, steps
 
@@ -114,6 +114,8 @@ def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> l
         found.append(containing(sensitive_workflows.reason(conn), given["reason"]))
     if backlog := backlog or _implies_worklist(given):
         found.append(steps.c.category.is_not(None))  # This allows the partial index.
+    else:  # A list's own row is never on the worklist.
+        found += item_lists.without_lists(conn)
     if "query" not in given:
         return found
     text, workflows = given["query"], sensitive_workflows.load(conn)

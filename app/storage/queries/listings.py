@@ -16,7 +16,7 @@ from app.storage.queries.filters import OF_RUN, OF_STEP, StepFilter, conditions,
 from app.storage.runtime import codec
 from app.storage.runtime.batch import StepColumns
 from app.storage.runtime.runs import RUN, STATS_COLUMNS, STEP_COLUMNS
-from app.storage.tables import runs, steps
+from app.storage.tables import events, runs, steps
 
 Place = tuple[int, int]  # A run's number, and a step's position in it.
 # Each sort key, and whether it descends. No key is null, so an order can be reversed.
@@ -24,6 +24,7 @@ Order = Sequence[tuple[ColumnElement[Any], bool]]
 
 _STEP_KEY = (steps.c.run, steps.c.position)
 _NEVER = 1e300
+_STEPS_OF_A_LARGE_RUN = 100
 
 
 def _up(*values: ColumnElement[Any]) -> Order:
@@ -141,6 +142,19 @@ def histories(conn: Connection, numbers: Collection[int]) -> dict[int, History]:
             dead,
         )
     return found
+
+
+def latest_event_if_large(conn: Connection, run_id: str, initiator: str | None) -> int | None:
+    """Return the id of a run's latest event, if it has many steps and is this initiator's."""
+    is_large = select(steps.c.run).where(
+        steps.c.run == runs.c.number, steps.c.position == _STEPS_OF_A_LARGE_RUN
+    )
+    latest = select(func.max(events.c.id)).where(events.c.run == runs.c.number)
+    found = select(latest.scalar_subquery()).where(runs.c.id == run_id, is_large.exists())
+    if initiator is not None:
+        found = found.where(runs.c.initiator == initiator)
+    event: int | None = conn.scalar(found)
+    return event
 
 
 def list_runs(

@@ -24,8 +24,10 @@ from sqlalchemy import (
 )
 
 from app import values
+from app.policy.model.plan import MAX_ITEMS
 from app.storage.backends.patterns import containing, ending_with
 from app.storage.backends.statements import listed
+from app.storage.queries import item_lists
 from app.storage.tables import effects, payloads, runs, steps, versions
 
 Condition = ColumnElement[bool]
@@ -72,6 +74,8 @@ def _candidate_runs(conn: Connection, text: str) -> set[int] | None:
         name = of_run or of_step
         if conn.scalar(select(exists().where(containing(versions.c.document, name)))):
             return None
+        if name.isdigit() and len(name) <= len(str(MAX_ITEMS)) and item_lists.are_used(conn):
+            return None  # It may be the number of an item.
         scans.append(select(steps.c.run).where(_IS_COMPENSATION, containing(steps.c.name, name)))
     scans.append(select(payloads.c.run).where(containing(payloads.c.value, _spelled(text))))
     found: set[int] = set()

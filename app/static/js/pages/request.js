@@ -4,10 +4,11 @@ import { page } from "../page.js";
 import { polling } from "../polling.js";
 import { here, runPath, stepPath } from "../server.js";
 import { runView } from "../run_view.js";
+import { signals } from "../signals.js";
 
 const view = runView();
 
-page(polling(), forms(), commands(runPath(here.run)), view, {
+page(polling(), forms(), commands(runPath(here.run)), view, signals(), {
   async init() {
     await view.init.call(this);
     if (location.hash !== "#answer") return;

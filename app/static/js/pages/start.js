@@ -14,6 +14,7 @@ const HINTS = {
   json: "As JSON.",
   any: "Text, a number or other JSON. Put double quotes around digits that are meant as text.",
 };
+const KNOWN = "This request had been received before, and was not started again.";
 const LOST =
   "No reply came, so it is not known whether this was started. " +
   "Send it again: it keeps its id, and cannot be started twice.";
@@ -57,9 +58,12 @@ function fieldsOf({ input_fields: described }) {
 page(polling(), forms(), {
   alike: [],
   hasFields: false,
+  makesIds: false,
 
   async init() {
     await this.startPolling();
+    // An id that the workflow made may belong to an earlier request, so only sending again tells.
+    if (this.makesIds) return;
     if (this.form?.sent && (await call("GET", runPath(this.form.id))).status === 200) this.arrive();
   },
 
@@ -70,6 +74,7 @@ page(polling(), forms(), {
       if (!workflow) return location.reload(); // The page itself then says that it is gone.
       const earlier = storage.read(key);
       const id = earlier?.id ?? newId(here.subject.slice(0, 40), 6);
+      this.makesIds = workflow.makes_ids;
       this.hasFields = workflow.input_fields.length > 0;
       const fields = refill(fieldsOf(workflow), earlier?.fields);
       return this.openForm({ key, id, sent: earlier?.sent, fields });
@@ -78,7 +83,8 @@ page(polling(), forms(), {
 
   async submit(isMeantAgain) {
     if (this.busy) return;
-    const body = this.body({ id: this.form.id, workflow: here.subject, input: {} });
+    const named = this.makesIds ? {} : { id: this.form.id };
+    const body = this.body({ ...named, workflow: here.subject, input: {} });
     if (!body) return;
     this.busy = true;
     this.alike = [];
@@ -108,7 +114,11 @@ page(polling(), forms(), {
     this.form.sent = true;
     this.saveDraft();
     const reply = await call("POST", "/runs", body);
-    if (reply.status === 200 || reply.status === 201) this.arrive();
+    this.form.id = reply.json.id ?? this.form.id;
+    if (reply.status === 200 && this.makesIds) this.arrive(KNOWN);
+    else if (reply.status === 200 || reply.status === 201) this.arrive();
+    else if (this.makesIds && isLost(reply)) this.showTrouble(LOST);
+    else if (this.makesIds) this.showRefusal(reply);
     else if (!isLost(reply) && reply.json.code !== "id_in_use") this.showRefusal(reply);
     else if ((await call("GET", runPath(this.form.id))).status !== 200) this.showTrouble(LOST);
     else if (isLost(reply)) this.arrive();
