@@ -1,7 +1,7 @@
 """Start runs. A batch is started entirely or not at all."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +27,7 @@ from app.policy.model.run import Run
 from app.policy.privacy.sensitive_paths import holds_the_mask
 from app.policy.rules.turns import Turn, queue_name
 from app.storage.backends import locks
+from app.storage.queries import named_runs
 from app.storage.runtime import runs, turns
 from app.storage.runtime.batch import Batch
 from app.storage.store import LockScope
@@ -35,6 +36,7 @@ from app.wording.sensitive import IS_THE_MASK
 Errors = dict[str, list[str]]
 _IN_BATCH = "runs.{}."
 _MOST_UNPACKED_ROWS, _RUNS_AT_ONCE = 10_000, 50
+_RENAMED = "This input already ran under another id, before the workflow's `id` changed."
 NO_ID = ""  # An intent that still has this after `own_id` is refused, with the cause.
 
 
@@ -178,12 +180,32 @@ def _validate(uow: UnitOfWork, intents: Sequence[Intent], field: str) -> dict[st
     }
     if refused:
         raise Invalid(refused)
+    if field == _IN_BATCH:
+        _refuse_renamed(uow, {n: each for n, each in enumerate(intents) if each.id not in numbers})
     known, left = {}, iter(numbers.values())
     while some := [*itertools.islice(left, _RUNS_AT_ONCE)]:
         for stored in runs.load(uow.conn, some).values():
             run = stored.run()
             known[run.id] = replace(run, steps={})
     return known
+
+
+def _refuse_renamed(uow: UnitOfWork, new: Mapping[int, Intent]) -> None:
+    """Refuse inputs that ran before their workflow's `id` was added or changed.
+
+    A sheet that is sent again would otherwise get new ids, and be paid twice.
+    """
+    taken: Errors = {}
+    for name in {intent.workflow for intent in new.values()}:
+        template = uow.definitions.workflows[name].plan.id
+        if template and named_runs.had_other_ids(uow.conn, name, template):
+            digests = {n: each.digest for n, each in new.items() if each.workflow == name}
+            earlier = named_runs.with_inputs(uow.conn, name, {*digests.values()})
+            for index, digest in digests.items():
+                if digest in earlier:
+                    taken[f"{_IN_BATCH.format(index)}id"] = [_RENAMED]
+    if taken:
+        raise IdsInUse(taken)
 
 
 def errors_in(definitions: Definitions, intent: Intent) -> Errors:

@@ -1,9 +1,12 @@
-"""Finds the runs that may have been started from a file, by the prefix of their ids."""
+"""Finds the runs that may have been started from a file, by their ids or by their inputs."""
+
+from collections.abc import Collection
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from app import values
 from app.policy.rules.file_rows import Earlier, File
-from app.storage.tables import runs
+from app.storage.tables import runs, versions
 
 
 def find(conn: Connection, file: File) -> list[Earlier]:
@@ -20,6 +23,19 @@ def count(conn: Connection, file: File) -> int:
     coded = _starting(conn, file.prefix) & (func.length(runs.c.id) == file.id_length)
     counting = select(func.count()).select_from(runs).where((runs.c.id == file.name) | coded)
     return conn.execute(counting).scalar_one()
+
+
+def had_other_ids(conn: Connection, workflow: str, template: str) -> bool:
+    """Tell whether a stored version of the workflow made its ids otherwise, or made none."""
+    texts = conn.scalars(select(versions.c.document).filter_by(name=workflow))
+    documents = (document for document in map(values.decode, texts) if "steps" in document)
+    return any(document.get("id") != template for document in documents)
+
+
+def with_inputs(conn: Connection, workflow: str, digests: Collection[str]) -> set[str]:
+    """Return those of these inputs that a run of the workflow has. This reads every run's row."""
+    found = select(runs.c.input).filter_by(workflow=workflow)
+    return {*conn.scalars(found.where(runs.c.input.in_(digests)))}
 
 
 def _starting(conn: Connection, start: str) -> ColumnElement[bool]:
