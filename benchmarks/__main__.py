@@ -11,7 +11,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, outage, processes, reconcile, scale, served, stores, trials
+from benchmarks import (
+    machine,
+    outage,
+    processes,
+    reconcile,
+    scale,
+    served,
+    stores,
+    trials,
+    workflows,
+)
 from benchmarks.engines import ENGINES, Engine, started
 from benchmarks.outage_destination import Outage
 from benchmarks.report import RESULTS
@@ -69,6 +79,12 @@ def statement(engine: Engine, options: Options, _: int) -> dict[str, Any]:
     return reconcile.measure(engine.store, options.payouts)
 
 
+def lists_and_waits(engine: Engine, options: Options, _: int) -> dict[str, Any]:
+    assert engine.store
+    shelf = options.shelf / "stores"
+    return workflows.measure(engine.store, shelf, options.waiting, options.count, options.rounds)
+
+
 PARTS = {
     "speed": speed,
     "singly": singly,
@@ -77,12 +93,13 @@ PARTS = {
     "faults": faults,
     "outage": in_outage,
     "reconcile": statement,
+    "workflows": lists_and_waits,
 }
 
 
 def trials_of(part: str, options: Options) -> Iterator[Trial]:
     """The engines take turns within each round, so that a drift of the machine meets them all."""
-    rounds = 1 if part in ("outage", "reconcile") else options.rounds
+    rounds = 1 if part in ("outage", "reconcile", "workflows") else options.rounds
     for turn in sorted(options.sizes) if part == "scale" else range(1, rounds + 1):
         for name in options.engines:
             engine = ENGINES[name]
@@ -133,6 +150,7 @@ def _options() -> Options:
     add("--count", type=int, default=4000, help="orders in a timed trial")
     add("--troubled", type=int, default=300, help="orders in a trial under faults")
     add("--payouts", type=int, default=10_000, help="payouts that a statement settles")
+    add("--waiting", type=int, default=1_000_000, help="waiting runs in the workflows part")
     add("--results", type=Path, default=RESULTS, help="the JSON file that takes the figures")
     add("--shelf", type=_absolute, default=shelf, help="keeps the large stores and the peers")
     return parser.parse_args()

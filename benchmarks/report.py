@@ -34,6 +34,15 @@ _OUTAGE_COUNTS = {
     "missing": "no effect",
     "calls": "calls in the outage",
 }
+_SETTLED = {
+    "payouts": "payouts",
+    "in_doubt": "in doubt",
+    "one_effect": "paid once",
+    "no_effect": "not paid",
+    "duplicated": "paid twice",
+    "unresolved": "unresolved",
+    "seconds": "seconds to settle",
+}
 
 
 def speed(part: Part) -> Iterator[str]:
@@ -125,6 +134,49 @@ def capacity(part: Part) -> Iterator[str]:
     yield _table(["the server's", measured, "so each 1,000 steps a second take"], rows)
 
 
+def workflows(part: Part) -> Iterator[str]:
+    measured = [(label, rounds[0]) for label, rounds in _by_label(part)]
+    rows = [
+        [
+            label,
+            *(f"{each[n]:,.0f}" for n in ("items", "milliseconds_to_close", "view_milliseconds")),
+            f"{each['view_bytes'] / 1e3:,.1f}",
+        ]
+        for label, figures in measured
+        for each in figures["lists"]
+    ]
+    yield _table(["engine", "items", "to close, ms", "its view, ms", "compressed, kB"], rows)
+    rows = [
+        [
+            label,
+            f"{each['runs']:,}",
+            f"{median(each['rate']):,.0f}",
+            *(f"{each[name]:,.1f}" for name in ("latency", "worklist", "summary")),
+        ]
+        for label, figures in measured
+        for each in figures["waiting"]
+    ]
+    times = ["idle latency, ms", "worklist, ms", "summary, ms"]
+    yield _table(["engine", "waiting runs", "orders a second", *times], rows)
+    yield _stored_state(part, "{count:,} orders for a rate, median of {rounds}")
+
+
+def reconcile(part: Part) -> Iterator[str]:
+    measured = [(label, rounds[0]) for label, rounds in _by_label(part)]
+    rows = [
+        [label, *(f"{figures['settled'][name]:,.0f}" for name in _SETTLED)]
+        for label, figures in measured
+    ]
+    yield _table(["engine", *_SETTLED.values()], rows)
+    rows = [
+        [label, f"{each['rows']:,}", f"{each['seconds']:.1f}", f"{each['megabytes']:.0f}"]
+        for label, figures in measured
+        for each in figures["previews"]
+    ]
+    yield _table(["engine", "rows", "preview, seconds", "web server's peak, MB"], rows)
+    yield _stored_state(part, "One trial")
+
+
 SECTIONS: dict[str, tuple[str, Callable[[Part], Iterator[str]]]] = {
     "speed": ("speed", speed),
     "faults": ("faults", faults),
@@ -133,6 +185,8 @@ SECTIONS: dict[str, tuple[str, Callable[[Part], Iterator[str]]]] = {
     "slow": ("slow", slow),
     "scale": ("scale", scale),
     "capacity": ("scale", capacity),
+    "workflows": ("workflows", workflows),
+    "reconcile": ("reconcile", reconcile),
 }
 
 

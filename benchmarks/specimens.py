@@ -4,17 +4,18 @@ import itertools
 import re
 import uuid
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from sqlalchemy import Connection, Table, select
 
 from app import values
 from app.engine.worker.leases import WorkerIdentity
-from app.storage.tables import db, runs
+from app.policy.rules.turns import queue_name
+from app.storage.tables import db, runs, store
 from benchmarks.processes import Destination
 from benchmarks.workload import ATTEMPTS, DEFINITIONS, Fault
 from tests.support.bench import LEASE, Bench
@@ -25,6 +26,7 @@ OF_RUN = [runs] + [
     for table in db.metadata.sorted_tables
     if "run" in table.c and table.c.run.references(runs.c.number)
 ]
+WORKFLOW_DEFINITIONS = Path(__file__).with_name("workflows.yaml")
 DEAD_SHARE = 5  # One step in so many is a dead letter.
 
 _EPOCH = 1_900_000_000.0
@@ -40,6 +42,8 @@ _ENDED = [(kind, []) for kind in ("keyed", "queryable", "opaque") * 9] + [
     ("queryable", [Fault.ERROR_AFTER_COMMIT]),
     ("opaque", [Fault.RATE_LIMIT]),
 ]
+# The third waits for its turn behind the second.
+_WAITING = ("delay", "signal", "turn")
 _DEAD = [
     *(("opaque", [fault]) for fault in (Fault.LOST_REPLY, Fault.GATEWAY_PAGE, Fault.CUT_REPLY)),
     *(("opaque", [Fault.RATE_LIMIT, fault]) for fault in (Fault.ERROR_AFTER_COMMIT,) * 2),
@@ -73,19 +77,16 @@ class _Ticking(Bench):
 
 @dataclass(frozen=True)
 class Specimens:
+    """Runs of one step that have ended or are dead letters."""
+
+    label: ClassVar[str] = ""
     ended: list[Specimen]
     dead: list[Specimen]
     shared: dict[Table, list[Any]]  # The rows that belong to no run.
 
     @classmethod
     def make(cls, folder: Path, destination: Destination) -> "Specimens":
-        """On a virtual clock, so that backing off takes no time."""
-        bench = _Ticking(folder, DESTINATION=destination.url)
-        bench.time, bench.worker_identity = (
-            _EPOCH,
-            WorkerIdentity("worker @worker@", LEASE, bench.environment),
-        )
-        bench.define(DEFINITIONS.read_text())
+        bench = _bench(folder, destination, DEFINITIONS)
         chance, fates = Random(1), _ENDED * 2 + _DEAD * 6
         for n, (kind, faults) in enumerate(fates):
             order = {"order": f"specimen-{n}.", "customer": "@customer@", "address": "@address@"}
@@ -95,11 +96,7 @@ class Specimens:
             bench.start(kind, f"specimen-{n}.", order, f"{chance.choice(_INITIATORS)}:initiator")
             bench.work(60)  # One at a time, or their failures would open a circuit breaker.
         bench.work(3600)
-        with bench.engine.store.read() as conn:
-            made = [_specimen(conn, number) for number in range(1, len(fates) + 1)]
-            others = (table for table in db.metadata.sorted_tables if table not in OF_RUN)
-            shared = {table: list(conn.execute(select(table)).mappings()) for table in others}
-        bench.engine.store.close()
+        made, shared = _collect(bench, len(fates))
         return cls(made[: len(_ENDED) * 2], made[len(_ENDED) * 2 :], shared)
 
     def copies(self, count: int, start: float, end: float) -> Iterator[Rows]:
@@ -117,6 +114,59 @@ class Specimens:
             }
             specimen = chance.choice(self.ended if number % DEAD_SHARE else self.dead)
             yield specimen.copy(start + (end - start) * (number + chance.random()) / count, names)
+
+
+@dataclass(frozen=True)
+class WaitingSpecimens:
+    """Runs that wait: for a delay, for a signal, and for their turn."""
+
+    label: ClassVar[str] = "waiting-"
+    waiting: list[Specimen]
+    shared: dict[Table, list[Any]]
+
+    @classmethod
+    def make(cls, folder: Path, destination: Destination) -> "WaitingSpecimens":
+        bench = _bench(folder, destination, WORKFLOW_DEFINITIONS)
+        for n, kind in enumerate(_WAITING):
+            order = {"order": f"specimen-{n}.", "customer": "@customer@"}
+            bench.start(kind, f"specimen-{n}.", order, "shop:initiator")
+            bench.work(1)
+        made, shared = _collect(bench, len(_WAITING))
+        queue = queue_name("@customer@", shared[store][0]["salt"])
+        return cls([replace(n, rows=n.rows.replace(queue, "%(queue)s")) for n in made], shared)
+
+    def copies(self, count: int, start: float, end: float) -> Iterator[Rows]:
+        """Give each customer one run of each kind."""
+        salt = self.shared[store][0]["salt"]
+        for number in range(1, count + 1):
+            group, kind = divmod(number - 1, len(self.waiting))
+            customer = f"customer-{group}@example.com"
+            names = {
+                "number": number,
+                "order": f"order-{number:07}",
+                "customer": customer,
+                "queue": queue_name(customer, salt),
+            }
+            yield self.waiting[kind].copy(start + (end - start) * number / count, names)
+
+
+def _bench(folder: Path, destination: Destination, definitions: Path) -> Bench:
+    """Start the engine on a virtual clock, so that backing off takes no time."""
+    bench = _Ticking(folder, DESTINATION=destination.url)
+    bench.time = _EPOCH
+    bench.worker_identity = WorkerIdentity("worker @worker@", LEASE, bench.environment)
+    bench.define(definitions.read_text())
+    return bench
+
+
+def _collect(bench: Bench, count: int) -> tuple[list[Specimen], dict[Table, list[Any]]]:
+    """Return the first `count` runs and the rows that belong to no run, and close the store."""
+    with bench.engine.store.read() as conn:
+        made = [_specimen(conn, number) for number in range(1, count + 1)]
+        others = (table for table in db.metadata.sorted_tables if table not in OF_RUN)
+        shared = {table: list(conn.execute(select(table)).mappings()) for table in others}
+    bench.engine.store.close()
+    return made, shared
 
 
 def _specimen(conn: Connection, number: int) -> Specimen:

@@ -17,12 +17,13 @@ from app.storage import locations
 from app.storage.store import Store
 from app.storage.tables import db
 from benchmarks import processes
-from benchmarks.specimens import OF_RUN, Rows, Specimens
+from benchmarks.specimens import OF_RUN, Rows, Specimens, WaitingSpecimens
 from tests.support.postgres import Postgres
 
 SQLITE, POSTGRESQL = DATABASES = ("sqlite", "postgresql")
 _AT_ONCE = 2000
 _HOUR = 3600
+Kind = type[Specimens] | type[WaitingSpecimens]
 
 
 @contextmanager
@@ -37,8 +38,8 @@ def empty(database: str) -> Iterator[str]:
 
 
 @contextmanager
-def holding(steps: int, database: str, shelf: Path) -> Iterator[str]:
-    kept = prepared(steps, database, shelf)
+def holding(steps: int, database: str, shelf: Path, kind: Kind = Specimens) -> Iterator[str]:
+    kept = prepared(steps, database, shelf, kind)
     if database == POSTGRESQL:
         with Postgres(durable=True, like=kept) as server:
             os.sync()  # Or the copy would still be going to disk during the trial.
@@ -50,8 +51,8 @@ def holding(steps: int, database: str, shelf: Path) -> Iterator[str]:
             yield url
 
 
-def prepared(steps: int, database: str, shelf: Path) -> Path:
-    kept = shelf / f"{steps}.{database}"
+def prepared(steps: int, database: str, shelf: Path, kind: Kind) -> Path:
+    kept = shelf / f"{kind.label}{steps}.{database}"
     if kept.exists():
         return kept
     print(f"Building {kept}", flush=True)
@@ -59,19 +60,19 @@ def prepared(steps: int, database: str, shelf: Path) -> Path:
     if database == POSTGRESQL:
         # As a replica, it does not check each row's foreign keys.
         with Postgres(max_wal_size="256MB", session_replication_role="replica") as server:
-            fill(server.database(), steps)
+            fill(server.database(), steps, kind)
             server.keep(kept)
     else:
         with empty(SQLITE) as url:
-            fill(url, steps)
+            fill(url, steps, kind)
             shutil.move(url.removeprefix("sqlite:///"), kept)
     return kept
 
 
-def fill(url: str, steps: int) -> None:
+def fill(url: str, steps: int, kind: Kind = Specimens) -> None:
     """With the runs of the last 13 hours, so that the summary's trend has to count them all."""
     with processes.destination() as destination, tempfile.TemporaryDirectory() as folder:
-        specimens = Specimens.make(Path(folder), destination)
+        specimens = kind.make(Path(folder), destination)
     Store(url).close()
     copies = specimens.copies(steps, time.time() - 13 * _HOUR, time.time() - _HOUR)
     with _engine(url).connect() as conn:

@@ -1,6 +1,7 @@
 """The benchmarks judge rightly, still drive the product, and the page says what they measured."""
 
 import json
+import time
 from contextlib import closing
 from http.client import HTTPConnection
 from xml.etree import ElementTree
@@ -8,10 +9,14 @@ from xml.etree import ElementTree
 import pytest
 from ruamel.yaml import YAML
 
-from benchmarks import engines, machine, outage, processes, report, trials, workload
+from app.engine.maintenance.verify import verify
+from benchmarks import engines, machine, outage, processes, report, stores, trials, workload
 from benchmarks.outage_destination import Outage, failing_destination
+from benchmarks.specimens import WaitingSpecimens
 from benchmarks.trials import Call, Claim
 from benchmarks.workload import Fault
+from tests.support.bench import Bench
+from tests.support.flows import signal, states
 
 
 @pytest.mark.parametrize(
@@ -118,6 +123,19 @@ def test_serve_is_driven_through_a_short_outage(tmp_path):
         "<!-- outage -->\n<!-- end -->",
     )
     assert "| refusals | done | 8 |" in page
+
+
+def test_copies_of_waiting_runs_behave_as_real_ones(tmp_path):
+    stores.fill(url := f"sqlite:///{tmp_path}/waiting.db", 6, WaitingSpecimens)
+    bench = Bench(tmp_path, url)
+    with closing(bench.engine.store):
+        bench.time = time.time()
+        assert verify(bench.engine).differences == []
+        assert bench.count("state=pending") == 6
+        signal(bench, run="order-0000005")
+        bench.wait(1)
+        assert states(bench, "order-0000003") == {"place": "pending"}
+        assert states(bench, "order-0000006") == {"place": "ready"}
 
 
 def test_the_page_and_its_chart_hold_the_kept_results():
