@@ -15,6 +15,7 @@ from sqlalchemy import Connection, Table, select
 from app import values
 from app.engine.worker.leases import WorkerIdentity
 from app.policy.rules.turns import queue_name
+from app.storage.maintenance.retention import EMPTIED
 from app.storage.tables import db, runs, store
 from benchmarks.processes import Destination
 from benchmarks.workload import ATTEMPTS, DEFINITIONS, Fault
@@ -182,7 +183,8 @@ def _specimen(conn: Connection, number: int) -> Specimen:
         return _NAMED.sub(r"%(\1)s", _REFERENCE.sub("@reference@", text))
 
     text = opened(values.text([[list(row.values()) for row in rows] for rows in found.values()]))
-    payloads = {row["digest"]: opened(row["value"]) for row in found["payloads"]}
+    kept = (row for row in found["payloads"] if row["value"] != EMPTIED)
+    payloads = {row["digest"]: opened(row["value"]) for row in kept}
     times = {at: float(at) - run.started_at for at in _TIME.findall(text)}
     varying = "|".join(map(re.escape, itertools.chain(payloads, sorted(times, reverse=True))))
     return Specimen(re.sub(varying, r"%(\g<0>)s", text), times, payloads)

@@ -125,6 +125,14 @@ def test_serve_is_driven_through_a_short_outage(tmp_path):
     assert "| refusals | done | 8 |" in page
 
 
+def test_copies_of_ended_runs_make_a_store_with_dead_letters(tmp_path):
+    stores.fill(url := f"sqlite:///{tmp_path}/ended.db", 100)
+    bench = Bench(tmp_path, url)
+    with closing(bench.engine.store):
+        bench.time = time.time()
+        assert (bench.count("dead=true"), bench.count("state=resolved")) == (20, 80)
+
+
 def test_copies_of_waiting_runs_behave_as_real_ones(tmp_path):
     stores.fill(url := f"sqlite:///{tmp_path}/waiting.db", 6, WaitingSpecimens)
     bench = Bench(tmp_path, url)

@@ -111,7 +111,7 @@ def parse(command, arguments):
 @each_page
 def test_command_lines_parse(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("order.json", "sample.json", "may.csv"):
+    for name in ("order.json", "sample.json", "may.csv", "gift.json", "declined.json"):
         (tmp_path / name).touch()
     for arguments in command_lines(page):
         parse(counterfoil, arguments)
