@@ -53,7 +53,7 @@ from app.wording.initiator import WAITING
 @output
 @anywhere
 def start(place: Place, workflow: str, file: BinaryIO, run_id: str | None, **given: Any) -> None:
-    """Start one run of WORKFLOW, or one for each row of a sheet or of JSON Lines.
+    """Start one run of WORKFLOW, or one for each row of a file.
 
     Without --id, a run's id is made from its workflow and input, so that repeating
     the command repeats no effect. With --id, rows that already ran under that id

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from app.definitions.input_schema.validation import referred_to
 from app.sheets.table import key_of
 from app.values import Json
 
@@ -96,6 +95,9 @@ class Fields:
             yield from self._parts([*map(part.get, branches)], branches, followed)
             if isinstance(target := part.get("$ref"), str) and target not in followed:
                 followed.add(target)
+                # This is imported late, since it would slow down the start of every command.
+                from app.definitions.input_schema.validation import referred_to
+
                 yield from self._parts(referred_to(self._schema, target), branches, followed)
 
 
