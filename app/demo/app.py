@@ -4,9 +4,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, render_template, request
+from flask import Flask, Response, render_template, request
 
-from app.demo import faults, ledger, outages
+from app.demo import faults, ledger, outages, statement
 from app.demo.destinations import destinations
 from app.values import timestamp
 
@@ -29,6 +29,13 @@ def create_app(database: Path) -> Flask:
         for effect in sorted(effects, key=lambda effect: effect.order):
             orders.setdefault(effect.order, []).append(_shown(effect))
         return {"observed_at": timestamp(observed_at), "orders": orders}
+
+    @application.get("/courier/statement.csv")
+    def courier_statement() -> Response:
+        with ledger.transaction(database) as conn:
+            effects, now = ledger.find(conn), time.time()
+        headers = {"Content-Disposition": "attachment; filename=statement.csv"}
+        return Response(statement.as_csv(effects, now), mimetype="text/csv", headers=headers)
 
     @application.get("/")
     def page() -> str:

@@ -61,18 +61,27 @@ adapters:
       holds_for: 24h
       replayed: "{{ reply.headers.get('Idempotent-Replayed') == 'true' }}"
 
-  # Opaque: no key and no lookup. A lost reply leaves a question that only a person can answer.
+  # Opaque: a repeat books again, and there is no lookup. The courier only prints our key on its
+  # statement, so a person settles a lost reply from that or from the courier's own page.
   book-delivery:
     effect: a delivery booking
     if_duplicated: Two vans come for one parcel, and both are billed.
     http:
       url: "{{ env('DESTINATIONS_URL') }}/courier/bookings"
+      headers: {Request-Key: "{{ key }}"}
       json: "{{ input }}"
     timeout: 10s
     reference: "{{ reply.json.id }}"
     rejected: "{{ reply.status == 422 }}"
     reason: "{{ reply.json.error }}"
     rate_limit: {holds: step}
+    breaker: false  # Only so that an outage leaves many doubts to practise on.
+    inspect: "{{ env('DESTINATIONS_URL') }}/?order={{ run.id }}"
+    statement:
+      key: Your reference
+      reference: Number
+      only: {Type: Booking}
+      settles_within: 2s
 
   cancel-delivery:
     effect: a delivery cancellation
@@ -150,6 +159,64 @@ workflows:
         adapter: send-message
         input: {order: "{{ run.id }}", text: "Your {{ input.item }} is on its way."}
         milestone: Customer told
+
+  # It waits for a signal and for a delay, and undoes its own effects if a step is rejected.
+  hire:
+    outcome: "Hire out the equipment of {{ run.id }}"
+    on_rejected: withdraw
+    input:
+      type: object
+      required: [equipment, cents, card, address]
+      additionalProperties: false
+      properties:
+        equipment: {type: array, minItems: 1, maxItems: 10, items: {type: string, minLength: 1}}
+        cents: {type: integer, minimum: 1}
+        card: {type: string, minLength: 1}
+        address: {type: string, minLength: 1}
+    steps:
+      reserve:
+        for_each: "{{ input.equipment }}"
+        adapter: hold-stock
+        input: {order: "{{ run.id }}", item: "{{ item }}"}
+        milestone: Equipment reserved
+        withdraw:
+          adapter: release-stock
+          input: {order: "{{ run.id }}", hold: "{{ reference }}"}
+      pay:
+        adapter: charge
+        input: {order: "{{ run.id }}", cents: "{{ input.cents }}", card: "{{ input.card }}"}
+        milestone: Payment taken
+        withdraw:
+          adapter: refund
+          input: {order: "{{ run.id }}", charge: "{{ reference }}"}
+          limits: The card fee is not returned.
+      contract:
+        wait_for: {signal: signed, timeout: 4h, from: initiator}
+        milestone: Contract signed
+      deliver:
+        adapter: book-delivery
+        input: {order: "{{ run.id }}", address: "{{ input.address }}"}
+        milestone: Delivery booked
+      remind:
+        delay: 10s
+        adapter: send-message
+        input: {order: "{{ run.id }}", text: Please return the equipment on Monday.}
+        milestone: Customer reminded
+
+  parcel:
+    outcome: "Send {{ run.id }}"
+    input:
+      type: object
+      required: [address]
+      additionalProperties: false
+      properties:
+        address: {type: string, minLength: 1}
+    steps:
+      deliver:
+        adapter: book-delivery
+        input: {order: "{{ run.id }}", address: "{{ input.address }}"}
+        revisable: [address]
+        milestone: Delivery booked
 
 policy:
   large-charges: {adapter: charge, when: "{{ input.cents > 50000 }}", then: approval}

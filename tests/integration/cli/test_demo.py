@@ -6,16 +6,19 @@ import os
 import re
 import signal
 import socket
+import subprocess
+import time
 from collections import Counter
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.integration.manual.pages import blocks
 from tests.support.calls import action
-from tests.support.stack import Stack, until
+from tests.support.stack import COMMAND, Stack, until
 
-ORDERS = 24
+RUNS = 26
 
 
 class Demo(Stack):
@@ -47,6 +50,28 @@ class Demo(Stack):
     def held(self, order, kind):
         effects = json.loads(self.page(f"/ledger.json?order={order}"))["orders"].get(order, [])
         return [effect for effect in effects if effect["kind"] == kind]
+
+    def follow_the_guide(self, word):
+        """Run the guide's example that has this word, and answer yes to its questions."""
+        [script] = [each for each in blocks("docs/demo.md", "sh") if word in each]
+        done = subprocess.run(
+            ["bash", "-ec", f'counterfoil() {{ {COMMAND} "$@" --yes; }}\n{script}'],
+            cwd=self.folder,
+            env={
+                "PATH": os.environ["PATH"],
+                "COUNTERFOIL_URL": self.printed["API"].removesuffix("/api/v1"),
+                "COUNTERFOIL_TOKEN": self.token("admin"),
+                "DESTINATIONS": self.printed["What really happened"].rstrip("/"),
+            },
+            capture_output=True,
+            text=True,
+            timeout=90,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    def wait_for_the_courier_to_settle(self):
+        """Let `settles_within` pass, and the second that the guide's `date` rounds down."""
+        time.sleep(3)
 
     def closed(self, order):
         until(lambda: self.run(order)["state"] == "closed", f"{order} to close")
@@ -85,6 +110,31 @@ def test_some_steps_recover_by_themselves_and_some_need_a_person(demo):
         demo.wait_for(name, state=state, category=category, dead=True)
     assert len(demo.held("order-06", "booking")) == 1
     assert demo.held("order-07", "booking") == []
+    [link] = demo.step("order-06/deliver")["inspect"]
+    assert link["url"] == f"{demo.printed['What really happened']}?order=order-06"
+
+    demo.closed("hire-02")
+    undone = json.loads(demo.page("/ledger.json"))["orders"]["hire-02"][3:]
+    assert [each["kind"] for each in undone] == ["refund", "release", "release"]
+    assert demo.step("hire-01/contract")["state"] == "pending"
+
+    demo.wait_for("order-12/deliver", ending="verified_success")
+    demo.wait_for_the_courier_to_settle()
+    demo.follow_the_guide("reconcile")
+    for order, ending in (("order-06", "manual_receipt"), ("order-07", "verified_success")):
+        demo.wait_for(f"{order}/deliver", ending=ending)
+        assert len(demo.held(order, "booking")) == 1
+
+
+def test_one_statement_and_one_retry_empty_the_worklist_after_an_outage(unstarted):
+    demo = unstarted.begin("--port", "0", "--outage", "40")
+    until(lambda: demo.held("batch-5", "booking"), "the courier to come back")
+    assert demo.get("/steps?dead=true")["total"] == 40
+    assert 15 < len(json.loads(demo.page("/ledger.json"))["orders"]) < 35
+    demo.wait_for_the_courier_to_settle()
+    demo.follow_the_guide("reconcile")
+    assert demo.get("/runs?state=closed")["total"] == 45
+    assert [*map(len, json.loads(demo.page("/ledger.json"))["orders"].values())] == [1] * 45
 
 
 def test_duplicate_risk_attempt_can_be_followed_to_duplicate_repaired(demo):
@@ -142,12 +192,17 @@ def test_worklist_can_be_worked_down_to_nothing_with_each_effect_made_once(demo)
     def all_closed():
         for step in demo.get("/steps?dead=true")["items"]:
             decide(demo, f"{step['run']}/{step['name']}")
-        return [run["state"] for run in demo.get("/runs?limit=100")["items"]] == ["closed"] * ORDERS
+        return [run["state"] for run in demo.get("/runs?limit=100")["items"]] == ["closed"] * RUNS
 
+    demo.wait_for("hire-01/pay", ending="verified_success")
+    demo.follow_the_guide("signals")
     until(all_closed, "every order to close", seconds=180)
     assert not any(each["count"] for each in demo.get("/summary")["categories"])
     orders = json.loads(demo.page("/ledger.json"))["orders"]
-    assert len(orders) == ORDERS
+    assert len(orders) == RUNS
+    kinds = [each["kind"] for each in orders.pop("hire-01")]
+    assert kinds == ["hold", "hold", "charge", "booking", "message"]
+    del orders["hire-02"]
     for order, effects in orders.items():
         kinds = sorted(effect["kind"] for effect in effects)
         assert kinds == ["booking", "charge", "hold", "message", "release"]
