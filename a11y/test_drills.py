@@ -1,6 +1,7 @@
 """Each scenario is completed by keyboard alone, with the screen reader listening."""
 
 import pytest
+from playwright.sync_api import expect
 
 from a11y import flows
 from app.scenarios.scripts import SCENARIOS
@@ -37,6 +38,13 @@ HEARD = {
         ((), "The purchase order should exist once, but exists as"),
         ((), "all but one have been withdrawn."),
     ],
+    "wrong-definition": [((), "The purchase order was verified as po-412")],
+    "statement": [
+        ((), "night-operator reconciled order-stock"),
+        ((), "The purchase order was verified as po-415."),
+    ],
+    "waiting": [((), "night-operator sent the signal signed"), ((), "The clock is now at")],
+    "rollback": [((), "The refund was verified as rf-58.")],
     "two-operators": [
         ((), "not applied. While you were reading, night-operator asked for a retry.")
     ],
@@ -71,3 +79,47 @@ def test_drill_by_keyboard_and_ear(visit, name):
     complete(visit, name)
     visit.audit("At the end of the drill")
     visit.assert_no_faults()
+
+
+def predict(visit, name, step, *answers):
+    visit.open(name)
+    visit.go(f"/practice/w-17/{step}")
+    for answer in answers:
+        visit.control("radio", answer).check()
+    visit.control("button", "Compare with the server").click()
+
+
+def verdicts(visit):
+    return visit.page.locator(".scenario-answer .state")
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "answers"),
+    [
+        ("compensation-unknown", "pay.withdraw-1", ("Retry", "Nothing: it is not", "Whether a w")),
+        ("partial-completion", "deliver", ("Stop", "A different request", "No doubt")),
+    ],
+)
+def test_practice_grades_by_what_is_sent_and_what_stays_unknown(visit, name, step, answers):
+    predict(visit, name, step, *answers)
+    expect(verdicts(visit)).to_have_text(["Right"] * 2)
+    visit.control("button", "Try it").click()
+    expect(verdicts(visit)).to_have_text(["Right"] * 4)
+
+
+def test_practice_verdict_stays_after_a_second_press_and_after_going_back(visit):
+    predict(visit, "lost-response-keyed", "pay", "Retry", "The same request", "No doubt")
+    expect(verdicts(visit)).to_have_text(["Right", "Possible"])
+    # The first press reaches the server, and the browser drops its reply for the second.
+    form = visit.page.locator("main form")
+    form.evaluate(
+        "(form) => fetch(form.getAttribute('action'), "
+        "{method: 'POST', body: new URLSearchParams(new FormData(form))})"
+    )
+    visit.control("button", "Try it").press("Enter")
+    after = ["Right", "Right", "Right", "Possible"]
+    expect(verdicts(visit)).to_have_text(after)
+    visit.page.go_back()
+    visit.page.reload()
+    expect(verdicts(visit)).to_have_text(after)
+    assert len(visit.api("/runs/w-17/steps/pay")["attempts"]) == 2

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from app.scenarios.practice import Trial
+from app.scenarios.practice import Derivation, Prediction, Trial
 from app.scenarios.scenario import Scenario, Surprise
 from app.scenarios.stage import Stage
 from app.storage import locations
@@ -29,7 +29,8 @@ class Copy:
     folder: Path
     used_at: float
     surprise: Surprise | None
-    trial: Trial | None = None  # The latest trial in practice mode.
+    # What practice mode last found for each prediction, so that Back and reload show it again.
+    verdicts: dict[tuple[str, Prediction], Derivation | Trial] = field(default_factory=dict)
     # Held during a whole request: a stage has one clock, and must not be removed while in use.
     lock: threading.Lock = field(default_factory=threading.Lock)
     is_removed: bool = False

@@ -8,14 +8,19 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-from app.engine.commands import controls
+from app.engine.commands import bulk, controls
+from app.engine.commands.signals import send_signal
 from app.engine.commands.submit import Command, submit, visible_run
 from app.engine.errors import Invalid
+from app.engine.statements import preview
 from app.policy.access import Actor
 from app.policy.actions.availability import may_take, run_actions, step_actions
 from app.policy.model.enums import ActionName
-from app.scenarios.stage import COLLEAGUE, RUN, Stage
-from app.storage.runtime import operations
+from app.policy.rules.signals import SignalVerdict
+from app.policy.statements.model import Layout
+from app.scenarios import statement
+from app.scenarios.stage import COLLEAGUE, OPENING, RUN, Stage
+from app.storage.runtime import bulks, operations
 from app.storage.runtime.operations import Operation
 from app.wording.actions import WORDING
 
@@ -47,7 +52,22 @@ class TryNow:
     adapter: str
 
 
-Cue = Act | Advance | Resume | TryNow
+@dataclass(frozen=True)
+class Signal:
+    """A signal for the scenario's run. Another system sends it, so the colleague stands in."""
+
+    hint: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Reconcile:
+    """Reconciling with the supplier's statement, which the toolbar then offers."""
+
+    hint: str
+
+
+Cue = Act | Advance | Resume | TryNow | Signal | Reconcile
 
 
 def take(stage: Stage, actor: Actor, act: Act, revision: int | None = None) -> Operation:
@@ -101,6 +121,11 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
                 return None
         controls.request_trial(stage.engine, cue.adapter, COLLEAGUE.name)
         return f"asked for a trial of {cue.adapter}"
+    if isinstance(cue, Signal):
+        verdict = send_signal(stage.engine, COLLEAGUE, RUN, cue.name, f"{cue.name}-1", {})
+        return f"sent the signal {cue.name} to run {RUN}" if verdict is SignalVerdict.NEW else None
+    if isinstance(cue, Reconcile):
+        return _reconcile(stage)
     if isinstance(cue, Advance) or not _is_available(stage, cue):
         return None
     try:
@@ -109,6 +134,21 @@ def _follow(stage: Stage, cue: Cue) -> str | None:
         return None  # The visitor has left the drill's path, and its fields no longer fit.
     where = f"step {cue.step} of run {cue.run}" if cue.step else f"run {cue.run}"
     return f"{WORDING[cue.action].past}, on {where}"
+
+
+def _reconcile(stage: Stage) -> str | None:
+    with stage.engine.store.read() as conn:
+        ids = (f"{COLLEAGUE.name}-statement-{number}" for number in count(1))
+        bulk_id = next(each for each in ids if not bulks.find(conn, each))
+    asked = preview.Request(
+        bulk_id, statement.ADAPTER, statement.NAME, Layout(), OPENING, stage.time
+    )
+    preview.preview(stage.engine, COLLEAGUE, asked, statement.as_csv(stage).encode())
+    with stage.engine.store.read() as conn:
+        if not bulk.stored(conn, bulk_id)[0].matched:
+            return None
+    bulk.confirm(stage.engine, COLLEAGUE, bulk_id, None)
+    return f"reconciled {statement.ADAPTER} with the supplier's statement"
 
 
 def _is_available(stage: Stage, act: Act) -> bool:

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from app.engine.commands.submit import visible_run
+from app.engine.core.advance import advance
+from app.engine.core.journal import Journal
+from app.engine.core.unit_of_work import UnitOfWork
 from app.policy.actions.availability import step_actions
 from app.policy.actions.compensation import withdrawable
-from app.policy.events import AttemptStarted
+from app.policy.events import AttemptStarted, Stopped
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Kind, State
 from app.policy.model.reasons import Reason
-from app.policy.rules.step_state import Gap, gaps
+from app.policy.rules.step_state import Gap, gaps, is_writing
+from app.policy.worklist import worklist_status
 from app.scenarios.drills import Act, take
 from app.scenarios.ledger import Exchange
 from app.scenarios.stage import VISITOR, Stage
@@ -54,7 +58,6 @@ _SENDS = {
 }
 # The first that applies is the one that counts.
 _BY_GAP = {
-    Gap.LINK_RECEIPT: Doubt.UNDOING,
     Gap.EFFECT: Doubt.EFFECT,
     Gap.FURTHER_EFFECT: Doubt.EFFECT,
     Gap.BUSINESS_RESULT: Doubt.RESULT,
@@ -95,7 +98,8 @@ class Trial:
     exchanges: list[Exchange]  # The action's requests, and those that followed automatically.
 
 
-def derive(ctx: StepContext, name: ActionName) -> Derivation:
+def derive(journal: Journal, step: str, name: ActionName) -> Derivation:
+    ctx = journal.context(step)
     action, revision = step_actions(ctx)[name], ctx.step.revision
     reasons = [say(action.why, ctx)]
     if not action.available:
@@ -103,13 +107,15 @@ def derive(ctx: StepContext, name: ActionName) -> Derivation:
     possible = {_after(ctx, name, state) for state in action.outcomes}
     if ctx.step.evidence.in_doubt and name is not ActionName.WITHDRAW:
         possible.add(_doubt(ctx))  # An accepted doubt is `resolved`, but is still a doubt.
-    if name is ActionName.STOP and ctx.planned.release and ctx.step.evidence.references:
-        possible.add(Doubt.UNDOING)  # Rule 11: its release may then fall due.
+    released = _released_by_a_stop(journal) if name is ActionName.STOP else set()
+    if step in released:
+        possible.add(Doubt.UNDOING)
+    follows = [f"The release of step {each} is then sent by itself." for each in sorted(released)]
     return Derivation(
         revision,
-        _SENDS[action.why],
-        tuple(doubt for doubt in Doubt if doubt in possible),
-        [*reasons, *words.will(ctx, name)],
+        Sends.UNDOING if released else _SENDS[action.why],
+        tuple(doubt for doubt in Doubt if doubt in {_about(ctx, each) for each in possible}),
+        [*reasons, *words.will(ctx, name), *follows],
         withdrawable(ctx)[-1] if name is ActionName.WITHDRAW else None,
     )
 
@@ -118,7 +124,8 @@ def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | No
     """Take the predicted action. If the step has changed since, do nothing and return None."""
     run, step = prediction.run, prediction.step
     with stage.engine.read_only() as uow:
-        derivation = derive(visible_run(uow, VISITOR, run, step).context(step), prediction.action)
+        before = visible_run(uow, VISITOR, run, step)
+        derivation, steps_before = derive(before, step, prediction.action), {*before.run.steps}
     if derivation.revision != revision:
         return None
     sent_before = len(stage.destination.ledger.exchanges)
@@ -128,11 +135,14 @@ def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | No
     with stage.engine.read_only() as uow:
         journal = visible_run(uow, VISITOR, run, step)
         ctx = journal.context(step)
+        # The steps that the action created: its withdrawal, or the releases that a stop made due.
+        is_stop = prediction.action is ActionName.STOP
+        undoing = journal.run.steps.keys() - steps_before if is_stop else {operation.linked}
         made = (
-            _kind_of(event.data.attempt, event.step == operation.linked)
+            _kind_of(event.data.attempt, event.step in undoing)
             for event in runs.load_events(uow.conn, journal.number)
             if isinstance(event.data, AttemptStarted)
-            and (event.data.attempt.operation == operation.id or event.step == operation.linked)
+            and (event.data.attempt.operation == operation.id or event.step in undoing)
         )
         return Trial(
             prediction,
@@ -145,9 +155,33 @@ def carry_out(stage: Stage, prediction: Prediction, revision: int) -> Trial | No
         )
 
 
+def _released_by_a_stop(shown: Journal) -> set[str]:
+    """Stop a copy of the run in memory, and return the steps whose release is then sent."""
+    reader = shown.uow
+    uow = UnitOfWork(reader.conn, reader.catalog, reader.stored_state, reader.now, writes=False)
+    journal = uow.journal(shown.number)
+    advance(journal, journal.add(None, Stopped()))
+    return {
+        step.parent
+        for name, step in journal.run.steps.items()
+        if step.parent
+        and name not in shown.run.steps
+        and worklist_status(journal.context(name)).upcoming
+    }
+
+
 def _doubt(ctx: StepContext) -> Doubt:
+    """Return what is not known. A withdrawal that certainly failed is unfinished, but no doubt."""
+    for undo in ctx.run.compensations(ctx.step):
+        if undo.evidence.in_doubt or is_writing(undo):
+            return Doubt.UNDOING
     found = gaps(ctx)
-    return next((doubt for gap, doubt in _BY_GAP.items() if gap in found), Doubt.NONE)
+    return _about(ctx, next((doubt for gap, doubt in _BY_GAP.items() if gap in found), Doubt.NONE))
+
+
+def _about(ctx: StepContext, doubt: Doubt) -> Doubt:
+    """Name a doubt about the effect of a withdrawal or release as a doubt about undoing."""
+    return Doubt.UNDOING if doubt is Doubt.EFFECT and ctx.step.parent else doubt
 
 
 def _after(ctx: StepContext, name: ActionName, state: State) -> Doubt:

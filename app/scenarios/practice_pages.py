@@ -1,7 +1,9 @@
 """The three pages of practice mode: predict, compare with the derivation, see what happened."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlencode
 
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -11,7 +13,7 @@ from app.api.projections.summaries import current_summary, outcome_of
 from app.engine.commands.submit import visible_run
 from app.policy.model.enums import ActionName, Role
 from app.scenarios import practice
-from app.scenarios.practice import Doubt, Prediction, Sends
+from app.scenarios.practice import Derivation, Doubt, Prediction, Sends, Trial
 from app.scenarios.visits import current_copy
 from app.wording import contracts, states
 from app.wording.tables import require_complete
@@ -29,11 +31,13 @@ SENDS = {
 require_complete(SENDS, Sends)
 DOUBTS = {
     Doubt.NONE: "No doubt",
-    Doubt.EFFECT: "Whether an effect exists",
+    Doubt.EFFECT: "Whether an effect exists, other than a withdrawal or release",
     Doubt.RESULT: "Whether queued work was done",
     Doubt.UNDOING: "Whether a withdrawal or release went through",
 }
 require_complete(DOUBTS, Doubt)
+_MOST_VERDICTS = 100
+_CHANGED = "The step has changed since your prediction, so nothing was done. Predict again"
 _QUESTIONS: dict[str, tuple[str, Mapping[Any, str], str]] = {
     "action": ("Which action will you try?", ACTIONS, "Choose an action"),
     "sends": ("What will it attempt?", SENDS, "Choose what it will attempt"),
@@ -47,37 +51,45 @@ def predict(run: str, step: str) -> str:
 
 
 @blueprint.get("/derivation")
+@blueprint.get("/trial", endpoint="result")
 def compare(run: str, step: str) -> ResponseReturnValue:
+    """Show a prediction's verdict. It is derived once, since the trial changes the step."""
+    who = actor(Role.OPERATOR)
     if errors := _errors(request.args):
         return _form(run, step, errors)
-    prediction = _prediction(run, step, request.args)
-    with engine().read_only() as uow:
-        ctx = visible_run(uow, actor(Role.OPERATOR), run, step).context(step)
-        derivation = practice.derive(ctx, prediction.action)
-    return _page("comparison", run, step, prediction=prediction, derivation=derivation, trial=None)
+    form_id, prediction = key = _key(run, step, request.args)
+    found = current_copy().verdicts.get(key)
+    if found is None:
+        with engine().read_only() as uow:
+            found = practice.derive(visible_run(uow, who, run, step), step, prediction.action)
+        _keep(key, found)
+    derivation, trial = (found.derivation, found) if isinstance(found, Trial) else (found, None)
+    shown = {"prediction": prediction, "derivation": derivation, "trial": trial}
+    return _page("comparison", run, step, form_id=form_id, **shown)
 
 
 @blueprint.post("/trial")
 def carry_out(run: str, step: str) -> ResponseReturnValue:
+    """Try the action. Sending the same form again only leads to what happened the first time."""
     actor(Role.OPERATOR)
     copy, revision = current_copy(), request.form.get("revision", -1, type=int)
     if errors := _errors(request.form):
         return _form(run, step, errors), 422
-    trial = practice.carry_out(copy.stage, _prediction(run, step, request.form), revision)
-    if trial is None:
-        changed = "The step has changed since your prediction, so nothing was done. Predict again"
-        return _form(run, step, {"action": changed}), 409
-    copy.trial = trial
-    return redirect(url_for(".result", run=run, step=step), 303)
+    form_id, prediction = key = _key(run, step, request.form)
+    if not isinstance(copy.verdicts.get(key), Trial):
+        trial = practice.carry_out(copy.stage, prediction, revision)
+        if trial is None:
+            return _form(run, step, {"action": _CHANGED}), 409
+        _keep(key, trial)
+    answers = urlencode({name: request.form[name] for name in _QUESTIONS} | {"form": form_id})
+    return redirect(f"{url_for('.result', run=run, step=step)}?{answers}", 303)
 
 
-@blueprint.get("/trial")
-def result(run: str, step: str) -> ResponseReturnValue:
-    trial = current_copy().trial
-    if trial is None or (trial.prediction.run, trial.prediction.step) != (run, step):
-        return redirect(url_for(".predict", run=run, step=step))
-    found = {"prediction": trial.prediction, "derivation": trial.derivation, "trial": trial}
-    return _page("comparison", run, step, **found)
+def _keep(key: tuple[str, Prediction], found: Derivation | Trial) -> None:
+    verdicts = current_copy().verdicts
+    verdicts[key] = found
+    if len(verdicts) > _MOST_VERDICTS:
+        del verdicts[next(iter(verdicts))]
 
 
 def _errors(given: Mapping[str, str]) -> dict[str, str]:
@@ -85,13 +97,16 @@ def _errors(given: Mapping[str, str]) -> dict[str, str]:
     return {name: error for name, (_, options, error) in asked if given.get(name) not in options}
 
 
-def _prediction(run: str, step: str, given: Mapping[str, str]) -> Prediction:
+def _key(run: str, step: str, given: Mapping[str, str]) -> tuple[str, Prediction]:
+    """Return the form's id and its answers. The same answers on a new form are graded anew."""
     action, sends, doubt = given["action"], given["sends"], given["doubt"]
-    return Prediction(run, step, ActionName(action), Sends(sends), Doubt(doubt))
+    prediction = Prediction(run, step, ActionName(action), Sends(sends), Doubt(doubt))
+    return given.get("form", "")[:32], prediction
 
 
 def _form(run: str, step: str, errors: Mapping[str, str]) -> str:
-    return _page("prediction", run, step, questions=_QUESTIONS, errors=errors)
+    form_id = secrets.token_hex(8)
+    return _page("prediction", run, step, form_id=form_id, questions=_QUESTIONS, errors=errors)
 
 
 def _page(name: str, run: str, step: str, **more: Any) -> str:

@@ -95,6 +95,11 @@ adapters:
     http: {url: https://supplier.invalid/purchases, json: "{{ input }}"}
     timeout: 10s
     reference: "{{ reply.json.id }}"
+    statement:
+      match: {input.for: Your order}
+      reference: Number
+      only: {Type: Purchase order}
+      settles_within: 5m
 
   cancel-purchase:
     effect: a purchase cancellation
@@ -182,6 +187,49 @@ workflows:
           adapter: cancel-delivery
           input: {for: "{{ run.id }}", undoes: "{{ reference }}"}
           limits: The booking fee is not returned.
+
+  hire:
+    outcome: Hire out camping equipment
+    on_rejected: withdraw
+    input:
+      type: object
+      required: [equipment, address]
+      additionalProperties: false
+      properties:
+        equipment: {type: array, minItems: 1, maxItems: 10, items: {type: string, minLength: 1}}
+        address: {type: string, minLength: 1}
+        invoice: {type: boolean}
+    steps:
+      reserve:
+        for_each: "{{ input.equipment }}"
+        adapter: hold-stock
+        input: {for: "{{ run.id }}", item: "{{ item }}"}
+        milestone: Equipment reserved
+        withdraw: {adapter: release-stock, input: {for: "{{ run.id }}", undoes: "{{ reference }}"}}
+      pay:
+        adapter: charge
+        input: {for: "{{ run.id }}", cents: 4500, card: sample-card}
+        milestone: Payment taken
+        withdraw:
+          adapter: refund
+          input: {for: "{{ run.id }}", undoes: "{{ reference }}"}
+          limits: The card fee is not returned.
+      invoice:
+        when: "{{ input.get('invoice', false) }}"
+        adapter: render-invoice
+        input: {for: "{{ run.id }}", item: equipment}
+      contract:
+        wait_for: {signal: signed, timeout: 20h}
+        milestone: Contract signed
+      deliver:
+        adapter: book-delivery
+        input: {for: "{{ run.id }}", address: "{{ input.address }}"}
+        milestone: Delivery booked
+      remind:
+        delay: 12h
+        adapter: send-message
+        input: {for: "{{ run.id }}", text: Please return the equipment on Monday.}
+        milestone: Customer reminded
 
   restock:
     outcome: "Restock the {{ input.item }}"

@@ -40,9 +40,11 @@ _MAX_BATCHES = 400
 
 
 @cache
-def shop(approval_above: int = 50000) -> Definitions:
+def shop(old: str = "", new: str = "") -> Definitions:
+    """Return the definitions, or another version of them in which `old` reads `new`."""
     text = files(__package__).joinpath("shop.yaml").read_text(encoding="utf-8")
-    return from_text(text.replace("input.cents > 50000", f"input.cents > {approval_above}"))
+    assert old in text, f"shop.yaml no longer has {old!r}."
+    return from_text(text.replace(old, new))
 
 
 class Stage:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from flask import Blueprint, g, render_template, request
+from flask import Blueprint, Response, g, render_template, request
 
 from app.api.problems import Problem
-from app.scenarios import drills
+from app.scenarios import drills, statement
 from app.scenarios.ledger import BOOKS, Effect
 from app.scenarios.scenario import Seat, Surprise
 from app.scenarios.stage import DAY, HOUR, MINUTE, RUN
@@ -41,6 +41,7 @@ def about_the_copy() -> dict[str, Any]:
             "spans": SPANS,
             "home": request.script_root + scenario.home(g.seat),
             "reset": f"{INDEX}/{scenario.name}?replaces={copy.id}",
+            "has_statement": any(isinstance(cue, drills.Reconcile) for cue in scenario.drill),
             "other_seat": other,
             "other_view": root_of(copy, other) + there,
             "practised": {name: practised[name] for name in ("run", "step")},
@@ -70,6 +71,12 @@ def colleague() -> dict[str, Any]:
     copy = current_copy()
     copy.surprise = None if copy.surprise is Surprise.COLLEAGUE_ACTS_FIRST else copy.surprise
     return _reply(drills.colleague_acts(copy.stage, copy.scenario.drill))
+
+
+@blueprint.get("/statement.csv")
+def supplier_statement() -> Response:
+    headers = {"Content-Disposition": f"attachment; filename={statement.NAME}"}
+    return Response(statement.as_csv(current_copy().stage), mimetype="text/csv", headers=headers)
 
 
 @blueprint.get("/truth")

@@ -26,7 +26,7 @@ def stale_policy(stage: Stage) -> None:
     stage.work(5 * MINUTE)
     colleague(stage, ActionName.APPROVE, "pay", reason="The customer confirmed the amount.")
     stage.work(4 * MINUTE)
-    controls.publish(stage.engine, shop(approval_above=40000))
+    controls.publish(stage.engine, shop("input.cents > 50000", "input.cents > 40000"))
     stage.work(20 * MINUTE)
 
 

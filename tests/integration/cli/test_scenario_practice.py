@@ -51,7 +51,10 @@ def verdicts(page):
         ("lost-response-keyed", "pay", "retry", "repeat", "none effect", "none"),
         ("failed-computation", "render", "retry", "fresh", "none", "none"),
         ("accepted-but-queued", "post", "check", "question", "none result", "result"),
-        ("held-resource", "hold.release", "retry", "fresh", "none effect", "none"),
+        ("held-resource", "hold.release", "retry", "fresh", "none undoing", "none"),
+        ("held-resource", "hold", "retry", "refused", "none", "none"),
+        ("partial-completion", "hold", "stop", "undoing", "none undoing", "none"),
+        ("compensation-unknown", "pay.withdraw-1", "check", "question", "none undoing", "none"),
         ("compensation-unknown", "pay", "withdraw", "refused", "undoing", "undoing"),
     ],
 )
@@ -108,6 +111,18 @@ def test_prediction_about_a_step_that_has_since_changed_does_nothing(visitor):
     said = {"action": "withdraw", "sends": "refused", "doubt": "effect", "revision": revision}
     assert visitor.post("/practice/w-17/pay/trial", **said).status == 409
     assert visitor.api("/runs/w-17/steps/pay").json["links"] == []
+
+
+def test_same_answers_on_a_new_form_are_tried_again(visitor):
+    visitor.open("lost-response-keyed")
+    said = {"action": "retry", "sends": "repeat", "doubt": "none"}
+    found = []
+    for _ in range(2):
+        form = re.search(r'name="form" value="(\w+)"', visitor.get("/practice/w-17/pay").text)
+        revision = visitor.api("/runs/w-17/steps/pay").json["revision"]
+        page = visitor.post("/practice/w-17/pay/trial", **said, form=form[1], revision=revision)
+        found.append(verdicts(page)[0])
+    assert found == ["Right", "Not so"]
 
 
 def test_only_the_four_actions_can_be_practised(visitor):

@@ -32,6 +32,10 @@ CAPTURED = {
     "expired-proposal": ("resolved", None, "skipped"),
     "paused-workflow": ("policy_blocked", "review_required", "verified_success"),
     "outage": ("ready", None, "verified_success"),
+    "wrong-definition": ("unknown", "no_evidence_path", "verified_success"),
+    "statement": ("unknown", "no_evidence_path", "verified_success"),
+    "waiting": ("pending", None, "verified_success"),
+    "rollback": ("unknown", "compensation_incomplete", "verified_success"),
     "two-operators": ("unknown", "retry_scheduled", "idempotent_retry"),
     "lost-console-response": ("unknown", "retry_scheduled", "idempotent_retry"),
     "busy-worklist": ("unknown", "no_evidence_path", "accepted_uncertainty"),
@@ -162,6 +166,38 @@ def test_duplicate_risk_drill_passes_through_two_references(visitor):
         visitor.follow(cue)
     step = step_of(visitor, "duplicate-risk-drill")
     assert (step["state"], sorted(step["references"])) == ("duplicated", ["po-410", "po-411"])
+
+
+@pytest.mark.parametrize("is_colleague", [False, True])
+def test_statement_settles_all_four_doubts_with_one_order_each(visitor, is_colleague):
+    assert "Download the supplier" in visitor.open("statement").text
+    for cue in SCENARIOS["statement"].drill:
+        visitor.post("/colleague") if is_colleague else visitor.follow(cue)
+    assert {run["state"] for run in visitor.api("/runs").json["items"]} == {"closed"}
+    ordered = re.findall(r"Purchase order,\S+?,(w-\d+)", visitor.get("/statement.csv").text)
+    assert sorted(ordered) == [f"w-{number}" for number in range(14, 20)]
+    assert "nothing to do" in visitor.post("/colleague").json["message"]
+
+
+def test_one_bulk_adoption_frees_all_four_steps_and_orders_nothing(visitor):
+    visitor.open("wrong-definition")
+    asked = {"id": "all", "action": "adopt", "reason": "It is fixed."}
+    assert visitor.api("/bulk-actions?dead=true", asked).json["included"] == 4
+    visitor.api("/bulk-actions/all/advance", method="POST")
+    assert {run["state"] for run in visitor.api("/runs").json["items"]} == {"closed"}
+    assert visitor.get("/truth").text.count("<strong>Purchase order</strong>") == 4
+
+
+@pytest.mark.parametrize(("name", "undone"), [("rollback", 1), ("waiting", 0)])
+def test_rejection_or_timeout_rolls_the_hire_back_last_step_first(visitor, name, undone):
+    def targets():
+        return re.findall(r"It undoes (\S+)\.", visitor.get("/truth").text)
+
+    visitor.open(name)
+    assert len(targets()) == undone
+    visitor.post("/clock", span="day")
+    assert targets() == ["ch-204", "h-32", "h-31"]
+    assert visitor.api("/runs/w-17").json["state"] == "closed"
 
 
 def test_colleague_gets_in_first_once(visitor):
