@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from app.scenarios.drills import Advance, Resume, TryNow
+from app.scenarios.drills import Advance, Reconcile, Resume, Signal, TryNow
 from app.scenarios.toolbar import SPANS
 
 DIALOG = "dialog[open]"
@@ -13,6 +13,7 @@ _OFFERS = {
     "retry": ("button", re.compile("^(Retry|Recompute)")),
     "revise": ("button", "Review input"),
     "approve": ("button", "Approve"),
+    "adopt": ("button", "Adopt current definitions"),
     "attach_receipt": ("button", "Attach verified receipt"),
     "retract": ("button", "Retract a receipt"),
     "withdraw": ("button", "Request withdrawal"),
@@ -136,6 +137,29 @@ def try_now(visit, adapter):
     return visit.state()
 
 
+def reconcile(visit):
+    with visit.page.expect_download() as download:
+        visit.keys.activate(visit.control("link", "Download the supplier", "#scenario"))
+    visit.follow(visit.control("link", "settle them together"))
+    file = visit.page.get_by_label("Statement file")
+    visit.keys.reach(file)
+    file.set_input_files(download.value.path())
+    visit.keys.choose(visit.control("checkbox", "This file lists every effect"))
+    visit.follow(visit.control("button", "Preview"))
+    visit.keys.reach(visit.control("button", "Apply to"))
+    visit.reader.mark()
+    visit.keys.press("Enter")
+    return visit.state()
+
+
+def let_colleague_act(visit):
+    button = visit.control("button", "Another operator acts", "#scenario")
+    visit.keys.reach(button)
+    visit.reader.mark()
+    visit.keys.press("Enter")
+    return button
+
+
 def follow(visit, cue):
     """Returns what should still have focus once the outcome has been announced."""
     if isinstance(cue, Advance):
@@ -144,6 +168,10 @@ def follow(visit, cue):
         return resume(visit, cue.workflow)
     if isinstance(cue, TryNow):
         return try_now(visit, cue.adapter)
+    if isinstance(cue, Reconcile):
+        return reconcile(visit)
+    if isinstance(cue, Signal):
+        return let_colleague_act(visit)
     take(visit, cue)
     return visit.state()
 

@@ -40,8 +40,8 @@ HEARD = {
     ],
     "wrong-definition": [((), "The purchase order was verified as po-412")],
     "statement": [
-        ((), "night-operator reconciled order-stock"),
-        ((), "The purchase order was verified as po-415."),
+        ((), "4 of 4 accepted"),
+        (("w-17",), "The purchase order was verified as po-415."),
     ],
     "waiting": [((), "night-operator sent the signal signed"), ((), "The clock is now at")],
     "rollback": [((), "The refund was verified as rf-58.")],

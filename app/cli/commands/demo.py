@@ -38,7 +38,13 @@ Ctrl-C stops the demo and removes its data."""
     type=click.IntRange(0, 65535),
     help=f"The console's port. Default: {_USUAL_PORT}, or a free one if that is taken.",
 )
-def demo(port: int | None) -> None:
+@click.option(
+    "--outage",
+    type=click.IntRange(1, 9999),
+    metavar="STEPS",
+    help="Replace the usual orders with an outage that leaves this many steps in doubt.",
+)
+def demo(port: int | None, outage: int | None) -> None:
     """Run a sample shop against unreliable sample destinations.
 
     It keeps everything in a temporary folder, and reads none of your files or settings.
@@ -46,10 +52,10 @@ def demo(port: int | None) -> None:
     for name in [name for name in os.environ if name.startswith("COUNTERFOIL_")]:
         del os.environ[name]
     with temporary_folder.folder("demo") as folder, reported():
-        _run(folder, listen_somewhere(_HOST, port, _USUAL_PORT))
+        _run(folder, listen_somewhere(_HOST, port, _USUAL_PORT), outage)
 
 
-def _run(folder: Path, console: socket.socket) -> None:
+def _run(folder: Path, console: socket.socket, outage: int | None) -> None:
     from app.demo import orders
     from app.demo.app import create_app
     from app.web.server import Server
@@ -67,7 +73,10 @@ def _run(folder: Path, console: socket.socket) -> None:
 
     def shop() -> None:
         console.close()
-        orders.place(place.engine())
+        if outage:
+            orders.place_in_an_outage(place.engine(), outage)
+        else:
+            orders.place(place.engine())
         threading.Event().wait()  # The supervisor would restart a job that ended.
 
     run_all(place, console, _LEASE, _GRACE, beside={"destinations": destinations, "shop": shop})

@@ -54,8 +54,8 @@ SCENARIOS = (
         "purchase",
         (
             Reconcile(
-                "Download the supplier's statement, and reconcile order-stock with it. "
-                "Its first rows say when it is complete."
+                "Download the supplier's statement. Then follow the link to settle the doubts "
+                "together, choose that file, and say that it is complete."
             ),
             Act("Retry w-17, which was shown absent.", ActionName.RETRY, RUN, "purchase"),
         ),

@@ -39,8 +39,9 @@ export const following = (path) => ({
     if (isLost(reply)) this.trouble = reply.json.detail ?? LOST;
     else if (reply.status === 401) this.trouble = `${SIGNED_OUT} ${this.bulk.message}`;
     else if (reply.status !== 200) this.trouble = reply.json.errors?.reason[0] ?? reply.json.detail;
+    if (!this.trouble) document.getElementById("state").scrollIntoView({ block: "nearest" });
+    await this.refresh(); // Before the focus moves, or a screen reader would speak the old heading.
     if (!this.trouble) await focus("state");
-    await this.refresh();
     this.isSending = false;
     if (this.trouble) announce(this.trouble);
     if (reply.status === 422) await focus("reason");

@@ -437,6 +437,7 @@ def test_one_command_recovers_from_the_demos_outage(bench, cli, monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
     bench.environment["DESTINATIONS_URL"] = f"http://127.0.0.1:{server.server_port}"
     text = files("app.demo").joinpath("shop.yaml").read_text()
+    text = text.replace("    breaker: false", "")
     bench.define(text.replace("    effect:", "    breaker: false\n    effect:"))
     order = {"item": "tent", "cents": 100, "card": "test-card", "address": "1 Mill Lane, 10115"}
 

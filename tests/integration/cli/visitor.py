@@ -8,7 +8,7 @@ import uuid
 from dataclasses import dataclass
 from urllib.parse import urlencode, urlsplit
 
-from app.scenarios.drills import Act, Advance, TryNow
+from app.scenarios.drills import Act, Advance, Reconcile, Signal, TryNow
 from app.scenarios.toolbar import SPANS
 
 
@@ -69,6 +69,15 @@ class Visitor:
             return self.post("/clock", span=span)
         if isinstance(cue, TryNow):
             return self.api(f"/breakers/{cue.adapter}/trials", method="POST")
+        if isinstance(cue, Signal):
+            return self.post("/colleague")
+        if isinstance(cue, Reconcile):
+            statement = self.get("/statement.csv").text
+            start, end = re.findall(r"Complete \w+,(\S+)", statement)
+            query = urlencode({"id": "mine", "complete_from": start, "complete_to": end})
+            path = f"{self.root}/api/v1/adapters/order-stock/statements?{query}"
+            assert self.request("POST", path, statement.encode()).status == 201
+            return self.api("/bulk-actions/mine/advance", method="POST")
         if not isinstance(cue, Act):
             return self.api(f"/pauses/workflow/{cue.workflow}", method="DELETE")
         path = f"/runs/{cue.run}" + (f"/steps/{cue.step}" if cue.step else "")

@@ -49,7 +49,7 @@ workflows:
 # These do not end by themselves, or need PostgreSQL. They are parsed, and have tests of their own.
 NOT_RUN = ("serve", "worker", "demo", "scenarios", "move")
 RUN_WHOLE = (
-    *("docs/tutorial.md", "docs/api.md"),
+    *("docs/tutorial.md", "docs/api.md", "docs/demo.md"),
     *("examples/order/README.md", "examples/payouts/README.md"),
 )
 # Each page's Python examples, all of which a test below takes.
