@@ -42,9 +42,18 @@ def text_of(content: bytes, name: str) -> str:
     found = from_bytes(
         content, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
     )
-    texts = [each for each in found if "\x00" not in str(each)]
+    # A file with a stray NUL is also valid UTF-16, but then it loses its line breaks.
+    texts = [
+        each
+        for each in found
+        if "\x00" not in (text := str(each))
+        and ("\n" in text or "\r" in text or b"\n" not in content)
+    ]
     if not texts:
-        raise BadInput(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise BadInput(
+            f"{name} is not text in UTF-8, UTF-16 or Windows-1252, or it holds a NUL character. "
+            "Save it as UTF-8."
+        )
     best = min(texts, key=_rank)
     if best.encoding == "cp1252" and (mixed := _UTF_8_CHARACTER.search(content)):
         line = content.count(b"\n", 0, mixed.start()) + 1

@@ -7,7 +7,10 @@ from app.policy.statements.request import Lack
 from app.wording.phrases import count
 from app.wording.tables import require_complete
 
-NO_SUCH = "There is no such statement. A preview that is not applied is kept for a day."
+NO_SUCH = (
+    "There is no such statement. A preview is kept for a day, and one that was applied is kept "
+    "until retention removes it."
+)
 DEFAULT_REASON = "Reconciled with a statement."
 # For each, the field that it is about and its sentence.
 LACKS = {
@@ -110,6 +113,10 @@ WHY = {
     Why.NO_LATER_EFFECT: (
         "The file lists no effect of ours that was sent after the step's last write, so it may "
         "stop too early. Use a later statement."
+    ),
+    Why.OTHER_INTERVAL: (
+        "The file lists no effect of ours that was sent by the end of the interval, so it may be a "
+        "later day's. Check the file, and state the whole interval that it covers."
     ),
     Why.NO_EARLIER_EFFECT: (
         "The file runs from newest to oldest, and lists no effect of ours from before the step's "

@@ -2,16 +2,20 @@
 
 import logging
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 
 from app import values
 from app.adapters.call import key_uuid
+from app.definitions.expressions.templates import RenderError, expressions_in, value_of
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Forbidden, Invalid
 from app.engine.masking.mask import mask_of
 from app.policy.access import Actor
+from app.policy.classify.http import as_reference
 from app.policy.model.context import StepContext, context_of
 from app.policy.privacy import sensitive_paths
+from app.policy.statements.by_key import ReferenceOf
 from app.policy.statements.by_values import RUN_ID
 from app.policy.statements.comparison import Comparison
 from app.policy.statements.model import Entry, Interval, Layout, Row
@@ -31,7 +35,8 @@ def compare(
     interval: Interval | None,
 ) -> list[Entry]:
     """Compare in one snapshot. The entries' references are not masked."""
-    comparison = Comparison(rows, layout, interval, key_uuid, cache(partial(_write_of, uow)))
+    write_of = cache(partial(_write_of, uow))
+    comparison = Comparison(rows, layout, interval, key_uuid, write_of, _reference_of(uow))
     guard = _SensitiveFields(uow, actor, layout)
     for batch in adapter_steps.in_batches(uow.conn, adapter):
         steps: list[tuple[int, StepContext]] = []
@@ -62,6 +67,24 @@ def _write_of(uow: UnitOfWork, version: str) -> Hashable:
     parts = [adapter.document.get(name) for name in (adapter.call.type_name, "auth", "account")]
     text = values.text(parts)
     return values.digest([parts, {k: v for k, v in binding.variables.items() if k in text}])
+
+
+def _reference_of(uow: UnitOfWork) -> ReferenceOf:
+    """Return a function that renders an adapter's `reference`, if it reads nothing but the key."""
+
+    @cache
+    def template_of(version: str) -> object:
+        template = uow.catalog.adapter(version).reference
+        names = {name for each in expressions_in(template) for name in each.names}
+        return template if names and names <= {"key", "key_uuid"} else None
+
+    def reference_of(version: str, key: str) -> str | None:
+        if (template := template_of(version)) is not None:
+            with suppress(RenderError):
+                return as_reference(value_of(template, {"key": key, "key_uuid": key_uuid(key)}))
+        return None
+
+    return reference_of
 
 
 class _SensitiveFields:

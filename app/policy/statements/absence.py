@@ -42,6 +42,8 @@ class Coverage:
             self._gap: self._gap is not None,
             # A file that was cut short, or exported too early, stops before the step's row.
             Why.NO_LATER_EFFECT: self._latest < doubt.later_from,
+            # A later day's file lists later effects too. Only one from the interval rules it out.
+            Why.OTHER_INTERVAL: self._earliest > interval.end,
             Why.NO_EARLIER_EFFECT: self._is_newest_first and self._earliest > doubt.began_at,
             Why.OTHER_ACCOUNT: not doubt.accounts <= self._accounts,
             Why.NEEDS_ADMIN: not self._actor.is_at_least(ROLE),

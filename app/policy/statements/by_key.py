@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from app.policy.model.context import StepContext
 from app.policy.statements.cells import folded, same_reference, squashed
-from app.policy.statements.model import Row, Why
+from app.policy.statements.model import Row, Shape, Why
 from app.policy.statements.steps import Sent, keys_of
 
 _ID = "[a-z0-9._:-]"
@@ -20,10 +20,15 @@ _WORD = re.compile(r"[^\W_]+")
 _LONGEST_KEY = 300
 _TELLING_PREFIX = 12  # So much of the start of a long run id is taken as a cut key.
 
+# Given an adapter's version and a key: the reference, if that adapter makes it from the key alone.
+ReferenceOf = Callable[[str, str], str | None]
+
 
 class ByKey:
-    def __init__(self, rows: Sequence[Row], key_uuid: Callable[[str], str]) -> None:
-        self._rows, self._key_uuid = rows, key_uuid
+    def __init__(
+        self, rows: Sequence[Row], key_uuid: Callable[[str], str], reference_of: ReferenceOf
+    ) -> None:
+        self._rows, self._key_uuid, self._reference_of = rows, key_uuid, reference_of
         # The rows by each thing in them that could be a key, or the end of one.
         self._index: dict[str, list[Row]] = {}
         self._has_uuids = False
@@ -43,20 +48,27 @@ class ByKey:
         """Return the rows that carry one of the step's keys. Call it once for each step."""
         found: list[Row] = []
         for key in keys_of(ctx):
-            lower = key.lower()
-            if "/" in key:
-                for row in self._index.get(lower, ()):
-                    found.append(row)
-                    self._old_keys.setdefault(row, []).append(lower)
-            else:
-                ending_so = self._index.get(lower[-_CODE:], ())
-                found += [row for row in ending_so if lower in folded(row.cells[0])]
-            if self._has_uuids:
-                found += self._index.get(self._key_uuid(key).replace("-", ""), ())
+            if carrying := self._carrying(key):
+                found += carrying
+                if reference := self._reference_of(ctx.contract.version, key):
+                    _rename_first(carrying, reference, ctx.step.evidence.references)
         rows = tuple(dict.fromkeys(found))
         for row in rows:
             self._steps_of[row] += 1
         return rows
+
+    def _carrying(self, key: str) -> list[Row]:
+        lower = key.lower()
+        if "/" in key:
+            found = [*self._index.get(lower, ())]
+            for row in found:
+                self._old_keys.setdefault(row, []).append(lower)
+        else:
+            ending_so = self._index.get(lower[-_CODE:], ())
+            found = [row for row in ending_so if lower in folded(row.cells[0])]
+        if self._has_uuids:
+            found += self._index.get(self._key_uuid(key).replace("-", ""), ())
+        return found
 
     def pair(self, steps: Sequence[Sent]) -> dict[Row, Why]:
         """Leave each step only the rows that are its effects, and return the ambiguous rows."""
@@ -124,6 +136,23 @@ class ByKey:
         for key in self._old_keys.get(row, ()):
             text = text.replace(key, "\t")
         return text
+
+
+def _rename_first(rows: Sequence[Row], reference: str, known: Sequence[str]) -> None:
+    """Give a key's first effect the reference that its adapter makes from that key.
+
+    The destination's own id is only another name for that effect. Any further id is a duplicate.
+    """
+    named = {
+        row: same_reference(row.reference)
+        for row in rows
+        if row.is_effect and row.reference and row.shape is not Shape.GARBLED
+    }
+    if same_reference(reference) not in named.values():
+        others = {*map(same_reference, known)}
+        first = next((each for each in named.values() if each not in others), None)
+        for row in (row for row, each in named.items() if each == first):
+            row.reference = reference
 
 
 def _tails(cell: str) -> Iterator[str]:

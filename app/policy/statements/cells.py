@@ -13,6 +13,7 @@ _LONGEST_REFERENCE = 512
 _CURRENCY, _AMOUNT = r"(?:[$€£¥]|[a-z]{3})", r"[-+]?[0-9][0-9., ']*[.,][0-9]{2}"
 # Only an amount with cents is taken as money, since `inv 17` and `ord 17` are different names.
 _MONEY = re.compile(rf"{_CURRENCY} ?({_AMOUNT})|({_AMOUNT}) ?{_CURRENCY}")
+_EXPONENT = re.compile(r"[+-]?[0-9](?:\.[0-9]+)?e[+-][0-9]{1,2}")
 # Each pattern gives the sign, the whole part and the fraction. None reads 1,234, which could be
 # either about one or over a thousand.
 _NUMBERS = tuple(
@@ -34,7 +35,7 @@ class RowMaker:
         self._pairing, self._reference = layout.pairing_columns, layout.reference or ""
         self._only: dict[str, set[str]] = {}
         for column, value in layout.only:
-            self._only.setdefault(column, set()).add(exact(value))
+            self._only.setdefault(column, set()).add(_status(value))
 
     def row(self, number: int, named: Mapping[str, str], cells: Sequence[str], shape: Shape) -> Row:
         """`named` holds the cells of the layout's columns, and `cells` those of every column."""
@@ -42,10 +43,14 @@ class RowMaker:
             number,
             tuple([named[column].strip() for column in self._pairing]),
             named[self._reference].strip(),
-            all(exact(named[column]) in wanted for column, wanted in self._only.items()),
+            all(_status(named[column]) in wanted for column, wanted in self._only.items()),
             "\t".join(cells),
             shape,
         )
+
+
+def _status(text: str) -> str:
+    return exact(text.strip().removesuffix("."))
 
 
 def is_summary(row: Row) -> bool:
@@ -95,6 +100,8 @@ def exact(text: str) -> str:
     text = " ".join(folded(text).split())
     if money := _MONEY.fullmatch(text):
         text = money[1] or money[2]
+    if _EXPONENT.fullmatch(text):
+        text = format(Decimal(text), "f")
     if text[-1:].isdigit():
         for pattern in _NUMBERS:
             if found := pattern.fullmatch(text):

@@ -1,5 +1,6 @@
 """Sorts an adapter's steps and a statement's rows into the groups of a preview."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from app.policy.access import Actor
@@ -7,7 +8,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.step import Step
 from app.policy.statements import cells, steps
 from app.policy.statements.absence import Coverage
-from app.policy.statements.by_key import ByKey
+from app.policy.statements.by_key import ByKey, ReferenceOf
 from app.policy.statements.by_values import ByValues, value_at
 from app.policy.statements.cells import same_reference
 from app.policy.statements.model import Entry, Finding, Group, Interval, Layout, Row, Why
@@ -24,14 +25,15 @@ class Comparison:
         interval: Interval | None,
         key_uuid: Callable[[str], str],
         write_of: WriteOf,
+        reference_of: ReferenceOf = lambda version, key: None,
     ) -> None:
         assert layout.key or interval, "Pairing by values needs an interval."
         self._rows, self._interval, self._write_of = rows, interval, write_of
         self._fields = [field for field, _ in layout.match]
-        self._pairing = ByKey(rows, key_uuid) if layout.key else ByValues(rows)
+        self._pairing = ByKey(rows, key_uuid, reference_of) if layout.key else ByValues(rows)
         self._steps: list[Sent] = []
-        # For each reference in the file: how many steps have it already, or have a row with it.
-        self._claims = {same_reference(row.reference): 0 for row in rows}
+        # For each reference in the file: how many steps have or had it, or have a row with it.
+        self._claims = Counter({same_reference(row.reference): 0 for row in rows})
         # The fields of `match` that no step has had so far, or None before the first step.
         self.unknown_fields: set[str] | None = None
 
@@ -46,7 +48,9 @@ class Comparison:
     def add(self, ctx: StepContext, step_input: object, attempts: Mapping[int, float]) -> None:
         """Add a step. Of its run, only the step itself is read."""
         step, interval = ctx.step, self._interval
-        for reference in {*map(same_reference, step.evidence.references)}:
+        for reference in {
+            *map(same_reference, (*step.evidence.references, *step.evidence.refused))
+        }:
             if reference in self._claims:
                 self._claims[reference] += 1
         if isinstance(self._pairing, ByKey):
@@ -72,10 +76,11 @@ class Comparison:
             for reference in _new_rows(step):
                 self._claims[reference] += 1
         disagree = self._references_disagree()
+        width = self._padded_width()
         listed: list[Sent] = []
         doubts: list[Sent] = []
         for step in self._steps:
-            own = [*self._entries_of(step, disagree)]
+            own = [*self._entries_of(step, disagree, width)]
             entries += own
             group = next((each.group for each in own if each.group is not Group.AMBIGUOUS), None)
             # Equal values can be a coincidence, so a pairing by them alone proves nothing.
@@ -108,7 +113,16 @@ class Comparison:
         is_any_other = any(len(step.rows) == 1 for step in successes)
         return is_any_other and not any(map(_known_rows, successes))
 
-    def _entries_of(self, step: Sent, disagree: bool) -> Iterator[Entry]:
+    def _padded_width(self) -> int:
+        """Return the width to which the destination pads its numbers with zeros, or 0.
+
+        A spreadsheet drops those zeros. Without them, a later report would look like a duplicate.
+        """
+        known = [each for step in self._steps if step.is_verified for each in step.references]
+        is_padded = all(map(str.isdigit, known)) and any(each[0] == "0" for each in known)
+        return len(known[0]) if is_padded and len({*map(len, known)}) == 1 else 0
+
+    def _entries_of(self, step: Sent, disagree: bool, width: int) -> Iterator[Entry]:
         """Yield what the step's rows show, or that it is missing."""
         if not step.rows:
             if step.is_expected and not step.is_listed:
@@ -125,7 +139,8 @@ class Comparison:
         rows = [*known.values(), *usable]
         if not rows:
             return
-        numbers, added = tuple(row.number for row in rows), tuple(row.reference for row in usable)
+        numbers = tuple(row.number for row in rows)
+        added = tuple(row.reference.zfill(width * row.reference.isdigit()) for row in usable)
         references = (*known, *added)
         finding = Finding(added, numbers[len(known) :]) if usable else None
         group = Group.DUPLICATED if rows[1:] else Group.FOUND if usable else Group.CONFIRMED

@@ -118,6 +118,7 @@ class Why(StrEnum):
     CUT_SHORT = auto()
     SUCCESS_MISSING = auto()
     NO_LATER_EFFECT = auto()
+    OTHER_INTERVAL = auto()
     NO_EARLIER_EFFECT = auto()
     OTHER_ACCOUNT = auto()
     # A step is duplicated.
