@@ -50,7 +50,7 @@ def preview(engine: Engine, actor: Actor, request: Request, wanted: StepFilter) 
     """
     if not actor.is_at_least(role := policy.role_for(request.action)):
         raise Forbidden(words.needs_role(role, actor.role))
-    _delete_expired(engine)
+    delete_expired(engine)
     with engine.read_only() as uow:
         cursor, definitions = Cursor(bulks.newest_run(uow.conn)), uow.stored_state.definitions
     empty = Bulk(
@@ -79,7 +79,7 @@ def store(engine: Engine, bulk: Bulk, members: Iterable[Member]) -> None:
 
     If a preview with this id and digest is already stored, that one stays.
     """
-    _delete_expired(engine, unfinished=bulk.id)
+    delete_expired(engine, unfinished=bulk.id)
     if _unfinished(engine, bulk):
         rest, is_last = iter(members), False
         while not is_last:
@@ -95,7 +95,8 @@ def own_command(action: ActionName, fields: Mapping[str, Any]) -> str:
     return values.text({"action": action, "fields": fields})
 
 
-def _delete_expired(engine: Engine, unfinished: str | None = None) -> None:
+def delete_expired(engine: Engine, unfinished: str | None = None) -> None:
+    """Delete old previews that nobody confirmed, and whatever else is marked as expired."""
     with engine.store.write() as conn:
         bulks.expire(conn, engine.clock() - _KEPT_FOR, unfinished)
         has_more = bulks.delete_some_expired(conn, STORED_AT_ONCE)

@@ -13,6 +13,7 @@ from app.errors import CounterfoilError
 from app.policy.model import keys
 from app.policy.model.frozen import replace
 from app.policy.rules import reports, restore
+from app.storage.queries import adapter_steps
 from app.storage.runtime import key_uuids, runs
 from app.storage.store import LockScope
 
@@ -26,7 +27,13 @@ class CallbackStatus(StrEnum):
     IGNORED = auto()
 
 
-class RestoreInProgress(CounterfoilError):
+class SendAgain(CounterfoilError):
+    """The callback names no step now, but may do so later."""
+
+    code = "reference_pending"
+
+
+class RestoreInProgress(SendAgain):
     code = "restore_paused"
 
 
@@ -51,16 +58,24 @@ def receive_callback(
 def _record(engine: Engine, adapter: str, message: Message) -> CallbackStatus:
     callback = message.data
     with engine.transaction(LockScope.RUN) as uow:
+        may_be_early = False
         if callback.key:
             callback = replace(callback, key=key_uuids.key_for(uow.conn, callback.key))
             found = _by_key(uow, adapter, callback.key)
         else:
+            callback = replace(callback, by_reference=True)
+            # Ask this first, or a reply that is committed between the two queries is missed.
+            may_be_early = callback.reversed and adapter_steps.any_unanswered(uow.conn, adapter)
             found = _by_reference(uow, adapter, callback.reference or "")
         if found is None:
             if restore.pauses_all_writes(uow.global_state):
                 # The restore may have lost the key's run, and that run may be submitted again.
                 raise RestoreInProgress(
                     "The store is being restored, and lacks this key. Send it again."
+                )
+            if may_be_early:
+                raise SendAgain(
+                    "No step has this reference yet, but some writes are unanswered. Send it again."
                 )
             # Every key is committed before it is sent, so this one is not ours.
             return CallbackStatus.IGNORED

@@ -112,6 +112,13 @@ def preview(engine: Engine, actor: Actor, request: Request, content: bytes) -> N
     bulk_preview.store(engine, bulk, _members(statement, entries))
 
 
+def purge(engine: Engine, before: float) -> None:
+    """Delete the comparisons that ended by this time. Their receipts and audit entries stay."""
+    with engine.store.write() as conn:
+        bulks.expire_ended(conn, ACTION, before)
+    bulk_preview.delete_expired(engine)
+
+
 def layout_of(uow: UnitOfWork, adapter: str) -> Layout:
     """Return the adapter's `statement` settings, which are empty if it has none."""
     known = uow.definitions.document.get("adapters", {})

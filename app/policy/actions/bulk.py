@@ -21,7 +21,7 @@ SAME_RUN, ROLE_TOO_LOW = "same_run", "forbidden"
 
 class BulkState(StrEnum):
     PREVIEWING = auto()  # Its steps are still being stored.
-    EXPIRED = auto()  # It was never confirmed, and is being deleted.
+    EXPIRED = auto()  # It was never confirmed or is past retention, and is being deleted.
     PREVIEWED = auto()
     RUNNING = auto()
     INTERRUPTED = auto()  # An earlier release left it half done. It waits for its author.

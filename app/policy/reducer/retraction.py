@@ -44,7 +44,8 @@ def retraction_of(
             changed |= _sends_other_request(then, evidence, data.attempt)
         is_retracted = isinstance(data, ManualReceipt) and event.id not in standing
         if not (is_retracted or _rests_on_a_receipt(then, evidence, data)):
-            after = _applied(run, replace(then, evidence=evidence), event).evidence
+            own = replace(event, data=_as_without_receipt(then, evidence, data))
+            after = _applied(run, replace(then, evidence=evidence), own).evidence
             evidence = _with_hidden_doubts(then, evidence, after, data, changed)
         then = _applied(run, then, event)
     return ReceiptRetracted(receipt, reason, evidence, changed and bool(evidence.doubts))
@@ -83,14 +84,31 @@ def _rests_on_a_receipt(then: Step, evidence: Evidence, data: EventData) -> bool
         case AttemptReported(attempt) | ReplyReread(attempt) if attempt.kind is Kind.POLL:
             # It asked about a reference, which may belong to somebody else's work.
             return attempt.reference not in known
-        case CallbackReceived(binds=True) if data.reference not in evidence.references:
-            # It now names no work of the step's, so it can only refuse a sole write (rule 3).
-            is_restored = any(doubt.possibly_sent for doubt in evidence.doubts)
-            return then.writes.count > 1 or is_restored
+        case CallbackReceived(by_reference=True, reversed=False) if data.reference not in known:
+            return True  # Only the receipt led it to this step.
+        case CallbackReceived(binds=True, reversed=False):
+            return _may_be_of_another_write(then, evidence, data)
         case ManualReceipt(ReceiptKind.ABSENCE):
             # Its author found no effect besides the known ones, and one of those was misnamed.
             return not {*then.evidence.references, *then.evidence.refused} <= known
     return False
+
+
+def _may_be_of_another_write(then: Step, evidence: Evidence, data: CallbackReceived) -> bool:
+    """A callback that names no known work of the step can answer only a sole write (rule 3)."""
+    is_restored = any(doubt.possibly_sent for doubt in evidence.doubts)
+    return data.reference not in evidence.references and (then.writes.count > 1 or is_restored)
+
+
+def _as_without_receipt(then: Step, evidence: Evidence, data: EventData) -> EventData:
+    """Keep a reversal of a receipt's reference, but end no doubt that it may not be about."""
+    match data:
+        case CallbackReceived(reversed=True) if data.reference in then.evidence.references:
+            is_unclear = _may_be_of_another_write(then, evidence, data) or (
+                data.by_reference and data.reference not in evidence.references
+            )
+            return replace(data, explains=data.explains and not is_unclear)
+    return data
 
 
 def _with_hidden_doubts(

@@ -6,6 +6,7 @@ from contextlib import suppress
 from sqlalchemy import Connection, bindparam, func, select
 
 from app.policy.events import AttemptStarted
+from app.policy.model.enums import State
 from app.policy.model.run import Run
 from app.storage.backends.statements import Prepared, among, listed
 from app.storage.runtime import codec
@@ -36,6 +37,17 @@ def in_batches(conn: Connection, adapter: str) -> Iterator[list[tuple[int, Run |
         rows = _STEPS.rows(conn, after=after, through=after + _RUNS_AT_ONCE, adapter=adapter)
         found = ((number, _run(text, *own)) for number, text, *own in rows)
         yield [(number, run) for number, run in found if not (run and _is_fixed_list(run))]
+
+
+def any_unanswered(conn: Connection, adapter: str) -> bool:
+    """Tell whether one of the adapter's steps is in doubt or is being sent."""
+    own = select(steps.c.run).where(steps.c.adapter == adapter).limit(1)
+    # A lease always has a time for review, and that column has an index.
+    is_sending = steps.c.review_at.is_not(None) & (steps.c.state == State.RUNNING)
+    return any(
+        conn.execute(own.where(test)).first()
+        for test in (steps.c.doubted_at.is_not(None), is_sending)
+    )
 
 
 def attempt_times(

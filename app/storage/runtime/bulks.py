@@ -140,6 +140,13 @@ def expire(conn: Connection, before: float, unfinished: str | None = None) -> No
     conn.execute(update(bulks).where(is_old | is_dropped).values(state=BulkState.EXPIRED))
 
 
+def expire_ended(conn: Connection, action: str, before: float) -> None:
+    """Mark for deletion the bulk actions of one kind that ended by this time."""
+    for record, *_ in conn.execute(_WHOLE.where(bulks.c.ended_at <= before)).all():
+        if (bulk := codec.load(record, Bulk)).action == action:
+            conn.execute(update(bulks).filter_by(id=bulk.id).values(state=BulkState.EXPIRED))
+
+
 def delete_some_expired(conn: Connection, most: int) -> bool:
     """Delete up to `most` rows of an expired preview. Return False if there is no such preview."""
     for bulk_id in ids_in(conn, BulkState.EXPIRED):
