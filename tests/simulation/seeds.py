@@ -11,6 +11,7 @@ from tests.simulation.flows.losses import FlowLoss
 from tests.simulation.flows.story import FlowStory
 from tests.simulation.outages.story import OutageStory
 from tests.simulation.stage import Stage
+from tests.simulation.statements.story import StatementStory
 from tests.simulation.story import Story
 from tests.simulation.truth import Broken
 
@@ -35,6 +36,8 @@ def is_outage(seed):
 
 
 def kind_of(seed):
+    if seed % 10 == 6:
+        return StatementStory
     return OutageStory if is_outage(seed) else _BY_LAST_DIGIT.get(seed % 10, Story)
 
 

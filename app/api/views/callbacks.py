@@ -12,7 +12,7 @@ from app.api import bodies
 from app.api.context import Blueprint, engine
 from app.api.problems import Problem
 from app.api.schemas.guards import Acknowledgement
-from app.engine.inbound.callbacks import RestoreInProgress, receive_callback
+from app.engine.inbound.callbacks import SendAgain, receive_callback
 from app.values import Json
 
 blueprint = Blueprint("callbacks", __name__, description="Evidence that destinations send.")
@@ -33,7 +33,7 @@ def receive(adapter: str) -> Json:
     except Unreadable as error:
         log.warning("A callback for %s was refused. %s", adapter, error)
         raise Problem(422, error.code, str(error)) from None
-    except RestoreInProgress as error:
+    except SendAgain as error:
         raise Problem(503, error.code, str(error)) from None
     except NoSecret as error:
         # The sender is not authenticated, so only the log names the setting.

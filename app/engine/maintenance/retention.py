@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.statements import preview
 from app.policy.events import RunPurged
 from app.policy.model.enums import Audited
 from app.policy.privacy.retention import may_purge, scrubbed
@@ -66,6 +67,7 @@ class Purger:
                 detail = {"runs": self._removed, "after": span(age)}
                 audit.add(conn, self._engine.clock(), Audited.PURGED, SYSTEM, None, **detail)
             self._removed = 0
+        preview.purge(self._engine, self._engine.clock() - age)
         store.empty_log()
 
 
