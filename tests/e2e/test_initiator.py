@@ -24,7 +24,7 @@ def test_from_proposal_through_a_correction_and_a_doubt_to_the_outcome(shop, vis
     at, tab = shop.prepare(REFUSED, hang_up), visit(shop.stack, "buyer:initiator")
     fill_in(tab, at, account="0")
     tab.press("Submit the request")
-    expect(tab.summary).to_contain_text("Account: 0 is less than the minimum of 1.")
+    expect(tab.summary).to_contain_text("Account must be 1 or more.")
     tab.field("Account").fill("9007199254740993")
     tab.field("Amount (optional)").fill("19.90")
     tab.field("large").check()

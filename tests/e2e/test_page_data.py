@@ -4,7 +4,6 @@ from flask import g
 from jinja2 import ChoiceLoader, DictLoader
 
 from app.api.app import create_api
-from app.api.projections.input_fields import input_fields
 from app.policy.access import Actor
 from app.policy.model.enums import Role
 from app.web import pages, protection
@@ -55,19 +54,6 @@ def test_preview_starts_nothing_and_shows_an_initiator_only_their_own(bench):
     assert alike("new", "operator") == ["mine", "theirs"]
     assert alike("mine", "initiator") == []
     assert bench.get("/runs")["total"] == 3
-
-
-def test_form_fields_follow_the_schema_and_keep_digits():
-    inner = {"required": ["city"], "properties": {"city": {"type": "string"}}}
-    properties = {"account": {"type": "integer", "default": 2**53 + 1}, "to": inner, "odd": True}
-    found = input_fields({"required": ["account", "unnamed"], "properties": properties})
-    assert [(f["label"], f["kind"], f["required"], f["text"]) for f in found] == [
-        ("Account", "integer", True, "9007199254740993"),
-        ("To: city", "string", False, ""),
-        ("Odd", "any", False, ""),
-        ("Unnamed", "any", True, ""),
-    ]
-    assert input_fields({"type": "array"}) == input_fields(None) == input_fields(True) == []
 
 
 def test_pages_can_be_served_with_another_actor_a_label_and_a_toolbar(bench):

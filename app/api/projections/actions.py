@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from app import values
 from app.api.projections.evidence import receipt_labels, reference_warnings
+from app.api.projections.input_entries import correction_form
 from app.engine.commands.adopt import what_it_will_do
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
@@ -16,7 +17,7 @@ from app.policy.events import Event
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Friction
 from app.policy.model.reasons import Reason
-from app.policy.privacy.sensitive_paths import MASK, holds_the_mask
+from app.policy.privacy.sensitive_paths import MASK, NONE, holds_the_mask
 from app.policy.rules import write_permission
 from app.policy.rules.compensation import needs_recovery, owed_decisions
 from app.policy.rules.corrections import open_fields
@@ -137,7 +138,11 @@ def _inputs(name: ActionName, prompts: Mapping[str, Prompt]) -> list[Json]:
 
 
 def revision_form(journal: Journal, ctx: StepContext, names: Iterable[str]) -> Json:
-    return {"fields": [_field(journal, ctx, name) for name in names]}
+    fields = [_field(journal, ctx, name) for name in names]
+    hidden = mask.taint.of_step(ctx.step.name) if (mask := mask_in(journal)) else NONE
+    schema = journal.workflow.document.get("input")
+    form = correction_form(schema, fields, ctx.planned.corrects, hidden)
+    return {"fields": fields, "input_form": form}
 
 
 def _field(journal: Journal, ctx: StepContext, name: str) -> Json:

@@ -17,6 +17,7 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
+from app.api.schemas.input_forms import InputForm
 from app.policy.actions.spec import Body, Field, FieldKind
 from app.policy.events import ReceiptKind
 from app.policy.model.enums import ActionName, Friction, Role, State
@@ -42,6 +43,7 @@ class ReferenceWarning(Schema):
 
 class Form(Schema):
     revisable = fields.List(fields.Nested(RevisableField), attribute="fields", data_key="fields")
+    input_form = fields.Nested(InputForm)
     references = strings()
     findings = many(Finding)
     input_digest = optional()

@@ -4,6 +4,7 @@ from marshmallow import Schema, fields
 
 from app.api.schemas.diagrams import Diagram
 from app.api.schemas.fields import Moment, Words, identifier, many, one_of, optional, strings
+from app.api.schemas.input_forms import InputForm
 from app.policy.model.enums import Consequence, Mode
 
 
@@ -60,23 +61,8 @@ class Definitions(Schema):
     )
 
 
-class Choice(Schema):
-    label = fields.String()
-    text = fields.String(metadata={"description": "The value as JSON."})
-
-
-class InputField(Schema):
-    path = strings()
-    label = fields.String()
-    hint = optional()
-    required = fields.Boolean()
-    kind = one_of(("string", "integer", "number", "choice", "json", "any"))
-    choices = many(Choice)
-    text = fields.String(metadata={"description": "The default."})
-
-
 class Startable(Schema):
-    input_fields = many(InputField)
+    input_form = fields.Nested(InputForm)
     sensitive = strings()
     makes_ids = fields.Boolean(metadata={"description": "A run's id is made from its input."})
     name = fields.String()

@@ -18,6 +18,7 @@ from app.api.schemas.fields import (
     optional,
     strings,
 )
+from app.api.schemas.input_forms import Details
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import MAX_ITEMS
@@ -228,6 +229,7 @@ class Run(Schema):
     batch = optional()
     input = fields.Raw(allow_none=True, metadata={"description": "With its corrections."})
     input_text = fields.String()
+    details = fields.Nested(Details, metadata={"description": "With `brief`, and in a preview."})
     input_digest = fields.String()
     corrections = many(Correction)
     sensitive = strings()

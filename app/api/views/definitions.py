@@ -2,11 +2,12 @@
 
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.definitions import definitions_view
-from app.api.projections.input_fields import input_fields
+from app.api.projections.input_entries import start_form
 from app.api.schemas import definitions as schemas
 from app.engine.commands import controls
 from app.policy.access import PAUSES, RESUMES
 from app.policy.model.enums import Role
+from app.policy.privacy import sensitive_paths
 from app.storage.runtime import workers
 from app.values import Json
 
@@ -27,7 +28,10 @@ def show() -> Json:
 def workflows() -> Json:
     """List the workflows that can be started, with their input schemas."""
     found = _view()["workflows"]
-    return {"items": [{**w, "input_fields": input_fields(w["input_schema"])} for w in found]}
+    for each in found:
+        sensitive = sensitive_paths.parse(each["sensitive"])
+        each["input_form"] = start_form(each["input_schema"], sensitive)
+    return {"items": found}
 
 
 @blueprint.put(_PAUSE)

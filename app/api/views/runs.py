@@ -9,6 +9,7 @@ from app import values
 from app.api.bodies import Unparsed
 from app.api.context import Blueprint, actor, engine
 from app.api.problems import Problem
+from app.api.projections.input_details import with_details
 from app.api.projections.outline import Paging
 from app.api.projections.runs import brief_view, run_view
 from app.api.schemas import runs as schemas
@@ -78,7 +79,7 @@ def preview(body: Json) -> Json:
                 who.name,
             )[0]
         ]
-        others = [run_view(each, who) for each in alike if each.run.id != intent.id]
+        others = [with_details(j, run_view(j, who)) for j in alike if j.run.id != intent.id]
         return {"id": intent.id, "alike": others}
 
 
@@ -154,7 +155,8 @@ def show(query: Json, run_id: str) -> Json | Response | tuple[Json, int, dict[st
         if tag and request.if_none_match.contains_weak(tag):
             return Response(status=304, headers=headers)
         paging = Paging(query["list"], query["page"])
-        return brief_view(visible_run(uow, actor(), run_id), actor(), paging), 200, headers
+        journal = visible_run(uow, actor(), run_id)
+        return with_details(journal, brief_view(journal, actor(), paging)), 200, headers
 
 
 def _tag_if_large(uow: UnitOfWork, run_id: str) -> str | None:

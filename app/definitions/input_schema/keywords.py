@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import regex
-from jsonschema import Draft202012Validator, ValidationError
+from jsonschema import ValidationError
 
 from app.definitions.expressions import arithmetic
 from app.definitions.input_schema.formats import FORMATS
@@ -24,6 +24,12 @@ class Undecided(CounterfoilError):
     code = "invalid"
 
 
+class UnknownFields(ValidationError):
+    """An object has fields that its schema does not allow."""
+
+    names: list[str]
+
+
 def _multiple_of(validator: Any, unit: Any, value: Any, _: Any) -> Errors:
     """Check `multipleOf` exactly. The library's version rounds the quotient."""
     try:
@@ -34,10 +40,8 @@ def _multiple_of(validator: Any, unit: Any, value: Any, _: Any) -> Errors:
 
 
 def _format(_: Any, name: str, value: Any, __: Any) -> Errors:
-    if isinstance(value, str) and name in FORMATS:
-        is_valid, expected = FORMATS[name]
-        if not is_valid(value):
-            yield ValidationError(f"{value!r} is not {expected}")
+    if isinstance(value, str) and name in FORMATS and not FORMATS[name][0](value):
+        yield ValidationError("The text does not have the format")
 
 
 def _unique_items(_: Any, wanted: Any, value: Any, __: Any) -> Errors:
@@ -75,7 +79,7 @@ def _matches(pattern: str, text: str) -> bool:
 
 def _pattern(_: Any, pattern: str, value: Any, __: Any) -> Errors:
     if isinstance(value, str) and not _matches(pattern, value):
-        yield ValidationError(f"{value!r} does not match {pattern!r}")
+        yield ValidationError("The text does not match the pattern")
 
 
 def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> Errors:
@@ -85,11 +89,19 @@ def _pattern_properties(validator: Any, patterns: Any, value: Any, _: Any) -> Er
 
 
 def _additional_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:
-    if isinstance(value, dict) and (patterns := schema.get("patternProperties")):
-        matched = [name for name in value if any(_matches(each, name) for each in patterns)]
-        schema = {"properties": {*schema.get("properties", ()), *matched}}
-    original: Any = Draft202012Validator.VALIDATORS["additionalProperties"]
-    yield from original(validator, allowed, value, schema)
+    named, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
+    others = [
+        name
+        for name in (value if isinstance(value, dict) else ())
+        if name not in named and not any(_matches(each, name) for each in patterns)
+    ]
+    if isinstance(allowed, dict):
+        for name in others:
+            yield from validator.descend(value[name], allowed, path=name)
+    elif others and not allowed:
+        error = UnknownFields("The object has fields that are not allowed")
+        error.names = others
+        yield error
 
 
 def _unevaluated_properties(validator: Any, allowed: Any, value: Any, schema: Any) -> Errors:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -17,8 +17,9 @@ from referencing.jsonschema import DRAFT202012
 
 from app import values
 from app.definitions.fields import at
-from app.definitions.input_schema import keywords, patterns
-from app.policy.privacy.sensitive_paths import NONE, SensitivePaths, under
+from app.definitions.input_schema import keywords, messages, patterns
+from app.definitions.input_schema.shapes import Reader
+from app.policy.privacy.sensitive_paths import NONE, SensitivePaths
 
 _MOST_ERRORS = 20
 _PATTERNS = jsonschema.FormatChecker(())
@@ -77,19 +78,11 @@ def errors(
 ) -> dict[str, list[str]]:
     """Return the validation errors by field path, such as `input.amount`."""
     found: dict[str, list[str]] = {}
-    for error in _first_errors(validator, values.with_decimals(value)):
-        path = ".".join(map(str, ("input", *error.absolute_path)))
-        required = error.validator_value if error.validator == "required" else None
-        if isinstance(required, list) and isinstance(error.instance, dict):
-            missing = (name for name in required if name not in error.instance)
-            found.update({f"{path}.{name}": ["This field is required."] for name in missing})
-        elif under(sensitive, *(part for part in error.absolute_path if isinstance(part, str))):
-            # The library's message would quote the sensitive value.
-            rule = f"{error.validator}: {error.validator_value}"[:160]
-            found.setdefault(path, []).append(f"This does not meet the schema's rule `{rule}`.")
-        else:
-            message = error.message if len(error.message) < 200 else f"…{error.message[-160:]}"
-            found.setdefault(path, []).append(f"{message}.")
+    if wrong := _first_errors(validator, values.with_decimals(value)):
+        reader = Reader(partial(referred_to, validator.schema))
+        said = messages.sentences(reader, validator.schema, wrong, sensitive)
+        for path, sentence in dict.fromkeys(said):
+            found.setdefault(".".join(map(str, ("input", *path))), []).append(sentence)
     return found
 
 

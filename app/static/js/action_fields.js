@@ -1,8 +1,8 @@
 // Builds an action's form from the fields that the server describes. The server also validates them.
 
 import { field } from "./fields.js";
+import { inputTree } from "./input_tree.js";
 import { moment } from "./times.js";
-import { capital } from "./words.js";
 
 // How each kind of field differs from a plain line of text.
 const BY_KIND = {
@@ -29,18 +29,7 @@ function inputField({ name, kind, label, hint, required, initial, options, findi
   });
 }
 
-const HIDDEN = "Leave [sensitive] as it is to keep the value, or replace it with a new one.";
-const revisable = ({ name, is_text: isText, text, sensitive }) =>
-  field(`input.${name}`, capital(name), {
-    path: ["input", name],
-    type: isText ? "string" : "json",
-    hint: `${isText ? "" : "A number, or other JSON."} ${sensitive ? HIDDEN : ""}`.trim(),
-    control: /[\r\n]/.test(text) || text.length > 80 ? "lines" : "line",
-    initial: text,
-    was: text,
-  });
-
 export const fieldsFor = ({ form, inputs = [] }) => [
-  ...(form?.fields ?? []).map(revisable),
+  ...(form?.input_form ? [inputTree(form.input_form, true)] : []),
   ...inputs.map((each) => inputField(each, form)),
 ];

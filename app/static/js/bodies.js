@@ -1,52 +1,40 @@
-// Turns form fields into JSON text. A number is never parsed, so it keeps every digit.
+// Turns form fields into a request's JSON text.
 
-function isJson(text) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
+import { ENCODERS, missing } from "./encoders.js";
+import { jsonOf, walk } from "./input_values.js";
+
+const LOST = "Enter this again. It is sensitive, so it was not kept with your draft.";
+const INCOMPLETE = "Complete this with a date or time that exists, or clear it.";
+
+function treeJson(root, refuse) {
+  const refused = new Set();
+  const once = (field, error) => refused.has(field) || (refused.add(field), refuse(field, error));
+  for (const { field } of walk(root)) {
+    // The browser gives a half-typed date as an empty one, which would be left out in silence.
+    if (document.getElementById(field.id)?.validity?.badInput) once(field, INCOMPLETE);
+    if (field.isLost) once(field, LOST);
+    field.isLost = false;
   }
+  return jsonOf(root, once);
 }
 
-const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
-const asText = (typed) => ({ json: JSON.stringify(typed) });
-const asNumber = (typed) =>
-  NUMBER.test(typed.trim())
-    ? { json: typed }
-    : { error: "Write a number in digits, such as 1250, with no commas or units." };
-const missing = (_, field) => ({ error: field.options ? "Choose one." : "This cannot be empty." });
-const ENCODERS = {
-  string: asText,
-  integer: asNumber,
-  number: asNumber,
-  any: (typed) => (isJson(typed) ? { json: typed } : asText(typed)),
-  json: (typed) =>
-    isJson(typed) ? { json: typed } : { error: "This is not JSON. Text needs double quotes." },
-};
-
-function write(tree) {
-  if (typeof tree === "string") return tree;
-  return `{${[...tree].map(([name, inner]) => `${JSON.stringify(name)}:${write(inner)}`)}}`;
+function plainJson(field, refuse) {
+  if (field.value === "" && field.optional) return undefined;
+  const { json, error } = (field.value ? ENCODERS[field.type] : missing)(field.value, field);
+  if (error) refuse(field, error);
+  return json;
 }
 
-function place(tree, [name, ...deeper], json) {
-  if (!deeper.length) return tree.set(name, json);
-  if (!(tree.get(name) instanceof Map)) tree.set(name, new Map());
-  return place(tree.get(name), deeper, json);
-}
-
-/** Returns the body's text, or errors for the fields that cannot be written as JSON. */
+/** Returns the body's text, or pairs of a field and why it cannot be written as JSON. */
 export function bodyOf(fields, fixed = {}) {
-  const tree = new Map(Object.entries(fixed).map(([name, each]) => [name, JSON.stringify(each)]));
-  const errors = {};
+  const members = new Map(
+    Object.entries(fixed).map(([name, each]) => [name, JSON.stringify(each)]),
+  );
+  const errors = [];
   for (const field of fields) {
-    if (field.value === field.was || (field.value === "" && field.optional)) continue;
-    // Only a revised field may be emptied on purpose.
-    const isMissing = field.value === "" && field.was === undefined;
-    const { json, error } = (isMissing ? missing : ENCODERS[field.type])(field.value, field);
-    if (error) errors[field.name] = [error];
-    else place(tree, field.path, json);
+    const json = (field.nodes ? treeJson : plainJson)(field, (...wrong) => errors.push(wrong));
+    if (json !== undefined) members.set(field.name, json);
   }
-  return Object.keys(errors).length ? { errors } : { text: write(tree) };
+  if (errors.length) return { errors };
+  return { text: `{${[...members].map(([name, json]) => `${JSON.stringify(name)}:${json}`)}}` };
 }

@@ -3,7 +3,10 @@
 import Alpine from "../vendor/alpine-csp.js";
 import { focus } from "./focus.js";
 import { bodyOf } from "./bodies.js";
-import { isTyped, typedIn } from "./fields.js";
+import { isTyped, storable, typedIn } from "./fields.js";
+import { inputEditing } from "./input_editing.js";
+import { choose } from "./input_tree.js";
+import { changesIn, walk } from "./input_values.js";
 import { call, lastServerTime, whyRefused } from "./server.js";
 import * as storage from "./storage.js";
 
@@ -11,6 +14,7 @@ const dialog = () => document.getElementById("dialog");
 const leadOf = (label) => (label.endsWith("?") ? label : `${label}:`);
 
 export const forms = () => ({
+  ...inputEditing(),
   form: null,
   errors: [],
   trouble: "",
@@ -20,6 +24,7 @@ export const forms = () => ({
   /** Opens a form. `form.key` is the name under which its draft is stored. */
   async openForm(form) {
     this.form = form;
+    this.listNews = "";
     this.clearErrors();
     if (!form.inDialog) return;
     this.form.isOpen = true;
@@ -48,8 +53,8 @@ export const forms = () => ({
 
   saveDraft(form = this.form) {
     const isWorthKeeping = form.isOpen || form.sent || form.fields.some(isTyped);
-    if (isWorthKeeping && !form.isDone) storage.write(form.key, form);
-    else storage.remove(form.key);
+    if (!isWorthKeeping || form.isDone) storage.remove(form.key);
+    else storage.write(form.key, { ...form, fields: storable(form.fields) });
   },
 
   shownFields(form = this.form) {
@@ -58,11 +63,29 @@ export const forms = () => ({
   },
 
   fieldId(field) {
-    return `field-${this.form.fields.findIndex((each) => each.name === field.name)}`;
+    return field.id ?? `field-${this.form.fields.findIndex((each) => each.name === field.name)}`;
+  },
+
+  /** Returns every field that can show an error, with its name in the server's errors. */
+  errorPlaces() {
+    return this.shownFields()
+      .flatMap((field) => (field.nodes ? [...walk(field)] : { field, name: field.name, above: [] }))
+      .filter(({ field }) => !field.isBare && field.control !== "fixed");
   },
 
   enter(field, value) {
+    if (field.kind === "variants") choose(this.inputRoot(), field, value);
     field.value = value;
+    this.fieldEdited(field);
+  },
+
+  fieldEdited(field) {
+    field.isLost = false;
+    if (this.errors.length) {
+      const shown = new Set(this.errorPlaces().map((each) => this.fieldId(each.field)));
+      this.errors = this.errors.filter((each) => !each.isOwn || shown.has(each.id));
+    }
+    this.afterEdit?.();
     this.saveDraft();
   },
 
@@ -72,7 +95,7 @@ export const forms = () => ({
   },
 
   changes() {
-    return this.form.fields.filter((each) => each.was !== undefined && isTyped(each));
+    return this.form.fields.filter((each) => each.isCorrection).flatMap(changesIn);
   },
 
   typedText(fields) {
@@ -85,7 +108,9 @@ export const forms = () => ({
   body(fixed) {
     this.clearErrors();
     const { text, errors } = bodyOf(this.shownFields(), fixed);
-    if (errors) this.showErrors(errors);
+    const places = errors && this.errorPlaces();
+    const placeOf = (field) => places.find((each) => each.field === field);
+    if (errors) this.listErrors(errors.map(([field, text]) => ({ own: placeOf(field), text })));
     return text ?? null;
   },
 
@@ -96,19 +121,28 @@ export const forms = () => ({
   },
 
   showErrors(byName) {
-    const fields = this.shownFields();
-    const found = Object.entries(byName).map(([name, said]) => {
-      const own =
-        fields.find((each) => each.name === name) ??
-        fields.find((each) => name.startsWith(`${each.name}.`));
-      const near = own ?? fields.find((each) => each.name.startsWith(name)) ?? fields[0];
-      const text = said.join(" ");
-      const label = own?.name === name ? own.label : name;
-      const lead = name === "input" && !own ? "" : leadOf(label);
-      const id = near ? this.fieldId(near) : "problem";
-      return { name, text, id, summary: `${lead} ${text}`, at: fields.indexOf(near), isOwn: !!own };
+    const places = this.errorPlaces();
+    this.listErrors(
+      Object.entries(byName).map(([name, said]) => ({
+        name,
+        text: said.join(" "),
+        own:
+          places.findLast((each) => each.name === name) ??
+          places.findLast((each) => name.startsWith(`${each.name}.`)),
+      })),
+    );
+  },
+
+  listErrors(errors) {
+    const ids = this.errorPlaces().map((each) => this.fieldId(each.field));
+    const found = errors.map(({ name = "input", text, own }, key) => {
+      const id = own ? this.fieldId(own.field) : (ids[0] ?? "problem");
+      const isNamed = own ? text.startsWith(`${own.field.label} `) : name === "input";
+      const labels = [...(own?.above ?? []), ...(isNamed ? [] : [own?.field.label ?? name])];
+      const summary = labels.length ? `${leadOf(labels.join(", "))} ${text}` : text;
+      return { key, text, id, summary, isOwn: !!own };
     });
-    this.errors = found.sort((one, other) => one.at - other.at);
+    this.errors = found.sort((one, other) => ids.indexOf(one.id) - ids.indexOf(other.id));
     focus("error-summary");
   },
 
@@ -117,7 +151,8 @@ export const forms = () => ({
     return own.map((each) => each.text).join(" ");
   },
 
-  warningOf: (field) => field.warnings.find((each) => each.value === field.value.trim())?.text ?? "",
+  warningOf: (field) =>
+    field.warnings.find((each) => each.value === field.value.trim())?.text ?? "",
 
   showTrouble(sentence) {
     this.trouble = sentence;
@@ -133,7 +168,8 @@ export const forms = () => ({
 
   goToField(id) {
     const target = document.getElementById(id);
-    target.closest(".field")?.scrollIntoView({ block: "center" });
-    (target.querySelector("input:checked") ?? target.querySelector("input") ?? target).focus();
+    target.closest(".field")?.scrollIntoView({ block: "nearest" });
+    const first = target.querySelector("input, select, textarea, button") ?? target;
+    (target.querySelector(`input[name="${first.name}"]:checked`) ?? first).focus();
   },
 });

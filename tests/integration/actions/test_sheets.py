@@ -109,7 +109,7 @@ def test_all_bad_rows_are_listed_by_cell(refusal):
 @pytest.mark.parametrize("form", ["p{},-1\n", '{{"payee": "p{}", "amount": -1}}\n'])
 def test_more_bad_rows_than_the_server_names_at_once_are_all_listed(refusal, form):
     heading = "payee,amount\n" if form.startswith("p") else ""
-    assert refusal(heading + "".join(map(form.format, range(1100)))).count("minimum") == 1100
+    assert refusal(heading + "".join(map(form.format, range(1100)))).count("more than 0") == 1100
 
 
 @pytest.mark.parametrize(

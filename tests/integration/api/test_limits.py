@@ -157,7 +157,7 @@ def test_unique_items_are_not_compared_in_pairs(server):
     items = [{"n": number} for number in range(50_000)]
     server.start("unique", "unique", [*items, 1, True])
     twice = {"id": "twice", "workflow": "unique", "input": [*items, {"n": 7.0}]}
-    assert "non-unique" in server.api("POST", "/runs", twice).json["detail"]
+    assert "same item twice" in server.api("POST", "/runs", twice).json["detail"]
 
 
 def test_batch_of_long_runs(server):

@@ -7,12 +7,15 @@ import jsonschema
 import pytest
 
 from app import values
+from app.api.projections.input_details import labelled
+from app.api.projections.input_entries import start_form
 from app.definitions.input_schema import validation
 from app.definitions.load import from_text
 from app.definitions.source import DefinitionsError
 from tests.support.definitions import one_step
 from tests.support.destination import created
 from tests.support.guards import Delivery, guarded
+from tests.support.schemas import schema_and_maker
 
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
@@ -28,7 +31,7 @@ def test_impossible_date_is_refused(bench):
         "POST", "/runs", {"id": "r", "workflow": "w", "input": {"on": "31/02/2027"}}
     )
     assert refused.status == 422
-    assert "is not a date, such as 2030-01-31" in refused.text
+    assert "On must be a date, such as 2030-01-31" in refused.text
     bench.start("w", input={"on": "2027-02-28"})
 
 
@@ -208,3 +211,82 @@ def test_sensitive_field_behind_a_reference_into_a_draft_7_tuple():
     fields = {"two": {"items": [{"required": ["pin"]}]}, "a": {"$ref": "#/properties/two/items/0"}}
     workflow = {"input": {"$schema": DRAFT_7, "properties": fields}, "sensitive": ["a.pin"]}
     assert from_text(one_step(workflow=workflow)).workflows["w"].sensitive == {("a", "pin")}
+
+
+ZIP = {"title": "Postcode", "description": "Five digits", "pattern": "^[0-9]{5}$"}
+NOT_A_ZIP = "Postcode is not written in the expected way. Five digits."
+CARD = {"properties": {"by": {"const": "card"}, "zip": ZIP}}
+CASH = {"properties": {"by": {"const": "cash"}}, "required": ["till"]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "value", "place", "sentence"),
+    [
+        ({"$ref": "#/$defs/zip"}, "1011", "", NOT_A_ZIP),
+        ({"anyOf": [ZIP, {"type": "null"}]}, "1011", "", NOT_A_ZIP),
+        ({"items": {"allOf": [ZIP]}}, ["10115", "1011"], ".1", NOT_A_ZIP),
+        ({"oneOf": [CARD, CASH]}, {"by": "card", "zip": "1011"}, ".zip", NOT_A_ZIP),
+        ({"oneOf": [CARD, CASH]}, {"by": "card", "zip": "10115"}, "", None),
+        ({"oneOf": [CARD, CASH]}, {"by": "cash"}, ".till", "This field is required."),
+        ({"oneOf": [CARD, CASH]}, {"by": 7, "till": 1}, "", "To does not fit any of its options."),
+        ({**CARD, "required": ["zip"]}, {}, ".zip", "Postcode is required. Five digits."),
+        ({"dependentRequired": {"a": ["b"]}}, {"a": 1}, ".b", "This field is required."),
+        ({"anyOf": [{"required": ["fax"]}, {"required": ["tel"]}]}, {}, "", "To needs Fax or Tel."),
+        ({"anyOf": [{"type": "integer"}, {"const": "all"}]}, "", "", "a whole number or “all”."),
+        (
+            {"anyOf": [{"items": {"type": "string"}}, {"type": "null"}]},
+            [1],
+            ".0",
+            "1 must be text.",
+        ),
+        ({"enum": ["s", "m", None]}, "xl", "", "To must be “s”, “m” or empty."),
+        ({"exclusiveMinimum": 1e-7}, 0, "", "To must be more than 0.0000001."),
+        ({"maxLength": 1}, "ab", "", "To must have at most 1 character."),
+        ({"pattern": "^a", "examples": ["ab"]}, "b", "", "expected way. An example is ab."),
+        ({"additionalProperties": False}, {"x": 1}, "", "To has a field that it cannot take: “x”."),
+    ],
+)
+def test_error_is_a_plain_sentence_at_its_field(schema, value, place, sentence):
+    validator = validation.validator({"properties": {"to": schema}, "$defs": {"zip": ZIP}})
+    found = validation.errors(validator, {"to": value})
+    assert [*found] == ([f"input.to{place}"] if sentence else [])
+    assert all(said.endswith(sentence) for [said] in found.values())
+
+
+def test_no_error_quotes_a_sensitive_value_or_a_schemas_words():
+    chance, secret, said = Random(2), "s3cret", []
+    wrong = [secret, [secret], {"n": secret}, {"a": [secret], "b": {"a": secret}}, None, 987654]
+    for _ in range(150):
+        schema, make = schema_and_maker(chance)
+        validator = validation.validator(schema)
+        for value in wrong:
+            found = validation.errors(validator, dict.fromkeys(make(), value), frozenset({()}))
+            said += [sentence for each in found.values() for sentence in each]
+    assert len(said) > 300
+    assert not [s for s in said for word in (secret, "987654", "anyOf", "None", "'") if word in s]
+
+
+def test_form_of_a_recursive_schema_is_finite_and_keeps_a_defaults_digits():
+    fields = {"n": {"type": "integer", "default": 2**53 + 1}, "next": {"$ref": "#"}}
+    nodes = start_form({"properties": fields}, frozenset())["nodes"]
+    number, following = (nodes[each["node"]] for each in nodes[0]["members"])
+    assert number["default"]["text"] == "9007199254740993"
+    assert nodes[following["members"][1]["node"]] is following
+
+
+def test_input_is_labelled_and_a_long_one_says_that_it_is_cut():
+    size = {"oneOf": [{"const": "s", "title": "Small"}, {"const": "l", "title": "Large"}]}
+    schema = {"properties": {"to": {"properties": {"zip": ZIP}}, "size": size}}
+    shown = labelled(schema, {"to": {"zip": "10115"}, "size": "l", "is_gift": True, "n": [1, 2]})
+    assert [
+        (group["heading"], row["label"], row["values"])
+        for group in shown["groups"]
+        for row in group["rows"]
+    ] == [
+        ("", "Size", ["Large"]),
+        ("", "Is gift", ["Yes"]),
+        ("", "N", ["1", "2"]),
+        ("To", "Postcode", ["10115"]),
+    ]
+    assert shown["is_complete"]
+    assert not labelled(None, {"n": [*range(5000)]})["is_complete"]

@@ -1,6 +1,7 @@
 import { focus } from "../focus.js";
-import { choice, field, lines, refill } from "../fields.js";
+import { choice, lines, refill } from "../fields.js";
 import { forms } from "../forms.js";
+import { inputTree } from "../input_tree.js";
 import { page } from "../page.js";
 import { polling } from "../polling.js";
 import { call, here, isLost, newId, runPath } from "../server.js";
@@ -8,33 +9,17 @@ import * as storage from "../storage.js";
 
 const asJson = new URLSearchParams(location.search).has("json");
 const key = `start ${here.subject} ${asJson}`;
-const HINTS = {
-  integer: "A whole number.",
-  number: "A number.",
-  json: "As JSON.",
-  any: "Text, a number or other JSON. Put double quotes around digits that are meant as text.",
-};
-const KNOWN = "This request had been received before, and was not started again.";
+const ALREADY = "This request had been received before, and was not started again.";
 const LOST =
   "No reply came, so it is not known whether this was started. " +
   "Send it again: it keeps its id, and cannot be started twice.";
 
-function fieldOf({ path, label, hint, required, kind, choices, text }) {
-  const name = ["input", ...path].join(".");
-  const more = { path: ["input", ...path], optional: !required, initial: text };
-  more.hint = [hint, HINTS[kind]].filter(Boolean).join(" ");
-  if (kind !== "choice")
-    return (kind === "json" ? lines : field)(name, label, { ...more, type: kind });
-  const options = choices.map((each) => [each.text, each.label]);
-  return choice(name, label, required ? options : [...options, ["", "No answer"]], {
-    ...more,
-    type: "json",
-  });
-}
+const hasFields = ({ nodes, entry }) => !["any", "json"].includes(nodes[entry.node].kind);
 
-function fieldsOf({ input_fields: described }) {
+function fieldsOf({ input_form: described, sensitive }) {
   const whole = lines("input", "Input", {
-    hint: HINTS.json,
+    hint: `As JSON.${sensitive.length ? " It has sensitive fields, so no draft is kept." : ""}`,
+    sensitive: sensitive.length > 0,
     type: "json",
     initial: "{}",
     code: true,
@@ -52,19 +37,20 @@ function fieldsOf({ input_fields: described }) {
       initial: "false",
     },
   );
-  return [...(described.length && !asJson ? described.map(fieldOf) : [whole]), test];
+  return [hasFields(described) && !asJson ? inputTree(described) : whole, test];
 }
 
+// A form gets its id when it is first sent, so a copied tab shares none. It keeps that id until it
+// is known what became of it. `isEdited` says that the id may belong to other content.
 page(polling(), forms(), {
   alike: [],
+  isEarlier: false,
   hasFields: false,
   makesIds: false,
 
   async init() {
     await this.startPolling();
-    // An id that the workflow made may belong to an earlier request, so only sending again tells.
-    if (this.makesIds) return;
-    if (this.form?.sent && (await call("GET", runPath(this.form.id))).status === 200) this.arrive();
+    if (this.form?.id) await this.findEarlier();
   },
 
   async load() {
@@ -72,24 +58,34 @@ page(polling(), forms(), {
     await this.read("/workflows", ({ items }) => {
       const workflow = items.find((each) => each.name === here.subject);
       if (!workflow) return location.reload(); // The page itself then says that it is gone.
-      const earlier = storage.read(key);
-      const id = earlier?.id ?? newId(here.subject.slice(0, 40), 6);
+      const { id, sent, isEdited, fields } = storage.read(key) ?? {};
+      this.hasFields = hasFields(workflow.input_form);
       this.makesIds = workflow.makes_ids;
-      this.hasFields = workflow.input_fields.length > 0;
-      const fields = refill(fieldsOf(workflow), earlier?.fields);
-      return this.openForm({ key, id, sent: earlier?.sent, fields });
+      const earlier = sent ? { id, sent, isEdited } : {};
+      return this.openForm({ key, ...earlier, fields: refill(fieldsOf(workflow), fields) });
     });
+  },
+
+  afterEdit() {
+    this.form.isEdited = this.form.sent;
+    this.alike = [];
+  },
+
+  forgetId() {
+    Object.assign(this.form, { id: undefined, sent: false, isEdited: false });
+    this.isEarlier = false;
   },
 
   async submit(isMeantAgain) {
     if (this.busy) return;
-    const named = this.makesIds ? {} : { id: this.form.id };
-    const body = this.body({ ...named, workflow: here.subject, input: {} });
+    if (isMeantAgain && this.isEarlier) this.forgetId();
+    const id = this.makesIds ? undefined : (this.form.id ?? newId(here.subject.slice(0, 40), 6));
+    const body = this.body({ ...(id ? { id } : {}), workflow: here.subject, input: {} });
     if (!body) return;
     this.busy = true;
     this.alike = [];
     try {
-      if (isMeantAgain || (await this.isNew(body))) await this.start(body);
+      if (isMeantAgain || (await this.isNew(body))) await this.start(id, body);
     } finally {
       this.busy = false;
     }
@@ -103,36 +99,47 @@ page(polling(), forms(), {
       );
     } else if (reply.status !== 200) this.showRefusal(reply);
     else if (!reply.json.alike.length) return true;
-    else {
-      this.alike = reply.json.alike;
-      focus("alike");
-    }
+    else this.warn(reply.json.alike, false);
     return false;
   },
 
-  async start(body) {
-    this.form.sent = true;
-    this.saveDraft();
-    const reply = await call("POST", "/runs", body);
-    this.form.id = reply.json.id ?? this.form.id;
-    if (reply.status === 200 && this.makesIds) this.arrive(KNOWN);
-    else if (reply.status === 200 || reply.status === 201) this.arrive();
-    else if (this.makesIds && isLost(reply)) this.showTrouble(LOST);
-    else if (this.makesIds) this.showRefusal(reply);
-    else if (!isLost(reply) && reply.json.code !== "id_in_use") this.showRefusal(reply);
-    else if ((await call("GET", runPath(this.form.id))).status !== 200) this.showTrouble(LOST);
-    else if (isLost(reply)) this.arrive();
-    else
-      this.arrive(
-        "Your first submission had arrived. The changes you made since were not applied.",
-      );
+  warn(runs, isEarlier) {
+    Object.assign(this, { alike: runs, isEarlier });
+    focus("alike");
   },
 
-  arrive(caution) {
+  async start(id, body) {
+    const wasSent = this.form.sent;
+    Object.assign(this.form, { id, sent: true });
+    this.saveDraft();
+    const reply = await call("POST", "/runs", body);
+    const isTaken = id && reply.json.code === "id_in_use";
+    if (reply.status === 200 && !id) this.arrive(reply.json.id, ALREADY);
+    else if (reply.status === 200 || reply.status === 201) this.arrive(reply.json.id);
+    else if (isTaken || isLost(reply)) {
+      this.form.isEdited ||= isTaken;
+      if (!id || !(await this.findEarlier())) this.showTrouble(LOST);
+    } else {
+      if (!wasSent) this.forgetId();
+      this.saveDraft();
+      this.showRefusal(reply);
+    }
+  },
+
+  /** Looks for the run with this form's id, and tells whether there is one. */
+  async findEarlier() {
+    const { status, json } = await call("GET", `${runPath(this.form.id)}?brief=true`);
+    if (status !== 200) return false;
+    if (this.form.isEdited) this.warn([json], true);
+    else this.arrive(json.id);
+    return true;
+  },
+
+  arrive(id, caution) {
     const message = caution ?? "Your request was received.";
     const outcome = { message, isAccepted: !caution, operation: {}, takesFocus: true };
-    storage.write(`outcome ${runPath(this.form.id)}`, outcome);
+    storage.write(`outcome ${runPath(id)}`, outcome);
     storage.remove(key);
-    location.replace(this.requestUrl(this.form.id));
+    location.replace(this.requestUrl(id));
   },
 });
