@@ -105,7 +105,9 @@ def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
 def test_its_receipts_can_be_retracted(opened, said):
     assert opened.step("vouched/main")["references"] == ["x-2", "x-5"]
     for name, reference in (("vouched/main", "x-5"), ("disputed/main", "x-4")):
-        opened.act("retract", name, reason="It was another order.")
+        opened.act(
+            "retract", name, operation_id=f"retract-{reference}", reason="It was another order."
+        )
         step = opened.step(name)
         assert (step["ending"], step["references"]) == ("verified_success", [reference])
     assert verify(opened.engine).differences == []

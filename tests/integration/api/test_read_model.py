@@ -129,6 +129,7 @@ def expect(made, truth, holds, **filters):
 BOUNDS = [name for name in StepFilter().fields if name[:4] in ("min_", "max_")]
 APART = {"query", "reason", "dispatch", "category", "dead_since", "dead_after", "dead_before"}
 APART |= {"batch", "started_since", "started_before"}  # See test_batch_labels.py.
+APART |= {"absent_in", "scheduled"}  # See the tests of statements and of destinations.
 
 
 @pytest.mark.parametrize("name", sorted({*StepFilter().fields} - APART - {*BOUNDS}))

@@ -14,8 +14,7 @@ from app.engine.maintenance.retention import Purger
 from app.engine.worker.metrics import AttemptMetrics
 from tests.integration.manual.pages import PAGES, blocks
 from tests.support.alerts import HOOK, SECRET, SHOP, passing, verified
-from tests.support.definitions import adapter
-from tests.support.destination import created, hang_up, named_by_key, reply
+from tests.support.destination import created, hang_up, reply
 from tests.support.guards import signed
 from tests.support.keys import key_of
 from tests.support.mail import MailServer
@@ -210,18 +209,3 @@ def test_log_has_the_line_that_is_shown(bench, destination, caplog):
     AttemptMetrics(bench.engine, "worker one").ended(claim, report.attempt_result.observation)
     [line] = map(logs._Json().format, caplog.records)
     assert shape(json.loads(line)) == shape(json.loads(example("operating", "json")))
-
-
-def test_the_order_workflow_runs_to_its_follow_up(bench, destination):
-    names = ("reserve", "unreserve", "wrap", "charge", "mail")
-    for name in names:
-        destination.on(f"POST /{name}", named_by_key)
-    bench.define(f"{example('workflows')}adapters: {json.dumps({n: adapter(n) for n in names})}")
-    order = {"number": 17, "customer": "c-1", "gift": False, "lines": [{"sku": "a"}, {"sku": "b"}]}
-    bench.start("order", "order-17", order)
-    request, body = example("workflows", "text").splitlines()
-    method, path = request.split()
-    assert bench.api(method, path.removeprefix("/api/v1"), body.encode()).status == 200
-    bench.work(3 * DAY)
-    assert [sent.path for sent in destination.received] == ["/reserve"] * 2 + ["/charge", "/mail"]
-    assert bench.run("order-17")["fulfilled"]

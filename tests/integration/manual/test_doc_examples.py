@@ -25,7 +25,8 @@ from app.scenarios.scripts import doubts
 from app.storage.store import Store
 from tests.integration.manual.pages import PAGES, blocks, command_lines
 from tests.support.databases import blank_file
-from tests.support.destination import hang_up, reply
+from tests.support.definitions import adapter
+from tests.support.destination import hang_up, named_by_key, reply
 from tests.support.keys import key_of
 from tests.support.stack import COMMAND
 from tests.support.terminal import Terminal
@@ -39,24 +40,28 @@ adapters:
     idempotency: {holds_for: 24h}
     retry: {attempts: 1}
   other: *call
+  transfer: *call
 workflows:
+  payout:
+    input: {properties: {amount: {type: integer}}}
+    steps: {pay: {adapter: transfer}}
   order:
     steps:
       pay: {adapter: charge}
       deliver: {adapter: other, revisable: [address]}
       notify: {adapter: other}
 """
-# These do not end by themselves, or need PostgreSQL. They are parsed, and have tests of their own.
-NOT_RUN = ("serve", "worker", "demo", "scenarios", "move")
+# These do not end by themselves, or open the database. They are parsed, and have their own tests.
+NOT_RUN = ("serve", "worker", "demo", "scenarios", "move", "apply")
 RUN_WHOLE = (
-    *("docs/tutorial.md", "docs/api.md", "docs/demo.md"),
+    *("docs/tutorial.md", "docs/api.md", "docs/demo.md", "docs/workflows.md"),
     *("examples/order/README.md", "examples/payouts/README.md"),
 )
 # Each page's Python examples, all of which a test below takes.
 PYTHON = {
     "client/README.md": 1,
     "docs/alerts.md": 1,
-    "docs/client.md": 3,
+    "docs/client.md": 4,
     "docs/development.md": 1,
     "docs/idempotent-endpoints.md": 2,
 }
@@ -100,6 +105,9 @@ def test_command_lines_run(page, bench, shop, terminal, tmp_path, monkeypatch):
     if lines[0][0] != "init":
         Path("counterfoil.yaml").write_text(SHOP)
     Path("sample.json").write_text("{}")
+    Path("may.csv").write_text("Amount\n100\n250\n")
+    if page == "docs/actions.md":
+        bench.act("attach_receipt", "order-20/pay", **bench.receipt("order-20/pay", reference="91"))
     Path("statement.csv").write_text("Transfer id,Remittance,Status\n")
     for line in lines:
         arguments = [
@@ -175,7 +183,7 @@ def test_no_python_example_is_left_out():
 
 def test_guard_charges_once(bench, terminal, monkeypatch):
     bench.define(*blocks("docs/client.md", "yaml"))
-    as_function, as_block, _ = blocks("docs/client.md", "python")
+    as_function, as_block, *_ = blocks("docs/client.md", "python")
     monkeypatch.setenv("COUNTERFOIL_URL", terminal.url)
     monkeypatch.setenv("COUNTERFOIL_TOKEN", bench.token("initiator"))
     payments = Mock(**{"charge.return_value.id": "ch-1"})
@@ -192,8 +200,30 @@ def test_client_starts_a_run_and_waits(bench, destination, terminal):
     destination.on("POST /calls", lambda request: reply(201, {"id": request.headers["Key"]}))
     bench.define(SHOP)
     names = {"counterfoil": Counterfoil(terminal.url, bench.token("initiator"))}
-    exec(blocks("docs/client.md", "python")[-1], names)
+    exec(blocks("docs/client.md", "python")[2], names)
     assert names["run"].fulfilled
+
+
+def test_order_workflow_is_signalled_by_command_and_by_client(bench, destination, terminal):
+    names = ("reserve", "unreserve", "wrap", "charge", "mail")
+    for name in names:
+        destination.on(f"POST /{name}", named_by_key)
+    [workflows] = blocks("docs/workflows.md", "yaml")
+    bench.define(f"{workflows}adapters: {json.dumps({name: adapter(name) for name in names})}")
+    order = {"number": 17, "customer": "c-1", "gift": False, "lines": [{"sku": "a"}, {"sku": "b"}]}
+    bench.start("order", "order-17", order)
+    [signal] = command_lines("docs/workflows.md")
+    assert terminal(*signal).exit_code == 0
+    bench.work(3 * 86400)
+    assert [sent.path for sent in destination.received] == ["/reserve"] * 2 + ["/charge", "/mail"]
+    assert bench.run("order-17")["fulfilled"]
+
+    steps = {"approval": {"wait_for": {"signal": "approved"}}}
+    workflow = {"id": "other-{{ input.number }}", "steps": steps}
+    bench.define(json.dumps({"adapters": {}, "workflows": {"order": workflow}}))
+    client = {"counterfoil": Counterfoil(terminal.url, bench.token("operator"))}
+    exec(blocks("docs/client.md", "python")[3], client)
+    assert bench.step("other-17/approval")["result"] == {"limit": 500}
 
 
 def test_signature_is_verified():

@@ -92,7 +92,7 @@ def test_links_lead_somewhere(page):
 def test_examples_load(page):
     for example in blocks(page, "yaml"):
         sections = YAML(typ="safe").load(example)
-        # One is for Prometheus. A workflow alone is run, with adapters, in test_doc_definitions.py.
+        # One is for Prometheus. A workflow alone is run, with adapters, in test_doc_examples.py.
         if "scrape_configs" not in sections and [*sections] != ["workflows"]:
             from_text(example if "adapters" in sections else f"adapters: {{}}\n{example}")
     for example in blocks(page, "json"):
