@@ -14,7 +14,7 @@ from app.policy.actions.spec import ActionSpec, BulkScope, FieldKind
 from app.policy.actions.table import SPECS
 from app.policy.events import ReceiptKind
 from app.policy.model.context import GlobalState, StepContext, context_of
-from app.policy.model.enums import ActionName, Direction, Friction, Mode
+from app.policy.model.enums import ActionName, Direction, Ending, Friction, Mode
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
 from app.policy.rules import dependencies
@@ -289,7 +289,7 @@ _ATTACH_RECEIPT = ActionWording(
         "observed_at": FieldWording(
             "When you saw it",
             "when you saw it, with the time zone",
-            "With its zone, like 2030-01-31 14:05 UTC.",
+            "The time is in UTC.",
         ),
         "reason": _reason("Why this settles it"),
         "limitation": FieldWording("Any doubt that remains", "any doubt that remains"),
@@ -326,12 +326,27 @@ _RETRACT = ActionWording(
 )
 
 
+def _earlier_withdrawals(ctx: StepContext) -> list[str]:
+    """Say which duplicates are already dealt with, and warn if only one is left."""
+    said = [
+        f"{each.target} is already withdrawn."
+        if each.ending is Ending.VERIFIED_SUCCESS
+        else f"A withdrawal of {each.target} has already been requested."
+        for each in ctx.run.compensations(ctx.step)
+        if each.direction is Direction.WITHDRAWAL
+    ]
+    kept = dependencies.kept_references(ctx.run, ctx.step)
+    if said and len(kept) == 1:
+        said.append(f"{kept[0]} is the last one. If you withdraw it too, none may be left.")
+    return said
+
+
 def _withdrawing(ctx: StepContext) -> list[str]:
     starts = (
         "Starts a step of its own to undo {the_effect} ({withdrawable}). That is a new call, "
         "which can itself be refused or end in doubt."
     )
-    said = [fill(starts, ctx), withdrawal_limits(ctx)]
+    said = [*_earlier_withdrawals(ctx), fill(starts, ctx), withdrawal_limits(ctx)]
     is_last_effect = len(dependencies.kept_references(ctx.run, ctx.step)) == 1
     if is_last_effect and not dependencies.forward_work_ended(ctx.run):
         said.append("Later steps that need it and have not been sent are then held back.")

@@ -1,5 +1,7 @@
 """Each action, from its button to the destination."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.e2e.shop import REFUSED
@@ -18,6 +20,26 @@ def test_check_needs_no_confirmation_and_writes_nothing(shop, tab):
     expect(tab.notice).to_contain_text("The lookup found x-82.")
     tab.hears("verified as x-82")
     assert len(shop.sent(run)) == 1
+
+
+def test_notice_goes_when_it_stops_being_true(shop, tab):
+    run = shop.stuck("asked")
+    shop.destination.on(f"GET /{run}/book", reply(200, {"data": []}))
+    tab.step(run).press("Check destination")
+    expect(tab.notice).to_contain_text("The lookup found nothing")
+    shop.attach_receipt(run)
+    tab.poll()
+    expect(tab.state).to_contain_text("Verified by a person")
+    expect(tab.notice).to_have_count(0)
+
+
+def test_step_page_says_each_thing_once_above_its_record(shop, tab):
+    for workflow, state in (("opaque", "unknown"), ("guarded", "policy_blocked")):
+        tab.step(shop.stuck(workflow, state=state))
+        top = tab.main.inner_text().partition("\nIntent\n")[0]
+        sentences = re.findall(r"[A-Z][^.\n]{30,}\.", top)
+        assert len(set(sentences)) == len(sentences) > 3
+        assert "proved nothing" not in top
 
 
 def test_retry_names_the_key_and_the_guarantee_before_it_sends(shop, tab):

@@ -1,7 +1,10 @@
 """Races, lost replies, errors and sign-outs: one effect, and nothing typed is lost."""
 
+import re
+
 from playwright.sync_api import expect
 
+from tests.e2e.shop import REFUSED
 from tests.support.destination import created, hang_up
 
 ACTIONS, OPERATIONS = "**/actions/*", "**/operations/*"
@@ -10,6 +13,11 @@ ACTIONS, OPERATIONS = "**/actions/*", "**/operations/*"
 def drop_the_reply(route):
     route.fetch()
     route.abort()
+
+
+def lose_every_answer(tab):
+    tab.page.route(ACTIONS, drop_the_reply)
+    tab.page.route(OPERATIONS, lambda route: route.abort())
 
 
 def commands(shop, run):
@@ -67,8 +75,7 @@ def test_dropped_reply_is_settled_by_its_operation_id(shop, tab):
 
 def test_dropped_reply_then_a_reload_has_one_effect(shop, tab):
     run = shop.stuck("keyed", hang_up, hang_up, created())
-    tab.step(run).page.route(ACTIONS, drop_the_reply)
-    tab.page.route(OPERATIONS, lambda route: route.abort())
+    lose_every_answer(tab.step(run))
     tab.open("Retry with the same key")
     tab.press("Retry this step")
     expect(tab.summary).to_contain_text("it is not known whether your action arrived")
@@ -87,8 +94,7 @@ def test_dropped_reply_then_a_reload_has_one_effect(shop, tab):
 def test_reload_finds_out_what_became_of_an_action(shop, tab):
     run = shop.stuck("opaque")
     tab.step(run).fill_receipt(f"{run}-x")
-    tab.page.route(ACTIONS, drop_the_reply)
-    tab.page.route(OPERATIONS, lambda route: route.abort())
+    lose_every_answer(tab)
     tab.press("Attach receipt")
     expect(tab.summary).to_contain_text("No reply came")
     tab.go("/definitions")
@@ -116,10 +122,146 @@ def test_action_that_never_arrived_is_sent_again_under_the_same_id(shop, tab):
     assert ids == [ids[0]] * 2
 
 
+def test_receipt_changed_after_a_lost_reply_is_kept_and_the_earlier_one_is_named(shop, tab):
+    run = shop.stuck("opaque")
+    tab.step(run).fill_receipt(f"{run}-x")
+    tab.field("It is not there").check()
+    lose_every_answer(tab)
+    tab.press("Attach receipt")
+    expect(tab.summary).to_contain_text("No reply came")
+    tab.field("It exists").check()
+    tab.press("Attach receipt")
+    expect(tab.summary).to_contain_text("Your changes were not sent")
+
+    tab.page.reload()
+    expect(tab.field("It exists")).to_be_checked()
+    tab.page.unroute_all()
+    tab.poll()
+    expect(tab.notice).to_contain_text("The earlier version that you sent was applied.")
+    expect(tab.page.locator(".draft")).to_contain_text(f"Reference: {run}-x")
+    assert shop.stack.step(f"{run}/book")["references"] == []
+
+
+def test_revision_changed_after_a_lost_reply_is_kept(shop, tab):
+    run = shop.stuck("opaque", REFUSED, REFUSED, created(), state="rejected")
+    tab.step(run).press("Pause updates")
+    tab.open("Review input")
+    tab.field("Memo").fill("a lorry")
+    lose_every_answer(tab)
+    tab.press("Send with this input")
+    expect(tab.summary).to_contain_text("No reply came")
+    tab.field("Memo").fill("a barge")
+    shop.stack.settled(f"{run}/book")
+    tab.page.unroute_all()
+    tab.press("Send with this input")
+    expect(tab.notice).to_contain_text("The changes that you made after it were not.")
+
+    tab.open("Review input")
+    tab.press("Send with this input")
+    expect(tab.notice).to_have_text("Recorded: admin revised the input.")
+    shop.stack.wait_for(f"{run}/book", state="resolved")
+    assert [each.json["memo"] for each in shop.sent(run)] == ["a van", "a lorry", "a barge"]
+
+
+def test_changed_form_is_a_new_operation_and_the_late_one_is_refused(shop, tab):
+    run, bodies = shop.stuck("opaque"), []
+
+    def lose_the_first(route):
+        bodies.append(route.request.post_data_json)
+        route.abort() if len(bodies) == 1 else route.continue_()
+
+    tab.step(run).page.route(ACTIONS, lose_the_first)
+    tab.fill_receipt(f"{run}-typo")
+    tab.press("Attach receipt")
+    expect(tab.summary).to_contain_text("has not arrived")
+    tab.field("Reference").fill(f"{run}-x")
+    tab.press("Attach receipt")
+    expect(tab.state).to_contain_text("Verified by a person")
+    late = shop.stack.api("POST", f"/runs/{run}/steps/book/actions/attach_receipt", bodies[0])
+    assert late.json["code"] == "stale_revision"
+    assert shop.stack.step(f"{run}/book")["references"] == [f"{run}-x"]
+
+
+def test_draft_for_a_duplicate_that_is_already_withdrawn_selects_no_other(shop, tab):
+    run = shop.stuck("opaque", hang_up, lambda sent: created(f"{sent.path[1:-5]}-second"))
+    step = f"{run}/book"
+    shop.stack.act("risk_duplicate", step, reason="It is urgent.")
+    shop.stack.wait_for(step, ending="accepted_uncertainty")
+    shop.attach_receipt(run)
+    tab.step(run).open("Request withdrawal")
+    tab.field(f"{run}-found").check()
+    tab.field("Reason").fill("One too many.")
+    shop.stack.act("withdraw", step, "second:operator", reference=f"{run}-found", reason="Twice.")
+    shop.stack.wait_for(f"{step}.withdraw-1", state="resolved")
+    tab.press("Request withdrawal")
+    expect(tab.notice).to_contain_text("Your action was not applied.")
+
+    for _ in range(2):
+        tab.open("Request withdrawal")
+        expect(tab.dialog).to_contain_text(f"{run}-found is already withdrawn.")
+        expect(tab.dialog).to_contain_text(f"{run}-second is the last one.")
+        expect(tab.dialog).to_contain_text(f"Your draft was for “{run}-found”")
+        tab.press("Request withdrawal")
+        expect(tab.summary).to_contain_text("Reference to undo: Choose one.")
+        tab.press("Close")
+    assert len(shop.sent(run, "cancel")) == 1
+
+
+def test_dialog_that_was_left_with_back_opens_on_no_page(shop, tab):
+    run = shop.stuck("order")
+    tab.go(f"/requests/{run}")
+    tab.step(run).open("Stop remaining work")
+    tab.page.go_back()
+    for leave in (lambda: tab.step(run), tab.page.close):
+        tab.press("Refresh")
+        tab.hears("The page is up to date.")
+        expect(tab.dialog).to_have_count(0)
+        leave()
+
+
+def test_time_of_a_receipt_is_a_control_with_its_errors_beside_it(shop, tab):
+    run = shop.stuck("opaque")
+    tab.step(run).fill_receipt(f"{run}-x")
+    seen = tab.field("When you saw it")
+    expect(seen).to_have_attribute("type", "datetime-local")
+    seen.press("Backspace")
+    tab.press("Attach receipt")
+    expect(seen).to_have_accessible_description(re.compile("UTC.*Enter a full date and time"))
+    seen.fill("2020-01-01T09:20")
+    tab.press("Attach receipt")
+    expect(seen).to_have_accessible_description(re.compile("UTC.*first sent later"))
+    assert shop.stack.step(f"{run}/book")["state"] == "unknown"
+
+
+def test_bulk_action_says_how_far_it_got_when_the_sign_in_ends(shop, visit):
+    answer = (hang_up, lambda sent: created(sent.path))
+    runs = [shop.stuck("keyed", *answer, memo="signed out") for _ in range(2)]
+    tab, password = visit(shop.stack, "late:operator"), "a long enough password"
+
+    def end_the_sign_in_before_the_reply(route):
+        answered = route.fetch()
+        tab.page.context.clear_cookies()
+        route.fulfill(response=answered)
+
+    assert shop.stack.cli("user", "password", "late", stdin=password).returncode == 0
+    tab.go("/bulk/retry?query=signed+out")
+    tab.sign_in("late", password)
+    tab.page.route("**/advance", end_the_sign_in_before_the_reply)
+    tab.press("Retry 2 steps")
+    expect(tab.page.locator("#connection")).to_contain_text("You are signed out.")
+    expect(tab.state).to_contain_text("of 2 accepted")
+    expect(tab.main).not_to_contain_text("Nothing was changed")
+    for run in runs:
+        shop.stack.wait_for(f"{run}/book", state="resolved")
+    tab.page.reload()
+    tab.sign_in("late", password)
+    expect(tab.state).to_contain_text("2 of 2 accepted")
+
+
 def test_refused_receipt_keeps_its_text_and_links_to_the_field(shop, tab):
     run = shop.stuck("opaque")
     tab.step(run).fill_receipt(f"{run}-x", "Line one.\nLine two.")
-    tab.field("When you saw it").fill("2999-01-01 10:00 UTC")
+    tab.field("When you saw it").fill("2999-01-01T10:00")
     tab.press("Attach receipt")
     expect(tab.summary).to_be_focused()
     tab.page.keyboard.press("Tab")

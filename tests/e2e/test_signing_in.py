@@ -3,11 +3,16 @@
 import http.client
 import re
 import ssl
+from contextlib import closing
 
 import pytest
 import trustme
 from playwright.sync_api import expect
 
+from app.engine.core.engine import Engine
+from app.policy.model.enums import Role
+from app.storage.store import Store
+from app.web.sign_in import single_use_link
 from tests.e2e.shop import DEFINITIONS, Shop
 from tests.support.destination import Destination, created, hang_up
 from tests.support.stack import until
@@ -21,7 +26,10 @@ def create_the_admin(tab, stack):
     tab.field("Name").fill("first")
     for label in ("Password", "Password again"):
         tab.field(label).fill(PASSWORD)
-    tab.press("Create and sign in")
+    # The second click comes while the server is hashing the password.
+    tab.button("Create and sign in").evaluate(
+        "(button) => { button.click(); setTimeout(() => button.click(), 40); }"
+    )
     expect(tab.page.get_by_role("heading", level=1)).to_contain_text("Worklist")
     return link
 
@@ -53,6 +61,16 @@ def test_two_servers_on_one_host_keep_their_own_sign_ins(shop, own_shop, tab):
     expect(tab.button("Sign in")).to_be_visible()
     tab.page.goto(f"{own_shop.stack.url}/worklist")
     expect(tab.page.get_by_role("banner")).to_contain_text("first")
+
+
+def test_tab_from_an_earlier_sign_in_signs_out(shop, tab):
+    tab.go("/requests")
+    with closing(Store(shop.stack.database)) as store:
+        link = single_use_link(Engine(store), tab.base, "admin", Role.ADMIN)
+    assert tab.page.request.get(link).ok
+    tab.press("Sign out")
+    expect(tab.button("Sign in")).to_be_visible()
+    assert tab.page.request.get(f"{tab.base}/api/v1/runs").status == 401
 
 
 class Proxy(Destination):

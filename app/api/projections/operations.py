@@ -1,5 +1,7 @@
 """Builds the API's view of an operation. An accepted command may not be carried out yet."""
 
+from collections.abc import Iterator
+
 from app.engine.commands.submit import FORBIDDEN, STALE
 from app.engine.core.journal import Journal
 from app.policy.access import Actor
@@ -13,6 +15,7 @@ from app.policy.events import (
     LeaseExpired,
     StateChanged,
 )
+from app.policy.model.run import Run
 from app.policy.reducer import apply
 from app.policy.reducer.operator import REQUESTABLE
 from app.storage.runtime.operations import Operation
@@ -41,6 +44,7 @@ def as_received(operation: Operation, actor: Actor) -> Json:
         "completion": completion,
         "completed_at": operation.received_at if completion == "completed" else None,
         "message": message,
+        "outdated": False,
         "state": operation.state if actor.sees_evidence else None,
     }
 
@@ -60,6 +64,7 @@ def current_view(journal: Journal, operation: Operation, actor: Actor) -> Json:
         "completion": "dropped" if isinstance(ending.data, ActionDropped) else "completed",
         "completed_at": ending.learned_at,
         "message": states.claim(ctx) if operation.linked else text_of(ending, ctx),
+        "outdated": not operation.linked and _has_changed_since(journal, ending, operation.step),
     }
 
 
@@ -91,6 +96,25 @@ def _completes(event: Event, operation: Operation) -> bool:
     return False
 
 
+def _has_changed_since(journal: Journal, ending: Event, step: str) -> bool:
+    """Return whether something other than this event and its consequences has changed the step."""
+    consequences, revision = {ending.id}, None
+    for event, run in _replayed(journal):
+        if event.id == ending.id or event.caused_by in consequences:
+            consequences.add(event.id)
+            revision = run.steps[step].revision
+    return revision != journal.run.steps[step].revision
+
+
+def _replayed(journal: Journal) -> Iterator[tuple[Event, Run]]:
+    """Yield each event after the first, with the run as that event left it."""
+    first, *rest = journal.uow.events(journal.number)
+    run = apply.start(journal.run.id, first, journal.workflow.plan)
+    for event in rest:
+        run = apply.apply(run, event)
+        yield event, run
+
+
 def _why_stale(journal: Journal, operation: Operation, actor: Actor) -> str:
     run = journal.run
     if operation.step is None:
@@ -105,10 +129,8 @@ def _why_stale(journal: Journal, operation: Operation, actor: Actor) -> str:
 
 
 def _latest_unseen_command(journal: Journal, operation: Operation) -> Event | None:
-    first, *rest = journal.uow.events(journal.number)
-    run, found = apply.start(journal.run.id, first, journal.workflow.plan), None
-    for event in rest:
-        run = apply.apply(run, event)
+    found = None
+    for event, run in _replayed(journal):
         if isinstance(event.data, ActionTaken) and operation.step in (None, event.step):
             revision = run.steps[operation.step].revision if operation.step else run.revision
             found = event if revision > operation.revision else found

@@ -77,6 +77,7 @@ def detail(
                 "id": event.id,
                 "author": event.source,
                 "text": event.data.text,
+                "operation_id": event.data.operation,
                 "at": event.learned_at,
             }
             for event in shown

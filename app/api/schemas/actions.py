@@ -131,6 +131,9 @@ class Operation(Schema):
     completion = one_of(("pending", "completed", "dropped"), allow_none=True)
     completed_at = Moment()
     message = fields.String()
+    outdated = fields.Boolean(
+        metadata={"description": "The step has changed since the attempt that `message` describes."}
+    )
     state = one_of(State, allow_none=True)
     linked = optional()
 

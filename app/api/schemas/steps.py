@@ -176,6 +176,7 @@ class Note(Schema):
     author = fields.String(dump_only=True)
     at = Moment(dump_only=True)
     text = Words(10_000, required=True)
+    operation_id = identifier(allow_none=True)
 
 
 class InputVersion(Schema):

@@ -8,6 +8,7 @@ from app.api.schemas import steps as schemas
 from app.api.schemas.fields import page
 from app.api.schemas.filters import StepQuery
 from app.engine.commands.submit import add_note, visible_run
+from app.policy.events import NoteAdded
 from app.policy.model.enums import Role
 from app.storage.queries import listings
 from app.values import Json
@@ -43,5 +44,6 @@ def show(query: Json, run_id: str, name: str) -> Json:
 @blueprint.response(201, schemas.Note)
 def note(body: Json, run_id: str, name: str) -> Json:
     """Add a note to a step. A note is not evidence, and does not change the revision."""
-    event = add_note(engine(), actor(Role.OPERATOR), run_id, name, body["text"])
-    return {"id": event, "author": actor().name, "text": body["text"]}
+    added = NoteAdded(body["text"], body.get("operation_id"))
+    event = add_note(engine(), actor(Role.OPERATOR), run_id, name, added)
+    return {"id": event, "author": actor().name, **body}

@@ -96,10 +96,19 @@ def apply_or_refuse(journal: Journal, actor: Actor, command: Command) -> Operati
     return operation if operation.refusal else _apply(journal, actor, command, operation)
 
 
-def add_note(engine: Engine, actor: Actor, run_id: str, step: str, text: str) -> int:
-    """Add a note to a step. A note is not evidence, and does not change the revision."""
+def add_note(engine: Engine, actor: Actor, run_id: str, step: str, note: NoteAdded) -> int:
+    """Add a note to a step, once for each operation id in its run, and return its event's id.
+
+    A note is not evidence, and does not change the revision.
+    """
     with engine.transaction(notify=False) as uow:
-        return visible_run(uow, actor, run_id, step).add(step, NoteAdded(text), actor.name)
+        journal = visible_run(uow, actor, run_id, step)
+        for event in journal.history() if note.operation else ():
+            if isinstance(event.data, NoteAdded) and event.data.operation == note.operation:
+                if (event.source, event.step, event.data) != (actor.name, step, note):
+                    raise IdInUse(f"The operation id {note.operation} was used for another note.")
+                return event.id
+        return journal.add(step, note, actor.name)
 
 
 def visible_run(uow: UnitOfWork, actor: Actor, run_id: str, step: str | None = None) -> Journal:

@@ -107,6 +107,7 @@ class Waived:
 class NoteAdded:
     TYPE: ClassVar = EventType("Noted", EventRole.MANUAL)
     text: str = stored("text", Holds.FREE_TEXT)
+    operation: str | None = stored("operation", Holds.OURS, default=None)
 
 
 @frozen

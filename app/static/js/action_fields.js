@@ -2,13 +2,13 @@
 
 import { field } from "./fields.js";
 import { inputTree } from "./input_tree.js";
-import { moment } from "./times.js";
+import { moment, nextSecond } from "./times.js";
 
 // How each kind of field differs from a plain line of text.
 const BY_KIND = {
   paragraph: { control: "lines" },
   flag: { type: "json" },
-  time: { offersNow: true },
+  time: { type: "utc", inputType: "datetime-local", step: 1, offersNow: true },
   digest: { code: true },
   input_digest: { code: true },
   known_reference: { code: true },
@@ -21,7 +21,7 @@ function inputField({ name, kind, label, hint, required, initial, options, findi
   return field(name, label, {
     ...BY_KIND[kind],
     ...(options.length ? { control: "choice", options } : {}),
-    hint: absentFrom ? `${hint} An absence counts from ${moment(absentFrom)}.` : hint,
+    hint: absentFrom ? `${hint} An absence counts from ${moment(nextSecond(Date.parse(absentFrom)))}.` : hint,
     optional: !required,
     initial,
     finding,

@@ -11,14 +11,17 @@ function isJson(text) {
 
 const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const asText = (typed) => ({ json: JSON.stringify(typed) });
+const INCOMPLETE = { error: "Enter a full date and time." };
 
-export const missing = (_, field) => ({
-  error: field.options ? "Choose one." : "This cannot be empty.",
-});
+export function missing(_, field) {
+  if (field.type === "utc") return INCOMPLETE;
+  return { error: field.options ? "Choose one." : "This cannot be empty." };
+}
 
 export const ENCODERS = {
   string: asText,
   text: asText,
+  utc: (typed) => (/^\d{4}-/.test(typed) ? asText(`${typed}Z`) : { error: "Check the year." }),
   number: (typed) =>
     NUMBER.test(typed.trim())
       ? { json: typed.trim() }

@@ -7,20 +7,12 @@ import { call, isLost } from "./server.js";
 export const LOST = "No reply came. It is safe to press the button again: no step is acted on twice.";
 const SIGNED_OUT = "You are signed out, so that request was refused.";
 
-// The first click changes the page, so the second could land on another button or link.
-function ignoreSecondClick(event) {
-  if (event.detail < 2 || !event.target.closest("a, button")) return;
-  event.preventDefault();
-  event.stopPropagation();
-}
-
 export const following = (path) => ({
   bulk: null,
   trouble: "",
   isSending: false,
 
   init() {
-    addEventListener("click", ignoreSecondClick, { capture: true });
     this.startPolling();
   },
 
@@ -39,6 +31,7 @@ export const following = (path) => ({
     if (isLost(reply)) this.trouble = reply.json.detail ?? LOST;
     else if (reply.status === 401) this.trouble = `${SIGNED_OUT} ${this.bulk.message}`;
     else if (reply.status !== 200) this.trouble = reply.json.errors?.reason[0] ?? reply.json.detail;
+    else this.show(reply.json); // The sign-in may end before the next poll.
     if (!this.trouble) document.getElementById("state").scrollIntoView({ block: "nearest" });
     await this.refresh(); // Before the focus moves, or a screen reader would speak the old heading.
     if (!this.trouble) await focus("state");

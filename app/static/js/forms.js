@@ -9,6 +9,7 @@ import { choose } from "./input_tree.js";
 import { changesIn, walk } from "./input_values.js";
 import { call, lastServerTime, whyRefused } from "./server.js";
 import * as storage from "./storage.js";
+import { nextSecond } from "./times.js";
 
 const dialog = () => document.getElementById("dialog");
 const leadOf = (label) => (label.endsWith("?") ? label : `${label}:`);
@@ -91,7 +92,7 @@ export const forms = () => ({
 
   async enterNow(field) {
     await call("GET", "/workflows"); // Fetch the server's time, since this machine's may be wrong.
-    this.enter(field, new Date(lastServerTime()).toISOString());
+    this.enter(field, nextSecond(lastServerTime()).slice(0, 19));
   },
 
   changes() {

@@ -1,7 +1,9 @@
 // What every page has: links, times, copy buttons, and Alpine's start.
 
 import Alpine from "../vendor/alpine-csp.js";
+import { closeDialogsOfOtherPages } from "./drafts.js";
 import { outages } from "./outages.js";
+import { ignoreSecondPresses, postAsCurrentSignIn } from "./presses.js";
 import { here, runPath, stepPath } from "./server.js";
 import * as storage from "./storage.js";
 import { ago, differ, moment } from "./times.js";
@@ -62,10 +64,16 @@ const common = {
   stepUrl: (run, step) => here.root + stepPath(run, step),
   requestUrl: (run) => `${here.root}/requests/${run}`,
   worklistUrl: () => `${here.root}/worklist${storage.read("worklist") ?? ""}`,
-  forgetEverything: () => storage.names().forEach(storage.remove),
+  signOut(form) {
+    storage.names().forEach(storage.remove);
+    return postAsCurrentSignIn(form);
+  },
 };
 
 export function page(...parts) {
+  closeDialogsOfOtherPages();
+  addEventListener("pageshow", closeDialogsOfOtherPages);
+  ignoreSecondPresses();
   Alpine.data("page", () => Object.assign({}, common, outages(), ...parts));
   Alpine.start();
 }

@@ -25,8 +25,6 @@ export function previewing() {
 
     listenForKeys() {
       addEventListener("keydown", (event) => this.pressed(event));
-      // Otherwise the confirmation would open again on the step's own page.
-      addEventListener("pagehide", () => this.closeDialog());
     },
 
     pressed(event) {
@@ -56,7 +54,7 @@ export function previewing() {
     select(id) {
       this.closeDialog();
       if (id === this.selected) return reading;
-      Object.assign(this, { selected: id, previewed: null, notice: null, followed: null });
+      Object.assign(this, { selected: id, previewed: null, notice: null });
       storage.write("selected", id);
       return this.readPreview();
     },
@@ -98,7 +96,7 @@ export function previewing() {
       if (!this.previewed || id !== this.selected || this.form) return;
       const retry = this.offeredRetry();
       if (retry) await this.take(retry, pathOf(id), this.previewed.revision);
-      else this.showNotice(`No retry is offered. ${this.previewed.retry_why}`);
+      else this.showNotice(`No retry is offered. ${this.previewed.retry_why}`, { path: pathOf(id) });
     },
 
     revisionOf(path) {

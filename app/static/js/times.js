@@ -25,3 +25,6 @@ export function ago(iso) {
 
 /** Whether two times would be shown differently by more than their rounding. */
 export const differ = (one, other) => Math.abs(Date.parse(one) - Date.parse(other)) >= 1000;
+
+/** Rounds milliseconds up to an ISO time, since a time control holds only whole seconds. */
+export const nextSecond = (time) => new Date(Math.ceil(time / 1000) * 1000).toISOString();

@@ -139,6 +139,17 @@ def test_risk_is_for_admins_and_needs_a_reason(bench, rejected, name, fields):
     assert [*bench.try_to(name, "r/book", reason=" ", **fields).json["errors"]] == ["reason"]
 
 
+def test_note_is_added_once_for_its_operation_id(bench, rejected):
+    path, note = "/runs/r/steps/book/notes", {"text": "Rang them.", "operation_id": "n-1"}
+    first, again = (bench.api("POST", path, note) for _ in range(2))
+    assert (again.status, again.json) == (201, first.json)
+    assert bench.api("POST", path, {**note, "text": "Other."}).json["code"] == "id_in_use"
+    assert bench.api("POST", path, note, "operator").json["code"] == "id_in_use"
+    for _ in range(2):
+        bench.api("POST", path, {"text": "Rang them."})
+    assert [each["operation_id"] for each in bench.step("r/book")["notes"]] == ["n-1", None, None]
+
+
 def test_note_keeps_its_author_and_moves_no_revision(bench, rejected):
     text = "Rang support.\n<b>{{ 7*7 }}</b> {key}"
     assert bench.api("POST", "/runs/r/steps/book/notes", {"text": text}, "operator").status == 201

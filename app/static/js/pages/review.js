@@ -16,14 +16,14 @@ page(polling(), forms(), commands(path), presence(path), {
 
   async init() {
     await this.startPolling();
-    if (this.form?.sent) await this.settle(this.form, true);
+    if (this.form) await this.settle(this.form, true);
   },
 
   async load() {
     const isFirst = this.step === null;
     if (!(await this.read(path, (step) => this.show(step)))) return;
     this.reportPresence();
-    if (!isFirst && this.form?.sent && !this.busy) await this.settle(this.form, false);
+    if (!isFirst && this.form && !this.busy) await this.settle(this.form, false);
   },
 
   show(step) {

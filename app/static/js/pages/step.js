@@ -31,6 +31,7 @@ page(polling(), forms(), commands(path), notes(path), presence(path), revealing(
     const isFirst = this.step === null;
     if (!(await this.read(path + pageQuery, (step) => this.show(step)))) return;
     this.reportPresence();
+    this.settleNotes();
     if (!isFirst) await this.followUp();
   },
 
@@ -86,6 +87,25 @@ page(polling(), forms(), commands(path), notes(path), presence(path), revealing(
 
   withheld() {
     return this.step.actions.filter((action) => !action.available && action.looked_for);
+  },
+
+  /** Returns why an action is withheld, unless an action above it already says the same. */
+  whyWithheld(action) {
+    const listed = [...this.offered(false), ...this.offered(true), ...this.withheld()];
+    const first = listed.find((each) => each.why === action.why);
+    return !first || first.name === action.name ? action.why : `See “${first.label}” above.`;
+  },
+
+  /** Returns the outlook without the sentences that stand beside an action. */
+  outlook() {
+    const listed = this.step.actions.filter((each) => each.available || each.looked_for);
+    return listed.reduce((text, { why }) => text.replace(why, ""), this.step.outlook ?? "").trim();
+  },
+
+  /** Whether the claim or the notice already says what the justifying event says. */
+  repeatsEvidence() {
+    const isInClaim = ["unknown", "rejected"].includes(this.step.state);
+    return isInClaim || Boolean(this.notice?.text.includes(this.justification()?.text));
   },
 
   act(action) {
