@@ -209,14 +209,18 @@ class _Session:
         self.stage, protocol = Stage.DOT, client.protocol
         if protocol is None or protocol.transport is None or not protocol.is_connected:
             raise ConnectionResetError
-        end_by_reset(protocol.transport)
+        end_by_reset(transport := protocol.transport)
         if self._is_late() or not self.gate.enter():
             raise _SessionFailed(
                 (outcome_without_reply(self.is_written), WITHHELD.code), WITHHELD.detail
             )
         self.is_written = True
         protocol.write(message.replace(b"\n.", b"\n..") + b".\r\n")
-        return await protocol.read_response()
+        reply = await protocol.read_response()
+        if smtp.is_positive(reply.code):
+            # The server has the whole message, and would log a reset after QUIT as an error.
+            end_by_reset(transport, resets=False)
+        return reply
 
     async def _disconnect(self, client: SMTP, at_once: bool) -> None:
         """Close the connection. The outcome is already known, and nothing here can change it."""
