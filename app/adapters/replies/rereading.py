@@ -58,8 +58,11 @@ def reread(
 
 
 def _reread_poll(past: PastReply, old: Adapter, new: Adapter, scope: Scope) -> AttemptResult | None:
-    tests = [each.document.get("progress", {}).get("rejected") for each in (old, new)]
-    if new.progress is None or tests[0] == tests[1] or old.contract.place != new.contract.place:
+    before, after = (each.document.get("progress", {}) for each in (old, new))
+    if new.progress is None or before.get("rejected") == after.get("rejected"):
+        return None
+    is_same_query = all(before.get(name) == after.get(name) for name in ("http", "command"))
+    if old.contract.place != new.contract.place and not is_same_query:
         return None
     first, found = past.first, None
     if first.status and isinstance(new.progress.call, Http):

@@ -25,7 +25,7 @@ from app.policy.rules import rereading
 def new_readings(journal: Journal, ctx: StepContext) -> Iterator[tuple[ReplyReread, Any]]:
     """Yield an event for each reply whose meaning has changed, with the result that it names."""
     uow, step = journal.uow, ctx.step
-    events = [event for event in uow.events(journal.number) if event.step == step.name]
+    events = [event for event in journal.history() if event.step == step.name]
     current = uow.definitions.adapters[step.adapter]
     digests = {reply.lease: reply.digest for reply in step.replies}
     for past in rereading.open_to_rereading(step, events):

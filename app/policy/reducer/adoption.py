@@ -5,6 +5,7 @@ from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import replace
 from app.policy.model.step import Step
 from app.policy.reducer import attempts
+from app.policy.reducer.evidence import with_doubt
 
 
 def with_adoption(step: Step, data: Adopted) -> Step:
@@ -38,6 +39,10 @@ def with_reread(step: Step, data: ReplyReread) -> Step:
     """Apply the new reading as a late report of its attempt, so that rules 3 and 6 hold for it."""
     attempt, observation = data.attempt, data.observation
     step = attempts.with_report(step, AttemptReported(attempt, observation, True, data.queues))
+    if attempt.kind is Kind.WRITE and observation.outcome is Outcome.UNCLEAR:
+        # A late report gives way to an earlier absence, but here that absence does not count.
+        evidence = with_doubt(step.evidence, attempt, observation.ended_at, reported=False)
+        step = attempts.with_queries_reset(replace(step, evidence=evidence))
     if attempt.kind is Kind.POLL and attempt.reference:
         step = _without_refusal(step, attempt.reference)
     elif attempt.lease == step.writes.lease > step.evidence.refused_through:

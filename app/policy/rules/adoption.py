@@ -31,14 +31,16 @@ def newer_adapter(ctx: StepContext) -> Contract | None:
     """Return the current contract, if the step was sent with another and has not adopted it."""
     writes, evidence = ctx.step.writes, ctx.step.evidence
     current = ctx.global_state.contracts.get(ctx.step.adapter)
-    if current is None or writes.binding is None:
+    # A new key has no binding yet, but a write under the old one may be in doubt again.
+    binding = writes.binding or next((doubt.binding for doubt in evidence.doubts), None)
+    if current is None or not binding:
         return None
     if evidence.references and not (evidence.in_doubt or evidence.queued):
         return None
     if writes.rebound and writes.changed:
         return current  # A worker's settings did not fit. They may have been corrected since.
-    known = (ctx.global_state.bound(writes.binding).version, writes.adopted)
-    return None if current.version in known else current
+    known = writes.adopted or ctx.global_state.bound(binding).version
+    return None if current.version == known else current
 
 
 def newer_workflow(ctx: StepContext) -> Plan | None:

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from app.policy.classify.http import Classification
 from app.policy.events import AttemptReported, Event, ReplyReread
+from app.policy.model import keys
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import frozen, replace
-from app.policy.model.step import Evidence, Step
+from app.policy.model.step import Step
 from app.policy.privacy.redaction import MASK
 
 KEPT_BYTES = 64 * 1024
@@ -45,8 +46,9 @@ def may_rest_on_old_tests(ctx: StepContext) -> bool:
     writes = ctx.step.writes
     if not writes.count or ctx.step.evidence.doubts:
         return False
+    current = ctx.global_state.contracts[ctx.step.adapter].version
     sent_with = writes.binding and ctx.global_state.bound(writes.binding).version
-    return sent_with != ctx.global_state.contracts[ctx.step.adapter].version
+    return sent_with != current or writes.adopted not in (None, current)
 
 
 def open_to_rereading(step: Step, events: Iterable[Event]) -> list[PastReply]:
@@ -62,23 +64,26 @@ def open_to_rereading(step: Step, events: Iterable[Event]) -> list[PastReply]:
             replies[lease] = replace(
                 replies[lease], latest=data.observation, reread_by=data.contract
             )
-    evidence = step.evidence
-    doubted = {lease for doubt in evidence.doubts for lease in doubt.leases}
+    doubted = {lease for doubt in step.evidence.doubts for lease in doubt.leases}
     return [
         each
         for lease, each in replies.items()
-        if lease in doubted or (each.is_refusal and _still_counts(each, evidence))
+        if lease in doubted or (each.is_refusal and _still_counts(each, step))
     ]
 
 
-def _still_counts(refusal: PastReply, evidence: Evidence) -> bool:
+def _still_counts(refusal: PastReply, step: Step) -> bool:
     """Tell whether the step has no other evidence of what became of the refused write."""
-    attempt = refusal.attempt
+    attempt, evidence = refusal.attempt, step.evidence
     if attempt.kind is Kind.POLL:
         is_rejection = refusal.latest.outcome is Outcome.REJECTED
         return is_rejection and attempt.reference in evidence.refused and not attempt.harmless
-    is_answered = attempt.harmless or attempt.first_lease in evidence.answered
-    return not is_answered and refusal.latest.ended_at > evidence.cleared_through
+    if attempt.harmless or attempt.first_lease in evidence.answered:
+        return False
+    # An absence confirms nothing if it rests on this very reply, or may be of another key.
+    is_other_key = keys.version_in(attempt.key) != step.input_version
+    is_later = refusal.latest.ended_at > evidence.cleared_through
+    return is_later or is_other_key or refusal.first.replayed
 
 
 def believed(
@@ -91,17 +96,16 @@ def believed(
     """
     if reading.outcome is Outcome.SUCCEEDED and not any(MASK in r for r in reading.references):
         return reading
-    is_refusal = reading.code in REFUSALS
+    is_shown = reading.code in REFUSALS and is_same_place and not rests_on_redacted
     if not past.is_refusal:
-        is_shown = is_refusal and is_same_place and not rests_on_redacted
         return replace(reading, excerpt=None, retry_at=None) if is_shown else None
     is_relevant = is_same_place or reading.outcome is Outcome.SUCCEEDED
-    return None if is_refusal else unconfirmed(past, is_relevant)
+    return None if is_shown else unconfirmed(past, is_relevant)
 
 
 def believed_of_poll(past: PastReply, reading: Observation | None) -> Observation | None:
     """Return what replaces a poll's refusal: the work is done, or it must be asked about again."""
-    if reading and reading.outcome is Outcome.REJECTED:
+    if reading and reading.outcome is Outcome.REJECTED and MASK not in (past.first.excerpt or ""):
         return None
     return reading if reading and reading.outcome is Outcome.SUCCEEDED else as_doubt(past.first)
 

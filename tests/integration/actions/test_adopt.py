@@ -8,7 +8,7 @@ import pytest
 from app.engine.maintenance.verify import verify
 from tests.support.calls import action, available
 from tests.support.definitions import KEYED, adapter, document, lookup, progress
-from tests.support.destination import Destination, reply
+from tests.support.destination import Destination, hang_up, reply
 from tests.support.ledger_bank import CORRECT, MISTYPED, PAYMENT, Bank, payouts
 from tests.support.terminal import Terminal
 
@@ -143,6 +143,56 @@ def test_no_action_sends_again_what_a_replaced_test_rejected(bench, bank, name, 
     assert len(bank.destination.received) == 1
 
 
+def test_a_revised_step_can_still_adopt_the_success_that_was_called_a_rejection(bench, bank):
+    stuck(bench, payouts(**TOO_BROAD), "rejected")
+    bench.define(payouts()).act("revise", "r/book", input={"amount": 6})
+    bench.work(60)
+    assert adopt(bench)[1]["references"] == ["t-1"]
+
+
+def test_a_replayed_success_that_was_called_a_rejection_is_not_sent_again(bench, bank):
+    bank.destination.on("POST /book", hang_up, reply(201, {"status": "booked"}, Replayed="true"))
+    replayed = "{{ reply.headers['Replayed'] == 'true' }}"
+    keyed = {"idempotency": {"holds_for": "24h", "replayed": replayed}}
+    stuck(bench, payouts(**keyed, **TOO_BROAD), "rejected")
+    assert adopt(bench, payouts({**CORRECT, "note": "new"}, **keyed))[1]["state"] == "unknown"
+    assert len({each.headers["Idempotency-Key"] for each in bank.destination.received}) == 1
+
+
+def test_absence_under_a_later_key_does_not_confirm_a_refusal(bench, bank):
+    once = {"lookup": lookup(), "retry": {"attempts": 1}}
+    stuck(bench, payouts(**TOO_BROAD, **once), "rejected")
+    bank.fates["r"] = "request_lost"
+    bench.act("revise", "r/book", input={"amount": 6})
+    bench.work(600)
+    bench.define(payouts(**once)).act("retry", "r/book")
+    bench.work(600)
+    assert bench.step("r/book")["state"] == "unknown"
+
+
+@pytest.mark.parametrize("name", ["retry", "adopt"])
+def test_a_wrong_correction_that_is_taken_back_leaves_no_refusal(bench, bank, name):
+    stuck(bench, payouts(**WRONG_REFERENCE))
+    assert adopt(bench, payouts(**TOO_BROAD))[1]["state"] == "rejected"
+    fields = {"reason": "Taken back."} if name == "adopt" else {}
+    bench.define(payouts(**WRONG_REFERENCE)).act(name, "r/book", **fields)
+    bench.work(600)
+    assert bench.step("r/book")["state"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("extra", "query"), [({"token": "granted"}, ""), ({}, "?v=2")], ids=["redacted", "moved"]
+)
+def test_a_redacted_field_or_another_places_test_confirms_no_refusal(bench, bank, extra, query):
+    bank.extra = extra
+    stuck(bench, payouts(**TOO_BROAD), "rejected")
+    http = {"url": "{{ env('URL') }}/book" + query}
+    bench.define(payouts(http=http, rejected="{{ 'granted' not in reply.text }}"))
+    bench.act("retry", "r/book")
+    bench.work(600)
+    assert bench.step("r/book")["state"] == "unknown"
+
+
 def test_a_rejection_that_the_new_test_confirms_can_be_retried(bench, bank):
     stuck(bench, payouts(MISTYPED), "rejected")
     bench.define(payouts(MISTYPED, **BOTH_REFUSALS)).act("retry", "r/book")
@@ -201,6 +251,16 @@ def test_work_that_a_replaced_poll_called_refused_is_not_sent_again(bench, bank,
         bench.work(600)
     _, step = adopt(bench)
     assert step["state"] == ("resolved" if status == "settled" else "accepted")
+    assert len(bank.destination.got("POST /book")) == 1
+
+
+def test_a_replaced_poll_test_is_read_again_even_if_the_write_has_moved(bench, bank):
+    bank.destination.on("GET /book/t-1", reply(200, {"status": "open"}))
+    broad = progress(rejected="{{ reply.json.status != 'done' }}")
+    stuck(bench, payouts(progress=broad), "rejected")
+    bench.define(payouts(progress=progress(), http={"url": "{{ env('URL') }}/book?v=2"}))
+    bench.act("retry", "r/book")
+    bench.work(600)
     assert len(bank.destination.got("POST /book")) == 1
 
 
