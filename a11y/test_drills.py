@@ -25,7 +25,7 @@ HEARD = {
     "expired-proposal": [(("Your requests", "Order the marble basin"), "confirmed the run")],
     "paused-workflow": [(("Definitions",), "The workflow order is running again.")],
     "outage": [((), "Writes to order-stock go on again.")],
-    "duplicate-reference": [((), "Of x-82 and x-83, all but one have been withdrawn.")],
+    "duplicate-reference": [((), "x-83 was withdrawn, and x-82 was kept.")],
     "compensation-unknown": [((), "The refund was verified as rf-58.")],
     "partial-completion": [
         ((), "day-operator stopped the remaining work."),
@@ -36,7 +36,7 @@ HEARD = {
     "duplicate-risk-drill": [
         ((), "po-411"),
         ((), "The purchase order should exist once, but exists as"),
-        ((), "all but one have been withdrawn."),
+        ((), "was made more than once"),
     ],
     "wrong-definition": [((), "The purchase order was verified as po-412")],
     "statement": [

@@ -157,7 +157,7 @@ def _is_manual_retry(action: ActionName) -> bool:
 
 
 def _was_dead(event: Event, run: Run, global_state: GlobalState) -> bool:
-    """Tell whether the step was a dead letter just before the event.
+    """Tell whether the step was an unresolved dead letter just before the event.
 
     This uses the contract of its last write and ignores pauses, so that a replay gives the same
     answer.
@@ -171,4 +171,4 @@ def _was_dead(event: Event, run: Run, global_state: GlobalState) -> bool:
     then = GlobalState(
         event.learned_at, {step.adapter: contract}, global_state.bound, global_state.plan
     )
-    return worklist_status(context_of(run, step.name, then)).dead
+    return step.ending is None and worklist_status(context_of(run, step.name, then)).dead

@@ -15,14 +15,14 @@ from app.policy.model.run import OWN
 INITIATOR = f"{OWN}system"
 LONGEST_QUIET = 3600.0
 _SHORTEST_QUIET_FRACTION = 1 / 8
-_FOR_A_PERSON = (Category.NO_EVIDENCE_PATH, Category.REVIEW_REQUIRED)
-# These need a person whatever the step's category.
-_REASONS_FOR_A_PERSON = (*PARTIAL_DELIVERY, Reason.STILL_QUEUED, Reason.STILL_LIMITED)
+# These are worth an alert although the step goes on by itself, or has ended.
+_WORTH_A_LOOK = (*PARTIAL_DELIVERY, Reason.STILL_QUEUED, Reason.STILL_LIMITED)
 _RUN_STATE_EVENTS = (RunClosed, RunReopened, ProposalExpired)
 
 
 class Concern(StrEnum):
     NEEDS_PERSON = auto()
+    NEEDS_A_LOOK = auto()
     DEADLINE_NEAR = auto()
 
 
@@ -90,22 +90,13 @@ class Throttle(NamedTuple):
     quiet: float
 
 
-def needs_person(alert_state: AlertState) -> bool:
-    """Tell whether the step is a dead letter, has a very long wait, or needs a decision."""
-    if alert_state.reason in _REASONS_FOR_A_PERSON:
-        return True
-    is_owed = (
-        alert_state.state == State.RESOLVED
-        and alert_state.category == Category.COMPENSATION_INCOMPLETE
-    )
-    return bool(alert_state.dead) or is_owed or alert_state.category in _FOR_A_PERSON
-
-
 def concerns(alert_state: AlertState) -> dict[Concern, object]:
     """Return the step's concerns, each with a value whose change counts as a new concern."""
     found: dict[Concern, object] = {}
-    if needs_person(alert_state):
+    if alert_state.dead:
         found[Concern.NEEDS_PERSON] = alert_state.category
+    elif alert_state.reason in _WORTH_A_LOOK or alert_state.category == Category.REVIEW_REQUIRED:
+        found[Concern.NEEDS_A_LOOK] = alert_state.category
     if alert_state.deadline_near:
         found[Concern.DEADLINE_NEAR] = alert_state.deadline
     return found
@@ -118,7 +109,7 @@ def arisen(before: AlertState | None, after: AlertState) -> list[Concern]:
 
 def cause(concern: Concern, adapter: str, alert_state: AlertState) -> str:
     """Return the key that alerts are throttled by, so that an outage cannot delay other alerts."""
-    return f"{concern} {adapter} {alert_state.category if concern is Concern.NEEDS_PERSON else ''}"
+    return f"{concern} {adapter} {'' if concern is Concern.DEADLINE_NEAR else alert_state.category}"
 
 
 def tell_by(concern: Concern, alert_state: AlertState, now: float) -> float:

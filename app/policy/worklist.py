@@ -1,7 +1,9 @@
 """Derive a step's worklist status, which lists show and by which workers find due steps."""
 
+from collections.abc import Collection
+
 from app.policy.actions.availability import Action, step_action
-from app.policy.model.context import StepContext
+from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import (
     ActionName,
     Category,
@@ -50,7 +52,7 @@ _CAN_BE_LIFTED = (
 class WorklistStatus:
     state: State
     category: Category | None = None
-    dead: bool = False
+    dead: bool = False  # It needs a person. Rows, filters, counts and alerts all use this.
     upcoming: NextAttempt | None = None  # The next attempt that a worker will make.
     next_at: float | None = None
     deadline: float | None = None  # The nearer of the run's deadline and the key's expiry.
@@ -64,9 +66,11 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
     state = shown_state(step)
     next_at = step.in_flight.began_at if step.in_flight else upcoming.at if upcoming else None
     if step.ending:
+        once_ended = _category_once_ended(ctx)
         return WorklistStatus(
             state,
-            _category_once_ended(ctx),
+            once_ended,
+            dead=next_at is None and once_ended is Category.COMPENSATION_INCOMPLETE,
             upcoming=upcoming,
             next_at=next_at,
             review_at=step.lease_until,
@@ -107,6 +111,13 @@ def is_moving(ctx: StepContext) -> bool:
     """Tell whether the step goes on without a person. A signal has to be sent by someone."""
     is_timed = flow.wait_of(ctx) in (flow.WaitKind.DELAY, flow.WaitKind.TURN)
     return is_timed or worklist_status(ctx).next_at is not None
+
+
+def stuck_compensations(ctx: StepContext) -> list[StepContext]:
+    """Return the step's withdrawals and releases that need a person."""
+    unfinished = (each for each in ctx.run.compensations(ctx.step) if each.ending is None)
+    contexts = (context_of(ctx.run, each.name, ctx.global_state) for each in unfinished)
+    return [each for each in contexts if worklist_status(each).dead]
 
 
 def _deadlines(ctx: StepContext) -> list[tuple[float, float]]:
@@ -228,6 +239,15 @@ def is_retryable(ctx: StepContext) -> bool:
     if ctx.step.state is State.READY or retry_safety.retry_blocker(ctx):
         return False
     return retry_apart_from_waits(ctx).available
+
+
+def retried_only_singly(asked_states: Collection[str]) -> tuple[State, ...]:
+    """Return the states that counts of safe retries, their lists and bulk retries leave out.
+
+    A rejected step can safely be sent again, but would be rejected again. So it is included only if
+    the filter asks for its state.
+    """
+    return () if State.REJECTED in asked_states else (State.REJECTED,)
 
 
 def reason_for(ctx: StepContext, dead: bool) -> tuple[str, ReasonFamily]:

@@ -27,7 +27,7 @@ _CLUSTERED = {"sqlite_with_rowid": False}
 _ON_WORKLIST = (
     "category", "dead", "deadline_near", "retryable", "direction", "family",
     "reason_family", "actor_family", "actor", "dispatch",
-    "reason", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
+    "reason", "state", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
 )  # fmt: skip
 _DUE_BY = "lane IS NOT NULL AND deadline IS NOT NULL"
 OUR_OWN = "category IS NOT NULL AND substr(adapter, 1, 12) = 'counterfoil:'"

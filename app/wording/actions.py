@@ -8,23 +8,25 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from app.policy.actions.availability import Action
-from app.policy.actions.compensation import undo_direction
-from app.policy.actions.recovery import approvals_wanted
+from app.policy.actions.compensation import undo_direction, withdrawable
+from app.policy.actions.prediction import with_events
+from app.policy.actions.recovery import approvals_wanted, still_waiting
 from app.policy.actions.spec import ActionSpec, BulkScope, FieldKind
-from app.policy.actions.table import SPECS
-from app.policy.events import ReceiptKind
+from app.policy.actions.table import ON_STEP, SPECS
+from app.policy.events import Entry, InputRevised, ReceiptKind
 from app.policy.model.context import GlobalState, StepContext, context_of
-from app.policy.model.enums import ActionName, Direction, Ending, Friction, Mode
+from app.policy.model.enums import ActionName, Direction, Ending, ErrorCode, Friction, Mode, State
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
-from app.policy.rules import dependencies
+from app.policy.privacy.redaction import visible
+from app.policy.rules import dependencies, retry_safety, write_permission
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.reversals import key_is_spent
 from app.policy.rules.step_state import undecided_duplicates
-from app.wording import retraction, step_lists
+from app.wording import retraction, step_lists, undoing
 from app.wording.corrections import consequences
 from app.wording.phrases import sentence, series, span
-from app.wording.placeholders import fill
+from app.wording.placeholders import fill, say
 
 RECOVERY_PLAN = "Review recovery plan"
 Labels = tuple[str, str]  # An action's label, and the text of the button that submits it.
@@ -100,6 +102,23 @@ def withdrawal_limits(ctx: StepContext) -> str:
     )
 
 
+def of_effect(reference: str, standing: str, origin: str) -> str:
+    return visible(f"{reference}: {standing}. {origin}".rstrip())
+
+
+def _held_back(ctx: StepContext, entries: list[Entry]) -> list[str]:
+    """Play an action's events, and say what would then delay the write of the step they change."""
+    name, _ = entries[-1]
+    assert name is not None
+    after = context_of(with_events(ctx.run, entries, ctx.global_state), name, ctx.global_state)
+    why = write_permission.not_yet(after) or write_permission.block(after)
+    has_rules = after.step.input is None and after.step.adapter in ctx.global_state.rules
+    if why is Reason.UNSCREENED or (why is None and has_rules):
+        return ["The policy is checked first, and may hold it back."]
+    why = why or still_waiting(after)
+    return [f"It is not sent yet. {say(why, after)}"] if why else []
+
+
 def _says(template: str) -> Callable[[StepContext], list[str]]:
     return lambda ctx: [fill(template, ctx)]
 
@@ -129,12 +148,20 @@ def _reason(label: str) -> FieldWording:
     return FieldWording(label, _REASON_HELP, "It stays on the record, with your name.")
 
 
+def _checking(ctx: StepContext) -> list[str]:
+    said = [fill("Asks the destination about key {key}. Nothing is written there.", ctx)]
+    may_clear = ctx.step.evidence.unsettled and retry_safety.absent_from(ctx) is not None
+    if may_clear and not (ctx.step.evidence.references or write_permission.halt(ctx)):
+        said.append(fill("If the answer rules out {the_effect}, it may then be sent again.", ctx))
+    return said
+
+
 _CHECK = ActionWording(
     label="Check destination",
     button="Check destination",
     other_labels=None,
     past="asked for a check of the destination",
-    will_on_step=_says("Asks the destination about key {key}. Nothing is written there."),
+    will_on_step=_checking,
     will_on_run=None,
     fields=_OPTIONAL_REASON,
     review=(),
@@ -153,10 +180,14 @@ def _retrying(ctx: StepContext) -> str:
         )
     if key_is_spent(ctx.step):
         return "Sends {the_effect} for step {step} again in full, under a new key."
-    return (
+    said = (
         "Sends {the_effect} for step {step} under key {key}. The evidence shows that "
         "no earlier attempt took effect, so this cannot be a duplicate."
     )
+    if ctx.step.error in (ErrorCode.REQUEST_INVALID, ErrorCode.SETTING_MISSING):
+        return f"{said} Nothing is sent unless the request can now be built."
+    is_rejected = ctx.step.state is State.REJECTED
+    return f"{said} The same input was rejected before." if is_rejected else said
 
 
 def _retry_labels(ctx: StepContext) -> tuple[str, str] | None:
@@ -198,7 +229,12 @@ _REVISE = ActionWording(
     button="Send with this input",
     other_labels=None,
     past="revised the input",
-    will_on_step=lambda ctx: [fill(_REVISING, ctx), *consequences(ctx), *_if_external(ctx)],
+    will_on_step=lambda ctx: [
+        fill(_REVISING, ctx),
+        *_held_back(ctx, [(ctx.step.name, InputRevised("", ()))]),
+        *consequences(ctx),
+        *_if_external(ctx),
+    ],
     will_on_run=None,
     # The console shows one field for each revisable value, in place of `input`.
     fields={**_OPTIONAL_REASON, "input": FieldWording(None, "the changed fields")},
@@ -217,14 +253,25 @@ _APPROVALS = {
     ),
     Reason.LONG_WAIT: "Lifts the wait until {wait_until}, for every step that uses {adapter}.",
 }
+
+
+def _approving(ctx: StepContext) -> list[str]:
+    wanted = approvals_wanted(ctx)
+    if wanted[0] is Reason.UNSURE_AFTER_RESTORE:
+        return [f"{say(wanted[0], ctx)} This lets the step go on all the same."]
+    rules = [why for why in wanted if why is not Reason.UNSURE_AFTER_RESTORE]
+    said = [fill(_APPROVALS.get(why, _APPROVING_A_RULE), ctx) for why in rules]
+    if ctx.step.state is not State.POLICY_BLOCKED or Reason.LONG_WAIT in wanted:
+        return said
+    return [*said, *_held_back(ctx, ON_STEP[ActionName.APPROVE].events(ctx, {}))]
+
+
 _APPROVE = ActionWording(
     label="Approve under current policy",
     button="Approve",
     other_labels=None,
     past="gave an approval",
-    will_on_step=lambda ctx: [
-        fill(_APPROVALS.get(why, _APPROVING_A_RULE), ctx) for why in approvals_wanted(ctx)
-    ],
+    will_on_step=_approving,
     will_on_run=None,
     fields={"reason": _reason("Reason")},
     review=(),
@@ -346,7 +393,9 @@ def _withdrawing(ctx: StepContext) -> list[str]:
         "Starts a step of its own to undo {the_effect} ({withdrawable}). That is a new call, "
         "which can itself be refused or end in doubt."
     )
-    said = [*_earlier_withdrawals(ctx), fill(starts, ctx), withdrawal_limits(ctx)]
+    entries = ON_STEP[ActionName.WITHDRAW].events(ctx, {"reference": withdrawable(ctx)[0]})
+    said = [*_earlier_withdrawals(ctx), fill(starts, ctx), *_held_back(ctx, entries)]
+    said.append(withdrawal_limits(ctx))
     is_last_effect = len(dependencies.kept_references(ctx.run, ctx.step)) == 1
     if is_last_effect and not dependencies.forward_work_ended(ctx.run):
         said.append("Later steps that need it and have not been sent are then held back.")
@@ -393,15 +442,19 @@ _RISK_DUPLICATE = ActionWording(
     bulk_headline=None,
 )
 
+_ACCEPTING = (
+    "Ends the step without knowing whether {the_effect} exists. Your name and reason "
+    "stay on the record, and later evidence can still be attached."
+)
 _ACCEPT_UNCERTAINTY = ActionWording(
     label="Close with accepted uncertainty",
     button="Close without knowing",
     other_labels=None,
     past="closed it with accepted uncertainty",
-    will_on_step=_says(
-        "Ends the step without knowing whether {the_effect} exists. Your name and reason "
-        "stay on the record, and later evidence can still be attached."
-    ),
+    will_on_step=lambda ctx: [
+        fill(_ACCEPTING, ctx),
+        *undoing.after_ending(ctx, ActionName.ACCEPT_UNCERTAINTY),
+    ],
     will_on_run=None,
     fields={"proceed": _PROCEED, "reason": _reason("Why close it without knowing?")},
     review=(*_ABOUT_THE_DOUBT, Topic.LATER_STEPS_TO_DECIDE),
@@ -432,7 +485,10 @@ _WAIVE = ActionWording(
     button="Waive it",
     other_labels=None,
     past="waived a requirement",
-    will_on_step=lambda ctx: [fill(_waiving(ctx), ctx)],
+    will_on_step=lambda ctx: [
+        fill(_waiving(ctx), ctx),
+        *undoing.after_ending(ctx, ActionName.WAIVE),
+    ],
     will_on_run=None,
     fields={"proceed": _PROCEED, "reason": _reason("Why waive it?")},
     review=(Topic.KNOWN, Topic.EXISTING_DUPLICATE, Topic.LATER_STEPS_TO_DECIDE),

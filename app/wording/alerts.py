@@ -12,7 +12,7 @@ from app.policy.model.enums import Category, State
 from app.policy.rules.outages import BreakerStatus
 from app.wording.outages import of_status
 from app.wording.phrases import moment, series, span
-from app.wording.states import CATEGORIES, HEADLINES, PARTIAL_HEADLINES
+from app.wording.states import CATEGORIES, HEADLINES, NOT_BUILT, PARTIAL_HEADLINES
 
 Cause = tuple[str, str, str, str | None]
 
@@ -72,6 +72,7 @@ class Digest:
 def subject(counts: Mapping[str, int]) -> str:
     text = {
         Concern.NEEDS_PERSON: ("needs a person", "need a person"),
+        Concern.NEEDS_A_LOOK: ("needs a look", "need a look"),
         Concern.DEADLINE_NEAR: ("is nearly out of time", "are nearly out of time"),
     }
     return series(_steps(counts[name], *text[name]) for name in Concern if counts.get(name))
@@ -126,7 +127,7 @@ def _lines(
 
 def _state(state: str, code: str | None, name: Callable[[str], str]) -> str:
     text = "Its effect needs a decision" if state == State.RESOLVED else HEADLINES[state]
-    text = PARTIAL_HEADLINES.get(code, text)
+    text = PARTIAL_HEADLINES.get(code, NOT_BUILT.get((state, code), text))
     return f"{text} ({name(code)})" if code and code != state else text
 
 

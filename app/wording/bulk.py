@@ -1,6 +1,6 @@
 """Sentences about a bulk action's preview and progress."""
 
-from app.policy.actions.bulk import ROLE_TOO_LOW, SAME_RUN, BulkState
+from app.policy.actions.bulk import NOT_ASKED_FOR, ROLE_TOO_LOW, SAME_RUN, BulkState
 from app.policy.actions.spec import BulkScope
 from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName, ErrorCode
@@ -15,6 +15,10 @@ MIXED = "What happens to the other steps of this group differs. Use narrower fil
 LEFT_OUT: dict[str, str] = {
     SAME_RUN: "A stop covers the whole run, and another step of this run is included.",
     ROLE_TOO_LOW: "For this step, the action needs a higher role than yours.",
+    NOT_ASKED_FOR: (
+        "The destination rejected this input, and is likely to again. "
+        "To retry such steps, filter by the state “Rejected”."
+    ),
     ErrorCode.EXECUTION_FAILED: RUN_UNREADABLE,
 }
 REFUSALS = {

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Ending, ErrorCode, Mode, RunState, State
+from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
-from app.policy.rules import dependencies, flow, reversals
-from app.policy.rules.compensation import awaits_a_decision
+from app.policy.model.step import Step
+from app.policy.rules import dependencies, flow, reversals, write_permission
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.step_state import shown_state
-from app.policy.worklist import worklist_status
+from app.policy.worklist import stuck_compensations, worklist_status
 from app.wording import flow as flow_words
 from app.wording.phrases import field_name, series
 from app.wording.placeholders import fill
@@ -25,7 +26,7 @@ _STEPS: dict[str, str] = {
     State.READY: "{The_effect} is about to be sent.",
     State.RUNNING: "{The_effect} is being sent.",
     State.ACCEPTED: "{The_effect} was received and is being processed.",
-    State.REJECTED: "{The_effect} was refused, and did not go through.",
+    State.REJECTED: "{The_effect} was refused, and did not go through.{reason}",
     State.RETRYABLE: "{The_effect} has not gone through yet, and will be tried again.",
     State.UNKNOWN: "Counterfoil is checking whether {the_effect} went through.",
     State.RATE_LIMITED: "{The_effect} is delayed, because the receiving service said to wait.",
@@ -52,6 +53,14 @@ _NEEDING_A_PERSON: dict[str, str] = {
         "{The_effect} has not gone through, and needs review.",
     ),
 }
+# No approval and no resume lifts these blocks.
+_NOT_ALLOWED: dict[Reason | None, str] = {
+    Reason.DENIED: "{The_effect} was not sent, because the team's rules forbid it ({denials}).",
+    **dict.fromkeys(
+        (Reason.RULE_FAILED, Reason.ADAPTER_DELETED, Reason.PURGED),
+        "{The_effect} cannot be sent as it is, and needs review.",
+    ),
+}
 _WITH_EFFECT: dict[str, str] = {
     Ending.ACCEPTED_UNCERTAINTY: "{The_effect} went through. Something about it is unconfirmed.",
     Ending.WAIVED: "{The_effect} went through, and the team decided to let it stay.",
@@ -64,7 +73,8 @@ def of_step(ctx: StepContext) -> str:
         return fill("{The_effect} was recorded for the team.", ctx)
     if said := flow_words.of_step(ctx):
         return said
-    if step.name == ctx.run.rejected_step and step.ending is Ending.VERIFIED_ABSENCE:
+    was_refused = step.name == ctx.run.rejected_step or step.error is ErrorCode.REJECTED
+    if was_refused and step.ending is Ending.VERIFIED_ABSENCE:
         return fill("{The_effect} was refused.{reason}", ctx)
     if dependencies.partly_succeeded(step):
         if step.error is ErrorCode.PARTLY_UNCONFIRMED:
@@ -74,12 +84,30 @@ def of_step(ctx: StepContext) -> str:
         return fill("{The_effect} was reversed by the receiving service, and needs review.", ctx)
     if _undoing_was_reversed(ctx):
         return fill("{The_effect} went through. Undoing it did not work, and needs review.", ctx)
+    if stuck := stuck_compensations(ctx):
+        return fill(f"{{The_effect}} went through. {_why_not_undone(stuck[0].step)}", ctx)
+    if shown_state(step) is State.POLICY_BLOCKED:
+        why = write_permission.rule_block(ctx)
+        if template := _NOT_ALLOWED.get(why) or _NOT_ALLOWED.get(write_permission.block(ctx)):
+            return fill(template, ctx)
     templates = _STEPS
     if step.ending is None and worklist_status(ctx).dead:
         templates = _STEPS | _NEEDING_A_PERSON
     elif dependencies.took_effect(step):
         templates = _STEPS | _WITH_EFFECT
     return fill(templates[step.ending or shown_state(step)], ctx)
+
+
+def _why_not_undone(undoing: Step) -> str:
+    if undoing.evidence.in_doubt:
+        return "Whether it was undone needs review."
+    if undoing.state is State.REJECTED:
+        return "Undoing it was refused, and needs review."
+    return "It has not been undone, and needs review."
+
+
+def _is_stalled(ctx: StepContext) -> bool:
+    return bool(worklist_status(ctx).dead or stuck_compensations(ctx) or _undoing_was_reversed(ctx))
 
 
 def _undoing_was_reversed(ctx: StepContext) -> bool:
@@ -107,7 +135,7 @@ def of_run(run: Run, contexts: Sequence[StepContext]) -> tuple[str, str]:
         return "Expired", "The request was not confirmed in time. Nothing was sent."
     doubted = [ctx for ctx in contexts if ctx.step.evidence.unsettled]
     unfinished = [ctx for ctx in contexts if ctx.step.ending is None]
-    stalled = [ctx for ctx in unfinished if worklist_status(ctx).dead or _undoing_was_reversed(ctx)]
+    stalled = [*filter(_is_stalled, unfinished)]
     if doubted:
         heading = "Needs review" if worklist_status(doubted[0]).dead else "Being checked"
         return heading, of_step(doubted[0])
@@ -142,7 +170,7 @@ def _after_rejection(run: Run, contexts: Sequence[StepContext]) -> tuple[str, st
     cause = of_step(next(ctx for ctx in contexts if ctx.step.name == run.rejected_step))
     if run.state is RunState.OPEN:
         every_step = (context_of(run, name, contexts[0].global_state) for name in run.steps)
-        if any(worklist_status(ctx).dead or awaits_a_decision(ctx) for ctx in every_step):
+        if any(worklist_status(ctx).dead for ctx in every_step):
             if run.rolls_back:
                 return "Needs review", f"{cause} Undoing what was done waits for the team."
             return "Needs review", f"{cause} The team is deciding what to undo."

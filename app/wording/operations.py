@@ -11,6 +11,17 @@ def recorded(actor: str, action: ActionName) -> str:
     return f"Recorded: {actor} {WORDING[action].past}."
 
 
+def needs_review(claim: str) -> str:
+    return f"{claim} This needs review."
+
+
+def other_basis(action: ActionName) -> str:
+    """Explain a refusal for a change that did not move the revision."""
+    is_adoption = action is ActionName.ADOPT
+    change = "the definitions changed" if is_adoption else "a step of the run moved on"
+    return f"{NOT_APPLIED} While you were reading, {change}. Read what it will do again."
+
+
 def unavailable(reason: str | None) -> str:
     """Explain that the action was unavailable. `reason` is None if it no longer applies."""
     return f"{NOT_APPLIED} {reason or 'It was not available then.'}"

@@ -10,11 +10,12 @@ from app.policy.actions import receipts
 from app.policy.actions.compensation import withdrawable
 from app.policy.actions.spec import Flaw
 from app.policy.model.context import StepContext
+from app.policy.model.enums import Ending, State
 from app.policy.model.reasons import Reason
 from app.policy.privacy.redaction import visible
 from app.policy.rules import restore, retry_safety, write_permission
 from app.policy.rules.corrections import open_fields
-from app.policy.rules.dependencies import waiting_for
+from app.policy.rules.dependencies import not_withdrawn, waiting_for
 from app.policy.rules.next_attempt import query_wait_until
 from app.policy.rules.step_state import Gap
 from app.wording.phrases import capital, definite, moment, sentence, series
@@ -64,9 +65,34 @@ class _Values:
         return _TEXTS[name](self.ctx)
 
 
-def _awaited_step(ctx: StepContext) -> str:
+def _unmet_need(ctx: StepContext) -> str:
     step = waiting_for(ctx)
-    return step.name if step else "an earlier step"
+    if step is None:
+        return "Waiting for an earlier step."
+    if step.evidence.references and not not_withdrawn(ctx.run, step):
+        undone = "was withdrawn" if step.ending is Ending.COUNTERACTED else "is to be withdrawn"
+        return (
+            f"This step needs step {step.name}, which {undone}, so it cannot be sent. "
+            "Stop the run, and start a new one if the work is still wanted."
+        )
+    if step.ending:
+        return f"This step needs step {step.name}, which ended without a known effect to build on."
+    return f"Waiting for step {step.name}, which has not ended."
+
+
+def _no_input(ctx: StepContext) -> str:
+    if ctx.step.unbuilt_with is None or ctx.step.state is State.PENDING or ctx.run.purged:
+        return "The step's input has not been built."
+    return (
+        "The workflow cannot build this step's input, so a retry would not help. Correct the "
+        "workflow and have an admin adopt it. If the request itself is wrong, stop the run."
+    )
+
+
+def _withdrawn(ctx: StepContext) -> str:
+    standing = not_withdrawn(ctx.run, ctx.step)
+    gone = [each for each in ctx.step.evidence.references if each not in standing]
+    return f"{series(gone)} {'was' if len(gone) == 1 else 'were'} withdrawn"
 
 
 def _undecided(ctx: StepContext) -> str:
@@ -127,13 +153,16 @@ _TEXTS: dict[str, Callable[[StepContext], str]] = {
     "reason": lambda ctx: f" Reason: {sentence(ctx.step.detail)}" if ctx.step.detail else "",
     "input_digest": receipts.compared_input,
     "references": lambda ctx: series(ctx.step.evidence.references),
+    "standing": lambda ctx: series(not_withdrawn(ctx.run, ctx.step)),
+    "withdrawn": _withdrawn,
     "receipts": lambda ctx: " or ".join(map(str, ctx.step.receipts)),
     "queued": lambda ctx: series(ctx.step.evidence.queued),
     "withdrawable": lambda ctx: series(withdrawable(ctx)),
     "revisable": lambda ctx: series(f"“{name}”" for name in open_fields(ctx)),
     "rejected_step": lambda ctx: ctx.run.rejected_step or "",
     "undecided": _undecided,
-    "needed": _awaited_step,
+    "unmet_need": _unmet_need,
+    "no_input": _no_input,
     "open_links": lambda ctx: series(
         compensation.name
         for compensation in ctx.run.compensations(ctx.step)

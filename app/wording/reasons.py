@@ -9,10 +9,7 @@ REASONS = {
     Reason.UNCONFIRMED: "The run is a proposal that {initiator} has not confirmed.",
     Reason.STOPPED: "Remaining work was stopped, so nothing more is sent.",
     Reason.OVERDUE: "The run's deadline passed at {deadline}, so nothing more is sent.",
-    Reason.NEEDS: (
-        "Waiting for step {needed}, which is unresolved, is not known to have succeeded, "
-        "or was undone."
-    ),
+    Reason.NEEDS: "{unmet_need}",
     Reason.AWAITS_TURN: "An earlier run with the same `one_at_a_time` value has not closed.",
     Reason.DELAYED: "The step has a delay, so nothing is sent before {flow_until}.",
     Reason.NOT_NEEDED: "The step's condition is false, so nothing is sent.",
@@ -23,7 +20,7 @@ REASONS = {
         "The store was restored. In the time that it has no record of, {undecided}."
     ),
     Reason.RUN_REJECTED: "Step {rejected_step} was rejected, which stopped the run.",
-    Reason.NO_INPUT: "The step's input has not been built.",
+    Reason.NO_INPUT: "{no_input}",
     Reason.ADAPTER_DELETED: "The adapter {adapter} is no longer defined.",
     Reason.ADAPTER_PAUSED: "The adapter {adapter} is paused.",
     Reason.WORKFLOW_PAUSED: "The workflow {workflow} is paused.",

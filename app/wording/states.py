@@ -17,7 +17,7 @@ from app.policy.rules import (
 from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
-from app.policy.worklist import WorklistStatus
+from app.policy.worklist import WorklistStatus, stuck_compensations
 from app.wording import adoption, callbacks
 from app.wording import flow as flow_words
 from app.wording.guards import awaited
@@ -57,6 +57,11 @@ require_complete(HEADLINES, STATES_AND_ENDINGS)
 PARTIAL_HEADLINES: dict[str | None, str] = {
     ErrorCode.PARTLY_REFUSED: "Sent to some recipients only",
     ErrorCode.PARTLY_UNCONFIRMED: "Sent to some recipients, unknown for others",
+}
+# These have no effect either, but a retry cannot help until something is corrected.
+NOT_BUILT: dict[tuple[str, str | None], str] = {
+    (State.RETRYABLE, ErrorCode.REQUEST_INVALID): "Request cannot be built",
+    (State.RETRYABLE, ErrorCode.SETTING_MISSING): "Setting missing or wrong",
 }
 _RECIPIENTS_UNREPORTED = (
     "The worker stopped before it reported which recipients got it, so check the mail server's "
@@ -140,7 +145,9 @@ _DESCRIPTIONS: dict[str, str] = {
     Ending.MANUAL_RECEIPT: "{The_effect} was verified as {references} by a person's receipt.",
     Ending.VERIFIED_ABSENCE: "{The_effect} was attempted, and the evidence shows no effect.",
     Ending.COUNTERACTED: "{The_effect} was made as {references}, and has been withdrawn.",
-    Ending.DUPLICATE_REPAIRED: "Of {references}, all but one have been withdrawn.",
+    Ending.DUPLICATE_REPAIRED: (
+        "{The_effect} was made more than once: {withdrawn}, and {standing} was kept."
+    ),
     Ending.ACCEPTED_UNCERTAINTY: "An admin accepted not knowing what became of {the_effect}.",
     Ending.WAIVED: "An admin waived {the_effect}. Nothing shows that it was made.",
     Ending.SKIPPED: "Nothing was sent for {the_effect}, and nothing will be.",
@@ -187,6 +194,8 @@ def headline(contract: Contract, state: str, ending: str | None, error: str | No
         return "No signal in time"
     if contract.adapter.startswith(SIGNAL) and (ending or state) in _OF_A_SIGNAL:
         return _OF_A_SIGNAL[ending or state]
+    if (state, error) in NOT_BUILT:
+        return NOT_BUILT[state, error]
     if (state, error) == (State.REJECTED, ErrorCode.REVERSED):
         return callbacks.HEADLINE
     return "Recorded for the team" if is_recorded(contract, ending) else HEADLINES[ending or state]
@@ -262,7 +271,8 @@ def _next_move(ctx: StepContext, status: WorklistStatus) -> str | None:
     if flow.wait_of(ctx) or step.flow.item_count:
         return None
     if step.evidence.references and not step.evidence.unsettled:
-        return None
+        stuck = stuck_compensations(ctx)
+        return " ".join(f"{claim(each)} Step {each.step.name} needs review." for each in stuck)
     reasons = [retry_safety.retry_blocker(ctx)]
     if step.evidence.in_doubt:
         reasons.insert(0, query_blocker(ctx))

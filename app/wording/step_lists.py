@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Ending
 from app.policy.model.plan import planned_name
-from app.policy.rules import dependencies
 from app.policy.rules.step_state import is_writing
+from app.wording import undoing
 from app.wording.phrases import count, series
 from app.wording.placeholders import fill
 
@@ -93,30 +93,26 @@ def confirming(contexts: Sequence[StepContext]) -> list[str]:
 
 def stopping(contexts: Sequence[StepContext]) -> list[str]:
     made, doubted, unsent = list[Said](), list[Said](), []
+    run, global_state = contexts[0].run, contexts[0].global_state
+    released = undoing.released_by_a_stop(run, global_state)
     for ctx in contexts:
         step = ctx.step
         if step.evidence.references:
             if not ctx.planned.signal:
-                made.append((ctx, fill(_fate_of_effect(ctx), ctx)))
+                made.append((ctx, fill(undoing.effect_after_a_stop(ctx, released), ctx)))
         elif step.evidence.in_doubt or is_writing(step):
-            doubt = "{The_effect} may already exist. That question stays open."
-            doubted.append((ctx, fill(doubt, ctx)))
+            doubted.append((ctx, fill(undoing.doubt_after_a_stop(ctx), ctx)))
         elif step.ending is None:
             unsent.append(ctx)
     calls, signals = effects(unsent), _signals(unsent)
     said = [*shortened(by_item(made)), *shortened(by_item(doubted))]
+    said += undoing.no_rollback_after_a_stop(run, global_state) if said else []
     return [
         f"Will not be sent: {short_series(calls)}." if calls else "No step is sent again.",
         *([f"The run no longer waits for {signals}."] if signals else []),
         *(said or ["Nothing has taken effect so far."]),
         "A stop cannot be reversed.",
     ]
-
-
-def _fate_of_effect(ctx: StepContext) -> str:
-    if not dependencies.stays(ctx.run, ctx.step):
-        return "{The_effect} was made, and has since been undone."
-    return "{The_effect} has already been made, and is not undone."
 
 
 def _signals(contexts: Iterable[StepContext]) -> str:

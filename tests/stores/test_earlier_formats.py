@@ -113,6 +113,19 @@ def test_its_receipts_can_be_retracted(opened, said):
     assert verify(opened.engine).differences == []
 
 
+def test_an_effect_that_is_owed_a_decision_becomes_a_dead_letter(tmp_path, said):
+    file = tmp_path / "counterfoil.db"
+    # No kept store has such a step, so one row is given the columns that it would have had.
+    with closing(sqlite3.connect(file)) as conn, conn:
+        conn.execute(
+            """UPDATE steps SET category = 'compensation_incomplete' WHERE (run, name) IN
+            (SELECT run, name FROM steps WHERE ending = 'verified_success' LIMIT 1)"""
+        )
+    bench = Bench(tmp_path, f"sqlite:///{file}")
+    assert bench.count("dead=true&state=resolved") == 1
+    bench.engine.store.close()
+
+
 def test_its_work_goes_on_under_the_same_keys(opened, said):
     assert opened.start("later", "new")["state"] == "open"
     opened.wait(620)

@@ -3,13 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from app import values
-from app.api.projections.evidence import receipt_labels, reference_warnings
+from app.api.projections.evidence import effects, receipt_labels, reference_warnings
 from app.api.projections.input_entries import correction_form
 from app.engine.commands.adopt import what_it_will_do
 from app.engine.core.journal import Journal
 from app.engine.masking.reader import mask_in
 from app.policy.access import Actor
-from app.policy.actions.availability import Action, may_take, run_actions, step_actions
+from app.policy.actions.availability import (
+    Action,
+    basis_of,
+    may_take,
+    run_actions,
+    run_basis_of,
+    step_actions,
+)
 from app.policy.actions.compensation import withdrawable
 from app.policy.actions.spec import FieldKind, Prompt
 from app.policy.actions.table import ON_STEP, SPECS
@@ -27,6 +34,7 @@ from app.wording import actions as words
 from app.wording.placeholders import say
 from app.wording.reasons import REASONS
 from app.wording.reviews import review
+from app.wording.undoing import MAY_EXIST
 
 
 def of_step(
@@ -45,6 +53,9 @@ def of_step(
         }
         if action.available:
             shown["will"] = what_it_will_do(journal, ctx, action.name)
+            if action.name is ActionName.WITHDRAW and len(ctx.step.evidence.references) > 1:
+                shown["will"] += [words.of_effect(**each) for each in effects(ctx, events)]
+            shown["basis"] = basis_of(ctx, action.name)
             shown |= _form(journal, ctx, action.name, events)
         if action.available and action.friction is Friction.REVIEW:
             sections = review(ctx, action.name, journal.workflow, events)
@@ -62,6 +73,7 @@ def of_run(journal: Journal, actor: Actor) -> list[Json]:
             "button": words.WORDING[name].button,
             "why": REASONS[action.why],
             "will": words.run_will(run, global_state, name) if action.available else [],
+            "basis": run_basis_of(run, name) if action.available else None,
             "inputs": _inputs(name, {}) if action.available else [],
         }
         for name, action in run_actions(run, global_state).items()
@@ -70,14 +82,16 @@ def of_run(journal: Journal, actor: Actor) -> list[Json]:
 
 
 def recovery_plan(journal: Journal) -> Json | None:
-    """List the effects of a run that needs recovery, last first, with how to withdraw each."""
+    """List the effects that exist or may, last first, with how to withdraw each."""
     run = journal.run
     if not needs_recovery(run):
         return None
     contexts = [
-        journal.context(step.name) for step in reversed(run.forward) if step.evidence.references
+        journal.context(step.name)
+        for step in reversed(run.forward)
+        if step.evidence.references or step.evidence.in_doubt
     ]
-    effects = [
+    listed = [
         {
             "step": ctx.step.name,
             "revision": ctx.step.revision,
@@ -85,14 +99,15 @@ def recovery_plan(journal: Journal) -> Json | None:
             "references": ctx.step.evidence.references,
             "withdrawable": withdrawable(ctx),
             "owed": bool(owed_decisions(ctx)),
+            "may_exist": ctx.step.evidence.in_doubt,
             "links": [compensation.name for compensation in run.compensations(ctx.step)],
-            "text": words.withdrawal_limits(ctx),
+            "text": words.withdrawal_limits(ctx) if ctx.step.evidence.references else MAY_EXIST,
         }
         for ctx in contexts
         if not ctx.planned.signal
     ]
-    is_owed = any(effect["owed"] for effect in effects)
-    return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": effects}
+    is_owed = any(effect["owed"] for effect in listed)
+    return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": listed}
 
 
 def _form(journal: Journal, ctx: StepContext, name: ActionName, events: Sequence[Event]) -> Json:

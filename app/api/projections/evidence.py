@@ -35,7 +35,7 @@ from app.policy.privacy import redaction
 from app.policy.rules import reports, retry_safety
 from app.policy.rules.step_state import gaps
 from app.values import Json
-from app.wording import calls
+from app.wording import calls, undoing
 from app.wording.placeholders import say
 from app.wording.states import HEADLINES
 from app.wording.store import REMOVED
@@ -81,6 +81,14 @@ def evidence(journal: Journal, ctx: StepContext, outcome: str, own: Sequence[Eve
         "gaps": [{"code": gap, "text": say(gap, ctx)} for gap in gaps(ctx)],
         "artifact": kept and {"digest": kept.references[0], "bytes": kept.artifact_bytes},
     }
+
+
+def effects(ctx: StepContext, own: Sequence[Event]) -> list[Json]:
+    """Describe each reference: whether its effect is still in place, and where it came from."""
+    return [
+        {"reference": reference, "standing": undoing.standing(ctx, reference), "origin": origin}
+        for reference, origin in undoing.origins(ctx, own).items()
+    ]
 
 
 def receipt_labels(ctx: StepContext, events: Sequence[Event]) -> dict[str, str]:

@@ -18,6 +18,7 @@ from app.policy.events import (
 from app.policy.model.run import Run
 from app.policy.reducer import apply
 from app.policy.reducer.operator import REQUESTABLE
+from app.policy.worklist import worklist_status
 from app.storage.runtime.operations import Operation
 from app.values import Json
 from app.wording import initiator, states
@@ -56,9 +57,12 @@ def current_view(journal: Journal, operation: Operation, actor: Actor) -> Json:
         return view
     events = journal.uow.events(journal.number)
     ending = next((event for event in events if _completes(event, operation)), None)
-    if ending is None:
-        return view
     ctx = journal.context(operation.linked or operation.step)
+    if ending is None:
+        if operation.linked and worklist_status(ctx).dead:
+            message = words.needs_review(states.claim(ctx))
+            return {**view, "completion": "needs_review", "message": message}
+        return view
     return {
         **view,
         "completion": "dropped" if isinstance(ending.data, ActionDropped) else "completed",
@@ -117,6 +121,9 @@ def _replayed(journal: Journal) -> Iterator[tuple[Event, Run]]:
 
 def _why_stale(journal: Journal, operation: Operation, actor: Actor) -> str:
     run = journal.run
+    seen = run.steps[operation.step] if operation.step else run
+    if seen.revision == operation.revision:
+        return words.other_basis(operation.action)
     if operation.step is None:
         state = initiator.of_run(run, [journal.context(step.name) for step in run.forward])[1]
     else:

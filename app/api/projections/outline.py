@@ -8,7 +8,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from app.engine.core.journal import Journal
-from app.policy.model.enums import Category, State
+from app.policy.model.enums import State
 from app.policy.model.step import Step
 from app.values import Json
 from app.wording.states import headline
@@ -31,7 +31,7 @@ class Rank(IntEnum):
 
 def rank_of(journal: Journal, step: Step) -> Rank:
     columns = journal.saved[step.name][1]
-    if columns.dead or (columns.ending and columns.category == Category.COMPENSATION_INCOMPLETE):
+    if columns.dead:
         return Rank.NEEDS_A_PERSON
     if columns.state == State.UNKNOWN:
         return Rank.IN_DOUBT

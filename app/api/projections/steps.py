@@ -58,6 +58,7 @@ def detail(
         "purged": journal.run.purged,
         "sensitive": [*hidden_fields(journal, mask_in(journal), name)],
         "evidence": evidence.evidence(journal, ctx, outcome, shown),
+        "effects": evidence.effects(ctx, own),
         "inspect": inspect_links(journal, ctx),
         "among_doubts": is_among_doubts(uow, ctx),
         "actions": offered,

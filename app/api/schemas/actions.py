@@ -93,6 +93,11 @@ class Action(Schema):
     role = one_of(Role)
     permitted = fields.Boolean(metadata={"description": "Whether the caller may take it."})
     outcomes = fields.List(one_of(State))
+    basis = fields.String(
+        allow_none=True,
+        dump_default=None,
+        metadata={"description": "What `will` rests on besides the revision. Send it back."},
+    )
     will = fields.List(fields.String(), dump_default=list)
     form = fields.Nested(Form, allow_none=True)
     inputs = fields.List(
@@ -108,6 +113,7 @@ class PlannedRecovery(Schema):
     references = strings()
     withdrawable = strings()
     owed = fields.Boolean()
+    may_exist = fields.Boolean(metadata={"description": "An effect without a reference may exist."})
     links = strings()
     text = fields.String()
 
@@ -128,7 +134,7 @@ class Operation(Schema):
     received_at = Moment()
     status = one_of(("accepted", "refused"))
     code = optional()
-    completion = one_of(("pending", "completed", "dropped"), allow_none=True)
+    completion = one_of(("pending", "completed", "dropped", "needs_review"), allow_none=True)
     completed_at = Moment()
     message = fields.String()
     outdated = fields.Boolean(
@@ -141,6 +147,7 @@ class Operation(Schema):
 class Command(Schema):
     operation_id = identifier(required=True)
     revision = fields.Integer(required=True, strict=True, validate=validate.Range(0, 2**31))
+    basis = Words(100)
 
 
 @cache

@@ -224,7 +224,14 @@ class InspectLink(Schema):
     label = fields.String()
 
 
+class Effect(Schema):
+    reference = fields.String()
+    standing = fields.String(metadata={"description": "In words, whether it is still in place."})
+    origin = fields.String(metadata={"description": "In words, where the reference came from."})
+
+
 class StepDetail(StepRow):
+    effects = many(Effect)
     inspect = many(InspectLink)
     among_doubts = fields.Boolean(metadata={"description": "Its adapter has other doubts too."})
     corrections = many(Correction)

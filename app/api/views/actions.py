@@ -41,8 +41,9 @@ def show(operation_id: str) -> Json:
 
 def _view_for(action: ActionName) -> Callable[..., Json]:
     def act(body: Json, run_id: str, name: str | None = None) -> Json:
+        basis = body.pop("basis", None)
         command = Command(
-            body.pop("operation_id"), body.pop("revision"), action, run_id, name, body
+            body.pop("operation_id"), body.pop("revision"), action, run_id, name, body, basis
         )
         operation = submit(engine(), actor(), command)
         if operation.refusal:

@@ -187,6 +187,7 @@ def _precheck(client: Client, name: str, target: Target, body: Json, given: Json
         raise NotSent("reason_required", "This accepts a risk, so it needs --reason.")
     _show(action, target, view, body)
     consent.ask(f"{action['button']}?", given["yes"])
+    body |= {"basis": action["basis"]} if action.get("basis") else {}
     return int(view["revision"])
 
 
@@ -265,7 +266,7 @@ def _print_outcome(outcome: Outcome) -> None:
         return
     printing.line(f"{outcome.message} (operation {outcome.operation_id})")
     if seen := outcome.follow_up:
-        if seen["completion"] == "dropped":
+        if seen["completion"] in ("dropped", "needs_review"):
             printing.line(seen["message"])
         printing.line(
             f"Last seen, {seen['target']}: {seen['claim']} {seen.get('outlook') or ''}".rstrip()

@@ -183,7 +183,7 @@ def _submit(
     for member in members:
         tried.append(member)
         command, number = _command_of(bulk, member), numbers[member.run]
-        if member.command or number in unsaved:
+        if command.fields.keys() - {"reason"} or number in unsaved:
             # A command may read its run's events, or which steps hold a reference, from the store.
             uow.save()
             unsaved.clear()
@@ -207,6 +207,5 @@ def _command_of(bulk: Bulk, member: Member) -> Command:
     own = values.decode(member.command or "{}")
     action = ActionName(own.get("action", bulk.action))
     fields = ({"reason": bulk.reason} if bulk.reason else {}) | own.get("fields", {})
-    return Command(
-        operation_id(bulk, member), member.revision, action, member.run, member.step, fields
-    )
+    about = (member.revision, action, member.run, member.step)
+    return Command(operation_id(bulk, member), *about, fields, own.get("basis"))

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -17,6 +17,7 @@ from app.engine.errors import Forbidden, IdInUse
 from app.engine.masking.reader import MaskedReader
 from app.policy.access import Actor
 from app.policy.actions import bulk as policy
+from app.policy.actions.availability import basis_of
 from app.policy.actions.bulk import BulkState, Choice
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, ErrorCode
@@ -150,7 +151,7 @@ class _Builder:
             listed = listings.load_steps(uow.conn, keys[start : start + _LOADED_AT_ONCE])
             reader.fetch([each.number for each in listed])
             for each in listed:
-                self._add(reader, each)
+                self._add(reader, each, wanted.get("state") or ())
         return replace(
             self._bulk,
             matched=self._bulk.matched + len(keys),
@@ -158,12 +159,14 @@ class _Builder:
             cursor=Cursor(self._cursor.newest_run, *keys[-1], self._included_run) if keys else None,
         )
 
-    def _add(self, uow: MaskedReader, listed: ListedStep) -> None:
+    def _add(self, uow: MaskedReader, listed: ListedStep, states: Collection[str]) -> None:
         run, step, state = listed.run.id, listed.step.name, listed.columns.state
+        seen = None
         try:
             journal = uow.journal(listed.number)
             ctx = journal.context(step)
-            choice = policy.choose(ctx, self._actor, self._action, [self._included_run])
+            choice = policy.choose(ctx, self._actor, self._action, [self._included_run], states)
+            seen = basis_of(ctx, self._action) if choice.included else None
             group = self._group_of(choice, state, ctx, partial(_will, journal, step, self._action))
         except Exception as error:
             log.error("Run %s cannot be previewed:\n%s", run, trace_of(error))
@@ -172,7 +175,8 @@ class _Builder:
             self._included_run = run
         place = self._bulk.matched + len(self.members) + 1
         outcome = bulks.PENDING if group.included else bulks.LEFT_OUT
-        self.members.append(Member(place, run, step, listed.step.revision, outcome, group.id))
+        own = values.text({"basis": seen}) if seen else None
+        self.members.append(Member(place, run, step, listed.step.revision, outcome, group.id, own))
         examples = (*group.examples, f"{run}/{step}")[:_EXAMPLES]
         self._groups[group.id] = replace(group, count=group.count + 1, examples=examples)
 

@@ -25,7 +25,13 @@ from app.engine.statements import findings
 from app.policy import access
 from app.policy.access import Actor
 from app.policy.actions.adopt import FINDINGS
-from app.policy.actions.availability import may_take, run_actions, step_actions
+from app.policy.actions.availability import (
+    basis_of,
+    may_take,
+    run_actions,
+    run_basis_of,
+    step_actions,
+)
 from app.policy.actions.retraction import holds_after
 from app.policy.actions.spec import Field, FieldKind, Values
 from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
@@ -57,6 +63,7 @@ class Command:
     run: str
     step: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict)
+    basis: str | None = None  # What `basis_of` gave when its author read the confirmation.
 
 
 def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
@@ -76,7 +83,9 @@ def submit(engine: Engine, actor: Actor, command: Command) -> Operation:
 
 
 def digest_of(actor: Actor, command: Command) -> str:
-    return values.digest([actor.name, command])
+    """Identify a command's content. A caller that repeats one need not have kept its basis."""
+    content = {name: value for name, value in vars(command).items() if name != "basis"}
+    return values.digest([actor.name, content])
 
 
 def apply_or_refuse(journal: Journal, actor: Actor, command: Command) -> Operation:
@@ -134,9 +143,17 @@ def _refusal(journal: Journal, actor: Actor, command: Command) -> str | None:
             actions[command.action] = findings.offered(usual, ctx, command.fields, holder)
     if not actor.is_at_least(actions[command.action].role):
         return FORBIDDEN
-    if command.revision != revision:
+    if command.revision != revision or _has_other_basis(journal, command):
         return STALE
     return None if actions[command.action].available else UNAVAILABLE
+
+
+def _has_other_basis(journal: Journal, command: Command) -> bool:
+    if command.basis is None:
+        return False
+    if command.step is None:
+        return command.basis != run_basis_of(journal.run, command.action)
+    return command.basis != basis_of(journal.context(command.step), command.action)
 
 
 def _apply(journal: Journal, actor: Actor, command: Command, operation: Operation) -> Operation:

@@ -1,15 +1,18 @@
 """Which actions are available now, and to whom. The console, the API and the CLI all use this."""
 
 from dataclasses import dataclass
+from zlib import crc32
 
 from app.policy.access import Actor, may_see
 from app.policy.actions.outcomes import outcomes
+from app.policy.actions.retraction import sent_since
 from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.model.context import GlobalState, StepContext
 from app.policy.model.enums import ActionName, Friction, Role, State
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
-from app.policy.rules import copies
+from app.policy.rules import copies, corrections
+from app.policy.rules.step_state import is_writing
 
 _STORE_COPIED = (False, Reason.STORE_COPIED)
 
@@ -54,6 +57,37 @@ def run_actions(run: Run, global_state: GlobalState) -> dict[ActionName, Action]
         primary = available and on_run.primary
         actions[name] = Action(name, available, why, spec.friction, spec.role, (), primary)
     return actions
+
+
+def basis_of(ctx: StepContext, name: ActionName) -> str | None:
+    """Return a mark of what the action's confirmation describes beyond the step's own revision.
+
+    A command that brings another mark was confirmed on sentences that may no longer be true.
+    """
+    global_state, adapter = ctx.global_state, ctx.step.adapter
+    if name is ActionName.ADOPT:
+        workflow = global_state.workflows.get(ctx.run.workflow)
+        current = (global_state.contracts.get(adapter), workflow)
+        versions = (each.version for each in current if each)
+        return _mark(*versions, global_state.rules.get(adapter, ""))
+    if name is ActionName.REVISE and ctx.planned.corrects:
+        return _mark(*(step.name for step in corrections.sent_with_old_value(ctx)))
+    if name is ActionName.RETRACT:
+        return _mark(*(step.name for step in sent_since(ctx)))
+    return run_basis_of(ctx.run, name)
+
+
+def run_basis_of(run: Run, name: ActionName) -> str | None:
+    """Return the mark for an action on the whole run, wherever it is submitted."""
+    if name is not ActionName.STOP:
+        return None
+    # The start of a write moves no revision, but a stop can no longer prevent that write.
+    begun = (step for step in run.steps.values() if is_writing(step) and not step.evidence.in_doubt)
+    return f"{run.revision}.{_mark(*(step.name for step in begun))}"
+
+
+def _mark(*parts: str) -> str:
+    return f"{crc32(' '.join(parts).encode()):08x}"
 
 
 def may_take(actor: Actor, run: Run, name: ActionName) -> bool:

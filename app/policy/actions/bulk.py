@@ -1,6 +1,6 @@
 """Which actions can be taken in bulk, by whom, and which steps they include."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -11,12 +11,13 @@ from app.policy.actions.table import SPECS
 from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, Friction, Role
 from app.policy.model.reasons import Reason
+from app.policy.worklist import retried_only_singly
 
 # None of these accepts a risk or supplies evidence, so nobody has to read each step first.
 ACTIONS = tuple(name for name, spec in SPECS.items() if spec.bulk is not BulkScope.NOT_ALLOWED)
 # The lowest role for any bulk action. It can also cancel anyone's, as it can pause any adapter.
 ROLE = Role.OPERATOR
-SAME_RUN, ROLE_TOO_LOW = "same_run", "forbidden"
+SAME_RUN, ROLE_TOO_LOW, NOT_ASKED_FOR = "same_run", "forbidden", "rejected"
 
 
 class BulkState(StrEnum):
@@ -73,13 +74,23 @@ def may_cancel(actor: Actor, state: BulkState) -> bool:
 
 
 def choose(
-    ctx: StepContext, actor: Actor, action: ActionName, runs_included: Container[str]
+    ctx: StepContext,
+    actor: Actor,
+    action: ActionName,
+    runs_included: Container[str],
+    asked_states: Collection[str],
 ) -> Choice:
-    """Include a step only if this person could take the action on that step on its own."""
+    """Include a step only if this person could take the action on that step on its own.
+
+    `asked_states` are the states that the bulk action's filter names.
+    """
     assert action in ACTIONS
     if SPECS[action].bulk is BulkScope.EACH_RUN and ctx.run.id in runs_included:
         return Choice(False, SAME_RUN)  # The run's first command would make this one stale.
     found = step_actions(ctx)[action]
     if found.available and not actor.is_at_least(found.role):
         return Choice(False, ROLE_TOO_LOW)
+    is_retry = found.available and action is ActionName.RETRY
+    if is_retry and ctx.step.state in retried_only_singly(asked_states):
+        return Choice(False, NOT_ASKED_FOR)
     return Choice(found.available, found.why)

@@ -200,9 +200,10 @@ def _can_revise(ctx: StepContext) -> Availability:
         Reason.NO_INPUT: step.input is None,
         Reason.PURGED: step.purged,
     }
-    return available_unless(
-        next((why for why, holds in blockers.items() if holds), None), Reason.REVISABLE
-    )
+    blocker = next((why for why, holds in blockers.items() if holds), None)
+    # A revision is for sending, so it is not offered if the step could not then be sent.
+    blocker = blocker or write_permission.halt(ctx) or write_permission.needs_unmet(ctx)
+    return available_unless(blocker, Reason.REVISABLE)
 
 
 def asks_for_a_correction(ctx: StepContext) -> bool:

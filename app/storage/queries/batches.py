@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from app.policy.model.batches import BatchOutcome
-from app.policy.model.enums import Category, Ending, RunState, State
+from app.policy.model.enums import Ending, RunState, State
 from app.storage.tables import runs, steps
 
 
@@ -23,15 +23,12 @@ def _has_step(condition: ColumnElement[bool]) -> ColumnElement[bool]:
     return found.limit(1).scalar_subquery().is_not(None)
 
 
-_OWES_A_DECISION = steps.c.ending.is_not(None) & (
-    steps.c.category == Category.COMPENSATION_INCOMPLETE
-)
 # The first that applies. Doubt comes before every outcome that could be read as "not done".
 _TESTS = {
     BatchOutcome.FULFILLED: runs.c.fulfilled,
     BatchOutcome.IN_DOUBT: _has_step(steps.c.state == State.UNKNOWN),
     BatchOutcome.REJECTED: _has_step(steps.c.dead & (steps.c.state == State.REJECTED)),
-    BatchOutcome.NEEDS_PERSON: _has_step(steps.c.dead | _OWES_A_DECISION),
+    BatchOutcome.NEEDS_PERSON: _has_step(steps.c.dead.is_(True)),
     BatchOutcome.PROPOSED: runs.c.state == RunState.PROPOSED,
     BatchOutcome.IN_PROGRESS: runs.c.state == RunState.OPEN,
     BatchOutcome.UNCONFIRMED: _has_step(steps.c.ending == Ending.ACCEPTED_UNCERTAINTY),

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, s
 from app import values
 from app.policy.model.enums import Category, EventFamily, State
 from app.policy.statements.model import Group
+from app.policy.worklist import retried_only_singly
 from app.step_stats import EVENT_KINDS
 from app.storage.backends.patterns import containing
 from app.storage.queries import item_lists, masked_search, search, sensitive_workflows
@@ -132,6 +133,10 @@ def on_runs(given: StepFilter) -> list[Condition]:
     return [test(column, given[name]) for name, (column, test) in _OF_RUN.items() if name in given]
 
 
+def may_be_retried_together(given: StepFilter) -> Condition:
+    return steps.c.state.not_in(retried_only_singly(given.get("state", ())))
+
+
 def _implies_worklist(given: StepFilter) -> bool:
     if "state" in given and _TROUBLED.issuperset(given["state"]):
         return True
@@ -143,6 +148,8 @@ def _plain(given: StepFilter) -> list[Condition]:
     # Given an equality, SQLite would no longer group in the order of the worklist's index.
     found += [steps.c[name] != (not given[name]) for name in _FLAGS if name in given]
     found += [steps.c[name].in_(given[name]) for name in _AMONG if name in given]
+    if given.get("retryable"):
+        found.append(may_be_retried_together(given))
     if "dispatch" in given:
         found.append(containing(steps.c.dispatch, given["dispatch"]))
     if "scheduled" in given:

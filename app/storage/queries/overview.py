@@ -22,7 +22,7 @@ from app.policy.model.enums import Category, EventFamily
 from app.step_stats import UNKNOWN, dispatch_family
 from app.storage.backends.patterns import Bytewise
 from app.storage.queries import sensitive_workflows
-from app.storage.queries.filters import StepFilter, conditions, given_in
+from app.storage.queries.filters import StepFilter, conditions, given_in, may_be_retried_together
 from app.storage.tables import steps
 
 # These columns have few values, so one grouped pass gives every count but those by reason. They are
@@ -61,7 +61,8 @@ def count(conn: Connection, wanted: StepFilter, top: int, periods: Periods) -> O
     found = Overview()
     backlog = _COUNTING.where(*conditions(conn, wanted, backlog=True))
     groups = [steps.c[name] for name in _GROUPS]
-    grouped = backlog.add_columns(func.min(steps.c.moved_at).label("at"), *groups)
+    together = func.count().filter(may_be_retried_together(given_in(wanted))).label("together")
+    grouped = backlog.add_columns(func.min(steps.c.moved_at).label("at"), together, *groups)
     for row in conn.execute(grouped.group_by(*groups)):
         _add(found, row)
     if given_in(wanted).keys() <= {"dead"}:
@@ -112,7 +113,7 @@ def _add(found: Overview, row: Any) -> None:
     found.total += row.size
     if row.dead:
         found.dead_letters += row.size
-        found.retryable += row.size * row.retryable
+        found.retryable += row.together * row.retryable
         found.oldest_dead_at = min(row.at, found.oldest_dead_at or row.at)
     named = [
         *([("category", Category.DEADLINE_NEAR)] if row.deadline_near else []),

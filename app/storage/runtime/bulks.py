@@ -233,10 +233,11 @@ def count_outcomes(conn: Connection, bulk_id: str, state: BulkState) -> dict[str
 def count_since(conn: Connection, bulk_id: str) -> dict[str, int]:
     """Count the steps whose operations were accepted as now moving, resolved or dead."""
     is_moving = steps.c.next_at.is_not(None)
+    is_at_rest = ~is_moving & ~steps.c.dead
     counting = (
         select(
             func.count().filter(is_moving).label("moving"),
-            func.count().filter(~is_moving, steps.c.ending.is_not(None)).label("resolved"),
+            func.count().filter(is_at_rest, steps.c.ending.is_not(None)).label("resolved"),
             func.count().filter(steps.c.dead).label("dead"),
         )
         .join_from(bulk_steps, runs, runs.c.id == bulk_steps.c.run)

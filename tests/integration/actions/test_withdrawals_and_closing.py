@@ -77,7 +77,7 @@ def test_withdrawal_is_a_step_with_its_own_key_doubt_and_receipt(bench, destinat
     )
     assert bench.run()["state"] == "open"
     assert "withdraw" not in available(bench.step("r/pay"))
-    assert bench.get(f"/operations/{operation['id']}")["completion"] == "pending"
+    assert bench.get(f"/operations/{operation['id']}")["completion"] == "needs_review"
 
     link = "r/pay.withdraw-1"
     receipt = bench.receipt(link, reference="re-1", target="pay-2")

@@ -77,6 +77,10 @@ def truth(made):
     return found
 
 
+def counts_as_retryable(step):
+    return step["retryable"] and step["state"] != "rejected"
+
+
 def counted(log, dead):
     keys, families = Counter(), []
     for _, kind, _, _, data in log:
@@ -135,6 +139,8 @@ APART |= {"absent_in", "scheduled"}  # See the tests of statements and of destin
 @pytest.mark.parametrize("name", sorted({*StepFilter().fields} - APART - {*BOUNDS}))
 def test_filter_by_each_value(made, truth, name):
     def values_of(step):
+        if name == "retryable" and step[name]:
+            return {True} if counts_as_retryable(step) else set()
         return step[name] if isinstance(step[name], set) else {step[name]} - {None}
 
     seen = sorted({value for step in truth for value in values_of(step)})[:12]
@@ -301,7 +307,7 @@ def test_every_figure_of_the_summary(made, truth, query, workflow):
     steps = [s for s in truth if s["category"] and workflow in (None, s["workflow"])]
     dead = [step for step in steps if step["dead"]]
     assert (shown["total"], shown["total_dead_letters"]) == (len(steps), len(dead))
-    assert shown["retryable_count"] == sum(step["retryable"] for step in dead) > 0
+    assert shown["retryable_count"] == sum(map(counts_as_retryable, dead)) > 0
     assert epoch(shown["oldest_dead_at"]) == pytest.approx(min(s["since"] for s in dead), abs=0.01)
 
     def ranked(name, read=lambda value: value):

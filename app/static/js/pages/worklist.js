@@ -90,8 +90,8 @@ page(polling(), list, previewing(), {
     );
   },
 
-  awaited({ dead, ending, category }) {
-    if (dead || (ending && category === "compensation_incomplete")) return "Waits for a person";
+  awaited({ dead, ending }) {
+    if (dead) return "Waits for a person";
     return ending ? "Ended" : "Waits for another step";
   },
 

@@ -21,11 +21,30 @@ def upgrade() -> None:
     _add_hourly_calls()
     _list_receipts()
     _add_key_uuids()
+    _update_worklist()
     # A review gives each waiting step the time at which its wait becomes too long, and lets a doubt
     # use a lookup that was added after it.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
         AND (state IN ('accepted', 'duplicated', 'unknown') OR facts LIKE '%"limited"%')"""
+    )
+
+
+def _update_worklist() -> None:
+    """Count an effect that is owed a decision as a dead letter, and index each step's state."""
+    op.drop_index("steps_on_worklist", "steps")
+    op.execute(
+        """UPDATE steps SET dead = (next_at IS NULL)
+        WHERE category = 'compensation_incomplete' AND ending IS NOT NULL"""
+    )
+    columns = [
+        "category", "dead", "deadline_near", "retryable", "direction", "family",
+        "reason_family", "actor_family", "actor", "dispatch",
+        "reason", "state", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
+    ]  # fmt: skip
+    where = sa.text("category IS NOT NULL")
+    op.create_index(
+        "steps_on_worklist", "steps", columns, sqlite_where=where, postgresql_where=where
     )
 
 
