@@ -14,6 +14,7 @@ from app import values
 from app.api import bodies, problems
 from app.api.context import SAFE_METHODS, authenticate, engine, is_api, refuse_viewer
 from app.api.views import (
+    accounts,
     actions,
     alerts,
     artifacts,
@@ -39,6 +40,7 @@ from app.engine.core.engine import Engine
 
 PREFIX = "/api/v1"
 _VIEWS = (
+    accounts,
     batches,
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
     guards, callbacks, alerts, reveals, breakers, signals, statements, destinations,

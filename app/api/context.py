@@ -66,16 +66,21 @@ def refuse_viewer() -> None:
         raise Problem(403, "forbidden", "The role viewer can read, and can change nothing.")
 
 
+def bearer_token() -> str | None:
+    given = request.authorization
+    return given.token if given and given.type == "bearer" and given.token else None
+
+
 def authenticate() -> None:
     """Identify the caller. It runs before every API request, so a revoked token fails at once."""
     found = request.environ.get(LOCAL_ACTOR) or g.get("actor")
-    given = request.authorization
-    if given and given.type == "bearer" and given.token:
-        found = engine().store.query_once(partial(accounts.holder_of, token=given.token))
+    if token := bearer_token():
+        holder_of = partial(accounts.holder_of, token=token, now=engine().clock())
+        found = engine().store.query_once(holder_of)
     if found is None:
-        raise Problem(
-            401, "unauthorized", "Sign in, or send a valid token as `Authorization: Bearer`."
-        )
+        advice = "Sign in, or send a valid token as `Authorization: Bearer`."
+        cause = " This one is unknown, revoked or expired, or its account is disabled."
+        raise Problem(401, "unauthorized", advice + cause if token else advice)
     g.actor = found
 
 
@@ -103,3 +108,4 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     response: _Decorator
     alt_response: _Decorator
     doc: _Decorator
+    before_request: Callable[[View], View]

@@ -36,8 +36,8 @@ _computing = threading.Semaphore(2)  # Polls leave the other threads and connect
 def shared(period: Callable[[Json], float]) -> Callable[[View], View]:
     """Let requests with If-None-Match reuse a view's answer while nothing has been committed.
 
-    The answer may depend on the query, the caller's role, the store and the time. `period` gives a
-    number of seconds for the query, and no answer is reused once the clock passes a multiple of it.
+    The answer may depend on the query, the caller's rights, the store and the time. `period` gives
+    seconds for the query, and no answer is reused once the clock passes a multiple of them.
     """
 
     def decorate(view: View) -> View:
@@ -47,7 +47,8 @@ def shared(period: Callable[[Json], float]) -> Callable[[View], View]:
                 fresh: Response = view(query)
                 return fresh
             arrived_at, seconds = time.monotonic(), period(query)
-            poll = _poll_for(repr((request.path, actor().role, sorted(query.items()))))
+            rights = actor().role, actor().workflows
+            poll = _poll_for(repr((request.path, rights, sorted(query.items()))))
             with holding(poll.lock, request.environ):
                 # An answer that was begun after this request arrived is as new as its own would be.
                 if poll.began_at <= arrived_at and poll.version != _version(seconds):

@@ -12,6 +12,7 @@ from werkzeug.exceptions import HTTPException
 
 from app.adapters.call import trace_of
 from app.definitions.input_schema.keywords import Undecided
+from app.engine.commands.accounts import ChangeRefused
 from app.engine.commands.submit import FORBIDDEN
 from app.engine.core.copied_store import StoreHeld
 from app.engine.errors import IdInUse, Invalid, NotFound, PauseChanged
@@ -24,6 +25,7 @@ _MOST_FIELDS = 100
 _STATUSES = {
     FORBIDDEN: 403,
     NotFound.code: 404,
+    ChangeRefused.code: 409,
     IdInUse.code: 409,
     PauseChanged.code: 409,
     StoreHeld.code: 503,

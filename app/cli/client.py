@@ -35,13 +35,18 @@ class Unreachable(CounterfoilError):
 
 
 class Client:
-    def __init__(self, place: Place, person: str | None = None, create: bool = False) -> None:
-        """`person` is who acts in local use. With a URL, only the token says that."""
+    def __init__(
+        self, place: Place, person: str | None = None, create: bool = False, defines: bool = True
+    ) -> None:
+        """`person` is who acts in local use. With a URL, only the token says that.
+
+        With `defines`, a local store that has no definitions yet is given those of the file.
+        """
         if place.url:
             self._send = _by_url(place.url, place.token)
             self._store = f"the store of {urlsplit(place.url).netloc.rpartition('@')[2]}"
         else:
-            self._send, self._store = _in_process(place, person, create)
+            self._send, self._store = _in_process(place, person, create, defines)
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return _decoded(*self._answer(method, path, body))
@@ -122,7 +127,7 @@ def _by_url(url: str, token: str | None) -> Send:
     return send
 
 
-def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, str]:
+def _in_process(place: Place, person: str | None, create: bool, defines: bool) -> tuple[Send, str]:
     """Return how to call the API, and the store's name for messages.
 
     Whoever can open the database can do anything, so they act as an admin, under their name.
@@ -141,12 +146,12 @@ def _in_process(place: Place, person: str | None, create: bool) -> tuple[Send, s
             raise CounterfoilError("A name is 1 to 100 letters, digits, spaces and . @ + ' -.")
         name = f"{person} ({name})"
 
-    if create and not (place.database or place.config.exists()):
+    if create and defines and not (place.database or place.config.exists()):
         load(place.config)  # Fail now, before a store is created in the wrong folder.
     engine = place.engine(create)
     with engine.read_only() as uow:
         is_new = uow.stored_state.definitions is None
-    if is_new:
+    if is_new and defines:
         at_start(engine, load(place.config), str(place.config.absolute()), name)
     client = create_api(engine).test_client()
     environ = {LOCAL_ACTOR: Actor(name, Role.ADMIN)}

@@ -10,6 +10,7 @@ PAUSES, RESUMES = Role.OPERATOR, Role.ADMIN
 # The audit log shows who signs in from where, which an operator does not need to know.
 AUDITS = Role.ADMIN
 REVEALS = Role.ADMIN
+MANAGES_ACCOUNTS = Role.ADMIN
 ROLE_RANK = {role: rank for rank, role in enumerate(Role)}
 
 
@@ -17,6 +18,10 @@ ROLE_RANK = {role: rank for rank, role in enumerate(Role)}
 class Actor:
     name: str
     role: Role
+    workflows: frozenset[str] | None = None  # Those that their token is limited to, if it is.
+
+    def may_use(self, workflow: str) -> bool:
+        return self.workflows is None or workflow in self.workflows
 
     def is_at_least(self, role: Role) -> bool:
         return ROLE_RANK[self.role] >= ROLE_RANK[role]
@@ -35,11 +40,17 @@ class Actor:
         return self.is_at_least(AUDITS)
 
     @property
+    def manages_accounts(self) -> bool:
+        return self.is_at_least(MANAGES_ACCOUNTS)
+
+    @property
     def may_reveal(self) -> bool:
         return self.is_at_least(REVEALS)
 
 
 def may_see(actor: Actor, run: Run) -> bool:
+    if actor.workflows is not None and run.workflow not in actor.workflows:
+        return False
     return actor.sees_evidence or run.initiator == actor.name
 
 

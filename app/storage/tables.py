@@ -418,6 +418,8 @@ class TokenRow(Model):
     role: Mapped[str]
     created_at: Mapped[float]
     revoked_at: Mapped[float | None]
+    expires_at: Mapped[float | None]
+    workflows: Mapped[str | None]  # A JSON list, if it is limited to them.
 
 
 class SignInRow(Model):
@@ -434,6 +436,7 @@ class SignInLinkRow(Model):
     digest: Mapped[str] = mapped_column(primary_key=True)
     account: Mapped[str | None] = mapped_column(ForeignKey("accounts.name"))
     expires_at: Mapped[float]
+    is_invitation: Mapped[bool | None]  # It sets a password, and does not sign in by itself.
 
 
 class SignInAttemptRow(Model):

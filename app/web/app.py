@@ -13,7 +13,7 @@ from app.policy.rules import restore
 from app.storage.accounts import sign_ins
 from app.storage.runtime import workers
 from app.storage.store import StoreUnavailable
-from app.web import first_admin, pages, protection, proxy, sign_in
+from app.web import account_pages, first_admin, invitations, pages, protection, proxy, sign_in
 from app.web.server_settings import Network, Provider
 
 
@@ -28,6 +28,8 @@ def create_app(
         protection.register(app, sign_ins.signing_key(conn), cookie="counterfoil")
     pages.register(app)
     sign_in.register(app)
+    app.register_blueprint(account_pages.blueprint)
+    app.register_blueprint(invitations.blueprint)
     app.register_blueprint(first_admin.blueprint)
     app.register_blueprint(metrics.blueprint)
     app.after_request(_add_status_headers)

@@ -4,13 +4,13 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Connection
 
+from app.api import passwords
 from app.api.context import engine
 from app.engine.core.engine import Engine
 from app.errors import CounterfoilError
 from app.policy import sign_in
 from app.policy.model.enums import Role
 from app.storage.accounts import accounts, sign_ins
-from app.web import passwords
 from app.web.sign_in import LinkSpent, admit, onward
 
 blueprint = Blueprint("first_admin", __name__)

@@ -7,15 +7,16 @@ from flask import Blueprint, Flask, g, redirect, render_template, request, sessi
 from flask.typing import ResponseReturnValue
 from sqlalchemy import Connection
 
+from app.api import passwords
 from app.api.context import engine
 from app.api.problems import Problem
 from app.engine.core.engine import Engine
 from app.policy import sign_in
+from app.policy.accounts import Account
 from app.policy.model.enums import Audited, Role
 from app.policy.sign_in import Barred
 from app.step_stats import SYSTEM
 from app.storage.accounts import accounts, audit, sign_ins
-from app.web import passwords
 from app.web.protection import has_bearer_token
 from app.wording import refusals as words
 
@@ -26,6 +27,12 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 class LinkSpent(Problem):
     def __init__(self) -> None:
         super().__init__(410, "link_spent", words.LINK_SPENT)
+
+
+class Throttled(Problem):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(429, "throttled", words.too_many_attempts(seconds))
+        self.headers = {"Retry-After": str(math.ceil(seconds))}
 
 
 def register(app: Flask) -> None:
@@ -71,6 +78,37 @@ def refuse(conn: Connection, name: str | None, way: str, why: Barred, **detail: 
     audit.add(conn, engine().clock(), Audited.SIGN_IN_REFUSED, None, name, **about)
 
 
+def count_attempt(name: str) -> Account | None:
+    """Count a guess at this name's password, and return its account. Raises `Throttled`.
+
+    The guess is counted before it is checked, so that concurrent ones cannot exceed the limit.
+    """
+    address = request.remote_addr or ""
+    with engine().store.write() as conn:
+        now = engine().clock()
+        failures = sign_ins.attempts_since(conn, now - sign_in.ATTEMPTS_COUNT_FOR)
+        if until := sign_in.next_sign_in_at(failures, accounts.digest_of(name), address):
+            raise Throttled(until - now)
+        sign_ins.add_attempt(conn, name, address, now, sign_in.ATTEMPTS_COUNT_FOR)
+        return accounts.find(conn, name)
+
+
+def with_password(name: str, password: str) -> bool:
+    """Sign the account in if this is its password. Raises `Throttled`."""
+    account = count_attempt(name)
+    is_right = passwords.matches(account.password_hash if account else None, password)
+    with engine().store.write() as conn:
+        # The check is slow, and a password that was replaced meanwhile must let nobody in.
+        is_right = is_right and accounts.find(conn, name) == account
+        is_disabled = account is not None and account.disabled_at is not None
+        if barred := sign_in.bars_password(account is not None, is_disabled, is_right):
+            # An unknown name is not recorded, since people type passwords into that field.
+            refuse(conn, name if account else None, "password", barred)
+        else:
+            admit(conn, name, "password")
+    return not barred
+
+
 def onward(wanted: str | None = None) -> ResponseReturnValue:
     wanted = wanted or request.args.get("next", "")
     is_ours = _OWN_PATH.fullmatch(wanted)
@@ -84,29 +122,12 @@ def form() -> ResponseReturnValue:
 
 @blueprint.post("/sign-in")
 def submit() -> ResponseReturnValue:
-    name, address = request.form.get("name", "").strip(), request.remote_addr or ""
-    with engine().store.write() as conn:
-        now = engine().clock()
-        failures = sign_ins.attempts_since(conn, now - sign_in.ATTEMPTS_COUNT_FOR)
-        if not (until := sign_in.next_sign_in_at(failures, accounts.digest_of(name), address)):
-            # Count the attempt before checking it, so that concurrent ones cannot exceed the limit.
-            sign_ins.add_attempt(conn, name, address, now, sign_in.ATTEMPTS_COUNT_FOR)
-        account = accounts.find(conn, name)
-    if until:
-        page = _form(words.too_many_attempts(until - now))
-        return page, 429, {"Retry-After": str(math.ceil(until - now))}
-    password_hash = account.password_hash if account else None
-    is_right = passwords.matches(password_hash, request.form.get("password", ""))
-    with engine().store.write() as conn:
-        # The check is slow, and a password that was replaced meanwhile must let nobody in.
-        is_right = is_right and accounts.find(conn, name) == account
-        is_disabled = account is not None and account.disabled_at is not None
-        if barred := sign_in.bars_password(account is not None, is_disabled, is_right):
-            # An unknown name is not recorded, since people type passwords into that field.
-            refuse(conn, name if account else None, "password", barred)
-        else:
-            admit(conn, name, "password")
-    return (_form(words.WRONG_PASSWORD), 422) if barred else onward()
+    try:
+        if with_password(request.form.get("name", "").strip(), request.form.get("password", "")):
+            return onward()
+    except Throttled as wait:
+        return _form(wait.detail), wait.status, wait.headers
+    return _form(words.WRONG_PASSWORD), 422
 
 
 @blueprint.get("/sign-in/<secret>")
@@ -133,7 +154,8 @@ def sign_out() -> ResponseReturnValue:
 
 
 def _ask_to_sign_in() -> ResponseReturnValue | None:
-    if request.blueprint != "pages" or "actor" in g:
+    """Send a visitor to the form from any blueprint of pages, which is one named `*pages`."""
+    if not (request.blueprint or "").endswith("pages") or "actor" in g:
         return None
     wanted = request.full_path.rstrip("?")
     return redirect(url_for("sign_in.form", next=None if wanted == "/" else wanted), 303)

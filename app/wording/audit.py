@@ -20,6 +20,15 @@ _TEXTS = {
     Audited.ACCOUNT_CREATED: ("Account created", "The account {subject} was created."),
     Audited.ROLE_CHANGED: ("Role changed", "The role of {subject} went from {before} to {role}."),
     Audited.PASSWORD_SET: ("Password set", "The password of {subject} was set."),
+    Audited.PASSWORD_CHANGE_REFUSED: (
+        "Password change refused",
+        "The password of {subject} was not changed from {address}, since the old one was wrong.",
+    ),
+    Audited.INVITED: ("Invited", "A link that sets the password of {subject} was made."),
+    Audited.INVITATION_CANCELLED: (
+        "Invitation cancelled",
+        "The link that sets the password of {subject} was cancelled.",
+    ),
     Audited.ACCOUNT_DISABLED: ("Account disabled", "The account {subject} was disabled."),
     Audited.ACCOUNT_ENABLED: ("Account enabled", "The account {subject} was enabled."),
     Audited.TOKEN_CREATED: ("Token created", "Token {token} was created for {subject} as {role}."),
@@ -62,6 +71,10 @@ require_complete(_TEXTS, Audited)
 # Extra sentences. Each is added if the field of the detail that it is keyed by is not empty.
 _EXTRA: dict[str, dict[str, str]] = {
     Audited.ACCOUNT_CREATED: {"role": "Its role in the console is {role}."},
+    Audited.TOKEN_CREATED: {
+        "workflows": "It is limited to {workflows}.",
+        "expires_at": "It expires at {expires_at}.",
+    },
     Audited.PAUSED: {"reason": "Reason: {reason}"},
     Audited.BULK_CONFIRMED: {"reason": "Reason: {reason}"},
     Audited.DEFINITIONS_CHANGED: {

@@ -53,6 +53,10 @@ _PAGES = {
         "This link no longer works",
         "Sign in with a password, or start the server again for a new link.",
     ),
+    "invitation_spent": (
+        "This link no longer works",
+        "If you have chosen a password, sign in with it. Otherwise ask an admin for a new link.",
+    ),
     "sign_in_refused": (
         "Your sign-in was refused",
         "If you need access, ask whoever runs this server.",

@@ -38,8 +38,8 @@ def index(query: Json) -> Json:
     """List batches, the one with the newest run first. An initiator sees only their own runs."""
     initiator, offset, limit = query["initiator"], query["offset"], query["limit"]
     with engine().store.read() as conn:
-        names, total = batches.page_of_names(conn, initiator, offset, limit)
-        items = [_view(batches.totals(conn, name, initiator)) for name in names]
+        names, total = batches.page_of_names(conn, initiator, offset, limit, actor().workflows)
+        items = [_view(batches.totals(conn, name, initiator, actor().workflows)) for name in names]
     return page(items, total, offset, limit)
 
 
@@ -50,7 +50,7 @@ def index(query: Json) -> Json:
 def show(query: Json) -> Json:
     """Count a batch's runs by outcome. `GET /runs` lists them, by `batch` and `outcome`."""
     with engine().store.read() as conn:
-        return _view(batches.totals(conn, query["name"], query["initiator"]))
+        return _view(batches.totals(conn, query["name"], query["initiator"], actor().workflows))
 
 
 def _view(batch: batches.BatchTotals | None) -> Json:

@@ -27,7 +27,7 @@ def show() -> Json:
 @blueprint.response(200, schemas.Workflows)
 def workflows() -> Json:
     """List the workflows that can be started, with their input schemas."""
-    found = _view()["workflows"]
+    found = [each for each in _view()["workflows"] if actor().may_use(each["name"])]
     for each in found:
         sensitive = sensitive_paths.parse(each["sensitive"])
         each["input_form"] = start_form(each["input_schema"], sensitive)

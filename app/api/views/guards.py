@@ -7,6 +7,7 @@ from app.adapters.external.report import JobReport
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.guards import answer
 from app.api.schemas import guards as schemas
+from app.engine.commands.accounts import require_workflows
 from app.engine.commands.start import NO_ID, Intent, errors_in, own_id
 from app.engine.errors import Invalid
 from app.engine.inbound import external_jobs
@@ -52,6 +53,7 @@ def _guard(guard_id: str, body: Json) -> external_jobs.Guard:
 
 def _own_id(body: Json) -> str:
     name, given = body["workflow"], body.get("input", {})
+    require_workflows(actor(), name)
     with engine().read_only() as uow:
         if (made := own_id(uow.definitions, name, given)) != NO_ID:
             return made

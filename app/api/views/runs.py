@@ -18,6 +18,7 @@ from app.api.schemas.filters import RunQuery
 from app.api.views import file_rows
 from app.api.views.run_pages import page_of_runs
 from app.definitions.model import Definitions
+from app.engine.commands.accounts import require_workflows
 from app.engine.commands.file_rows import StaleMatch, check_revision, content_of, start_rows
 from app.engine.commands.start import (
     NO_ID,
@@ -52,6 +53,7 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 @blueprint.doc(parameters=[_KEY])
 def start(body: Json) -> tuple[Json, int]:
     """Start a run. Sending the same again is safe."""
+    require_workflows(actor(), body["workflow"])  # Before its definition is asked for an id.
     intent = Intent(**{**body, "id": _id_of(body)})
     [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
     return _view(intent.id), 201 if is_new else 200
@@ -63,6 +65,7 @@ def start(body: Json) -> tuple[Json, int]:
 def preview(body: Json) -> Json:
     """Check a run without starting it, and list the unfinished runs that it would repeat."""
     who = actor()
+    require_workflows(who, body["workflow"])
     with engine().read_only() as uow:
         intent = _intent(body, None, uow.definitions)
         if errors := errors_in(uow.definitions, intent):
@@ -135,6 +138,7 @@ def index(query: Json) -> Response:
     offset, limit = query.pop("offset"), query.pop("limit")
     if not actor().sees_evidence:
         query["initiator"] = actor().name
+    query["among_workflows"] = actor().workflows
     with engine().read_only() as uow:
         numbers, total = list_runs(
             uow.conn, RunFilter(**query), offset, limit, actor().name, with_ours=False
@@ -166,7 +170,7 @@ def _tag_if_large(uow: UnitOfWork, run_id: str) -> str | None:
     """
     who = actor()
     latest = latest_event_if_large(uow.conn, run_id, None if who.sees_evidence else who.name)
-    if latest is None:
+    if latest is None or who.workflows is not None:  # A 304 would skip the token's limit.
         return None
     period = int(uow.now // _FRESH_FOR)
     return values.digest([latest, uow.stored_state.stamp, period, who.name, str(who.role)])

@@ -1,21 +1,19 @@
 """The `user`, `token` and `audit` commands."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from app.cli.client import Client
+from app.cli.client import Client, segment
 from app.cli.filters import any_of, choice, paged, query_of
-from app.cli.local import list_rows, local_name
-from app.cli.options import Place, anywhere, located, output
+from app.cli.options import Place, anywhere, output
 from app.cli.output import formatting, printing
-from app.errors import CounterfoilError
 from app.policy.model.enums import Audited, Role
-
-if TYPE_CHECKING:
-    from app.engine.core.engine import Engine
-    from app.storage.accounts.accounts import Account
+from app.values import Json
 
 _ROLES = choice(Role)
 _HEADINGS = {
@@ -24,6 +22,16 @@ _HEADINGS = {
     "created_at": "CREATED",
     "disabled_at": "DISABLED",
     "sign_in": "SIGN-IN",
+    "invited_until": "INVITED UNTIL",
+}
+_TOKEN_HEADINGS = {
+    "id": "ID",
+    "account": "NAME",
+    "role": "ROLE",
+    "created_at": "CREATED",
+    "revoked_at": "REVOKED",
+    "expires_at": "EXPIRES",
+    "workflows": "WORKFLOWS",
 }
 
 
@@ -35,131 +43,76 @@ def user() -> None:
 @user.command()
 @click.argument("name")
 @click.option("--role", type=_ROLES, required=True)
-@located("config", "database")
-def create(place: Place, name: str, role: str) -> None:
+@click.option("--invite", is_flag=True, help="Print a link with which they choose the password.")
+@anywhere
+def create(place: Place, name: str, role: str, invite: bool) -> None:
     """Create an account. Its password is asked for, or read from standard input."""
-    from app.storage.accounts import accounts
-
-    accounts.check_name(name)
-    engine, password_hash = place.engine(create=True), _new_password()
-    with engine.store.write() as conn:
-        known = accounts.find(conn, name)
-        _check_is_local(known)
-        if known and known.password_hash:
-            raise CounterfoilError(f"{name} exists. See `user password` and `user role`.")
-        accounts.set_role(conn, name, Role(role), engine.clock(), local_name())
-        accounts.set_password(conn, name, password_hash, engine.clock(), local_name())
-    is_disabled = known is not None and known.disabled_at is not None
-    printing.line(f"Created {name} as {role}.{' It is still disabled.' * is_disabled}")
+    client = _client(place, create=True)
+    password = {} if invite else {"password": _new_password()}
+    made = client.call("POST", "/accounts", {"name": name, "role": role, **password})
+    caveat = " It is still disabled." if made["disabled_at"] else ""
+    printing.line(f"Created {name} as {role}.{caveat}", aside=invite)
+    if invite:
+        _print_link(made)
 
 
 @user.command("list")
 @output
-@located("config", "database")
+@anywhere
 def index(place: Place, output: str) -> None:
     """List accounts, including those that have only tokens."""
-    from app.storage.accounts import accounts
-
-    with place.engine().store.read() as conn:
-        found = accounts.list_accounts(conn)
-    rows = ({**vars(each), "sign_in": _sign_in_method(each)} for each in found)
-    list_rows(rows, _HEADINGS, output, role="(tokens only)")
+    _list(_client(place).call("GET", "/accounts"), _HEADINGS, output, role="(tokens only)")
 
 
 @user.command()
 @click.argument("name")
-@located("config", "database")
+@click.option("--cancel", is_flag=True, help="End the account's link, and make no new one.")
+@anywhere
+def invite(place: Place, name: str, cancel: bool) -> None:
+    """Print a link that sets the account's password once."""
+    path = f"/accounts/{segment(name)}/invitation"
+    if cancel:
+        _client(place).call("DELETE", path)
+        printing.line(f"{name} has no open link.")
+    else:
+        _print_link(_client(place).call("POST", path))
+
+
+@user.command()
+@click.argument("name")
+@anywhere
 def password(place: Place, name: str) -> None:
     """Set a new password, and sign the account out everywhere."""
-    from app.storage.accounts import accounts, sign_ins
-
-    engine = place.engine()
-    _check_can_sign_in(engine, name)
-    password_hash = _new_password()
-    with engine.store.write() as conn:
-        accounts.set_password(conn, name, password_hash, engine.clock(), local_name())
-        sign_ins.forget_attempts(conn, name)
+    _client(place).call("PUT", f"/accounts/{segment(name)}/password", {"password": _new_password()})
     printing.line(f"{name} has a new password, and is signed out everywhere.")
 
 
 @user.command()
 @click.argument("name")
 @click.argument("role", type=_ROLES)
-@located("config", "database")
+@anywhere
 def role(place: Place, name: str, role: str) -> None:
     """Change an account's role in the console. Its tokens keep their own."""
-    from app.storage.accounts import accounts
-
-    engine = place.engine()
-    _check_can_sign_in(engine, name)
-    with engine.store.write() as conn:
-        accounts.set_role(conn, name, Role(role), engine.clock(), local_name())
+    _client(place).call("PUT", f"/accounts/{segment(name)}/role", {"role": role})
     printing.line(f"{name} now has the role {role}.")
 
 
 @user.command()
 @click.argument("name")
-@located("config", "database")
+@anywhere
 def disable(place: Place, name: str) -> None:
     """Disable an account, and block the writes of its runs."""
-    _set_disabled(place, name, True)
+    _client(place).call("PUT", f"/accounts/{segment(name)}/disabled")
     printing.line(f"{name} is disabled. The writes of their runs are held back.")
 
 
 @user.command()
 @click.argument("name")
-@located("config", "database")
+@anywhere
 def enable(place: Place, name: str) -> None:
     """Let a disabled account work again."""
-    _set_disabled(place, name, False)
+    _client(place).call("DELETE", f"/accounts/{segment(name)}/disabled")
     printing.line(f"{name} is enabled.")
-
-
-def _set_disabled(place: Place, name: str, disabled: bool) -> None:
-    from app.engine.commands import controls
-    from app.storage.accounts import accounts
-
-    accounts.check_name(name)
-    controls.set_disabled(place.engine(), name, disabled, local_name())
-
-
-def _check_can_sign_in(engine: "Engine", name: str) -> None:
-    from app.storage.accounts import accounts
-
-    with engine.store.read() as conn:
-        found = accounts.find(conn, name)
-    _check_is_local(found)
-    if found is None or found.role is None:
-        raise CounterfoilError(f"No account {name} can sign in. See `user create`.")
-
-
-def _check_is_local(account: "Account | None") -> None:
-    from app.policy.sign_in import may_have_password
-
-    if account and not may_have_password(account.identity):
-        raise CounterfoilError(
-            f"{account.name} signs in through the provider, whose groups decide the role."
-        )
-
-
-def _sign_in_method(account: "Account") -> str | None:
-    if account.identity:
-        return "provider"
-    return "password" if account.password_hash else None
-
-
-def _new_password() -> str:
-    """Read a new password and return its hash.
-
-    It is never taken from an argument, which other users of the machine could read.
-    """
-    from app.web.passwords import hash_of
-
-    if sys.stdin.isatty():
-        return hash_of(
-            click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-        )
-    return hash_of(sys.stdin.readline().rstrip("\r\n"))
 
 
 @click.command()
@@ -180,15 +133,6 @@ def audit(place: Place, output: str, **wanted: Any) -> None:
     formatting.paginated(found, "entries", ("TIME", "BY", "WHAT"), rows)
 
 
-_TOKEN_HEADINGS = {
-    "id": "ID",
-    "account": "NAME",
-    "role": "ROLE",
-    "created_at": "CREATED",
-    "revoked_at": "REVOKED",
-}
-
-
 @click.group()
 def token() -> None:
     """Create, list and revoke API tokens."""
@@ -196,45 +140,76 @@ def token() -> None:
 
 @token.command("create")
 @click.argument("name")
-@click.option("--role", type=choice(Role), required=True)
+@click.option("--role", type=_ROLES, required=True)
+@click.option("--expires-in", metavar="DURATION", help="Such as 12h or 90d. Default: never.")
+@click.option(
+    "--workflow", multiple=True, metavar="NAME", help="Limit an initiator to it. May be repeated."
+)
 @output
-@located("config", "database")
-def create_token(place: Place, name: str, role: str, output: str) -> None:
+@anywhere
+def create_token(place: Place, output: str, workflow: tuple[str, ...], **wanted: Any) -> None:
     """Print a new token for NAME. It cannot be shown again."""
-    from app.storage.accounts import accounts
-
-    accounts.check_name(name)
-    engine = place.engine(create=True)
-    with engine.store.write() as conn:
-        made = accounts.create_token(conn, name, Role(role), engine.clock(), local_name())
+    body = {**wanted, "workflows": [*workflow] or None}
+    made = _client(place, create=True).call("POST", "/tokens", body)
     if output == "json":
-        printing.as_json({"name": name, "role": role, "token": made})
+        printing.as_json({"name": made["account"], **made})
     else:
-        click.echo(made)
+        click.echo(made["token"])
 
 
 @token.command("list")
 @output
-@located("config", "database")
+@anywhere
 def list_tokens(place: Place, output: str) -> None:
     """List tokens by their ids."""
-    from app.storage.accounts import accounts
-
-    with place.engine().store.read() as conn:
-        found = accounts.list_tokens(conn)
-    list_rows(map(vars, found), _TOKEN_HEADINGS, output)
+    _list(_client(place).call("GET", "/tokens"), _TOKEN_HEADINGS, output)
 
 
 @token.command()
 @click.argument("name_or_id")
-@located("config", "database")
+@anywhere
 def revoke(place: Place, name_or_id: str) -> None:
     """Revoke one token by its id, or all tokens of an account."""
-    from app.storage.accounts import accounts
+    done = _client(place).call("POST", "/token-revocations", {"name_or_id": name_or_id})
+    printing.line(f"Revoked {done['count']}.")
 
-    engine = place.engine()
-    with engine.store.write() as conn:
-        count = accounts.revoke_tokens(conn, name_or_id, engine.clock(), local_name())
-    if not count:
-        raise CounterfoilError(f"No live token has the name or the id {name_or_id}.")
-    printing.line(f"Revoked {count}.")
+
+def _client(place: Place, create: bool = False) -> Client:
+    """Return a client for the server, or for the database.
+
+    A shell often sets COUNTERFOIL_URL and then makes its token on the database. So the variable,
+    unlike the flag, chooses the server only when there is a token and no store at hand.
+    """
+    is_flag = click.get_current_context().get_parameter_source("url") is ParameterSource.COMMANDLINE
+    has_store = isinstance(place.store, str) or place.store.exists()
+    if place.url and not is_flag and (has_store or not place.token):
+        note = "Using the database, and not COUNTERFOIL_URL. For a server, give --url."
+        printing.line(note, aside=True)
+        place = replace(place, url=None)
+    return Client(place, create=create, defines=False)
+
+
+def _new_password() -> str:
+    """Read a password. It is never an argument, which other users of the machine could read."""
+    if sys.stdin.isatty():
+        return str(click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    return sys.stdin.readline().rstrip("\r\n")
+
+
+def _print_link(account: Json) -> None:
+    until = printing.moment(account["invited_until"])
+    printing.line(f"This link sets the password of {account['name']} once, until {until}.", True)
+    click.echo(account["link"])
+
+
+def _list(found: Json, headings: Mapping[str, str], style: str, **blanks: str) -> None:
+    """Print the fields that `headings` names. A table shows `blanks` where JSON has null."""
+
+    def cell(name: str, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value or blanks.get(name)
+
+    items = [{name: each[name] for name in headings} for each in found["items"]]
+    if style == "json":
+        printing.as_json({"items": items})
+    else:
+        printing.table([*headings.values()], ([*map(cell, it, it.values())] for it in items))

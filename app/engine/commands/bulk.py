@@ -155,7 +155,8 @@ def _submit_batch(uow: UnitOfWork, bulk_id: str, size: int, tried: list[Member])
     if status.state is not BulkState.RUNNING:
         return False
     _refuse_in_a_copy(uow)
-    role, members = bulks.authors_role(uow.conn, bulk), bulks.pending(uow.conn, bulk_id, size + 1)
+    role = bulks.authors_role(uow.conn, bulk, uow.now)
+    members = bulks.pending(uow.conn, bulk_id, size + 1)
     if members:
         if role is None or not Actor(bulk.actor, role).is_at_least(bulk.role):
             bulks.end(uow.conn, bulk_id, BulkState.REFUSED, uow.now, None)

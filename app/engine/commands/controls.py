@@ -3,6 +3,7 @@
 from app import values
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
+from app.engine.commands.accounts import keeping_an_admin
 from app.engine.commands.publish import make_current
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
@@ -60,8 +61,10 @@ def resume(
             audit.add(uow.conn, uow.now, Audited.RESUMED, by, name, of=kind)
 
 
-def set_disabled(engine: Engine, account: str, disabled: bool, by: str = SYSTEM) -> None:
-    with engine.transaction(LockScope.GLOBAL) as uow:
+def set_disabled(
+    engine: Engine, account: str, disabled: bool, by: str = SYSTEM, keeps_an_admin: bool = False
+) -> None:
+    with engine.transaction(LockScope.GLOBAL) as uow, keeping_an_admin(uow, keeps_an_admin):
         if not accounts.set_disabled(uow.conn, account, uow.now if disabled else None):
             raise NotFound(f"There is no account {account}.")
         kind = Audited.ACCOUNT_DISABLED if disabled else Audited.ACCOUNT_ENABLED

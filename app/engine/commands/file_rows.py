@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from app import values
+from app.engine.commands.accounts import require_workflows
 from app.engine.commands.start import Intent, start_runs
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
@@ -38,6 +39,7 @@ def content_of(value: Any) -> str:
 
 
 def file_for(engine: Engine, actor: Actor, name: str, workflow: str, test: bool) -> File:
+    require_workflows(actor, workflow)
     with engine.read_only() as uow:
         return File(uow.stored_state.identity, name, workflow, actor.name, test)
 

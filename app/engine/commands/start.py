@@ -13,6 +13,7 @@ from app.definitions.expressions.templates import RenderError
 from app.definitions.input_schema import validation
 from app.definitions.model import Definitions
 from app.definitions.suggestions import suggestion
+from app.engine.commands.accounts import require_workflows
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
@@ -109,6 +110,7 @@ def start_runs(
     `field` is the prefix of field names in errors. `first` is called in the transaction that writes
     the runs, and may raise to refuse them.
     """
+    require_workflows(actor, *(intent.workflow for intent in intents))
     draft, ids = None, [intent.id for intent in intents]
     if engine.store.backend.has_one_writer or len(intents) > 1:
         # Draft before taking any lock, so that other writers wait only for the write.
@@ -134,6 +136,7 @@ def start_runs(
 
 def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[Run]:
     """Raise what `start_runs` would raise now, or return the runs that already exist."""
+    require_workflows(actor, *(intent.workflow for intent in intents))
     with engine.read_only_unmasked() as uow:
         known = _validate(uow, intents, _IN_BATCH)
     taken = {

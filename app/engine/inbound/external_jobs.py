@@ -8,6 +8,7 @@ from app import values
 from app.adapters.external.report import JobReport, result_of_report
 from app.adapters.rendering import Request
 from app.definitions.suggestions import suggestion
+from app.engine.commands.accounts import require_workflows
 from app.engine.commands.start import Intent, start_runs
 from app.engine.commands.submit import visible_run
 from app.engine.core.advance import advance
@@ -61,6 +62,7 @@ def begin(
     With an intent, this starts the run unless it exists.
     """
     if intent is not None:
+        require_workflows(guard.actor, intent.workflow)
         with engine.read_only() as uow:
             _check_before_starting(uow, guard, step, intent)
         start_runs(engine, guard.actor, [intent], field="")

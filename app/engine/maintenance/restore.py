@@ -14,10 +14,10 @@ from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.maintenance.timers import run_timers
 from app.errors import CounterfoilError
+from app.policy.accounts import Token
 from app.policy.model.enums import Audited
 from app.storage import locations
 from app.storage.accounts import accounts, audit
-from app.storage.accounts.accounts import Token
 from app.storage.backends.base import StoreUnavailable
 from app.storage.maintenance import backups
 from app.storage.maintenance.restore import (
@@ -190,7 +190,7 @@ def _restored(uow: UnitOfWork, since: float, until: float) -> Restored:
 def _access(uow: UnitOfWork) -> Access:
     names = [each.name for each in accounts.list_accounts(uow.conn) if each.disabled_at is None]
     tokens = accounts.list_tokens(uow.conn)
-    live = [each for each in tokens if each.revoked_at is None and each.account in names]
+    live = [each for each in tokens if each.is_live(uow.now) and each.account in names]
     return Access(names, live)
 
 

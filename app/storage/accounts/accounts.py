@@ -3,12 +3,14 @@
 import hashlib
 import re
 import secrets
-from dataclasses import dataclass
+from collections.abc import Collection
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
+from app import values
 from app.errors import CounterfoilError
 from app.policy.access import Actor
+from app.policy.accounts import Account, Token, has_expired
 from app.policy.model.enums import Audited, Role
 from app.policy.sign_in import lookalike_of
 from app.step_stats import SYSTEM
@@ -21,31 +23,12 @@ _NAME = re.compile(r"[^\W_]([\w .@+'-]{0,98}\w)?")
 _ID_LENGTH = 12
 _HOLDER = Prepared(
     lambda _: (
-        select(tokens.c.account, tokens.c.role)
+        select(tokens.c.account, tokens.c.role, tokens.c.expires_at, tokens.c.workflows)
         .join(accounts)
         .where(tokens.c.digest == bindparam("digest"))
         .where(tokens.c.revoked_at.is_(None), accounts.c.disabled_at.is_(None))
     )
 )
-
-
-@dataclass(frozen=True)
-class Token:
-    id: str  # The start of its digest.
-    account: str
-    role: str
-    created_at: float
-    revoked_at: float | None
-
-
-@dataclass(frozen=True)
-class Account:
-    name: str
-    created_at: float
-    disabled_at: float | None
-    role: str | None  # None if it has only tokens.
-    password_hash: str | None
-    identity: str | None = None  # The OpenID issuer and subject that it belongs to.
 
 
 class NameTaken(CounterfoilError):
@@ -65,7 +48,7 @@ def check_name(name: str) -> None:
     if not is_name(name):
         raise CounterfoilError(
             "A name is 1 to 100 letters, digits, spaces and . _ @ + ' -, starts and ends with "
-            "a letter or a digit, and is not `counterfoil`."
+            "a letter or a digit, and is not counterfoil."
         )
 
 
@@ -74,23 +57,43 @@ def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def create_token(conn: Connection, name: str, role: Role, now: float, by: str = SYSTEM) -> str:
+def id_of(token: str) -> str:
+    return digest_of(token)[:_ID_LENGTH]
+
+
+def create_token(
+    conn: Connection,
+    name: str,
+    role: Role,
+    now: float,
+    by: str = SYSTEM,
+    expires_at: float | None = None,
+    workflows: Collection[str] | None = None,
+) -> str:
     token = f"cf_{secrets.token_urlsafe(32)}"
-    digest = digest_of(token)
+    names = None if workflows is None else sorted({*workflows})
     _ensure(conn, name, None, now, by)
-    conn.execute(insert(tokens).values(digest=digest, account=name, role=role, created_at=now))
-    audit.add(conn, now, Audited.TOKEN_CREATED, by, name, token=digest[:_ID_LENGTH], role=role)
+    row = {"digest": digest_of(token), "account": name, "role": role, "created_at": now}
+    stored = None if names is None else values.text(names)
+    conn.execute(insert(tokens).values(**row, expires_at=expires_at, workflows=stored))
+    limits = {"expires_at": expires_at and values.timestamp(expires_at), "workflows": names}
+    audit.add(conn, now, Audited.TOKEN_CREATED, by, name, token=id_of(token), role=role, **limits)
     return token
 
 
-def holder_of(conn: Connection, token: str) -> Actor | None:
-    rows = _HOLDER.rows(conn, digest=digest_of(token))
-    return next((Actor(account, Role(role)) for account, role in rows), None)
+def holder_of(conn: Connection, token: str, now: float) -> Actor | None:
+    for account, role, expires_at, workflows in _HOLDER.rows(conn, digest=digest_of(token)):
+        if not has_expired(expires_at, now):
+            return Actor(account, Role(role), _workflows(workflows))
+    return None
 
 
 def list_tokens(conn: Connection) -> list[Token]:
-    rows = conn.execute(select(tokens).order_by(tokens.c.created_at))
-    return [Token(digest[:_ID_LENGTH], *rest) for digest, *rest in rows]
+    rows = conn.execute(select(tokens).order_by(tokens.c.created_at, tokens.c.digest))
+    return [
+        Token(digest[:_ID_LENGTH], account, role, created, revoked, expires, _workflows(workflows))
+        for digest, account, role, created, revoked, expires, workflows in rows
+    ]
 
 
 def revoke_tokens(conn: Connection, name_or_id: str, now: float, by: str) -> int:
@@ -161,6 +164,10 @@ def set_password(conn: Connection, name: str, password_hash: str, now: float, by
     conn.execute(update(accounts).filter_by(name=name).values(password_hash=password_hash))
     audit.add(conn, now, Audited.PASSWORD_SET, by, name)
     _sign_out_everywhere(conn, name)
+
+
+def _workflows(stored: str | None) -> frozenset[str] | None:
+    return None if stored is None else frozenset(values.decode(stored))
 
 
 def _ensure(conn: Connection, name: str, role: Role | None, now: float, by: str) -> None:

@@ -1,8 +1,8 @@
-"""Sign-ins, single-use links and failed attempts. Only a secret's digest is stored."""
+"""Sign-ins, single-use links, invitations and failed attempts. Only a secret's digest is stored."""
 
 import secrets
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from app.policy.access import Actor
 from app.policy.model.enums import Role
@@ -39,24 +39,49 @@ def end(conn: Connection, secret: str) -> str | None:
     return name
 
 
-def add_link(conn: Connection, name: str | None, expires_at: float) -> str:
+def add_link(
+    conn: Connection, name: str | None, expires_at: float, is_invitation: bool = False
+) -> str:
     """Create a link that replaces the account's last one.
 
     With no name, it is for the first admin.
     """
     secret = secrets.token_urlsafe(32)
     conn.execute(delete(sign_in_links).filter_by(account=name))
-    conn.execute(
-        insert(sign_in_links).values(digest=digest_of(secret), account=name, expires_at=expires_at)
-    )
+    link = {"digest": digest_of(secret), "account": name, "expires_at": expires_at}
+    conn.execute(insert(sign_in_links).values(**link, is_invitation=is_invitation))
     return secret
 
 
 def find_link(conn: Connection, secret: str, now: float) -> tuple[bool, str | None]:
-    """Return whether the link is still valid, and the name of its account."""
+    """Return whether the link is still valid, and its account. An invitation is no such link."""
     found = select(sign_in_links.c.account).filter_by(digest=digest_of(secret))
+    found = found.where(sign_in_links.c.is_invitation.is_not(True))
     row = conn.execute(found.where(sign_in_links.c.expires_at > now)).first()
     return (False, None) if row is None else (True, row.account)
+
+
+def invited_by(conn: Connection, secret: str, now: float) -> str | None:
+    """Return the name of the account that this invitation is for, if it is still open."""
+    found = select(sign_in_links.c.account).filter_by(digest=digest_of(secret))
+    name: str | None = conn.scalar(found.where(_is_open_invitation(now)))
+    return name
+
+
+def invitations(conn: Connection, now: float) -> dict[str, float]:
+    """Return when each open invitation expires, by the name of its account."""
+    found = select(sign_in_links.c.account, sign_in_links.c.expires_at)
+    rows = conn.execute(found.where(_is_open_invitation(now)))
+    return {row.account: row.expires_at for row in rows}
+
+
+def cancel_invitation(conn: Connection, name: str, now: float) -> bool:
+    cancelling = delete(sign_in_links).filter_by(account=name).where(_is_open_invitation(now))
+    return conn.execute(cancelling).rowcount > 0
+
+
+def _is_open_invitation(now: float) -> ColumnElement[bool]:
+    return sign_in_links.c.is_invitation.is_(True) & (sign_in_links.c.expires_at > now)
 
 
 def use_up_link(conn: Connection, secret: str) -> None:

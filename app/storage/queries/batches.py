@@ -9,6 +9,8 @@ from app.policy.model.batches import BatchOutcome
 from app.policy.model.enums import Ending, RunState, State
 from app.storage.tables import runs, steps
 
+Workflows = frozenset[str] | None  # Those of a limited token.
+
 
 @dataclass(frozen=True)
 class BatchTotals:
@@ -44,9 +46,11 @@ def is_known(conn: Connection, name: str, initiator: str | None = None) -> bool:
     return bool(conn.scalar(select(exists().where(runs.c.batch == name, *_of(initiator)))))
 
 
-def totals(conn: Connection, name: str, initiator: str | None) -> BatchTotals | None:
+def totals(
+    conn: Connection, name: str, initiator: str | None, workflows: Workflows = None
+) -> BatchTotals | None:
     each = select(OUTCOME.label("outcome"), runs.c.started_at)
-    listed = each.where(runs.c.batch == name, *_of(initiator)).subquery()
+    listed = each.where(runs.c.batch == name, *_of(initiator, workflows)).subquery()
     grouped = select(listed.c.outcome, func.count(), func.min(listed.c.started_at))
     if not (rows := conn.execute(grouped.group_by(listed.c.outcome)).all()):
         return None
@@ -55,16 +59,17 @@ def totals(conn: Connection, name: str, initiator: str | None) -> BatchTotals | 
 
 
 def page_of_names(
-    conn: Connection, initiator: str | None, offset: int, limit: int
+    conn: Connection, initiator: str | None, offset: int, limit: int, workflows: Workflows = None
 ) -> tuple[list[str], int]:
     """Return a page of names and the total. The batch with the newest run comes first."""
-    names = select(runs.c.batch).where(runs.c.batch.is_not(None), *_of(initiator))
+    names = select(runs.c.batch).where(runs.c.batch.is_not(None), *_of(initiator, workflows))
     names = names.group_by(runs.c.batch)
     total = conn.execute(select(func.count()).select_from(names.subquery())).scalar_one()
     newest_first = names.order_by(func.max(runs.c.number).desc())
     return [*conn.scalars(newest_first.offset(offset).limit(limit))], total
 
 
-def _of(initiator: str | None) -> list[ColumnElement[bool]]:
+def _of(initiator: str | None, workflows: Workflows = None) -> list[ColumnElement[bool]]:
     # The concatenation keeps the planner on the index of batches, which has far fewer rows.
-    return [] if initiator is None else [runs.c.initiator.concat("") == initiator]
+    own = [] if initiator is None else [runs.c.initiator.concat("") == initiator]
+    return own if workflows is None else [*own, runs.c.workflow.concat("").in_(workflows)]

@@ -59,6 +59,7 @@ class RunFilter:
     outcome: str | None = None  # Only with `batch`.
     started_since: float | None = None
     started_before: float | None = None
+    among_workflows: frozenset[str] | None = None  # Those of a limited token.
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,8 @@ def list_runs(
     given = {name: value for name, value in vars(wanted).items() if value is not None}
     equal = {name: given[name] for name in ("state", "initiator", "handled") if name in given}
     found = select(runs.c.number).filter_by(**equal).where(*on_runs(given))
+    if wanted.among_workflows is not None:
+        found = found.where(runs.c.workflow.in_(wanted.among_workflows))
     if wanted.outcome:
         found = found.where(batches.OUTCOME.in_([wanted.outcome]))
     if (digest := wanted.input) is not None:  # As it was submitted, or as it was corrected.

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
+from app.policy.accounts import has_expired
 from app.policy.actions.bulk import BulkState
 from app.policy.model.enums import Role
 from app.policy.model.frozen import frozen
@@ -172,14 +173,15 @@ def end(conn: Connection, bulk_id: str, state: BulkState, now: float, by: str | 
     conn.execute(ending.values(state=state, ended_at=now, cancelled_by=by))
 
 
-def authors_role(conn: Connection, bulk: Bulk) -> Role | None:
+def authors_role(conn: Connection, bulk: Bulk, now: float) -> Role | None:
     """Return the role that the author has now, through the token or account that confirmed it."""
     role, token = conn.execute(select(bulks.c.role, bulks.c.token).filter_by(id=bulk.id)).one()
     # Someone who opened the database directly has no account, and so no role to lose.
     if account := conn.execute(select(accounts).filter_by(name=bulk.actor)).first():
         role = account.role
         if token:
-            role = conn.scalar(select(tokens.c.role).filter_by(digest=token, revoked_at=None))
+            held = conn.execute(select(tokens).filter_by(digest=token, revoked_at=None)).first()
+            role = held.role if held and not has_expired(held.expires_at, now) else None
         if account.disabled_at is not None:
             return None
     return Role(role) if role else None

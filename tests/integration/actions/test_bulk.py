@@ -258,7 +258,7 @@ def test_any_operator_cancels_the_rest_and_both_are_audited(bench, destination, 
     ]
 
 
-@pytest.mark.parametrize("loss", ["disabled", "revoked", "demoted"])
+@pytest.mark.parametrize("loss", ["disabled", "revoked", "expired", "demoted"])
 def test_rest_is_refused_once_the_author_loses_the_role(bench, destination, slow, loss):
     stuck(bench, destination, *"abc")
     with bench.engine.store.write() as conn:
@@ -274,6 +274,9 @@ def test_rest_is_refused_once_the_author_loses_the_role(bench, destination, slow
             accounts.set_disabled(conn, "ann", bench.time)
         elif loss == "revoked":
             accounts.revoke_tokens(conn, "ann", bench.time, "admin")
+        elif loss == "expired":
+            of_ann = update(tables.tokens).filter_by(account="ann")
+            conn.execute(of_ann.values(expires_at=bench.time))
         else:
             accounts.set_role(conn, "ann", Role.VIEWER, bench.time, "admin")
     assert (schedule(bench)["state"], listed(bench, "outcome=forbidden")) == ("refused", [*"bc"])

@@ -6,11 +6,11 @@ from functools import partial
 import pytest
 from click.testing import CliRunner
 
+from app.api import passwords
 from app.cli.main import counterfoil
 from app.policy import sign_in
 from app.policy.model.enums import Role
 from app.storage import tables
-from app.web import passwords
 from app.web.app import create_app
 from app.web.first_admin import first_admin_link
 from app.web.sign_in import single_use_link

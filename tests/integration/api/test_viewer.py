@@ -17,6 +17,7 @@ PARTS = {
 }  # fmt: skip
 # These give a role nothing: they take a password, a link or a signature, or end a sign-in.
 WITHOUT_A_ROLE = {"sign_in.submit", "sign_in.sign_out", "first_admin.create", "callbacks.receive"}
+WITHOUT_A_ROLE |= {"invitations.submit", "account_pages.change_password"}
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import jsonschema
 import pytest
 
+from app.api import passwords
 from app.policy.model.enums import Role
-from app.web import passwords
 from app.web.app import create_app
 from app.web.first_admin import first_admin_link
 from app.web.sign_in import single_use_link

@@ -13,6 +13,7 @@ down_revision = "0007"
 
 
 def upgrade() -> None:
+    _add_token_limits_and_invitations()
     _add_batches()
     _add_identity()
     _add_scheduling()
@@ -60,6 +61,12 @@ def _list_receipts() -> None:
         facts = json.loads(conn.scalar(sa.text(f"SELECT facts FROM steps {where}"), step))
         text = json.dumps({**facts, "receipts": ids}, separators=(",", ":"))
         conn.execute(sa.text(f"UPDATE steps SET facts = :facts {where}"), {**step, "facts": text})
+
+
+def _add_token_limits_and_invitations() -> None:
+    op.add_column("tokens", sa.Column("expires_at", sa.Double(), nullable=True))
+    op.add_column("tokens", sa.Column("workflows", sa.Text(), nullable=True))
+    op.add_column("sign_in_links", sa.Column("is_invitation", sa.Boolean(), nullable=True))
 
 
 def _add_batches() -> None:

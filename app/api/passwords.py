@@ -13,10 +13,14 @@ from app.policy.sign_in import PASSWORD_LENGTHS
 _hashing_lock = threading.Lock()
 
 
-def hash_of(password: str) -> str:
+def check(password: str) -> None:
     if len(password) not in PASSWORD_LENGTHS or not values.is_text(password):
         least, most = PASSWORD_LENGTHS[0], PASSWORD_LENGTHS[-1]
         raise CounterfoilError(f"A password is {least} to {most:,} characters.")
+
+
+def hash_of(password: str) -> str:
+    check(password)
     with _hashing_lock:
         return generate_password_hash(_normalized(password))
 
