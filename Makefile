@@ -16,7 +16,7 @@ help:
 	@echo "make scenarios practise recovery on synthetic scenarios; PORT=N as above"
 	@echo "make test      run the tests; JOBS=N processes, ARGS='...' for pytest"
 	@echo "make test-fast run only tests/unit, which needs no browser or server"
-	@echo "make a11y      run only the accessibility suite, and write its report"
+	@echo "make a11y      run the accessibility suite, with every drill under Orca if installed"
 	@echo "make lint      check style, format, types and imports"
 	@echo "make simulate  run the simulation over SEEDS=$(SEEDS) seeds"
 	@echo "make soak      kill real processes under load, and check every effect; ARGS=--help"
@@ -32,7 +32,7 @@ scenarios: .venv/has-runtime
 	@$(BIN)/counterfoil scenarios $(if $(findstring command,$(origin PORT)),--port $(PORT))
 
 a11y: .venv/has-tools chromium
-	$(BIN)/python -m pytest -n $(JOBS) a11y $(ARGS)
+	$(BIN)/python -m pytest -n $(JOBS) --dist loadgroup a11y --every-drill $(ARGS)
 
 test: .venv/has-tools .venv/has-outside chromium
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)

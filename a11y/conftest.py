@@ -12,6 +12,10 @@ from tests.support.stack import Stack, until
 expect.set_options(timeout=20_000)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-drill", action="store_true", help="Run every drill under Orca.")
+
+
 def pytest_configure(config):
     # Under xdist the records travel with each result, and only the controller writes.
     if not hasattr(config, "workerinput"):

@@ -32,16 +32,19 @@ def open_dialog(visit, opener):
     visit.keys.reach(opener)
     visit.reader.mark()
     visit.keys.press("Enter")
-    heading = visit.page.locator(DIALOG).get_by_role("heading").first
-    visit.keys.expect_focus(heading, "in a dialog that has opened")
-    visit.reader.expect(f"dialog, {heading.inner_text()}, ")
+    dialog = visit.page.locator(DIALOG)
+    visit.keys.expect_focus(dialog, "in a dialog that has opened")
+    name = dialog.get_by_role("heading").first.inner_text()
+    visit.reader.expect_dialog(name, dialog.locator("#dialog-will p").all_inner_texts())
 
 
 def escape_dialog(visit, opener):
+    visit.reader.mark()
     visit.keys.press("Escape")
     # The page has now handled the close.
     expect(visit.page.locator("dialog form")).to_have_count(0)
     visit.keys.expect_focus(opener, "after a dialog has closed")
+    visit.reader.expect_button(opener.text_content().strip())
 
 
 def submit(visit, form):
@@ -56,7 +59,7 @@ def fail_to_submit(visit, form):
     summary = visit.control("group", "There is a problem", "main")
     visit.keys.expect_focus(summary, "after an error")
     entry = summary.get_by_role("link").first
-    visit.reader.expect(f"group, There is a problem, {entry.inner_text()}")
+    visit.reader.expect_problem(entry.inner_text())
     field = entry.get_attribute("href")
     visit.keys.activate(entry)
     visit.keys.expect_focus(

@@ -32,6 +32,8 @@ def _script():
 
 
 class Reader:
+    name = "virtual screen reader"
+
     def __init__(self, page):
         self.page, self.is_on, self._since = page, False, 0
 
@@ -64,6 +66,16 @@ class Reader:
             self.page.wait_for_function(_HEARD, arg=[self._since, text], polling=50, timeout=20_000)
         except PlaywrightTimeout:
             raise AssertionError(f"Never spoken: {text!r}. Heard: {self.spoken()}") from None
+
+    def expect_dialog(self, name, sentences):
+        for text in (f"dialog, {name}, ", *sentences):
+            self.expect(text)
+
+    def expect_button(self, name):
+        self.expect(f"button, {name}")
+
+    def expect_problem(self, entry):
+        self.expect(f"group, There is a problem, {entry}")
 
     def expect_announced_once(self, text):
         self.expect(text)

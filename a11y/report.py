@@ -78,7 +78,7 @@ def _chapters(records, failures):
         chapter.audits += record.get("audits", [])
         name = re.split(r"[\[@]", test.partition("::test_")[2])[0].replace("_", " ").capitalize()
         if record.get("transcript"):
-            chapter.transcripts[name] = record["transcript"]
+            chapter.transcripts[f"{name} ({record['reader']})"] = record["transcript"]
         if test in failures:
             chapter.failures[test] = failures[test]
     return [*chapters.values()]

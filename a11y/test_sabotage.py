@@ -18,7 +18,7 @@ def test_removed_label_is_reported(visit):
 
 
 def test_focus_that_is_not_restored_after_an_action_is_reported(visit):
-    visit.sabotage("**/js/commands.js", 'if (takesFocus) await focus("state");', "")
+    visit.sabotage("**/js/commands.js", 'if (outcome.takesFocus) await focus("state");', "")
     visit.open("accepted-but-queued")
     visit.keys.patience = 2_000
     with pytest.raises(AssertionError, match="Focus is in the wrong place after check"):

@@ -92,5 +92,6 @@ class Visit:
             "scenario": self.scenario,
             "screenshot": self.screenshot,
             "audits": self.audits,
+            "reader": self.reader.name,
             "transcript": self.reader.transcript(),
         }

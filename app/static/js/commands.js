@@ -6,7 +6,7 @@
 
 import { fieldsFor } from "./action_fields.js";
 import { draftKey, draftsUnder, fromDraft } from "./drafts.js";
-import { focus } from "./focus.js";
+import { focus, releaseFocus } from "./focus.js";
 import { isTyped } from "./fields.js";
 import { notices } from "./notices.js";
 import { call, here, isLost, newId, runPath, whyRefused } from "./server.js";
@@ -163,6 +163,7 @@ export const commands = (scope) => ({
     Object.assign(form, { id: null, sent: null, isOpen: false, isDone: isAccepted && !isEarlier });
     this.saveDraft(form);
     if (this.form?.key === form.key && form.inDialog) this.closeDialog();
+    if (isAwaited || wasShown) releaseFocus();
     if (isAwaited) await this.refresh(); // Otherwise a poll found this, and has just refreshed.
     await this.conclude({ operation, lead, isWarning: isEarlier, takesFocus: isAwaited || wasShown });
   },

@@ -31,7 +31,9 @@ export const forms = () => ({
     this.form.isOpen = true;
     this.saveDraft();
     await Alpine.nextTick();
-    if (!dialog().open) dialog().showModal();
+    if (dialog().open) return;
+    dialog().showModal();
+    dialog().focus(); // Orca reads a dialog's name and description only if it has the focus itself.
   },
 
   closeDialog() {

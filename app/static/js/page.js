@@ -23,7 +23,9 @@ function directive(name, show) {
 directive("time", (element, iso, modifiers) => {
   element.dateTime = iso;
   element.textContent = iso && moment(iso, !modifiers.includes("minute"));
-  element.title = iso && new Date(iso).toString();
+  // A screen reader would read a title after every time, so it is there only under the pointer.
+  element.onpointerenter = () => (element.title = iso && new Date(iso).toString());
+  element.onpointerleave = () => element.removeAttribute("title");
 });
 
 // Shows users' text. A character that could hide or reorder its neighbours is escaped.

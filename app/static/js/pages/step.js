@@ -1,4 +1,4 @@
-import { announce } from "../focus.js";
+import { announce, focus } from "../focus.js";
 import { commands } from "../commands.js";
 import { forms } from "../forms.js";
 import { notes } from "../notes.js";
@@ -58,14 +58,12 @@ page(polling(), forms(), commands(path), notes(path), presence(path), revealing(
 
   async expand(name) {
     this.collapsed[name] = 0;
-    await this.$nextTick();
-    document.getElementById(name).focus();
+    await focus(name);
   },
 
   async showEvent(id) {
     this.collapsed.timeline = 0;
-    await this.$nextTick();
-    document.getElementById(`event-${id}`)?.focus();
+    await focus(`event-${id}`);
   },
 
   leftOut() {
