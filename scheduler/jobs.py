@@ -141,6 +141,7 @@ class Jobs:
             self._seen_at = now
             worker.metrics.beat(worker.claims)
             self._engine.store.mark_progress()
+        self._engine.log_emptier.run_if_due()
         with self._engine.read_only() as uow:
             was_held, self._is_held = self._is_held, copies.sends_nothing(uow.global_state)
             if self._is_held and not was_held:

@@ -1,18 +1,20 @@
 """The `Engine` holds a store and a clock, and opens the transactions that use them."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
 from app.engine.core.catalog import Catalog
 from app.engine.core.copied_store import CopiedStoreUnitOfWork
+from app.engine.core.log_emptier import LogEmptier
 from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
 from app.storage.runtime import global_state
-from app.storage.store import LockScope, Store, StoreUnavailable
+from app.storage.store import LockScope, Store
 
 U = TypeVar("U", bound=UnitOfWork)
 
@@ -24,6 +26,7 @@ class Engine:
         self._compiled: dict[str, Any] = {}
         self._stored: set[str] = set()
         self.snapshots = Snapshots()
+        self.log_emptier = LogEmptier(store, clock or time.monotonic)
         self._stored_state: global_state.StoredState | None = None
 
     @contextmanager
@@ -53,8 +56,7 @@ class Engine:
         for callback in uow.once_committed:
             callback()
         if uow.has_removed:
-            with suppress(StoreUnavailable):  # The commit stands, and the next removal tries again.
-                self.store.empty_log()
+            self.log_emptier.request()
 
     def _load(self, conn: Connection) -> global_state.StoredState:
         current = global_state.load(conn, self._stored_state)
