@@ -101,6 +101,7 @@ def read(
         digest,
         detail,
         reversed=is_reversal,
+        read_by=adapter.contract.version if rejected.matched else None,
     )
     return Message(data, result, flaw)
 

@@ -65,9 +65,9 @@ class Store:
         with self._reporting():
             self.backend.mark_progress()
 
-    def empty_log(self) -> None:
+    def empty_log(self) -> bool:
         with self._reporting():
-            self.backend.empty_log()
+            return self.backend.empty_log()
 
     def close(self) -> None:
         self.backend.close()

@@ -45,14 +45,14 @@ def preview(
 ) -> list[str]:
     """Say what an adoption changes, and what the step becomes."""
     said = [
-        f"A stored reply now reads as {reading(data)}."
+        _overturned(data) if data.overturns else f"A stored reply now reads as {reading(data)}."
         for data in events
         if isinstance(data, ReplyReread)
     ]
     if findings.has_cut_reply:
         said.append("A reply was cut short, so it cannot be read again.")
     adopted = next(data for data in events if isinstance(data, Adopted))
-    if after.step.evidence.in_doubt and before.step.evidence.in_doubt:
+    if after.step.evidence.in_doubt:
         said += _about_the_doubt(after, adopted, findings)
     elif not after.step.evidence.references:
         said += _about_the_input(before, after, findings, events)
@@ -71,6 +71,8 @@ def preview(
 
 def in_timeline(data: Adopted | ReplyReread) -> str:
     if isinstance(data, ReplyReread):
+        if data.overturns:
+            return _overturned(data)
         found = data.observation.references
         named = f" Its reference is {found[0]}." if found else ""
         lead = f"Under the current tests, the reply to attempt {data.attempt.lease} is"
@@ -82,6 +84,10 @@ def in_timeline(data: Adopted | ReplyReread) -> str:
 
 def reading(data: ReplyReread) -> str:
     return _READINGS.get(data.observation.outcome, "a refusal for now")
+
+
+def _overturned(data: ReplyReread) -> str:
+    return f"{data.observation.detail or ''} That evidence no longer counts."
 
 
 def _about_the_doubt(after: StepContext, adopted: Adopted, findings: Findings) -> list[str]:
@@ -112,14 +118,10 @@ def _about_the_input(
         if isinstance(data, InputCorrected):
             key = ", under a new key" if data.new_key else ""
             return [f"It takes its input from the current workflow{key}."]
-    if after.step.evidence.in_doubt:
-        return []
     if findings.is_unbuildable or after.step.unbuilt_with is not None:
         return ["The current workflow cannot build its input."]
     if before.step.input is None:
         return ["It takes its input from the current workflow."]
     if other_input_plan(after) is None:
         return []
-    if findings.is_refusal_untested:
-        return ["It keeps its input, because the test that called its work refused has changed."]
     return ["It keeps its input. The new one is for another adapter or list, or needs other steps."]

@@ -21,7 +21,7 @@ _NO_EFFECT = {
 }
 
 
-def of_adapter(adapter: Adapter) -> list[str]:
+def of_adapter(adapter: Adapter, has_statement: bool = False) -> list[str]:
     sentences = []
     if isinstance(adapter.call, Smtp):
         sentences += _mail(adapter.call)
@@ -32,7 +32,7 @@ def of_adapter(adapter: Adapter) -> list[str]:
             "A reply that matches `retryable` had no effect, so the call is tried again, no sooner "
             "than its Retry-After. It settles no doubt about an earlier attempt."
         )
-    sentences += [*_sign_in(adapter), *guarantees(adapter.contract)]
+    sentences += [*_sign_in(adapter), *guarantees(adapter.contract, has_statement)]
     if adapter.health:
         sentences.append(
             "While its circuit breaker is open, a trial write that is not a repeat waits until "

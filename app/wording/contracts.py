@@ -10,7 +10,7 @@ from app.policy.model.plan import MAX_ITEMS, Plan, StepPlan
 from app.wording.phrases import count, series, span
 
 
-def guarantees(contract: Contract) -> list[str]:
+def guarantees(contract: Contract, has_statement: bool = False) -> list[str]:
     if contract.records:
         return ["The request is kept here with its initiator's name. Nothing is sent anywhere."]
     tries = count(contract.retry.attempts, "attempt")
@@ -37,7 +37,11 @@ def guarantees(contract: Contract) -> list[str]:
         every = span(contract.poll_every)
         sentences.append(f"A reference only means queued. At first it is polled every {every}.")
     if contract.holds_for is None and contract.lookup is None and not contract.calls_back:
-        sentences.append("If a reply is lost, a person must find out what happened.")
+        sentences.append(
+            "If a reply is lost, `reconcile` can settle it from the destination's statement."
+            if has_statement
+            else "If a reply is lost, a person must find out what happened."
+        )
     return [*sentences, limits]
 
 

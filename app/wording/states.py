@@ -116,6 +116,7 @@ ERRORS = {
     ErrorCode.LEASE_EXPIRED: "the worker stopped reporting",
     ErrorCode.WITHHELD: "the worker held the request back",
     ErrorCode.LOOKUP_DISTRUSTED: "the new lookup cannot be trusted",
+    ErrorCode.DEFINITION_REPLACED: "the definition that ruled it out has changed",
     ErrorCode.INTERRUPTED: "the worker was shut down during the call",
     ErrorCode.EXECUTION_FAILED: "Counterfoil's own code raised an error",
 }

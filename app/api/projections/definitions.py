@@ -24,7 +24,9 @@ def definitions_view(definitions: Definitions, pauses: Sequence[Pause] = ()) -> 
                 "effect": contract.effect,
                 "mode": contract.mode,
                 "consequence": contract.consequence,
-                "sentences": calls.of_adapter(definitions.adapters[name]),
+                "sentences": calls.of_adapter(
+                    definitions.adapters[name], name in definitions.statements
+                ),
                 **_pause(paused.get(("adapter", name))),
             }
             for name, contract in definitions.contracts.items()

@@ -191,7 +191,10 @@ def _guarantees(journal: Journal, ctx: StepContext) -> list[str]:
     adapter = uow.definitions.adapters.get(ctx.step.adapter)
     if binding:
         adapter = uow.catalog.binding(binding).adapter
-    return calls.of_adapter(replace(adapter, contract=ctx.contract)) if adapter else []
+    if adapter is None:
+        return []
+    has_statement = ctx.step.adapter in uow.definitions.statements
+    return calls.of_adapter(replace(adapter, contract=ctx.contract), has_statement)
 
 
 def _requests(journal: Journal, ctx: StepContext, events: Sequence[Event]) -> list[Json]:

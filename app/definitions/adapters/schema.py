@@ -225,6 +225,7 @@ def _contract(
         marks_replays=bool(idempotency.get("replayed")),
         lookup=_lookup(lookup, document["lookup"]) if lookup else None,
         place=_place(call.type_name, document[call.type_name] or {}),
+        callback_refusal=version_of("callback", _pick(document.get("callback", {}), "rejected")),
         queues="progress" in given,
         done_within=given.get("progress", {}).get("expected_within", Contract.done_within),
         poll_every=given["progress"].get("every", _POLL_EVERY) if "progress" in given else None,

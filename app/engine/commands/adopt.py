@@ -1,5 +1,6 @@
 """Compare a stuck step with the current definitions, for the action `adopt` and its preview."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,7 @@ from app.wording.actions import will
 
 # A stored request holds only the names of its secrets. This value can also stand for a whole URL.
 _ANY_SECRET = "https://secret.invalid/secret"
+_SECRET = re.compile(r"\bsecret\s*\(")
 
 
 @dataclass(frozen=True)
@@ -99,8 +101,6 @@ def _compare(journal: Journal, ctx: StepContext) -> _Comparison:
         _is_same_request(journal, ctx, old.adapter, binding),
         None if digest == step.input else digest,
         is_unbuildable,
-        bool(step.evidence.refused_through)
-        and _callback_test(old.adapter) != _callback_test(current),
     )
     return _Comparison(findings, binding, payloads)
 
@@ -116,6 +116,9 @@ def _is_same_request(
         return True  # The user's own job makes the request, and no definition describes it.
     if step.writes.request is None or step.input is None:
         return False
+    name = new.call.type_name
+    if _with_secrets(new.document[name]) != _with_secrets(old.document[name]):
+        return False
     settings = Settings(binding.variables, dict.fromkeys(new.secrets, _ANY_SECRET))
     names = {"run": inputs.run_scope(ctx.run), "input": journal.payload(step.input)}
     names |= attached_outputs(journal, ctx, new)
@@ -124,13 +127,18 @@ def _is_same_request(
             new, Kind.WRITE, call.scope_for(new, settings, ctx.key, **names)
         )
     except RenderError:
-        name = new.call.type_name
         return True if new.document[name] == old.document[name] else None
     return values.digest(vars(rendered.recorded)) == step.writes.request
 
 
-def _callback_test(adapter: Adapter) -> Any:
-    return adapter.document.get("callback", {}).get("rejected")
+def _with_secrets(written: Any) -> set[str]:
+    """Return the expressions that read a secret. A stored request holds only the secrets' names."""
+    if isinstance(written, dict | list):
+        parts = written.values() if isinstance(written, dict) else written
+        return {each for part in parts for each in _with_secrets(part)}
+    # Only the expressions count, since the text around them is in the stored request.
+    expressions = written.split("{{") if isinstance(written, str) else ()
+    return {each.rpartition("}}")[0].strip() for each in expressions if _SECRET.search(each)}
 
 
 def _corrected_input(journal: Journal, ctx: StepContext) -> tuple[Any] | None:

@@ -1,4 +1,4 @@
-"""Read the replies to a step's earlier writes again, under the current adapter's tests."""
+"""Judge the evidence about a step's earlier writes again, under the current adapter."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from app.adapters.call import scope_for
 from app.adapters.replies.rereading import reread
 from app.adapters.settings import Settings
+from app.engine.core.advance import advance
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal
 from app.policy.events import (
@@ -19,7 +20,22 @@ from app.policy.events import (
 )
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
-from app.policy.rules import rereading
+from app.policy.model.frozen import replace
+from app.policy.rules import overturning, rereading
+
+
+def reopen_doubts(journal: Journal, ctx: StepContext, source: str) -> bool:
+    """Doubt each earlier write that only a replaced definition ruled out. Call it before a send."""
+    if not rereading.may_rest_on_old_tests(ctx):
+        return False
+    cause = None
+    for data, _ in [*new_readings(journal, ctx)]:
+        if not data.overturns:
+            data = replace(data, observation=rereading.as_doubt(data.observation))
+        cause = journal.add(ctx.step.name, data, source)
+    if cause:
+        advance(journal, cause)
+    return cause is not None
 
 
 def new_readings(journal: Journal, ctx: StepContext) -> Iterator[tuple[ReplyReread, Any]]:
@@ -28,6 +44,8 @@ def new_readings(journal: Journal, ctx: StepContext) -> Iterator[tuple[ReplyRere
     events = [event for event in journal.history() if event.step == step.name]
     current = uow.definitions.adapters[step.adapter]
     digests = {reply.lease: reply.digest for reply in step.replies}
+    for data in overturning.overturned(ctx, events, lambda v: uow.catalog.adapter(v).contract):
+        yield data, None
     for past in rereading.open_to_rereading(step, events):
         attempt = past.attempt
         sent_with = uow.catalog.binding(attempt.binding)

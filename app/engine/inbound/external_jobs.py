@@ -14,6 +14,7 @@ from app.engine.commands.submit import visible_run
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
+from app.engine.core.rereading import reopen_doubts
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Forbidden, IdInUse, Invalid, NotFound
 from app.engine.worker import metrics
@@ -121,6 +122,8 @@ def _decide_and_start(
         advance(journal)
     if decision.upcoming is None:
         return decision, None
+    if reopen_doubts(journal, ctx, guard.worker_identity.name):
+        return _decide_and_start(journal, name, guard)
     endpoint = Claimer(journal.uow, guard.worker_identity).endpoint(ctx)
     if change := account_change(ctx, endpoint.account):
         advance(journal, journal.add(name, change, guard.worker_identity.name))

@@ -68,7 +68,7 @@ class Purger:
                 audit.add(conn, self._engine.clock(), Audited.PURGED, SYSTEM, None, **detail)
             self._removed = 0
         preview.purge(self._engine, self._engine.clock() - age)
-        store.empty_log()
+        self._engine.log_emptier.request()
 
 
 def _purge(uow: UnitOfWork, numbers: Sequence[int]) -> int:

@@ -16,7 +16,7 @@ from app.engine.core.advance import advance
 from app.engine.core.catalog import Binding
 from app.engine.core.inputs import run_scope
 from app.engine.core.journal import Journal
-from app.engine.core.rereading import new_readings
+from app.engine.core.rereading import reopen_doubts
 from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity, record
 from app.engine.worker.outputs import attached_outputs
@@ -24,7 +24,7 @@ from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import breaker, later_lookups, rereading, retry_safety, scheduling, upgrades
+from app.policy.rules import breaker, later_lookups, retry_safety, scheduling, upgrades
 from app.policy.rules.next_attempt import (
     NextAttempt,
     account_change,
@@ -55,33 +55,21 @@ class Claimer:
     def claim(self, journal: Journal, name: str) -> Claim | None:
         if upgrades.needs_recheck(journal.context(name)):
             advance(journal)
-        ctx = journal.context(name)
+        ctx, source = journal.context(name), self.worker_identity.name
         if upcoming := due_attempt(ctx):
             if upcoming.kind is Kind.LOOKUP and later_lookups.version_in_use(ctx):
                 # It can only find an effect, so the request and the account need not be the same.
                 return self._begin(journal, ctx, upcoming, self.endpoint(ctx, is_later=True))
-            if upcoming.kind is Kind.WRITE and self._reopens_refusals(journal, ctx):
+            if upcoming.kind is Kind.WRITE and reopen_doubts(journal, ctx, source):
                 return None
             endpoint = self.endpoint(ctx)
             change = account_change(ctx, endpoint.account)
             if data := change or self._request_change(journal, ctx, endpoint):
-                advance(journal, journal.add(name, data, self.worker_identity.name))
+                advance(journal, journal.add(name, data, source))
                 return self.claim(journal, name)
             return self._begin(journal, ctx, upcoming, endpoint)
         advance(journal)  # Something has changed since its row was written.
         return None
-
-    def _reopens_refusals(self, journal: Journal, ctx: StepContext) -> bool:
-        """Put each earlier refusal in doubt that the current tests do not confirm."""
-        if not rereading.may_rest_on_old_tests(ctx):
-            return False
-        cause = None
-        for data, _ in [*new_readings(journal, ctx)]:
-            doubt = replace(data, observation=rereading.as_doubt(data.observation))
-            cause = journal.add(ctx.step.name, doubt, self.worker_identity.name)
-        if cause:
-            advance(journal, cause)
-        return cause is not None
 
     def _request_change(
         self, journal: Journal, ctx: StepContext, endpoint: Endpoint

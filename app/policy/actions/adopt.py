@@ -41,8 +41,6 @@ class Findings:
     # The input that the current workflow gives. None if it is the same or cannot be built.
     input: str | None
     is_unbuildable: bool
-    # A callback may have refused its work, and the test that said so has changed.
-    is_refusal_untested: bool
 
 
 def events_for(ctx: StepContext, findings: Findings) -> list[EventData]:
@@ -55,9 +53,7 @@ def events_for(ctx: StepContext, findings: Findings) -> list[EventData]:
     binding = findings.binding if adapter and _takes_binding(after, findings) else None
     workflow = adoption.newer_workflow(after)
     may_build = step.input is None or (corrections.is_free(after) and not findings.is_unbuildable)
-    taken = (
-        workflow.version if workflow and may_build and not findings.is_refusal_untested else None
-    )
+    taken = workflow.version if workflow and may_build else None
     adopted = Adopted(adapter.version if adapter else None, binding, taken)
     reports = (AttemptReported(each.attempt, each.observation) for each in findings.rereads)
     unauthorized = filter(None, (rollback.access_refused(ctx, each) for each in reports))

@@ -33,3 +33,5 @@ class ReplyReread:
     observation: Observation = stored("seen")
     contract: str = stored("contract", Holds.OURS)  # The adapter version whose tests read it.
     queues: bool = stored("queues", default=False)
+    # If set, no reply was read: this earlier callback or absence no longer counts for the write.
+    overturns: int | None = stored("overturns", default=None)

@@ -64,6 +64,8 @@ class CallbackReceived:
     explains: bool = stored("explains", default=False)
     # It is about an effect that was already reported as reversed.
     outdated: bool = stored("outdated", default=False)
+    # For a rejection, the adapter version whose test called it one.
+    read_by: str | None = stored("read_by", Holds.OURS, default=None)
     # It had no key, so its step was found by its reference.
     by_reference: bool = stored("by_reference", default=False)
 

@@ -58,6 +58,7 @@ class Contract:
     sends_uuid: bool = False  # The destination may know a step only by its `key_uuid`.
     computes: bool = False  # Its write computes values from the input, and does not only copy them.
     place: str = field(default="", compare=False)  # A digest of where its write is sent.
+    callback_refusal: str = field(default="", compare=False)  # A digest of `callback.rejected`.
 
 
 def undefined(adapter: str) -> Contract:

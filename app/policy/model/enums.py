@@ -142,6 +142,7 @@ class ErrorCode(StrEnum):
     LEASE_EXPIRED = auto()
     WITHHELD = auto()
     LOOKUP_DISTRUSTED = auto()  # A lookup that is newer than the write failed one of its tests.
+    DEFINITION_REPLACED = auto()  # What showed that a write had no effect has been corrected.
     INTERRUPTED = auto()
     EXECUTION_FAILED = auto()
 

@@ -37,6 +37,8 @@ def _with_binding(step: Step, binding: str) -> Step:
 
 def with_reread(step: Step, data: ReplyReread) -> Step:
     """Apply the new reading as a late report of its attempt, so that rules 3 and 6 hold for it."""
+    if data.overturns:
+        return replace(_with_overturned(step, data), revision=step.revision + 1)
     attempt, observation = data.attempt, data.observation
     step = attempts.with_report(step, AttemptReported(attempt, observation, True, data.queues))
     if attempt.kind is Kind.WRITE and observation.outcome is Outcome.UNCLEAR:
@@ -49,6 +51,21 @@ def with_reread(step: Step, data: ReplyReread) -> Step:
         writes = replace(step.writes, outcome=observation.outcome)
         step = replace(step, writes=writes, error=observation.code, detail=observation.detail)
     return replace(step, revision=step.revision + 1)
+
+
+def _with_overturned(step: Step, data: ReplyReread) -> Step:
+    """Put a write back in doubt, or count its work as queued again if it has a reference."""
+    attempt, doubt, evidence = data.attempt, data.observation, step.evidence
+    is_latest = attempt.lease == step.writes.lease
+    if is_latest and evidence.refused_through >= attempt.lease:
+        evidence = replace(evidence, refused_through=0)  # A callback refuses only a first write.
+    if attempt.reference:
+        return _without_refusal(replace(step, evidence=evidence), attempt.reference)
+    answered = tuple(lease for lease in evidence.answered if lease != attempt.first_lease)
+    evidence = with_doubt(replace(evidence, answered=answered), attempt, doubt.ended_at, False)
+    step = attempts.with_queries_reset(replace(step, evidence=evidence))
+    writes = replace(step.writes, outcome=doubt.outcome) if is_latest else step.writes
+    return replace(step, writes=writes, error=doubt.code, detail=doubt.detail)
 
 
 def _without_refusal(step: Step, reference: str) -> Step:

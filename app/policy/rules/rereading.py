@@ -46,6 +46,8 @@ def may_rest_on_old_tests(ctx: StepContext) -> bool:
     writes = ctx.step.writes
     if not writes.count or ctx.step.evidence.doubts:
         return False
+    if ctx.step.evidence.refused_through:
+        return True  # A callback is read by whichever version was current when it came.
     current = ctx.global_state.contracts[ctx.step.adapter].version
     sent_with = writes.binding and ctx.global_state.bound(writes.binding).version
     return sent_with != current or writes.adopted not in (None, current)
@@ -59,7 +61,7 @@ def open_to_rereading(step: Step, events: Iterable[Event]) -> list[PastReply]:
             replies[data.attempt.lease] = PastReply(
                 data.attempt, data.observation, data.observation
             )
-        elif isinstance(data, ReplyReread):
+        elif isinstance(data, ReplyReread) and not data.overturns:
             lease = data.attempt.lease
             replies[lease] = replace(
                 replies[lease], latest=data.observation, reread_by=data.contract

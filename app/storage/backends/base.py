@@ -84,8 +84,8 @@ class Backend(Protocol):
     def mark_progress(self) -> None:
         """Raise a counter outside the store, to detect an older copy in the same place."""
 
-    def empty_log(self) -> None:
-        """Drop old pages from the write-ahead log, where the database allows that."""
+    def empty_log(self) -> bool:
+        """Drop old pages from the write-ahead log. Return False if it must be tried again."""
 
     def clock(self) -> float:
         """Return the database's time. It may be ahead, and is never behind."""

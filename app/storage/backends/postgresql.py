@@ -108,8 +108,9 @@ class Postgresql:
     def mark_progress(self) -> None:
         """Do nothing: a database that is put back in the same place cannot be seen from here."""
 
-    def empty_log(self) -> None:
+    def empty_log(self) -> bool:
         """Do nothing: the server looks after its log."""
+        return True
 
     def clock(self) -> float:
         return self._clock()

@@ -117,12 +117,13 @@ class Sqlite:
             run(conn, f"PRAGMA user_version={counter}")
         sqlite_file.keep_counter(Path(self.name), counter)
 
-    def empty_log(self) -> None:
+    def empty_log(self) -> bool:
         """Truncate the write-ahead log, unless a reader is using it."""
         with self._only_writer() as conn:
             run(conn, "PRAGMA busy_timeout=200")  # Writers wait for as long as this does.
             try:
-                run(conn, "PRAGMA wal_checkpoint(TRUNCATE)")
+                [(is_busy, *_)] = run(conn, "PRAGMA wal_checkpoint(TRUNCATE)")
+                return not is_busy
             finally:
                 run(conn, f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
 

@@ -18,6 +18,7 @@ WRONG_REFERENCE = {"reference": "{{ reply.json.identifier }}"}
 TOO_BROAD = {"rejected": "{{ reply.status == 422 or reply.json.status != 'done' }}"}
 BOTH_REFUSALS = {"rejected": "{{ reply.status in (400, 422) }}"}
 SIGNED_IN = {"headers": {"Idempotency-Key": "{{ key }}", "Authorization": "{{ secret('TOKEN') }}"}}
+AS_OTHER_USER = "{{ 'other:' ~ secret('TOKEN') }}"
 
 
 @pytest.fixture
@@ -201,7 +202,7 @@ def test_a_rejection_that_the_new_test_confirms_can_be_retried(bench, bank):
 
 
 @pytest.mark.parametrize("added", [{"lookup": lookup()}, KEYED], ids=["absence", "repeat"])
-@pytest.mark.parametrize("change", [None, "body", "url", "env", "new env", "secret"])
+@pytest.mark.parametrize("change", [None, "body", "url", "env", "new env", "secret", "user"])
 def test_it_is_sent_again_only_as_the_same_request_to_the_same_account(bench, bank, added, change):
     bench.environment["TOKEN"], bank.fates["r"] = "first-secret", "request_lost"
     stuck(bench, payouts(http=SIGNED_IN))
@@ -210,6 +211,7 @@ def test_it_is_sent_again_only_as_the_same_request_to_the_same_account(bench, ba
     http = {
         "body": {"json": {"to": "{{ input.to }}"}},
         "url": {"url": f"{other.url}/book"},
+        "user": {"headers": {**SIGNED_IN["headers"], "Authorization": AS_OTHER_USER}},
         "new env": {"url": "{{ env('BANK') }}/book"},
     }.get(change, {})
     bench.environment |= {
@@ -221,7 +223,7 @@ def test_it_is_sent_again_only_as_the_same_request_to_the_same_account(bench, ba
     other.close()
     assert (step["state"], bank.paid) == (("unknown", {}) if change else ("resolved", {"r": 1}))
     assert not other.got("POST /book")
-    assert ("would not send the request" in preview) == (change in ("body", "url"))
+    assert ("would not send the request" in preview) == (change in ("body", "url", "user"))
 
 
 def test_a_worker_compares_a_request_that_needs_its_own_settings(bench, bank):
