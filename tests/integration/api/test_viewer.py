@@ -65,7 +65,8 @@ def test_viewer_reads_all_that_an_operator_reads_and_reading_changes_nothing(ben
         elif theirs.is_json and theirs.status_code == 200:
             assert ours.text == theirs.text.replace('"permitted":true', '"permitted":false'), path
             read += 1
-    assert withheld == {"/start/w", "/bulk/retry"}  # Each is only a form that makes something.
+    # Each is only a form that makes something.
+    assert withheld == {"/start/w", "/bulk/retry", "/reconcile", "/reconcile/book"}
     assert read > 10
     assert contents(bench.engine.store) == before
 
