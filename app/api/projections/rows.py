@@ -16,6 +16,7 @@ from app.step_stats import dispatch_family, totals
 from app.storage.queries import listings
 from app.storage.queries.listings import History, ListedStep, Place
 from app.values import Json
+from app.wording.causes import why
 from app.wording.placeholders import say
 from app.wording.store import RUN_UNREADABLE
 
@@ -37,8 +38,7 @@ def rows(uow: MaskedReader, positions: Sequence[Place]) -> list[Json]:
     histories = listings.histories(uow.conn, runs)
     return [
         {
-            **summary(uow, each),
-            **history_of(histories[each.number], each.step.name),
+            **with_history(summary(uow, each), histories[each.number]),
             **_retry_or_unreadable(uow, each),
             "outcome": outcomes[each.number],
         }
@@ -46,10 +46,14 @@ def rows(uow: MaskedReader, positions: Sequence[Place]) -> list[Json]:
     ]
 
 
-def history_of(history: History, name: str) -> Json:
-    stats, dead = history.stats_by_step[name]
+def with_history(step: Json, history: History) -> Json:
+    """Add to a step's summary its counts, and why and since when it is stuck."""
+    stats, dead = history.stats_by_step[step["name"]]
     return {
+        **step,
         **stats._asdict(),
+        "why_stuck": step["cause"] and why(step["cause"], step["reason"]),
+        "stuck_since": (step["doubted_at"] or stats.moved_at) if step["cause"] else None,
         **totals([(stats, dead)])._asdict(),
         "dead_since": stats.moved_at if dead else None,
         "dispatch_family": dispatch_family(stats.dispatch),
@@ -67,7 +71,7 @@ def retry_of(ctx: StepContext) -> Json:
     return {
         "retryable": retry.available,
         "retry_reason": retry.why,
-        "retry_why": " ".join(say(why, ctx) for why in reasons),
+        "retry_why": " ".join(say(reason, ctx) for reason in reasons),
         "retry_at": until if waits else None,
     }
 

@@ -14,6 +14,7 @@ from app.policy.model import enums
 from app.policy.model.batches import BatchOutcome
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
+from app.storage.queries.filters import WORKLISTS
 from app.storage.queries.listings import SORTS
 
 _WHEN = "Write a date (2030-01-31), a time (2030-01-31T14:05+01:00) or how long ago (2h)."
@@ -69,8 +70,9 @@ _History: Any = Schema.from_dict(_history("") | _history("run_"))
 
 
 class _RunOrigin(Schema):
-    """The filters on how and when a run was started, for lists of runs and of steps."""
+    """The filters on a run's id and on how and when it was started, which all lists share."""
 
+    run = Words(100)
     batch = Words(100)
     started_since = When()
     started_before = When()
@@ -78,7 +80,7 @@ class _RunOrigin(Schema):
 
 class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
     query = Words(600)
-    run = Words(100)
+    step = Words(200)
     workflow = Words(100)
     adapter = Words(100)
     mode = _any_of(enums.Mode)
@@ -86,17 +88,24 @@ class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
     ending = _any_of(enums.Ending)
     error = _any_of(enums.ErrorCode)
     category = _any_of(enums.Category)
+    worklist = one_of(WORKLISTS)
     direction = _any_of(enums.Direction)
     dead = fields.Boolean(error_messages=_YES_OR_NO)
     retryable = fields.Boolean(error_messages=_YES_OR_NO)
     test = fields.Boolean(error_messages=_YES_OR_NO)
     scheduled = fields.Boolean(error_messages=_YES_OR_NO)
+    awaits_write = fields.Boolean(error_messages=_YES_OR_NO)
     absent_in = Words(80)
+    cause = Words(2000)
     reason = Words(200)
+    reason_is = Words(200)
     reason_family = _any_of(ReasonFamily)
     actor = Words(300)
     actor_family = _any_of(ActorFamily)
     dispatch = Words(300)
+    dispatch_is = Words(300)
+    stuck_since = When()
+    stuck_before = When()
     dead_since = When()
     dead_after = When()
     dead_before = When()

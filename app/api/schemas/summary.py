@@ -6,7 +6,7 @@ from marshmallow import Schema, ValidationError, fields, validate, validates_sch
 
 from app.api.schemas.fields import Moment, many, one_of
 from app.api.schemas.filters import Duration, StepFilter
-from app.policy.model.enums import Category
+from app.policy.model.enums import Category, State
 
 _MOST_BUCKETS = 500
 
@@ -39,7 +39,32 @@ class Bucket(Schema):
     dead_letters = fields.Integer(metadata={"description": "Steps that became dead letters in it."})
 
 
+class CauseAction(Schema):
+    name = fields.String(metadata={"description": "A bulk action, or `reconcile`."})
+    count = fields.Integer(metadata={"description": "The steps that it would take."})
+    label = fields.String()
+    permitted = fields.Boolean()
+
+
+class Cause(Schema):
+    adapter = fields.String()
+    state = one_of(State)
+    cause = fields.String(metadata={"description": "A code, and the names of any policy rules."})
+    dead = fields.Boolean()
+    count = fields.Integer()
+    first_at = Moment()
+    last_at = Moment()
+    answered_at = Moment()
+    headline = fields.String()
+    period = fields.String(metadata={"description": "Completes the headline's sentence."})
+    text = fields.String()
+    filters = fields.String(metadata={"description": "The query string that lists these steps."})
+    actions = many(CauseAction)
+
+
 class Summary(Schema):
+    causes = many(Cause)
+    steps_of_other_causes = fields.Integer()
     total = fields.Integer(metadata={"description": "Each step once, whatever its flags."})
     total_dead_letters = fields.Integer()
     long_outages = fields.List(

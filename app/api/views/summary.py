@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterable
 
+from flask import request
+
 from app.api import polls
 from app.api.context import Blueprint, actor, engine
+from app.api.projections.causes import causes_view
 from app.api.schemas.summary import Summary, SummaryQuery
 from app.policy.model.enums import Role
 from app.policy.rules.outages import BreakerStatus
@@ -38,20 +41,24 @@ def _long_outages(breakers: Iterable[BreakerStatus], filters: Json) -> list[str]
 @polls.shared(period=_reuse_period)
 @blueprint.response(200, Summary)
 def show(query: Json) -> Json:
-    """Count the steps on the worklist that the filters match."""
-    actor(Role.VIEWER)
+    """Count the steps on the worklist that the filters match, and group them by cause."""
+    who = actor(Role.VIEWER)
     top, length = query.pop("top"), query.pop("trend_bucket")
     periods = math.ceil(query.pop("trend_window") / length)
     start = (engine().clock() // length - periods + 1) * length
     with engine().read_only() as uow:
         found = overview.count(uow.conn, query, top, overview.Periods(start, length, periods))
         long_outages = _long_outages(uow.traffic.statuses(), given_in(query))
+        # In order, since polls that differ only in the order of their filters share an answer.
+        given = sorted(each for each in request.args.items(multi=True) if each[0] in query)
+        causes = causes_view(uow, who, found.matching, [each for each in given if each[1].strip()])
 
     def ranked(dimension: str, most: int | None = None) -> list[Json]:
         counts = sorted(found.by[dimension].items(), key=lambda each: (-each[1], each[0]))
         return [{"name": name, "count": size} for name, size in counts[:most]]
 
     return {
+        **causes,
         "total": found.total,
         "total_dead_letters": found.dead_letters,
         "long_outages": long_outages,
