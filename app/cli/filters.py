@@ -54,6 +54,7 @@ def _history(scope: str) -> dict[str, dict[str, Any]]:
 
 
 _ORIGIN: dict[str, dict[str, Any]] = {
+    "run": {"metavar": "ID"},
     "batch": {"metavar": "NAME"},
     "started_since": {"metavar": "WHEN", "help": "The run's start: a date, a time, or such as 2h."},
     "started_before": {"metavar": "WHEN"},
@@ -65,8 +66,10 @@ FILTERS: dict[str, dict[str, Any]] = {
     "test": {"help": "The run is labelled as a test."},
     "scheduled": {"help": "A worker will make a call for it."},
     "absent_in": {"metavar": "ID", "help": "This statement showed it absent."},
-    "run": {"metavar": "ID"},
+    "awaits_write": {"help": "Its next call is a write."},
+    "worklist": one_of(("open", "all")) | {"help": "On the worklist. All adds accepted risks."},
     **_ORIGIN,
+    "step": {"metavar": "NAME"},
     "workflow": {"metavar": "NAME"},
     "adapter": {"metavar": "NAME"},
     "mode": any_of(enums.Mode),
@@ -76,17 +79,22 @@ FILTERS: dict[str, dict[str, Any]] = {
     "error": any_of(enums.ErrorCode) | {"metavar": "CODE", "help": "Such as partly_refused."},
     "direction": any_of(enums.Direction),
     "reason": {"help": "Part of the reason why it is on the worklist."},
+    "reason_is": {"help": "The whole reason."},
+    "cause": {"metavar": "CODE", "help": "As `summary` prints it."},
     "reason_family": any_of(ReasonFamily),
     "actor": {"metavar": "NAME", "help": "Who last acted."},
     "actor_family": any_of(ActorFamily),
     "dispatch": {"help": "Part of the latest attempt's worker and number."},
+    "dispatch_is": {"help": "The whole dispatch."},
+    "stuck_since": {"metavar": "WHEN"},
+    "stuck_before": {"metavar": "WHEN"},
     "dead_since": {"metavar": "WHEN", "help": "A date, a time or how long ago, such as 2h."},
     "dead_after": {"metavar": "WHEN"},
     "dead_before": {"metavar": "WHEN"},
     **_history(""),
     **_history("run_"),
 }
-_SWITCHES = ("dead", "retryable", "test", "scheduled")
+_SWITCHES = ("dead", "retryable", "test", "scheduled", "awaits_write")
 
 
 def step_filters(command: View) -> View:
@@ -94,7 +102,7 @@ def step_filters(command: View) -> View:
 
 
 def batch_and_time_filters(command: View) -> View:
-    """Add the options that choose runs by their batch, their outcome in it and their start."""
+    """Add the options that choose runs by their id, batch, outcome in it and start."""
     return _with_options(command, {**_ORIGIN, "outcome": one_of(BatchOutcome)})
 
 
@@ -104,6 +112,14 @@ def _with_options(command: View, filters: Mapping[str, dict[str, Any]]) -> View:
         spelled = f"--{flag}/--not-{flag}" if name in _SWITCHES else f"--{flag}"
         command = click.option(spelled, name, default=None, **settings)(command)
     return command
+
+
+def flags_for(name: str, value: str) -> list[str]:
+    """Spell one of the API's filters as options of a command."""
+    flag = name.replace("_", "-")
+    if name in _SWITCHES:
+        return [f"--{flag}" if value.lower() == "true" else f"--not-{flag}"]
+    return [f"--{flag}", value]
 
 
 def paged(command: View) -> View:

@@ -29,6 +29,10 @@ _ON_WORKLIST = (
     "reason_family", "actor_family", "actor", "dispatch",
     "reason", "state", "moved_at", "changed_at", "urgency", "deadline", "run", "position",
 )  # fmt: skip
+_BY_CAUSE = (
+    "adapter", "state", "cause", "dead", "offers",
+    "calls_from", "category", "doubted_at", "moved_at", "reason", "run",
+)  # fmt: skip
 _DUE_BY = "lane IS NOT NULL AND deadline IS NOT NULL"
 OUR_OWN = "category IS NOT NULL AND substr(adapter, 1, 12) = 'counterfoil:'"
 
@@ -84,6 +88,7 @@ class StepRow(Model):
         _partial("steps_by_deadline", "adapter", "lane", "deadline", "run", where=_DUE_BY),
         _partial("steps_to_review", "review_at", where="review_at IS NOT NULL"),
         _partial("steps_on_worklist", *_ON_WORKLIST, where="category IS NOT NULL"),
+        _partial("steps_by_cause", *_BY_CAUSE, where="cause IS NOT NULL"),
         _partial("steps_by_reason", "reason", "dead", "category", where="category <> ''"),
         _partial("steps_by_change", "changed_at", "dead", "category", where="category <> ''"),
         _partial("steps_by_move", "moved_at", "dead", "category", where="category <> ''"),
@@ -126,6 +131,9 @@ class StepRow(Model):
     family_event: Mapped[int]
     facts: Mapped[str]
     doubted_at: Mapped[float | None]
+    cause: Mapped[str | None]
+    offers: Mapped[str | None]
+    calls_from: Mapped[float | None]
 
 
 class EventRow(Model):

@@ -1,15 +1,23 @@
-"""The groups and labels of the worklist's "More filters" form."""
+"""Reads a list's filters from its address, and names the fields of the worklist's form."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from flask import g, request
+from marshmallow import Schema, ValidationError, fields
+
+from app.api.schemas.filters import When
 from app.policy.model import enums
 from app.policy.model.enums import ActorFamily, EventFamily, ReasonFamily
 from app.step_stats import EVENT_KINDS
 from app.storage.queries.listings import SORTS
+from app.wording.states import STATES
 
 _COUNTS = {"attempts": "writes", "manual_retries": "manual retries", "retries": "retries"}
 _YES_OR_NO = {"true": "Yes", "false": "No"}
+_NOT_A_TIME = "The address has “{}”, which is not a time. Choose a date and a time."
 
 
 @dataclass(frozen=True)
@@ -21,11 +29,60 @@ class Field:
     unset: str = "Any"
 
 
-def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
+@dataclass(frozen=True)
+class Given:
+    """A filter as its control shows it."""
+
+    values: list[str]
+    error: str | None
+
+
+def read_address(schema: Schema) -> None:
+    """Set `g.filters` to the filters in the address, read as the API will read them."""
+    written = {
+        name: texts
+        for name in schema.fields
+        if (texts := [text for text in request.args.getlist(name) if text.strip()])
+    }
+    for name in written:
+        if not isinstance(schema.fields[name], fields.List):
+            del written[name][1:]  # The API takes only the first.
+    data = {
+        name: texts if isinstance(schema.fields[name], fields.List) else texts[0]
+        for name, texts in written.items()
+    }
+    errors = schema.validate(data, partial=True)
+    g.filters = {
+        name: _time(field, texts[0])
+        if isinstance(field := schema.fields[name], When)
+        else Given(texts, _first(errors[name]) if name in errors else None)
+        for name, texts in written.items()
+    }
+
+
+def _time(field: When, text: str) -> Given:
+    """Return a time as a date and time control takes it. The control's zone is UTC."""
+    with suppress(ValidationError, ValueError, OverflowError, OSError):
+        moment = datetime.fromtimestamp(float(str(field.deserialize(text))), UTC)
+        shown = moment.replace(tzinfo=None).isoformat(timespec="seconds")
+        return Given([shown.removesuffix(":00")], None)
+    return Given([], _NOT_A_TIME.format(text))
+
+
+def _first(messages: list[str] | dict[int, list[str]]) -> str:
+    """Return the first message. Those of a repeated filter come by the place of each value."""
+    return (next(iter(messages.values())) if isinstance(messages, dict) else messages)[0]
+
+
+def more_filters(adapters: Iterable[str], workflows: Iterable[str]) -> dict[str, list[Field]]:
     orders = _labelled(sort for sort in SORTS if sort != "worklist")
     return {
         "The step": [
+            Field("state", "State", STATES),
+            Field("workflow", "Workflow", {name: name for name in workflows}),
+            Field("dead", "Needs a person", _YES_OR_NO),
             Field("run", "Run id"),
+            Field("step", "Step name"),
             Field("batch", "Batch"),
             Field("adapter", "Adapter", {name: name for name in adapters}),
             Field("mode", "Mode", _labelled(enums.Mode)),
@@ -35,24 +92,31 @@ def more_filters(adapters: Iterable[str]) -> dict[str, list[Field]]:
             Field("test", "Test run", _YES_OR_NO),
             Field("retryable", "Safe to retry", _YES_OR_NO),
             Field("scheduled", "Waiting for a call", _YES_OR_NO),
+            Field("awaits_write", "Waiting to be sent", _YES_OR_NO),
+            Field("worklist", "On the worklist", {"open": "Open", "all": "Open or accepted risk"}),
             Field("absent_in", "Shown absent by statement"),
             Field("sort", "Order", orders, unset="By decision"),
         ],
         "Reason and actor": [
+            Field("cause", "Cause"),
             Field("reason", "Reason contains"),
+            Field("reason_is", "Reason is"),
             Field("reason_family", "Reason family", _labelled(ReasonFamily)),
             Field("actor", "Last actor"),
             Field("actor_family", "Actor family", _labelled(ActorFamily)),
             Field("dispatch", "Dispatch contains"),
+            Field("dispatch_is", "Dispatch is"),
         ],
-        "Needs a person since: a date, a time, or how long ago, such as 2h": [
-            Field("dead_since", "At or after"),
-            Field("dead_after", "After"),
-            Field("dead_before", "Before"),
+        "Times": [
+            Field("stuck_since", "Stuck at or after", kind="time"),
+            Field("stuck_before", "Stuck before", kind="time"),
+            Field("started_since", "Started at or after", kind="time"),
+            Field("started_before", "Started before", kind="time"),
         ],
-        "Start of the run: a date, a time, or how long ago": [
-            Field("started_since", "Started at or after"),
-            Field("started_before", "Started before"),
+        "Needs a person since": [
+            Field("dead_since", "At or after", kind="time"),
+            Field("dead_after", "After", kind="time"),
+            Field("dead_before", "Before", kind="time"),
         ],
         "The step's history": _history(""),
         "The whole run's history": _history("run_"),

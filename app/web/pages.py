@@ -13,6 +13,8 @@ from werkzeug.exceptions import HTTPException
 from app.api import problems
 from app.api.context import actor, engine, is_api, refuse_viewer
 from app.api.projections.summaries import outcome_of
+from app.api.schemas.audit import AuditQuery
+from app.api.schemas.filters import RunQuery, StepQuery
 from app.engine.commands.bulk import stored
 from app.engine.commands.submit import visible_run
 from app.engine.errors import NotFound
@@ -24,11 +26,11 @@ from app.policy.rules.outages import REQUESTS_TRIALS
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets, batch_pages, destination_pages
-from app.web.filter_fields import more_filters
+from app.web.filter_fields import more_filters, read_address
 from app.wording import refusals
 from app.wording.actions import WORDING
 from app.wording.audit import KINDS
-from app.wording.states import CATEGORIES, STATES
+from app.wording.states import CATEGORIES
 from app.wording.store import KINDS_OF_COPY
 
 blueprint = Blueprint("pages", __name__)
@@ -63,13 +65,12 @@ def home() -> ResponseReturnValue:
 def worklist() -> str:
     who = actor(Role.VIEWER)
     with engine().read_only() as uow:
-        further = more_filters(uow.definitions.adapters)
+        adapters = uow.definitions.adapters
+    read_address(StepQuery())
     return render_template(
         "worklist.html",
         categories=CATEGORIES,
-        states=STATES,
-        workflows=_workflows(with_built_in=True),
-        further=further,
+        further=more_filters(adapters, _workflows(with_built_in=True)),
         bulk_actions=[name for name in bulk.ACTIONS if who.is_at_least(bulk.role_for(name))],
     )
 
@@ -95,6 +96,7 @@ def bulk_action(action: str, bulk_id: str | None = None) -> str:
 @blueprint.get("/runs")
 def activity() -> str:
     actor(Role.VIEWER)
+    read_address(RunQuery())
     states = {state: state.capitalize() for state in RunState}
     return render_template("activity.html", states=states, workflows=_workflows(with_built_in=True))
 
@@ -139,6 +141,7 @@ def definitions() -> str:
 @blueprint.get("/audit")
 def audit() -> str:
     actor(access.AUDITS)
+    read_address(AuditQuery())
     return render_template("audit.html", kinds=KINDS)
 
 

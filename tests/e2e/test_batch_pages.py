@@ -29,7 +29,7 @@ def test_counts_lead_to_their_runs_and_follow_the_work(shop, tab):
     expect(tab.field("Batch")).to_have_value("march")
     expect(tab.field("Outcome")).to_have_value("fulfilled")
     tab.assert_usable()
-    tab.field("Started before").fill("2001-01-01")
+    tab.field("Started before (UTC)").fill("2001-01-01T00:00")
     tab.press("Apply")
     expect(tab.state).to_have_text("0 runs")
 

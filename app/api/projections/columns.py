@@ -15,7 +15,7 @@ from app.storage.queries import listings
 from app.storage.queries.listings import ListedStep, Place
 from app.values import Json
 
-_NOT_COLUMNS = ("whole_run", "awaits_job", "awaits_breaker")
+_NOT_COLUMNS = ("whole_run", "awaits_job", "awaits_breaker", "cause", "why_stuck", "stuck_since")
 _OF_STEP = [name for name in StepSummary().fields | StepRow().fields if name not in _NOT_COLUMNS]
 USUAL = (*_OF_STEP, *(f"run_{name}" for name in RunTally().fields))
 NAMED = (*USUAL, "batch", "initiator", "started_at")

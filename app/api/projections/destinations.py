@@ -11,6 +11,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.enums import Category, Outcome, State
 from app.policy.rules import contract_gaps
 from app.policy.rules.outages import BreakerState
+from app.policy.worklist import retried_only_singly
 from app.storage.queries import destinations as queries
 from app.storage.queries.destinations import HOUR, HOURS_KEPT, OnWorklist
 from app.storage.queries.metrics import Total
@@ -83,6 +84,8 @@ def query_of(filters: Json) -> str:
 
 def _counts(adapter: str, listed: Sequence[OnWorklist], scheduled: int) -> Json:
     own = [each._asdict() for each in listed if each.adapter == adapter]
+    for each in own:  # As the filter `retryable` does.
+        each["retryable"] &= each["state"] not in retried_only_singly(())
     own.append({"scheduled": True, "size": scheduled})
     return {
         name: {

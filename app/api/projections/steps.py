@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from app.api.projections import actions, evidence
 from app.api.projections.destinations import is_among_doubts
 from app.api.projections.inspect_links import inspect_links
-from app.api.projections.rows import history_of, retry_of
+from app.api.projections.rows import retry_of, with_history
 from app.api.projections.summaries import (
     awaited_outage,
     corrections_of,
@@ -43,9 +43,9 @@ def detail(
     if plan and any(action["primary"] for action in offered):
         plan["primary"] = False  # At most one thing is recommended.
     outage = awaited_outage(journal, name)
+    history = listings.histories(uow.conn, [journal.number])[journal.number]
     return {
-        **current_summary(journal, name),
-        **history_of(listings.histories(uow.conn, [journal.number])[journal.number], name),
+        **with_history(current_summary(journal, name), history),
         **retry_of(ctx),
         "outcome": outcome,
         "corrections": corrections_of(journal),

@@ -6,6 +6,7 @@ from typing import Any, assert_never
 from marshmallow import Schema, fields, validate
 
 from app.api.schemas.fields import (
+    EventId,
     Flag,
     Moment,
     Reference,
@@ -174,7 +175,7 @@ def _field(field: Field) -> fields.Field[Any]:
         case FieldKind.TIME:
             return Moment(**options)
         case FieldKind.EVENT:
-            return fields.Integer(**options)
+            return EventId(**options)
         case FieldKind.JSON:
             return fields.Raw(validate=keepable, **nullable)
         case FieldKind.INPUT_CHANGES:

@@ -9,7 +9,7 @@ from app.policy.model.enums import Audited
 
 class AuditQuery(PageQuery):
     kind = fields.List(one_of(Audited))
-    name = Words(200, metadata={"description": "The actor or the subject, exactly."})
+    name = Words(200, metadata={"description": "The actor or the subject, in any case."})
     since = When()
     until = When()
 

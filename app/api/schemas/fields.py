@@ -90,6 +90,15 @@ class Flag(fields.Boolean):
         return value
 
 
+class EventId(fields.Integer):
+    """An event's number, which a form sends as text."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> int:
+        if not re.fullmatch("[0-9]{1,9}", str(value)):
+            raise self.make_error("invalid")
+        return int(value)
+
+
 class Moment(fields.String):
     """A time: RFC 3339 in JSON, and seconds since 1970 in Python."""
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from app import values
+from app.cli.output.causes import causes
 from app.cli.output.printing import clipped, line, moment, pairs, section, table
 from app.policy.model.plan import SIGNAL
 from app.values import Json
@@ -133,6 +134,7 @@ def summary(view: Json) -> None:
             "oldest, dead since": moment(view["oldest_dead_at"]),
         }
     )
+    causes(view)
     for name, heading in _COUNTS.items():
         if counts := [
             (each["count"], clipped(each["name"])) for each in view[name] if each["count"]

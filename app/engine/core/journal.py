@@ -12,6 +12,7 @@ from app.definitions.model import Workflow
 from app.engine.alerts import outbox
 from app.engine.core.transaction import Transaction
 from app.policy import worklist
+from app.policy.causes import cause_of
 from app.policy.events import Event, EventData, RunReopened, RunStarted
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import PARTIAL_DELIVERY, Consequence, Mode, State
@@ -282,6 +283,7 @@ def columns_of(ctx: StepContext) -> StepColumns:
         reason,
         family,
         _in_doubt_since(step) if status.state is State.UNKNOWN else None,
+        *cause_of(ctx, status, reason),
     )
 
 

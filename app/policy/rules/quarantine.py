@@ -21,6 +21,8 @@ class QuarantineStatus(NamedTuple):
     reason: str
     reason_family: ReasonFamily
     review_at: float
+    cause: str = ErrorCode.EXECUTION_FAILED
+    offers: None = None
 
 
 def quarantine_status(now: float) -> QuarantineStatus:

@@ -31,7 +31,8 @@ export const following = (path) => ({
     if (isLost(reply)) this.trouble = reply.json.detail ?? LOST;
     else if (reply.status === 401) this.trouble = `${SIGNED_OUT} ${this.bulk.message}`;
     else if (reply.status !== 200) this.trouble = reply.json.errors?.reason[0] ?? reply.json.detail;
-    else this.show(reply.json); // The sign-in may end before the next poll.
+    // The sign-in may end before the next poll. A statement has more fields than this reply.
+    else this.show({ ...this.bulk, ...reply.json });
     if (!this.trouble) document.getElementById("state").scrollIntoView({ block: "nearest" });
     await this.refresh(); // Before the focus moves, or a screen reader would speak the old heading.
     if (!this.trouble) await focus("state");

@@ -76,7 +76,8 @@ export function polling() {
     heard(reply) {
       const isRead = [200, 201, 304].includes(reply.status);
       const failure = isLost(reply) ? "offline" : (BY_STATUS[reply.status] ?? "offline");
-      if (!isRead) this.complaint = reply.json.detail;
+      const isExplained = reply.status === 422 && document.querySelector(".filters .wrong");
+      if (!isRead) this.complaint = isExplained ? "It is marked below." : reply.json.detail;
       found = isRead ? "live" : failure;
       if (isRead) this.readAt = new Date(lastServerTime()).toISOString();
       if (reply.headers?.has("Counterfoil-Workers")) this.noteServerStatus(reply.headers);

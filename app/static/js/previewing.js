@@ -7,6 +7,8 @@ import { patch } from "./patch.js";
 import { call, stepPath } from "./server.js";
 import * as storage from "./storage.js";
 
+// Each address has its own, so that Back finds the selection that was left there.
+const SELECTED = `selected ${location.search}`;
 const MOVES = { j: 1, k: -1 };
 const pathOf = (id) => stepPath(...id.split("/"));
 const isTyping = ({ target }) => target.closest("input, select, textarea");
@@ -19,7 +21,7 @@ export function previewing() {
   return {
     ...forms(),
     ...commanding,
-    selected: storage.read("selected"),
+    selected: storage.read(SELECTED),
     previewed: null,
     hasShortcuts: !storage.readPreference("no shortcuts"),
 
@@ -55,7 +57,7 @@ export function previewing() {
       this.closeDialog();
       if (id === this.selected) return reading;
       Object.assign(this, { selected: id, previewed: null, notice: null });
-      storage.write("selected", id);
+      storage.write(SELECTED, id);
       return this.readPreview();
     },
 

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from app import values
 from app.policy.model.enums import Audited
+from app.storage.backends.patterns import containing
 from app.storage.tables import audit
 
 
@@ -24,7 +25,7 @@ class Entry:
 @dataclass(frozen=True)
 class AuditFilter:
     kind: Collection[str] = ()
-    name: str | None = None  # The actor or the subject.
+    name: str | None = None  # The actor or the subject, in any case.
     since: float | None = None
     until: float | None = None
 
@@ -56,9 +57,13 @@ def _conditions(wanted: AuditFilter) -> list[ColumnElement[bool]]:
     if wanted.kind:
         found.append(audit.c.kind.in_(wanted.kind))
     if wanted.name:
-        found.append((audit.c.actor == wanted.name) | (audit.c.subject == wanted.name))
+        found.append(_is(audit.c.actor, wanted.name) | _is(audit.c.subject, wanted.name))
     if wanted.since is not None:
         found.append(audit.c.at >= wanted.since)
     if wanted.until is not None:
         found.append(audit.c.at < wanted.until)
     return found
+
+
+def _is(column: ColumnElement[str], name: str) -> ColumnElement[bool]:
+    return (func.length(column) == len(name)) & containing(column, name)

@@ -8,9 +8,10 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, s
 
 from app import values
 from app.policy.model.enums import Category, EventFamily, State
+from app.policy.rules.scheduling import CHECKS, QUERIES
 from app.policy.statements.model import Group
 from app.policy.worklist import retried_only_singly
-from app.step_stats import EVENT_KINDS
+from app.step_stats import EVENT_KINDS, UNKNOWN
 from app.storage.backends.patterns import containing
 from app.storage.queries import item_lists, masked_search, search, sensitive_workflows
 from app.storage.runtime.bulks import ACCEPTED
@@ -22,7 +23,7 @@ Condition = ColumnElement[bool]
 Measures = dict[str, ColumnElement[Any]]
 
 _COUNTS = ("attempts", "manual_retries", "retries")
-_EQUAL = ("adapter", "actor")
+_EQUAL = ("adapter", "actor", "cause")
 _FLAGS = ("dead", "retryable")
 _AMONG = ("state", "ending", "error", "mode", "direction", "reason_family", "actor_family")
 _OF_RUN = {
@@ -34,6 +35,16 @@ _OF_RUN = {
     "started_before": (runs.c.started_at, operator.lt),
 }
 _TIMES = {"dead_since": operator.ge, "dead_after": operator.gt, "dead_before": operator.lt}
+WORKLISTS = ("open", "all")  # Only the second includes accepted risks.
+STUCK_SINCE = func.coalesce(steps.c.doubted_at, steps.c.moved_at)
+_STUCK = {"stuck_since": operator.ge, "stuck_before": operator.lt}
+# A write that an external job makes has no lane.
+_AWAITS_WRITE = case(
+    (steps.c.lane.is_not(None), steps.c.lane.not_in([CHECKS, QUERIES])),
+    else_=steps.c.next_at.is_not(None)
+    & steps.c.ending.is_(None)
+    & (steps.c.state != State.RUNNING),
+)
 # Up to here, visiting each step on the worklist is quicker than a scan of ten times as many.
 _PAST_A_SHORT_WORKLIST = (
     select(steps.c.run).where(steps.c.category.is_not(None)).offset(50_000).limit(1)
@@ -113,6 +124,9 @@ def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> l
     found = _plain(given)
     if "reason" in given:
         found.append(containing(sensitive_workflows.reason(conn), given["reason"]))
+    if "reason_is" in given:  # A reason that was cut short may end in a space.
+        shown = func.rtrim(sensitive_workflows.reason(conn))
+        found.append(func.coalesce(shown, UNKNOWN) == given["reason_is"])
     if backlog := backlog or _implies_worklist(given):
         found.append(steps.c.category.is_not(None))  # This allows the partial index.
     else:  # A list's own row is never on the worklist.
@@ -140,7 +154,8 @@ def may_be_retried_together(given: StepFilter) -> Condition:
 def _implies_worklist(given: StepFilter) -> bool:
     if "state" in given and _TROUBLED.issuperset(given["state"]):
         return True
-    return bool(given.get("dead") or given.keys() & {*_TIMES, "category", "reason_family"})
+    only_there = {*_TIMES, *_STUCK, "category", "reason_family", "cause", "worklist"}
+    return bool(given.get("dead") or given.keys() & only_there)
 
 
 def _plain(given: StepFilter) -> list[Condition]:
@@ -152,6 +167,16 @@ def _plain(given: StepFilter) -> list[Condition]:
         found.append(may_be_retried_together(given))
     if "dispatch" in given:
         found.append(containing(steps.c.dispatch, given["dispatch"]))
+    if "dispatch_is" in given:
+        found.append(func.coalesce(steps.c.dispatch, UNKNOWN) == given["dispatch_is"])
+    if "step" in given:
+        found.append(steps.c.name == given["step"])
+    if given.get("worklist") == "open":
+        found.append(steps.c.category != Category.ACCEPTED_RISK)
+    for name in _STUCK.keys() & given.keys():
+        found.append(steps.c.cause.is_not(None) & _STUCK[name](STUCK_SINCE, given[name]))
+    if "awaits_write" in given:
+        found.append(_AWAITS_WRITE if given["awaits_write"] else ~_AWAITS_WRITE)
     if "scheduled" in given:
         found.append(steps.c.lane.is_not(None) if given["scheduled"] else steps.c.lane.is_(None))
     if "absent_in" in given:

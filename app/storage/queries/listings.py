@@ -60,6 +60,7 @@ class RunFilter:
     started_since: float | None = None
     started_before: float | None = None
     among_workflows: frozenset[str] | None = None  # Those of a limited token.
+    run: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def page_of_steps(
     """
     found = select(*_STEP_KEY).where(*conditions(conn, wanted))
     order = SORTS[sort]
-    if wanted.get("dead") or wanted.get("category"):
+    if wanted.get("dead") or wanted.get("category") or wanted.get("worklist"):
         # `+ 0` keeps the planner from scanning finished steps in primary key order.
         order = [(key + 0 if key is steps.c.run else key, down) for key, down in order]
     rows, total = _page(conn, found, order, offset, limit)
@@ -180,7 +181,7 @@ def list_runs(
     if (digest := wanted.input) is not None:  # As it was submitted, or as it was corrected.
         corrected = runs.c.facts.contains(f'"{digest}"', autoescape=True)
         found = found.where((runs.c.input == digest) | corrected)
-    if not (with_ours or wanted.workflow or wanted.initiator or wanted.batch):
+    if not (with_ours or wanted.run or wanted.workflow or wanted.initiator or wanted.batch):
         ours = select(runs.c.number).filter_by(initiator=INITIATOR)
         if conn.scalar(ours.limit(1)) is not None:  # Otherwise the plain count is quicker.
             found = found.where(runs.c.initiator != INITIATOR)

@@ -22,7 +22,13 @@ from app.policy.model.enums import Category, EventFamily
 from app.step_stats import UNKNOWN, dispatch_family
 from app.storage.backends.patterns import Bytewise
 from app.storage.queries import sensitive_workflows
-from app.storage.queries.filters import StepFilter, conditions, given_in, may_be_retried_together
+from app.storage.queries.filters import (
+    Condition,
+    StepFilter,
+    conditions,
+    given_in,
+    may_be_retried_together,
+)
 from app.storage.tables import steps
 
 # These columns have few values, so one grouped pass gives every count but those by reason. They are
@@ -47,6 +53,7 @@ class Periods(NamedTuple):
 
 @dataclass
 class Overview:
+    matching: list[Condition]  # Further counts reuse these, so that a text search runs only once.
     total: int = 0
     dead_letters: int = 0
     retryable: int = 0
@@ -58,8 +65,8 @@ class Overview:
 
 
 def count(conn: Connection, wanted: StepFilter, top: int, periods: Periods) -> Overview:
-    found = Overview()
-    backlog = _COUNTING.where(*conditions(conn, wanted, backlog=True))
+    found = Overview(conditions(conn, wanted, backlog=True))
+    backlog = _COUNTING.where(*found.matching)
     groups = [steps.c[name] for name in _GROUPS]
     together = func.count().filter(may_be_retried_together(given_in(wanted))).label("together")
     grouped = backlog.add_columns(func.min(steps.c.moved_at).label("at"), together, *groups)

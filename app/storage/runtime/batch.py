@@ -40,6 +40,9 @@ class StepColumns(NamedTuple):
     reason: str | None
     reason_family: str | None
     doubted_at: float | None
+    cause: str | None
+    offers: str | None
+    calls_from: float | None
 
     @property
     def is_quarantined(self) -> bool:

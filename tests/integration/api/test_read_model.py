@@ -19,6 +19,7 @@ from app.storage.runtime import runs
 from tests.integration.api import backlog
 from tests.support.bench import Bench
 from tests.support.calls import action, epoch, iso
+from tests.support.counts import api_of, assert_counts_equal_lists
 from tests.support.databases import blank_database
 from tests.support.destination import Destination
 
@@ -66,6 +67,7 @@ def truth(made):
                     **hands(own, run["initiator"]),
                     **{f"run_{name}": value for name, value in whole.items()},
                     "page": page,
+                    "step": page["name"],
                     "id": f"{run_id}/{page['name']}",
                     "retryable": action(page, "retry")["available"],
                     "since": (own or log[:1])[-1][3] if page["dead"] else None,
@@ -134,6 +136,8 @@ BOUNDS = [name for name in StepFilter().fields if name[:4] in ("min_", "max_")]
 APART = {"query", "reason", "dispatch", "category", "dead_since", "dead_after", "dead_before"}
 APART |= {"batch", "started_since", "started_before"}  # See test_batch_labels.py.
 APART |= {"absent_in", "scheduled"}  # See the tests of statements and of destinations.
+# See test_causes.py.
+APART |= {"worklist", "reason_is", "dispatch_is", "stuck_since", "stuck_before", "awaits_write"}
 
 
 @pytest.mark.parametrize("name", sorted({*StepFilter().fields} - APART - {*BOUNDS}))
@@ -213,6 +217,11 @@ def test_times_in_every_spelling(made, truth):
     assert expect(
         made, truth, lambda s: (s["since"] or 0) >= midnight, dead_since=iso(midnight)[:10]
     )
+
+
+def test_every_count_equals_its_list(made):
+    assert "retry" in assert_counts_equal_lists(api_of(made))
+    assert_counts_equal_lists(api_of(made), query="run-1", reason="e")
 
 
 def test_filters_combine_and_repeat(made, truth):

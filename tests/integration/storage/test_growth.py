@@ -14,7 +14,7 @@ from app.policy.model.enums import Category
 from tests.support.definitions import adapter, one_step
 from tests.support.destination import created, reply
 
-DEAD, FEW, MANY = 30, 40, 600
+DEAD, FEW, MANY = 30, 100, 600  # The summary may read 100 finished steps beside a cause.
 _OPEN = "&".join(f"category={name}" for name in Category if name is not Category.ACCEPTED_RISK)
 PAGES = [
     f"/steps?{which}&limit=10&offset={offset}"

@@ -69,7 +69,9 @@ def test_no_page_reads_a_whole_table_but_to_search_free_text(filled):
 
 
 @pytest.mark.parametrize("path", ["/summary", "/summary?dead=true"])
-def test_the_summary_visits_no_row_and_sorts_none_into_groups(filled, path):
+def test_the_summary_counts_from_indexes_and_sorts_only_its_causes(filled, path):
     plans = plans_for(filled, path)
-    assert [" COVERING " in line for line in plans if " steps " in line] == [True] * 4
-    assert not [line for line in plans if "GROUP BY" in line]
+    # The search for a later success reads a fixed number of rows, from one run on.
+    counting = [line for line in plans if " steps " in line and "(run>?)" not in line]
+    assert [" COVERING " in line for line in counting] == [True] * 5
+    assert len([line for line in plans if "GROUP BY" in line]) == 1

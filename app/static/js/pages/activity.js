@@ -4,7 +4,9 @@ import { listed, rows } from "../rows.js";
 
 const distinct = (items) => [...new Set(items.filter(Boolean))];
 
-page(polling(), rows({ noun: "run", idOf: (run) => run.id }), listed("/runs", 25), {
+const runs = listed("/runs", 25, (run) => ({ run: run.id }));
+
+page(polling(), rows({ noun: "run", idOf: (run) => run.id }), runs, {
   modes: (run) => distinct(run.steps.map((step) => step.mode)).join(", "),
   codes: (run) => distinct(run.steps.map((step) => step.error)),
   referenced: (run) => run.steps.filter((step) => step.references.length),

@@ -1,14 +1,18 @@
+import { causes } from "../causes.js";
 import { page } from "../page.js";
 import { patch } from "../patch.js";
 import { polling } from "../polling.js";
 import { previewing } from "../previewing.js";
-import { filters, rows } from "../rows.js";
+import { filters, rows, without } from "../rows.js";
 import { call, here, stepPath } from "../server.js";
 import * as storage from "../storage.js";
 
 const PAGE = 50;
-const REREAD_AT_ONCE = 10;
-const EVERYWHERE = ["category", "query", "state", "ending", "run", "scheduled", "absent_in"];
+// With one of these filters, the list is not limited to the open steps of the worklist.
+const SEARCHES = ["query", "state", "ending", "run", "scheduled", "awaits_write", "absent_in"];
+const isSearch = SEARCHES.some((name) => filters().has(name));
+// The summary counts each part of the worklist, whichever part the list shows.
+const counted = () => without("category", "worklist", "offset", "limit", "sort");
 const SORTED = "sorted";
 // Groups would break up any order but the worklist's own.
 const isGrouped = (filters().get("sort") ?? "worklist") === "worklist";
@@ -19,32 +23,31 @@ const list = rows({
   groupOf,
 });
 
-function without(...names) {
-  const wanted = filters();
-  for (const name of names) wanted.delete(name);
-  return wanted;
-}
-
-page(polling(), list, previewing(), {
+page(polling(), list, previewing(), causes(), {
   summary: null,
   openBulks: [],
   groupOf,
 
   init() {
-    storage.write("worklist", location.search);
+    const remember = () => storage.write("worklist", location.search);
+    remember();
+    addEventListener("pageshow", remember);
     this.listenForKeys();
-    this.startPolling();
+    this.startListing();
   },
 
   arrange() {
     list.arrange.call(this);
+    this.arrangeCauses();
     this.keepSelection();
   },
 
   async load() {
-    const counted = without("category", "offset", "limit", "sort");
-    if (!(await this.read(`/summary?${counted}`, (found) => patch(this, "summary", found)))) return;
+    const summarise = (found) => patch(this, "summary", found);
+    if (!(await this.read(`/summary?${counted()}`, summarise))) return;
     if (!(await this.read(`/steps?${this.wanted()}`, (found) => this.receive(found)))) return;
+    if (this.updateCauses()) this.offer ||= "Update the list";
+    await this.recheck("/steps", this.wanted(), ({ run, name }) => ({ run, step: name }));
     await this.reread();
     await this.readPreview();
     await this.followUp();
@@ -57,20 +60,20 @@ page(polling(), list, previewing(), {
     const wanted = new URLSearchParams({ sort: "worklist", limit: PAGE });
     for (const name of filters().keys()) wanted.delete(name);
     for (const [name, value] of filters()) wanted.append(name, value);
-    if (EVERYWHERE.some((name) => wanted.has(name))) return wanted;
-    for (const { name } of this.summary.categories) {
-      if (name !== "accepted_risk") wanted.append("category", name);
-    }
+    if (!isSearch && this.showsEverythingOpen()) wanted.set("worklist", "open");
     return wanted;
+  },
+
+  showsEverythingOpen() {
+    const part = filters().get("worklist") ?? (isSearch ? null : "open");
+    return part === "open" && !filters().has("category");
   },
 
   /** Rereads the rows that have left the list, so that each shows what became of its step. */
   async reread() {
-    const left = this.rows.filter((row) => row.hasLeft && !row.item.ending);
-    left.sort((one, other) => (one.rereadAt ?? 0) - (other.rereadAt ?? 0));
-    for (const row of left.slice(0, REREAD_AT_ONCE)) {
+    const left = this.rows.filter((row) => row.matches === false && !row.item.ending);
+    for (const row of this.inTurn(left)) {
       const { status, json } = await call("GET", stepPath(row.item.run, row.item.name));
-      row.rereadAt = performance.now();
       if (status === 200) patch(row, "item", json);
     }
   },
@@ -95,6 +98,13 @@ page(polling(), list, previewing(), {
     return ending ? "Ended" : "Waits for another step";
   },
 
+  stuckFor({ stuck_since: since }) {
+    if (!since) return "";
+    // Reading the time of the last poll keeps this up to date. Seconds would change at each one.
+    if (Date.parse(this.readAt) - Date.parse(since) < 60_000) return "For under a minute";
+    return `For ${this.ago(since).replace(/ ago$/, "")}`;
+  },
+
   countOf(name) {
     return this.summary?.categories.find((each) => each.name === name).count ?? 0;
   },
@@ -106,24 +116,24 @@ page(polling(), list, previewing(), {
 
   /** Returns the outages that need a person. A filter that only steps can match leaves none. */
   longOutages() {
-    const wanted = [...without("category", "offset", "limit", "sort")];
+    const wanted = [...counted()];
     const matches = (outage) =>
       wanted.every(([name, value]) => value === { dead: "true", adapter: outage.adapter }[name]);
     return this.outages.filter((outage) => outage.needs_person && matches(outage));
   },
 
   listedOutages() {
-    return filters().has("category") ? [] : this.longOutages();
+    return this.showsEverythingOpen() ? this.longOutages() : [];
   },
 
   waitingUrl({ adapter }) {
-    const states = ["ready", "retryable", "rate_limited", "unknown"].map((each) => ["state", each]);
-    return `?${new URLSearchParams([["adapter", adapter], ["dead", "false"], ...states])}`;
+    return `?${new URLSearchParams({ adapter, awaits_write: true })}`;
   },
 
   categoryUrl(name) {
-    const wanted = without("category", "offset");
+    const wanted = without("category", "worklist", "offset");
     if (name) wanted.set("category", name);
+    else if (isSearch) wanted.set("worklist", "open");
     return `${location.pathname}?${wanted}`.replace(/\?$/, "");
   },
 
@@ -133,8 +143,9 @@ page(polling(), list, previewing(), {
 
   /** Returns the URL that adds this filter, or null if no filter can express it. */
   narrowedUrl(name, value) {
-    if (!name || (value === "unknown" && name !== "reason_family")) return null;
+    if (!name || (value === "unknown" && name === "latest_family")) return null;
     const wanted = without("offset", "category");
+    wanted.set("worklist", "all");
     wanted.set(name, value);
     return `?${wanted}`;
   },

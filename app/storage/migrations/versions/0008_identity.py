@@ -23,6 +23,7 @@ def upgrade() -> None:
     _list_receipts()
     _add_key_uuids()
     _update_worklist()
+    _add_causes()
     # A review gives each waiting step the time at which its wait becomes too long, and lets a doubt
     # use a lookup that was added after it.
     op.execute(
@@ -67,6 +68,22 @@ def _add_token_limits_and_invitations() -> None:
     op.add_column("tokens", sa.Column("expires_at", sa.Double(), nullable=True))
     op.add_column("tokens", sa.Column("workflows", sa.Text(), nullable=True))
     op.add_column("sign_in_links", sa.Column("is_invitation", sa.Boolean(), nullable=True))
+
+
+def _add_causes() -> None:
+    for name, kind in (("cause", sa.Text()), ("offers", sa.Text()), ("calls_from", sa.Double())):
+        op.add_column("steps", sa.Column(name, kind, nullable=True))
+    find = "instr" if op.get_bind().dialect.name == "sqlite" else "strpos"
+    # A review gives each open step its offers, and the names of the rules that hold it.
+    op.execute(
+        f"""UPDATE steps SET cause = substr(reason, 1, {find}(reason || ': ', ': ') - 1),
+        review_at = CASE WHEN ending IS NULL THEN changed_at ELSE review_at END
+        WHERE category IS NOT NULL AND category <> 'accepted_risk'"""
+    )
+    columns = ["adapter", "state", "cause", "dead", "offers", "calls_from", "category"]
+    columns += ["doubted_at", "moved_at", "reason", "run"]
+    where = sa.text("cause IS NOT NULL")
+    op.create_index("steps_by_cause", "steps", columns, sqlite_where=where, postgresql_where=where)
 
 
 def _add_batches() -> None:
