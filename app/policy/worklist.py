@@ -86,10 +86,12 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
             category = Category.COMPENSATION_INCOMPLETE if step.parent else Category.REVIEW_REQUIRED
     # If a step waits for its withdrawal, the withdrawal is the dead letter and the step is not.
     dead = next_at is None and category is not None and state is not State.COMPENSATION_INCOMPLETE
-    deadlines = _deadlines(ctx)
-    warnings = [ends - min(NEAR, (ends - began) * NEAR_SHARE) for began, ends in deadlines]
-    deadline = min((ends for _, ends in deadlines), default=None)
-    near = category is not None and any(at <= ctx.now for at in warnings)
+    warnings: list[float] = []
+    deadline, near = None, False
+    if deadlines := _deadlines(ctx):
+        warnings = [ends - min(NEAR, (ends - began) * NEAR_SHARE) for began, ends in deadlines]
+        deadline = min(ends for _, ends in deadlines)
+        near = category is not None and min(warnings) <= ctx.now
     overdue = long_waits.overdue_from(ctx)
     changes = (
         *warnings,
@@ -103,7 +105,7 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
     times = [at for at in changes if at is not None and at > ctx.now]
     if step.lease_until is not None:
         times.append(step.lease_until)
-    review_at = min(times, default=None)
+    review_at = min(times) if times else None
     return WorklistStatus(state, category, dead, upcoming, next_at, deadline, near, review_at, job)
 
 

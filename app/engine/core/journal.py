@@ -139,8 +139,8 @@ class Journal:
 
     def _position(self, name: str) -> int:
         if name not in self._positions:
-            added = islice(enumerate(self.run.steps), len(self._positions), None)
-            self._positions |= {each: position for position, each in added}
+            for each in islice(self.run.steps, len(self._positions), None):
+                self._positions[each] = len(self._positions)
         return self._positions[name]
 
     def context(self, name: str) -> StepContext:
@@ -217,7 +217,8 @@ class Journal:
             batch.add_renewals(self.number, self._renewals)
         touched, changes, awake = {event.step for event in self._events}, [], self.awake()
         for name in awake:
-            step, columns = self.run.steps[name], columns_of(self.context(name))
+            ctx = self.context(name)
+            step, columns = ctx.step, columns_of(ctx)
             old, old_columns, changed_at = self.saved.get(name, (None, None, 0.0))
             review_at = old_columns.review_at if old_columns and not self.is_settled else None
             if not self.is_settled and old_columns and old_columns.is_quarantined:
@@ -234,7 +235,7 @@ class Journal:
             batch.add_step(place, step, self.run, derived, is_new=old is None)
             if step.evidence.references != (old.evidence.references if old else ()):
                 batch.add_effects(self.number, step, step.evidence.references)
-            if name in touched and self.context(name).contract.sends_uuid:
+            if ctx.contract.sends_uuid and name in touched:
                 for key in reports.keys_in_use(step):
                     batch.add_key_uuid(self.number, key_uuid(key), key)
             self.saved[name] = (step, columns, changed_at)

@@ -63,7 +63,8 @@ class StepContext:
         """The step's plan. A compensation has no dependencies, revisable fields or undo."""
         if self.step.parent is not None:
             return StepPlan(self.step.adapter)
-        planned = self.global_state.plan(self.run.version).step(self.step.name)
+        plan, name = self.global_state.plan(self.run.version), self.step.name
+        planned = plan.step(name) if self.step.item else plan.steps[name]
         if self.step.workflows:
             adopted = self.global_state.plan(self.step.workflows[-1])
             return planned.with_input_of(adopted.step(self.step.name))

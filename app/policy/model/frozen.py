@@ -33,6 +33,9 @@ else:
         begin = eval(f"lambda self, {', '.join(names)}: _set(self, '__dict__', {{{content}}})")
         begin.__defaults__ = kind.__init__.__defaults__
         kind.__init__ = begin
+        # Python reads a field more slowly if the class has its default under the same name.
+        for name in names & vars(kind).keys():
+            delattr(kind, name)
         return kind
 
     def replace(value, /, **changes):
