@@ -14,7 +14,7 @@ from sqlalchemy import Connection, Table, select
 
 from app import values
 from app.engine.worker.leases import WorkerIdentity
-from app.policy.rules.turns import queue_name
+from app.policy.rules.workflows.turns import queue_name
 from app.storage.maintenance.retention import EMPTIED
 from app.storage.tables import db, runs, store
 from benchmarks.processes import Destination

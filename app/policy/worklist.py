@@ -16,7 +16,7 @@ from app.policy.model.enums import (
 )
 from app.policy.model.frozen import frozen, replace
 from app.policy.model.reasons import Reason
-from app.policy.rules import dependencies, flow, long_waits, restore, retry_safety, write_permission
+from app.policy.rules import dependencies, long_waits, restore, retry_safety, write_permission
 from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.next_attempt import (
     NextAttempt,
@@ -27,6 +27,7 @@ from app.policy.rules.next_attempt import (
 )
 from app.policy.rules.retry_safety import retry_blocker
 from app.policy.rules.step_state import shown_state
+from app.policy.rules.workflows import flow
 
 NEAR = 3600.0
 NEAR_SHARE = 0.25

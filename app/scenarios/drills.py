@@ -16,13 +16,13 @@ from app.engine.statements import preview
 from app.policy.access import Actor
 from app.policy.actions.availability import may_take, run_actions, step_actions
 from app.policy.model.enums import ActionName
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows.signals import SignalVerdict
 from app.policy.statements.model import Layout
 from app.scenarios import statement
 from app.scenarios.stage import COLLEAGUE, OPENING, RUN, Stage
 from app.storage.runtime import bulks, operations
 from app.storage.runtime.operations import Operation
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from app.scenarios.drills import Act, take
 from app.scenarios.ledger import Exchange
 from app.scenarios.stage import VISITOR, Stage
 from app.storage.runtime import runs
-from app.wording import actions as words
+from app.wording.actions import table as words
 from app.wording.placeholders import say
 from app.wording.states import claim
 

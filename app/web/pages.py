@@ -22,13 +22,13 @@ from app.policy import access
 from app.policy.actions import bulk
 from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName, Friction, Role, RunState
-from app.policy.rules.outages import REQUESTS_TRIALS
+from app.policy.rules.traffic.outages import REQUESTS_TRIALS
 from app.storage.store import StoreUnavailable
 from app.values import timestamp
 from app.web import assets, batch_pages, destination_pages
 from app.web.filter_fields import more_filters, read_address
 from app.wording import refusals
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 from app.wording.audit import KINDS
 from app.wording.states import CATEGORIES
 from app.wording.store import KINDS_OF_COPY

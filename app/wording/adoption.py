@@ -6,7 +6,8 @@ from app.policy.actions.adopt import Findings
 from app.policy.events import Adopted, EventData, InputCorrected, ReplyReread
 from app.policy.model.context import StepContext, other_input_plan
 from app.policy.model.enums import Kind, Outcome, State
-from app.policy.rules import adoption, later_lookups, retry_safety
+from app.policy.rules import retry_safety
+from app.policy.rules.edits import adoption, later_lookups
 from app.policy.worklist import WorklistStatus
 
 NEWER = "Newer definitions exist, and an admin can have this step adopt them."

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from app.policy.alerts import Alerting, Concern, Subscription
 from app.policy.model.enums import Category, State
-from app.policy.rules.outages import BreakerStatus
+from app.policy.rules.traffic.outages import BreakerStatus
 from app.wording.outages import of_status
 from app.wording.phrases import moment, series, span
 from app.wording.states import CATEGORIES, HEADLINES, NOT_BUILT, PARTIAL_HEADLINES

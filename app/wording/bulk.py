@@ -4,7 +4,7 @@ from app.policy.actions.bulk import NOT_ASKED_FOR, ROLE_TOO_LOW, SAME_RUN, BulkS
 from app.policy.actions.spec import BulkScope
 from app.policy.actions.table import SPECS
 from app.policy.model.enums import ActionName, ErrorCode
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 from app.wording.phrases import count
 from app.wording.store import RUN_UNREADABLE
 

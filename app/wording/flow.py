@@ -17,9 +17,9 @@ from app.policy.events import (
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Ending, ErrorCode, State
 from app.policy.model.reasons import Reason
-from app.policy.rules import flow
-from app.policy.rules.flow import WaitKind
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows import flow
+from app.policy.rules.workflows.flow import WaitKind
+from app.policy.rules.workflows.signals import SignalVerdict
 from app.wording.phrases import count, moment
 from app.wording.placeholders import fill, say
 

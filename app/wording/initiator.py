@@ -7,9 +7,10 @@ from app.policy.model.enums import Ending, ErrorCode, Mode, RunState, State
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
 from app.policy.model.step import Step
-from app.policy.rules import dependencies, flow, reversals, write_permission
+from app.policy.rules import dependencies, reversals, write_permission
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.step_state import shown_state
+from app.policy.rules.workflows import flow
 from app.policy.worklist import stuck_compensations, worklist_status
 from app.wording import flow as flow_words
 from app.wording.phrases import field_name, series

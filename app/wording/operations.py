@@ -1,7 +1,7 @@
 """Sentences that tell a person the outcome of their command."""
 
 from app.policy.model.enums import ActionName
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 
 NOT_APPLIED = "Your action was not applied."
 PENDING = "Accepted. It has yet to be carried out."

@@ -6,8 +6,8 @@ from app.policy.model.breaker import Outage
 from app.policy.model.context import StepContext
 from app.policy.model.enums import State
 from app.policy.model.reasons import Reason
-from app.policy.rules.outages import BreakerStatus, OutageNews
 from app.policy.rules.step_state import shown_state
+from app.policy.rules.traffic.outages import BreakerStatus, OutageNews
 from app.wording import initiator, states
 from app.wording.phrases import count, moment
 from app.wording.placeholders import fill, say

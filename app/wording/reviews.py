@@ -23,7 +23,8 @@ from app.policy.rules import retry_safety
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import gaps
 from app.wording import states
-from app.wording.actions import WORDING, Topic, withdrawal_limits
+from app.wording.actions.spec import Topic, withdrawal_limits
+from app.wording.actions.table import WORDING
 from app.wording.phrases import moment, sentence
 from app.wording.placeholders import fill, say
 from app.wording.step_lists import shortened, step_names

@@ -5,18 +5,11 @@ from app.policy.model.contract import Contract
 from app.policy.model.enums import SUCCESS_ENDINGS, Category, Ending, ErrorCode, Kind, Mode, State
 from app.policy.model.plan import SIGNAL
 from app.policy.model.reasons import Reason
-from app.policy.rules import (
-    copies,
-    flow,
-    long_waits,
-    restore,
-    retry_safety,
-    reversals,
-    write_permission,
-)
+from app.policy.rules import copies, long_waits, restore, retry_safety, reversals, write_permission
 from app.policy.rules.compensation import owed_decisions, unreleased_references
 from app.policy.rules.next_attempt import query_blocker
 from app.policy.rules.step_state import shown_state
+from app.policy.rules.workflows import flow
 from app.policy.worklist import WorklistStatus, stuck_compensations
 from app.wording import adoption, callbacks
 from app.wording import flow as flow_words

@@ -56,7 +56,7 @@ from app.policy.model.context import StepContext
 from app.policy.model.enums import Direction, ErrorCode, Kind, Outcome
 from app.policy.privacy.redaction import visible
 from app.wording import adoption, callbacks, flow
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 from app.wording.phrases import count, field_name, moment, sentence, series, span
 from app.wording.placeholders import say
 from app.wording.retraction import of_hold

@@ -19,7 +19,7 @@ from app.policy.events import (
 )
 from app.policy.model.enums import ActionName, Category, Ending, RunState, State
 from app.policy.rules.external_jobs import GuardVerdict
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows.signals import SignalVerdict
 from tests.simulation import adopting
 
 _POINTS = ("before its send", "before its reply", "before its report")

@@ -11,7 +11,8 @@ from app.policy.actions.spec import ActionSpec, BulkScope, OnRun, OnStep
 from app.policy.actions.table import SPECS
 from app.policy.model import enums
 from app.policy.model.enums import ActionName, Friction
-from app.wording.actions import WORDING, ActionWording, check_wording
+from app.wording.actions.spec import ActionWording
+from app.wording.actions.table import WORDING, check_wording
 
 
 @pytest.mark.parametrize("kind", [ActionSpec, OnStep, OnRun, ActionWording])

@@ -9,8 +9,8 @@ from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.breaker import CLOSED, Breaker, Outage
 from app.policy.model.contract import Contract, Rate
 from app.policy.model.enums import ErrorCode, Kind, Outcome
-from app.policy.rules import breaker
-from app.policy.rules.scheduling import (
+from app.policy.rules.traffic import breaker
+from app.policy.rules.traffic.scheduling import (
     CHECKS,
     DEADLINES,
     QUERIES,

@@ -11,7 +11,7 @@ from app.adapters.rendering import Request
 from app.adapters.replies.perform import perform
 from app.adapters.transport import STALL, WITHHELD, Failed, Failure, Gate, Reply, drop_frames
 from app.policy.model.enums import ErrorCode
-from app.policy.rules.connections import may_reuse_connection
+from app.policy.rules.traffic.connections import may_reuse_connection
 
 _SENDING_CHECK = 0.005
 

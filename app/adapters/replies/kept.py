@@ -9,7 +9,7 @@ from app.definitions.expressions.templates import RenderError
 from app.policy.classify.bodies import Integrity, Undecodable, text_of
 from app.policy.model.attempt import Attempt
 from app.policy.privacy import redaction
-from app.policy.rules.rereading import KEPT_BYTES
+from app.policy.rules.edits.rereading import KEPT_BYTES
 
 
 def to_keep(reply: Reply, attempt: Attempt, secrets: tuple[str, ...]) -> dict[str, Any]:

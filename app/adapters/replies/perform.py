@@ -17,7 +17,7 @@ from app.policy.classify.http import Tests, as_reference, classify_poll, why_suc
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import Kind, Mode, Outcome
 from app.policy.model.frozen import replace
-from app.policy.rules import later_lookups, rereading
+from app.policy.rules.edits import later_lookups, rereading
 
 
 async def perform(

@@ -21,8 +21,8 @@ from app.policy.model.attempt import Observation
 from app.policy.model.enums import ErrorCode, Kind
 from app.policy.model.frozen import replace
 from app.policy.privacy import redaction
-from app.policy.rules import rereading
-from app.policy.rules.rereading import REFUSALS, PastReply
+from app.policy.rules.edits import rereading
+from app.policy.rules.edits.rereading import REFUSALS, PastReply
 
 _NO_REQUEST = Rendered(Request("", "", {}), Request("", "", {}), ())
 

@@ -30,7 +30,8 @@ from app.policy.rules.compensation import needs_recovery, owed_decisions
 from app.policy.rules.corrections import open_fields
 from app.policy.rules.next_attempt import query_wait_until
 from app.values import Json
-from app.wording import actions as words
+from app.wording.actions import table as words
+from app.wording.actions.spec import RECOVERY_PLAN, of_effect, withdrawal_limits
 from app.wording.placeholders import say
 from app.wording.reasons import REASONS
 from app.wording.reviews import review
@@ -54,7 +55,7 @@ def of_step(
         if action.available:
             shown["will"] = what_it_will_do(journal, ctx, action.name)
             if action.name is ActionName.WITHDRAW and len(ctx.step.evidence.references) > 1:
-                shown["will"] += [words.of_effect(**each) for each in effects(ctx, events)]
+                shown["will"] += [of_effect(**each) for each in effects(ctx, events)]
             shown["basis"] = basis_of(ctx, action.name)
             shown |= _form(journal, ctx, action.name, events)
         if action.available and action.friction is Friction.REVIEW:
@@ -101,13 +102,13 @@ def recovery_plan(journal: Journal) -> Json | None:
             "owed": bool(owed_decisions(ctx)),
             "may_exist": ctx.step.evidence.in_doubt,
             "links": [compensation.name for compensation in run.compensations(ctx.step)],
-            "text": words.withdrawal_limits(ctx) if ctx.step.evidence.references else MAY_EXIST,
+            "text": withdrawal_limits(ctx) if ctx.step.evidence.references else MAY_EXIST,
         }
         for ctx in contexts
         if not ctx.planned.signal
     ]
     is_owed = any(effect["owed"] for effect in listed)
-    return {"label": words.RECOVERY_PLAN, "primary": is_owed, "effects": listed}
+    return {"label": RECOVERY_PLAN, "primary": is_owed, "effects": listed}
 
 
 def _form(journal: Journal, ctx: StepContext, name: ActionName, events: Sequence[Event]) -> Json:

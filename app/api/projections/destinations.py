@@ -10,7 +10,7 @@ from app.engine.core.unit_of_work import UnitOfWork
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Category, Outcome, State
 from app.policy.rules import contract_gaps
-from app.policy.rules.outages import BreakerState
+from app.policy.rules.traffic.outages import BreakerState
 from app.policy.worklist import retried_only_singly
 from app.storage.queries import destinations as queries
 from app.storage.queries.destinations import HOUR, HOURS_KEPT, OnWorklist

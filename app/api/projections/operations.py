@@ -23,7 +23,7 @@ from app.storage.runtime.operations import Operation
 from app.values import Json
 from app.wording import initiator, states
 from app.wording import operations as words
-from app.wording.actions import who_may_take
+from app.wording.actions.table import who_may_take
 from app.wording.placeholders import say
 from app.wording.reasons import REASONS
 from app.wording.timeline import text_of

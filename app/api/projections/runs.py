@@ -23,12 +23,13 @@ from app.policy.model.context import StepContext
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import planned_name
 from app.policy.model.step import Step
-from app.policy.rules import dependencies, flow, signals
+from app.policy.rules import dependencies
 from app.policy.rules.compensation import outlasts_a_stop, owed_decisions, unreleased_references
 from app.policy.rules.corrections import initiators_fields
 from app.policy.rules.doubt import is_reported_in_doubt
 from app.policy.rules.step_state import gaps
 from app.policy.rules.transitions import keeping_open
+from app.policy.rules.workflows import flow, signals
 from app.policy.worklist import is_moving
 from app.storage.runtime import turns
 from app.values import Json

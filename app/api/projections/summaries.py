@@ -16,7 +16,7 @@ from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.privacy.redaction import visible
 from app.policy.privacy.sensitive_paths import MASK, NONE, under, within
-from app.policy.rules import outages
+from app.policy.rules.traffic import outages
 from app.storage.queries.listings import ListedStep
 from app.storage.runtime.batch import StepColumns
 from app.values import Json

@@ -3,7 +3,7 @@
 from marshmallow import Schema, fields
 
 from app.api.schemas.fields import Moment, many, one_of
-from app.policy.rules.outages import BreakerState
+from app.policy.rules.traffic.outages import BreakerState
 
 
 class Breaker(Schema):

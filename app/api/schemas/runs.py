@@ -22,8 +22,8 @@ from app.api.schemas.input_forms import Details
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import MAX_ITEMS
-from app.policy.rules.file_rows import MAX_ROWS, LostAs, Row
-from app.policy.rules.flow import WaitKind
+from app.policy.rules.files.file_rows import MAX_ROWS, LostAs, Row
+from app.policy.rules.workflows.flow import WaitKind
 
 MAX_BATCH = 1000
 _ROW = re.compile("[0-9a-f]{24} [0-9a-f]{24}")

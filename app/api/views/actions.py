@@ -19,7 +19,7 @@ from app.policy.model.enums import ActionName
 from app.storage.runtime import operations
 from app.storage.runtime.operations import Operation
 from app.values import Json
-from app.wording.actions import WORDING
+from app.wording.actions.table import WORDING
 
 blueprint = Blueprint("actions", __name__, description="Actions, each applied at most once.")
 

@@ -4,7 +4,7 @@ from app.api.context import Blueprint, actor, engine
 from app.api.schemas import breakers as schemas
 from app.engine.commands import controls
 from app.policy.model.enums import Role
-from app.policy.rules.outages import REQUESTS_TRIALS
+from app.policy.rules.traffic.outages import REQUESTS_TRIALS
 from app.values import Json
 
 blueprint = Blueprint("breakers", __name__, description="Destinations that are not answering.")

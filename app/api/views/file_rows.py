@@ -4,7 +4,7 @@ from app.api.context import actor, engine
 from app.api.problems import Problem
 from app.engine.commands.file_rows import file_for, match_rows
 from app.engine.errors import IdInUse, Invalid
-from app.policy.rules import file_rows
+from app.policy.rules.files import file_rows
 from app.values import Json
 from app.wording import file_rows as words
 

@@ -34,7 +34,7 @@ from app.engine.commands.submit import visible_run
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Invalid
 from app.policy.model.enums import RunState
-from app.policy.rules.file_rows import File
+from app.policy.rules.files.file_rows import File
 from app.storage.queries.listings import RunFilter, latest_event_if_large, list_runs
 from app.storage.runtime.runs import numbers_of
 from app.values import Json

@@ -10,7 +10,7 @@ from app.api.context import Blueprint, actor, engine
 from app.api.projections.causes import causes_view
 from app.api.schemas.summary import Summary, SummaryQuery
 from app.policy.model.enums import Role
-from app.policy.rules.outages import BreakerStatus
+from app.policy.rules.traffic.outages import BreakerStatus
 from app.storage.queries import overview
 from app.storage.queries.filters import given_in
 from app.values import Json

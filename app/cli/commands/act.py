@@ -21,7 +21,7 @@ from app.policy.actions.spec import FieldKind
 from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.model.enums import ActionName, Friction
 from app.values import Json
-from app.wording.actions import WORDING, who_may_take
+from app.wording.actions.table import WORDING, who_may_take
 from app.wording.phrases import capital, series
 
 _ACTIONS = [name for name, spec in SPECS.items() if spec.body]

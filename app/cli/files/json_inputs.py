@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from app import values
-from app.policy.rules.file_rows import MAX_ROWS, plain
+from app.policy.rules.files.file_rows import MAX_ROWS, plain
 from app.sheets.text import BadInput, text_of
 
 _FIXES = {

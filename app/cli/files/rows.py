@@ -15,7 +15,7 @@ from app.cli.client import Client, Refused
 from app.cli.files.inputs import Fault, Inputs
 from app.cli.files.json_inputs import id_for
 from app.errors import CounterfoilError
-from app.policy.rules.file_rows import LostAs, plain, shortened
+from app.policy.rules.files.file_rows import LostAs, plain, shortened
 from app.sheets.text import BadInput
 from app.values import Json
 from app.wording import file_rows as words

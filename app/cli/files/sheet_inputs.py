@@ -12,8 +12,8 @@ from app.cli.files.fields import Field, Fields, Kind
 from app.cli.files.inputs import Fault, Inputs
 from app.cli.files.json_inputs import is_json
 from app.cli.output.printing import clipped
-from app.policy.rules.file_rows import MAX_ROWS, plain
-from app.policy.rules.totals_rows import SheetRow, totals_rows
+from app.policy.rules.files.file_rows import MAX_ROWS, plain
+from app.policy.rules.files.totals_rows import SheetRow, totals_rows
 from app.sheets import columns, reader
 from app.sheets.columns import Unread
 from app.sheets.table import Row, Table, flaw_of, key_of, letters_of, listed

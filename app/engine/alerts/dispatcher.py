@@ -16,7 +16,7 @@ from app.engine.errors import NotFound
 from app.policy import alerts
 from app.policy.alerts import Alerting, Subscriptions, Throttle
 from app.policy.rules import copies
-from app.policy.rules.outages import OutageNews
+from app.policy.rules.traffic.outages import OutageNews
 from app.storage.backends import locks
 from app.storage.runtime import notices, runs
 from app.storage.runtime.batch import Batch

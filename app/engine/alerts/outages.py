@@ -7,8 +7,8 @@ from functools import partial
 from app.engine.core.transaction import Transaction
 from app.policy import alerts
 from app.policy.model.breaker import Breaker
-from app.policy.rules.breaker import needs_a_person_at
-from app.policy.rules.outages import RECHECK_AFTER, BreakerStatus, OutageNews
+from app.policy.rules.traffic.breaker import needs_a_person_at
+from app.policy.rules.traffic.outages import RECHECK_AFTER, BreakerStatus, OutageNews
 from app.storage.runtime import notices
 from app.storage.runtime.batch import Notice
 

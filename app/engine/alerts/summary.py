@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from app.engine.core.unit_of_work import UnitOfWork
 from app.policy import alerts
 from app.policy.model.enums import Category
-from app.policy.rules.outages import BreakerStatus, OutageNews
+from app.policy.rules.traffic.outages import BreakerStatus, OutageNews
 from app.storage.queries import metrics
 from app.storage.runtime import notices
 from app.values import Json

@@ -20,10 +20,11 @@ from app.policy.events import Adopted, EventData, InputCorrected, ReplyReread
 from app.policy.model.context import StepContext, other_input_plan
 from app.policy.model.enums import ActionName, Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import adoption, corrections
+from app.policy.rules import corrections
+from app.policy.rules.edits import adoption
 from app.policy.worklist import worklist_status
 from app.wording import adoption as words
-from app.wording.actions import will
+from app.wording.actions.table import will
 
 # A stored request holds only the names of its secrets. This value can also stand for a whole URL.
 _ANY_SECRET = "https://secret.invalid/secret"

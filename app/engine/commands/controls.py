@@ -9,7 +9,7 @@ from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import NotFound, PauseChanged
 from app.policy.model.enums import Audited
-from app.policy.rules.breaker import with_trial_requested
+from app.policy.rules.traffic.breaker import with_trial_requested
 from app.step_stats import SYSTEM
 from app.storage.accounts import accounts, audit
 from app.storage.runtime import global_state, queue

@@ -15,8 +15,8 @@ from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.policy.access import Actor
 from app.policy.model.run import Run
-from app.policy.rules import file_rows
-from app.policy.rules.file_rows import Answers, Earlier, File, New, Row
+from app.policy.rules.files import file_rows
+from app.policy.rules.files.file_rows import Answers, Earlier, File, New, Row
 from app.storage.backends import locks
 from app.storage.queries import named_runs
 from app.storage.runtime import runs
@@ -45,7 +45,7 @@ def file_for(engine: Engine, actor: Actor, name: str, workflow: str, test: bool)
 
 
 def match_rows(engine: Engine, file: File, given: Sequence[Row], answers: Answers) -> Matched:
-    """Match each row with an earlier run, or raise a refusal of `policy.rules.file_rows`."""
+    """Match each row with an earlier run, or raise a refusal of `policy.rules.files.file_rows`."""
     with engine.read_only_unmasked() as uow:
         history = file_rows.history_of(file, named_runs.find(uow.conn, file))
         contents = _contents(uow, history.to_read(given))

@@ -18,8 +18,9 @@ from app.engine.core.unit_of_work import UnitOfWork
 from app.errors import CounterfoilError
 from app.policy.model.breaker import CLOSED
 from app.policy.model.enums import Audited
-from app.policy.rules import outages, publishing
+from app.policy.rules import publishing
 from app.policy.rules.publishing import AtStart
+from app.policy.rules.traffic import outages
 from app.policy.worklist import worklist_status
 from app.storage.accounts import audit
 from app.storage.runtime import global_state, notices, queue

@@ -10,8 +10,8 @@ from app.engine.core.engine import Engine
 from app.engine.errors import Forbidden, NotFound, refuse_bad_value, refuse_the_mask
 from app.policy.access import Actor
 from app.policy.events import SignalReceived
-from app.policy.rules import signals
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows import signals
+from app.policy.rules.workflows.signals import SignalVerdict
 from app.wording import flow as words
 
 

@@ -26,7 +26,7 @@ from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import Plan
 from app.policy.model.run import Run
 from app.policy.privacy.sensitive_paths import holds_the_mask
-from app.policy.rules.turns import Turn, queue_name
+from app.policy.rules.workflows.turns import Turn, queue_name
 from app.storage.backends import locks
 from app.storage.queries import named_runs
 from app.storage.runtime import runs, turns

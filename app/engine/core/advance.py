@@ -7,7 +7,8 @@ from app.engine.core import attempt_log, inputs, later_lookups
 from app.engine.core.journal import Journal
 from app.policy.events import AttemptStarted, EventData, LeaseExpired, TurnCame
 from app.policy.model.attempt import Attempt, Observation
-from app.policy.rules import corrections, flow, reports, rollback, transitions, upgrades
+from app.policy.rules import corrections, reports, transitions, upgrades
+from app.policy.rules.workflows import flow, rollback
 from app.storage.runtime import turns
 
 

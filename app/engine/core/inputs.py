@@ -24,8 +24,9 @@ from app.policy.model.plan import planned_name
 from app.policy.model.run import Run, item_names
 from app.policy.model.step import RuleMatch, Step
 from app.policy.privacy import redaction
-from app.policy.rules import corrections, dependencies, flow, references, upgrades
-from app.policy.rules.flow import Preparation
+from app.policy.rules import corrections, dependencies, references, upgrades
+from app.policy.rules.workflows import flow
+from app.policy.rules.workflows.flow import Preparation
 
 _PURGED = "retention has removed the run's data"
 

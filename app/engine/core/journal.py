@@ -20,9 +20,10 @@ from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
-from app.policy.rules import reports, resting, scheduling, transitions
+from app.policy.rules import reports, resting, transitions
 from app.policy.rules.resting import Resting
-from app.policy.rules.turns import turn_of
+from app.policy.rules.traffic import scheduling
+from app.policy.rules.workflows.turns import turn_of
 from app.policy.worklist import worklist_status
 from app.step_stats import StepStats
 from app.storage.runtime.batch import Batch, StepColumns

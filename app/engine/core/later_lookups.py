@@ -2,7 +2,7 @@
 
 from app.engine.core.journal import Journal
 from app.policy.model.attempt import Observation
-from app.policy.rules import later_lookups
+from app.policy.rules.edits import later_lookups
 from app.storage.runtime import runs
 
 

@@ -21,7 +21,7 @@ from app.policy.events import (
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.frozen import replace
-from app.policy.rules import overturning, rereading
+from app.policy.rules.edits import overturning, rereading
 
 
 def reopen_doubts(journal: Journal, ctx: StepContext, source: str) -> bool:

@@ -8,7 +8,7 @@ from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.breaker import CLOSED, Breaker
 from app.policy.model.contract import Contract
 from app.policy.model.enums import Kind
-from app.policy.rules import breaker, outages, scheduling
+from app.policy.rules.traffic import breaker, outages, scheduling
 from app.storage.backends.statements import Row
 from app.storage.runtime import traffic
 

@@ -13,7 +13,7 @@ from app.policy.model.context import GlobalState, RestoreGap
 from app.policy.model.frozen import replace
 from app.policy.model.run import Run
 from app.policy.rules import write_permission
-from app.policy.rules.turns import Turn
+from app.policy.rules.workflows.turns import Turn
 from app.storage.runtime import global_state, runs
 
 T = TypeVar("T")

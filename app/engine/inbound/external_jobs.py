@@ -29,9 +29,10 @@ from app.policy.model.plan import planned_name
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
-from app.policy.rules import breaker, external_jobs
+from app.policy.rules import external_jobs
 from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
+from app.policy.rules.traffic import breaker
 from app.storage.runtime import runs
 from app.storage.store import LockScope
 from app.wording import guards as words

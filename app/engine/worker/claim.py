@@ -24,7 +24,8 @@ from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
 from app.policy.model.frozen import replace
-from app.policy.rules import breaker, later_lookups, retry_safety, scheduling, upgrades
+from app.policy.rules import retry_safety, upgrades
+from app.policy.rules.edits import later_lookups
 from app.policy.rules.next_attempt import (
     NextAttempt,
     account_change,
@@ -33,6 +34,7 @@ from app.policy.rules.next_attempt import (
     polled_reference,
     request_to_compare,
 )
+from app.policy.rules.traffic import breaker, scheduling
 
 
 @dataclass(frozen=True)

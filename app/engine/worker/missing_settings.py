@@ -5,7 +5,7 @@ import logging
 from app.adapters.settings import missing_from
 from app.engine.core.transaction import Transaction
 from app.engine.worker.leases import WorkerIdentity
-from app.policy.rules import scheduling
+from app.policy.rules.traffic import scheduling
 from app.storage.runtime import workers
 
 _LEAVES = "This worker lacks %s, so it leaves the steps of adapter %s to other workers."

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from app.engine.core.transaction import Transaction
-from app.policy.rules import scheduling
-from app.policy.rules.scheduling import Load
+from app.policy.rules.traffic import scheduling
+from app.policy.rules.traffic.scheduling import Load
 from app.storage.runtime import queue, traffic
 from app.storage.runtime.queue import Due
 

@@ -24,7 +24,9 @@ from app.policy.model.enums import ActionName, Friction, Role, State
 from app.policy.model.frozen import replace
 from app.policy.model.reasons import Reason
 from app.policy.reducer.adoption import with_reread
-from app.policy.rules import adoption, corrections, restore, rollback
+from app.policy.rules import corrections, restore
+from app.policy.rules.edits import adoption
+from app.policy.rules.workflows import rollback
 
 FINDINGS = "findings"  # The name under which the engine gives `Findings` to `events`.
 

@@ -26,7 +26,7 @@ from app.policy.model.enums import ActionName, Friction, Kind, Mode, Role, State
 from app.policy.model.frozen import replace
 from app.policy.model.plan import FieldPath
 from app.policy.model.reasons import Reason
-from app.policy.rules import flow, retry_safety, reversals, write_permission
+from app.policy.rules import retry_safety, reversals, write_permission
 from app.policy.rules.corrections import initiators_fields, open_fields, role_to_revise
 from app.policy.rules.next_attempt import (
     job_attempt,
@@ -35,6 +35,7 @@ from app.policy.rules.next_attempt import (
     query_kind,
     query_wait_until,
 )
+from app.policy.rules.workflows import flow
 
 
 def already_requested(ctx: StepContext) -> Reason | None:

@@ -13,7 +13,8 @@ from app.policy.reducer.evidence import (
     without_references,
 )
 from app.policy.reducer.restore import with_binding_of
-from app.policy.rules import breaker, restore
+from app.policy.rules import restore
+from app.policy.rules.traffic import breaker
 
 _FREE_TOKEN_RENEWALS = 3
 

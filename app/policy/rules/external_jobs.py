@@ -12,7 +12,7 @@ from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Ending, OnRejected, Outcome, Role
 from app.policy.model.reasons import Reason
 from app.policy.model.step import Step
-from app.policy.rules import breaker, dependencies, flow, retry_safety, reversals, write_permission
+from app.policy.rules import dependencies, retry_safety, reversals, write_permission
 from app.policy.rules.next_attempt import (
     NextAttempt,
     is_repeat,
@@ -22,6 +22,8 @@ from app.policy.rules.next_attempt import (
 )
 from app.policy.rules.references import result_for
 from app.policy.rules.step_state import is_writing
+from app.policy.rules.traffic import breaker
+from app.policy.rules.workflows import flow
 from app.policy.worklist import worklist_status
 
 GRACE = 4.0  # The time after the timeout that is allowed for the report to arrive.

@@ -10,7 +10,8 @@ from app.policy.model.enums import ActionName, Ending, ErrorCode, Kind, Mode, Ou
 from app.policy.model.frozen import frozen
 from app.policy.model.reasons import Reason
 from app.policy.model.step import RequestedAction
-from app.policy.rules import copies, later_lookups, retry_safety, write_permission
+from app.policy.rules import copies, retry_safety, write_permission
+from app.policy.rules.edits import later_lookups
 from app.policy.rules.retry_safety import duplicate_risk_blocker, retry_blocker
 from app.policy.rules.step_state import is_writing, undecided_references
 

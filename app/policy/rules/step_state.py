@@ -16,9 +16,10 @@ from app.policy.model.enums import (
     State,
 )
 from app.policy.model.step import Step
-from app.policy.rules import flow, reversals, write_permission
+from app.policy.rules import reversals, write_permission
 from app.policy.rules.compensation import awaits_a_decision
 from app.policy.rules.dependencies import is_met, kept_references, took_effect
+from app.policy.rules.workflows import flow
 
 
 def supported_state(ctx: StepContext) -> State | Ending:

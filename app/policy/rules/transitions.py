@@ -19,11 +19,12 @@ from app.policy.model.plan import Undo
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run, release_name, withdrawal_name
 from app.policy.model.step import Step
-from app.policy.rules import dependencies, flow, restore, reversals, rollback, write_permission
+from app.policy.rules import dependencies, restore, reversals, write_permission
 from app.policy.rules.compensation import owed_decisions
 from app.policy.rules.next_attempt import requested_action_blocker
 from app.policy.rules.reports import expired_lease
 from app.policy.rules.step_state import supported_state
+from app.policy.rules.workflows import flow, rollback
 
 
 def time_up(run: Run, now: float) -> EventData | None:

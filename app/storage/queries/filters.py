@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, case, func, or_, s
 
 from app import values
 from app.policy.model.enums import Category, EventFamily, State
-from app.policy.rules.scheduling import CHECKS, QUERIES
+from app.policy.rules.traffic.scheduling import CHECKS, QUERIES
 from app.policy.statements.model import Group
 from app.policy.worklist import retried_only_singly
 from app.step_stats import EVENT_KINDS, UNKNOWN

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from app import values
-from app.policy.rules.file_rows import Earlier, File
+from app.policy.rules.files.file_rows import Earlier, File
 from app.storage.tables import runs, versions
 
 

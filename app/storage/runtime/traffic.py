@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from app.policy.model.breaker import CLOSED, Breaker
 from app.policy.model.enums import State
-from app.policy.rules.outages import Waiting
+from app.policy.rules.traffic.outages import Waiting
 from app.storage.backends.statements import Prepared, Row, Writer
 from app.storage.runtime import codec
 from app.storage.tables import adapters, counted_calls, steps, store

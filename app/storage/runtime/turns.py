@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from app.policy.rules.turns import Turn, next_to_go
+from app.policy.rules.workflows.turns import Turn, next_to_go
 from app.storage.backends.statements import Prepared, Statement, Writer, among, listed
 from app.storage.runtime import traffic
 from app.storage.tables import runs, turns

@@ -8,7 +8,7 @@ from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.timers import run_timers
 from app.policy.events import GapAccepted, MayHaveSent, RunPurged
 from app.policy.model.enums import ActionName, Ending, ErrorCode, RunState
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows.signals import SignalVerdict
 from tests.simulation.flows.destinations import FlowDestinations
 from tests.simulation.flows.shapes import GIFT, Shapes
 from tests.simulation.losses import ADMIN, Loss

@@ -9,7 +9,7 @@ from app.policy.access import Actor
 from app.policy.events import AttemptReported
 from app.policy.model.enums import Role, RunState
 from app.policy.rules.resting import FEWEST_STEPS
-from app.policy.rules.signals import SignalVerdict
+from app.policy.rules.workflows.signals import SignalVerdict
 from tests.simulation import changes, ending
 from tests.simulation.checks import standing
 from tests.simulation.editions import DEADLINE, EDITIONS

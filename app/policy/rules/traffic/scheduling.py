@@ -15,8 +15,8 @@ from app.policy.model.breaker import Breaker
 from app.policy.model.context import StepContext
 from app.policy.model.contract import Contract, Rate
 from app.policy.model.enums import Kind
-from app.policy.rules import breaker
 from app.policy.rules.next_attempt import NextAttempt, is_repeat
+from app.policy.rules.traffic import breaker
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from app.policy.model.breaker import Breaker, Outage
 from app.policy.model.contract import Contract
 from app.policy.model.enums import Role, State
-from app.policy.rules import breaker, scheduling
+from app.policy.rules.traffic import breaker, scheduling
 
 REQUESTS_TRIALS = Role.OPERATOR
 # How soon to look again at a long outage for which no step was waiting.

@@ -1,0 +1,1 @@
+"""Rules for steps whose definitions were edited after they were sent."""

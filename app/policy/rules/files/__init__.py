@@ -1,0 +1,1 @@
+"""Rules for the rows of a file from which runs are started."""

@@ -1,0 +1,1 @@
+"""Rules for when and how calls go out: circuit breakers, fair lanes and connections."""

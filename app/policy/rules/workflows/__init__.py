@@ -1,0 +1,1 @@
+"""Rules for lists, conditions, waits, turns and rollbacks."""

@@ -1,0 +1,1 @@
+"""The labels, confirmations and form fields of each action."""
