@@ -210,6 +210,8 @@ def claim(ctx: StepContext) -> str:
         return fill("This store is a copy, and the original may have sent {the_effect}.", ctx)
     if said := flow_words.of_step(ctx):
         return said
+    if step.name == ctx.run.rejected_step and name is Ending.VERIFIED_ABSENCE:
+        return f"{fill(_DESCRIPTIONS[State.REJECTED], ctx)} That stopped the run."
     if name in _NO_EFFECT_AFTER_RESTORE and step.evidence.cleared_through and not step.writes.count:
         return fill(_NO_EFFECT_AFTER_RESTORE[name], ctx)
     if step.ending is Ending.VERIFIED_SUCCESS and ctx.contract.mode is Mode.COMPUTE:

@@ -36,6 +36,7 @@ def test_a_declined_card_closes_the_run_and_needs_nobody(bench, destination):
     assert (run["state"], run["fulfilled"], run["rejected_step"]) == ("closed", False, "pay")
     assert states(bench) == {"pay": "verified_absence", "deliver": "skipped"}
     assert run["plain"]["text"] == "The booking was refused. Reason: Out of stock."
+    assert "Reason: Out of stock." in bench.step("r/pay")["claim"]
     assert bench.count("category=review_required") == 0
 
 
