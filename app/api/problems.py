@@ -50,15 +50,18 @@ class Problem(Exception):
     def __init__(self, status: int, code: str, detail: str, **members: Any) -> None:
         self.status, self.code, self.detail, self.members = status, code, detail, members
 
-    def response(self) -> Response:
-        response = jsonify(
-            type="about:blank",
-            title=HTTPStatus(self.status).phrase,
-            status=self.status,
-            code=self.code,
-            detail=visible(self.detail),
+    def document(self) -> dict[str, Any]:
+        return {
+            "type": "about:blank",
+            "title": HTTPStatus(self.status).phrase,
+            "status": self.status,
+            "code": self.code,
+            "detail": visible(self.detail),
             **self.members,
-        )
+        }
+
+    def response(self) -> Response:
+        response = jsonify(self.document())
         response.status_code, response.mimetype = self.status, MEDIA_TYPE
         if self.status == HTTPStatus.UNAUTHORIZED:
             response.headers["WWW-Authenticate"] = "Bearer"

@@ -6,17 +6,19 @@ them run the application at once.
 """
 
 import errno
+import json
 import select
 import socket
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from gunicorn import util
+from gunicorn.http.errors import LimitRequestLine
 from gunicorn.workers.gthread import ThreadWorker
 from werkzeug.exceptions import ClientDisconnected, RequestTimeout
 
@@ -140,6 +142,19 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.
             util.close_graceful(conn.sock)
         return is_kept
+
+    def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
+        """Refuse a URL that is too long with a problem document. gunicorn would send HTML."""
+        from app.api.problems import MEDIA_TYPE, Problem
+
+        if not isinstance(exc, LimitRequestLine):
+            super().handle_error(req, client, addr, exc)
+            return
+        detail = f"The method and the URL are limited to {self.cfg.limit_request_line:,} bytes."
+        body = json.dumps(Problem(414, "url_too_long", detail).document())
+        head = f"Connection: close\r\nContent-Type: {MEDIA_TYPE}\r\nContent-Length: {len(body)}"
+        with suppress(OSError):
+            client.sendall(f"HTTP/1.1 414 URI Too Long\r\n{head}\r\n\r\n{body}".encode())
 
     def finish_request(self, conn: Any, handled: Future[Any]) -> None:
         if conn.sock.fileno() < 0:

@@ -47,6 +47,7 @@ def test_invited_person_chooses_a_password_changes_it_and_is_disabled(shop, tab,
     scanner.page.goto(link)
     expect(scanner.main).to_contain_text("This link no longer works")
 
+    pat.press("Menu")
     pat.page.get_by_role("link", name="Password").click()
     pat.field("Current password").fill(PASSWORD)
     choose_password(pat, OTHER)

@@ -165,7 +165,8 @@ def test_case_13_console_behind_nginx_from_sign_in_to_the_audit_list(site, visit
     sign_in(site, tab, "finance")
     for path in pages:
         tab.go(path)
-        content = ".steps li" if path.endswith("/recovery") else "#state, .definition"
+        shown = "#state, .definition, .destination"
+        content = ".steps li" if path.endswith("/recovery") else shown
         expect(tab.main.locator(content).first).to_be_visible()
         expect(offers(tab)).to_have_count(0)
     assert [url for url in asked if not url.startswith(f"{site.base}/")] == []

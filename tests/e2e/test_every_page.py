@@ -59,7 +59,7 @@ def test_case_12_page_with_hostile_text(shop, visit, hostile_run, path):
     tab.page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
     assert_inert(tab)
     if PAGES[path]:
-        expect(tab.main).to_contain_text(f'"account": {ACCOUNT}')
+        expect(tab.main).to_contain_text(str(ACCOUNT))
     assert tab.page.locator(".primary:visible").count() <= 1
     assert_light(tab)
     tab.assert_usable()

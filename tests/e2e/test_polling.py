@@ -135,7 +135,7 @@ def test_timeline_links_to_causes_and_keys_can_be_copied(shop, visit):
     run = shop.stuck("opaque")
     tab = visit(shop.stack, permissions=["clipboard-read", "clipboard-write"]).step(run)
     tab.link("caused by event").last.press("Enter")
-    expect(tab.page.locator(".timeline li:focus")).to_contain_text("Attempt 1 proved nothing")
+    expect(tab.page.locator(".timeline p:focus")).to_contain_text("Attempt 1 proved nothing")
     tab.press("Copy the key")
     expect(tab.button("Copied")).to_be_focused()
     assert tab.page.evaluate("navigator.clipboard.readText()") == key_of(f"{run}/book")

@@ -36,7 +36,7 @@ OF_FLOWS = {
     "flow": [
         *("list from input", "list from a step", "failed when", "failed for_each"),
         *("write after a delay", "early signal", "timeout", "our credentials refused"),
-        *("item rolled back", "step rolled back", "repeat in a rollback"),
+        *("item rolled back", "step rolled back"),
         *("long run derived afresh", "played to the end"),
     ],
     "signal": [*SignalVerdict, "forbidden"],
@@ -65,6 +65,7 @@ REQUIRED = {
     group: [*OF_PLAIN_RUNS.get(group, ()), *OF_FLOWS.get(group, ())]
     for group in OF_PLAIN_RUNS | OF_FLOWS
 }
+REQUIRED["flow"].append("repeat in a rollback")  # Too rare for the few seeds of the test suite.
 OF_OUTAGES = {
     "trouble": ["busy", "gateway", "hang", "refuse", "flapping", "step that always fails"],
     "breaker": [

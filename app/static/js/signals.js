@@ -35,7 +35,7 @@ export const signals = () => ({
     const initial = form.elements.data.value.trim();
     const data = lines("data", "Data", { type: "json", optional: true, initial });
     const { text, errors } = bodyOf([data], { id: newId("console") });
-    if (errors) return this.refuseSignal(name, errors.data[0]);
+    if (errors) return this.refuseSignal(name, errors[0][1]);
     this.isSignalling = true;
     const reply = await call("POST", pathOf(name), text);
     this.isSignalling = false;

@@ -130,13 +130,14 @@ def test_release_waits_for_a_duplicate_that_is_still_queued(bench, destination):
     assert [link["target"] for link in bench.step("r/book")["links"]] == ["second"]
 
 
-def test_revised_step_whose_need_is_withdrawn_is_not_shown_as_ready(bench, shop):
+def test_step_whose_need_is_withdrawn_cannot_be_revised(bench, shop):
     shop.on("POST /deliver", reply(422, {"error": "No such street."}))
     bench.define(order()).start("w")
     bench.work()
     bench.act("withdraw", "r/pay", reference="pay-1", **WHY)
-    bench.act("revise", "r/deliver", input={"address": "1 High Street"})
-    assert bench.step("r/deliver")["state"] == "pending"
+    answer = bench.try_to("revise", "r/deliver", input={"address": "1 High Street"})
+    assert answer.json["code"] == "action_unavailable"
+    assert bench.step("r/deliver")["state"] == "rejected"
 
 
 def test_approval_of_a_rule_that_changed_under_the_page_is_stale(bench):

@@ -1,5 +1,6 @@
 """Callers that stall delay nobody else, and are timed out."""
 
+import json
 import select
 import socket
 from contextlib import ExitStack, suppress
@@ -121,3 +122,12 @@ def test_number_of_web_processes_is_a_setting(stack):
     serve(stack, "--web-processes", "2")
     # The others are the supervisor, the scheduler and gunicorn's master.
     until(lambda: len(stack.processes_of(stack.server)) == 3 + 2)
+
+
+def test_url_that_is_too_long_is_refused_with_a_problem_document(stack, call):
+    serve(stack)
+    answer = call(GET.replace("export", "runs?query=" + "x" * 5000)).makefile().read()
+    head, _, body = answer.partition("\n\n")
+    assert head.startswith("HTTP/1.1 414 ")
+    assert "application/problem+json" in head
+    assert json.loads(body)["code"] == "url_too_long"

@@ -117,7 +117,7 @@ def test_scenarios_together_reach_every_state_action_ending_and_category(visitor
             look()
 
     assert states == {*State}
-    assert endings == {*Ending, None}
+    assert endings == {*Ending, None} - {Ending.REPEATED}  # A list is shown as its items.
     assert categories == {*Category}
     assert run_states == {*RunState}
     assert actions == {*ActionName}

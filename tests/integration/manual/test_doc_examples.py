@@ -154,7 +154,7 @@ def test_store_is_moved_and_the_move_given_up(postgres, tmp_path, monkeypatch):
 
 
 def test_single_sign_on_settings_are_read(monkeypatch):
-    [example] = blocks("docs/accounts.md", "sh")
+    example = blocks("docs/accounts.md", "sh")[-1]
     for setting in shlex.split(example):
         monkeypatch.setenv(*setting.split("=", 1))
     given = counterfoil.commands["serve"].make_context("serve", []).params
