@@ -54,7 +54,9 @@ def check_event(story, run, step, data):
     own, tally = story.truth.steps[name], story.tally
     match data:
         case ReplyReread(attempt, seen):
-            effect = own.flights[attempt.lease].exchanged.effect
+            exchanged = own.flights[attempt.lease].exchanged
+            require(exchanged or seen.outcome is Outcome.UNCLEAR, "no reply proves nothing", name)
+            effect = exchanged and exchanged.effect
             is_refusal = seen.outcome not in (Outcome.SUCCEEDED, Outcome.UNCLEAR)
             require(not (is_refusal and effect), "a reply that is read again hides no effect", name)
             _check_references(story, name, seen.references)
