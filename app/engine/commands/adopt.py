@@ -114,7 +114,8 @@ def _is_same_request(
     if type(new.call) is not type(old.call) or new.contract.mode is not old.contract.mode:
         return False
     if registry.IMPLEMENTATIONS[new.call.type_name].render is None:
-        return True  # The user's own job makes the request, and no definition describes it.
+        # The user's own job makes the request, so only its lookup says where that went.
+        return old.lookup is None or _queries_of(old) == _queries_of(new)
     if step.writes.request is None or step.input is None:
         return False
     name = new.call.type_name
@@ -164,3 +165,8 @@ def _corrected_input(journal: Journal, ctx: StepContext) -> tuple[Any] | None:
         return (after,)
     merged = corrections.merged(journal.payload(step.input), before, after)
     return (merged,)
+
+
+def _queries_of(adapter: Adapter) -> list[Any]:
+    lookup = adapter.document.get("lookup") or {}
+    return [lookup.get(type_name) for type_name in registry.IMPLEMENTATIONS]

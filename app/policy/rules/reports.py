@@ -171,7 +171,7 @@ def step_for_callback(run: Run, name: str, adapter: str, key: str) -> Step | Non
         return None
     if possibly_sent and possibly_sent.other_key:
         return step
-    if step.input is None and not (possibly_sent or step.evidence.cleared_through):
+    if step.input is None and not (possibly_sent or step.leases or step.evidence.cleared_through):
         return None
     return step if 1 <= version <= step.input_version else None
 

@@ -9,6 +9,7 @@ from app.engine.maintenance.verify import verify
 from tests.support.calls import action, available
 from tests.support.definitions import KEYED, adapter, document, lookup, progress
 from tests.support.destination import Destination, hang_up, reply
+from tests.support.guards import Delivery, guarded
 from tests.support.ledger_bank import CORRECT, MISTYPED, PAYMENT, Bank, payouts
 from tests.support.terminal import Terminal
 
@@ -393,3 +394,14 @@ def test_one_bulk_adoption_frees_the_steps_of_four_mistakes(bench, bank):
     assert sum(count for count, said in becomes if "It is then looked up." in said) == 3
     bench.work(3600)
     assert (bench.count("state=resolved"), bank.paid) == (15, dict.fromkeys(runs, 1))
+
+
+@pytest.mark.parametrize("before", [None, "book", "elsewhere"])
+def test_a_job_is_not_shown_absent_by_a_lookup_that_has_moved(bench, bank, before):
+    contract = {"lookup": lookup(before, absent_after="1h")} if before else {}
+    bench.define(guarded(**contract))
+    Delivery(bench).report("unclear")
+    bench.define(guarded(lookup=lookup()))
+    bench.act("adopt", "r/book", reason="The lookup is corrected.")
+    bench.work(600)
+    assert (bench.step("r/book")["state"] == "unknown") == (before == "elsewhere")
