@@ -93,10 +93,10 @@ def _overturned(data: ReplyReread) -> str:
 
 def _about_the_doubt(after: StepContext, adopted: Adopted, findings: Findings) -> list[str]:
     if adopted.binding is None:
-        said = [
-            "The current adapter would not send the request that is in doubt, so it cannot repeat "
-            "it or show that it had no effect."
-        ]
+        why = "would not send the request that is in doubt"
+        if after.contract.job_within is not None:
+            why = "may not describe the place that the job wrote to"
+        said = [f"The current adapter {why}, so it cannot repeat it or show that it had no effect."]
     elif retry_safety.absent_from(after) is None and retry_safety.repeat_blocker(after):
         said = []
     else:

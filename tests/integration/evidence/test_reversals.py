@@ -8,7 +8,7 @@ from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.verify import verify
 from tests.support.alerts import ALERTS, passing, told, wire
 from tests.support.calls import action, available
-from tests.support.definitions import KEYED, lookup, one_step, order, progress
+from tests.support.definitions import KEYED, adapter, document, lookup, one_step, order, progress
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import CALLBACK, SECRET, Delivery, guarded, signed
 from tests.support.keeping import Ledger
@@ -17,6 +17,7 @@ from tests.support.keys import key_of
 pytestmark = pytest.mark.both_databases
 STEP, KEY, DAY = "r/book", key_of("r/book"), 86400
 REVERSES = {"callback": {**CALLBACK, "reversed": "{{ body.type == 'returned' }}"}}
+AMOUNT = {"amount": "{{ input.amount }}"}
 UNREVISABLE = {"revisable": []}
 
 
@@ -254,6 +255,21 @@ def test_later_steps_that_ran_stay_and_the_others_wait(bench, ledger):
     bench.act("retry", "r/pay")
     bench.work()
     assert (bench.run()["fulfilled"], {*ledger.counts.values()}) == (True, {1})
+
+
+def test_callback_for_a_replaced_key_counts_before_the_new_input_is_built(bench, ledger):
+    steps = {
+        "hold": {"adapter": "hold", "revisable": ["amount"]},
+        "pay": {"adapter": "pay", "input": {"hold": "{{ steps.hold.reference }}", **AMOUNT}},
+    }
+    bench.define(document({name: adapter(name, **REVERSES) for name in steps}, steps))
+    bench.start("w", input={"amount": 1})
+    bench.work()
+    for number, name in enumerate(steps):
+        tell(bench, reference=f"e-{number}", key=key_of(f"r/{name}"), adapter=name)
+    bench.act("revise", "r/hold", input={"amount": 2})
+    assert tell(bench, "made", "e-9", key_of("r/pay"), "pay") == "recorded"
+    assert bench.step("r/pay")["references"] == ["e-9"]
 
 
 def test_guard_refuses_until_a_person_retries(bench):
