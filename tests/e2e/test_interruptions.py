@@ -233,9 +233,14 @@ def test_time_of_a_receipt_is_a_control_with_its_errors_beside_it(shop, tab):
     assert shop.stack.step(f"{run}/book")["state"] == "unknown"
 
 
-def test_bulk_action_says_how_far_it_got_when_the_sign_in_ends(shop, visit):
+def test_bulk_action_says_how_far_it_got_when_the_sign_in_ends(own_shop, visit):
+    shop = own_shop
     answer = (hang_up, lambda sent: created(sent.path))
-    runs = [shop.stuck("keyed", *answer, memo="signed out") for _ in range(2)]
+    runs = [shop.prepare(*answer) for _ in range(101)]  # More than one batch.
+    for run in runs:
+        shop.stack.start("keyed", run, {"at": run, "memo": "signed out"})
+    for run in runs:
+        shop.stack.wait_for(f"{run}/book", state="unknown", next_at=None)
     tab, password = visit(shop.stack, "late:operator"), "a long enough password"
 
     def end_the_sign_in_before_the_reply(route):
@@ -247,15 +252,15 @@ def test_bulk_action_says_how_far_it_got_when_the_sign_in_ends(shop, visit):
     tab.go("/bulk/retry?query=signed+out")
     tab.sign_in("late", password)
     tab.page.route("**/advance", end_the_sign_in_before_the_reply)
-    tab.press("Retry 2 steps")
+    tab.press("Retry 101 steps")
     expect(tab.page.locator("#connection")).to_contain_text("You are signed out.")
-    expect(tab.state).to_contain_text("of 2 accepted")
+    expect(tab.state).to_contain_text("of 101 accepted")
     expect(tab.main).not_to_contain_text("Nothing was changed")
     for run in runs:
         shop.stack.wait_for(f"{run}/book", state="resolved")
     tab.page.reload()
     tab.sign_in("late", password)
-    expect(tab.state).to_contain_text("2 of 2 accepted")
+    expect(tab.state).to_contain_text("101 of 101 accepted")
 
 
 def test_refused_receipt_keeps_its_text_and_links_to_the_field(shop, tab):
