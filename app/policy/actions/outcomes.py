@@ -70,6 +70,7 @@ def if_absent(ctx: StepContext, by_receipt: bool = False) -> list[State]:
     if is_behind(replace(ctx, step=replace(step, in_flight=None))):
         # It then takes in a correction that the doubt held back, and starts afresh.
         states += [State.READY, State.RETRYABLE, State.POLICY_BLOCKED]
+        states += [State.PENDING] * bool(ctx.planned.ancestors)
     return states
 
 
