@@ -21,13 +21,16 @@ def outcomes(ctx: StepContext, action: OnStep) -> tuple[State, ...]:
     on_rejected = ctx.global_state.plan(ctx.run.version).on_rejected
     if on_rejected is not OnRejected.ASK and State.REJECTED in states and not ctx.step.parent:
         states = [*states, State.RESOLVED]  # The rejection stops the run.
-    if (
-        ctx.run.rolls_back
-        and ctx.planned.withdraw
-        and {State.RESOLVED, State.DUPLICATED} & {*states}
-    ):
+    if ctx.planned.withdraw and {State.RESOLVED, State.DUPLICATED} & {*states} and _may_undo(ctx):
         states = [*states, State.COMPENSATION_INCOMPLETE]
     return tuple(dict.fromkeys(states))
+
+
+def _may_undo(ctx: StepContext) -> bool:
+    """Tell whether the run is rolling back, or may do so at once because a wait has run out."""
+    if ctx.global_state.plan(ctx.run.version).on_rejected is not OnRejected.WITHDRAW:
+        return ctx.run.rolls_back
+    return ctx.run.rolls_back or any(each.flow.is_waiting for each in ctx.run.steps.values())
 
 
 def if_found(ctx: StepContext) -> list[State]:

@@ -305,11 +305,14 @@ class StatementStory(Loss):
             require(entry.group is not Group.MISSING, "a complete statement lacks nothing", entry)
             # A refused or returned effect leaves a row that could be the step's.
             is_plain = not any(each.refused for each in self.destinations.ledger[name])
-            is_earlier = entry.run != self.intents[-1].id and self._ended_before_the_last_claim(
-                name
+            doubts = self._doubts_of(name)
+            is_earlier = entry.run != self.intents[-1].id and all(
+                each.may_send_until <= self._claimed_at for each in doubts
             )
-            # A retracted absence can leave a doubt beside an effect, and no statement ends that.
-            if is_proven and is_plain and is_earlier and entry.why is not Why.HAS_EFFECT:
+            # A retracted absence can leave a doubt beside an effect, or beside a doubt about
+            # another request. No statement ends that.
+            is_alone = entry.why is not Why.HAS_EFFECT and len({d.binding for d in doubts}) < 2
+            if is_proven and is_plain and is_earlier and is_alone:
                 is_settled = entry.group not in (Group.UNDECIDED, Group.AMBIGUOUS)
                 require(is_settled, "a complete statement settles a doubt", entry)
         self.tally["statement", "settled all"] += is_proven
@@ -318,11 +321,10 @@ class StatementStory(Loss):
         self._in_bulk(ActionName.RETRY)
         self._apply(rival)
 
-    def _ended_before_the_last_claim(self, name):
+    def _doubts_of(self, name):
         run, _, step = name.partition("/")
         with self.engine.read_only_unmasked() as uow:
-            doubts = uow.find(run).run.steps[step].evidence.doubts
-        return all(each.may_send_until <= self._claimed_at for each in doubts)
+            return uow.find(run).run.steps[step].evidence.doubts
 
     def _let_writes_settle(self):
         self.stage.now += LEASE + 2 * TIMEOUT + 3 * LAG
