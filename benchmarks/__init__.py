@@ -1,1 +1,1 @@
-"""Counterfoil measured beside its peers, and alone on large stores. See docs/performance.md."""
+"""Measures Counterfoil beside its peers and on large stores. See docs/reference/performance.md."""

@@ -1,4 +1,4 @@
-"""Measures the chosen parts, and adds their figures to the results. See docs/performance.md."""
+"""Measures the chosen parts, and stores their figures. See docs/reference/performance.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Writes the figures of docs/performance.md, and its chart, from the results.
+"""Writes the figures of docs/reference/performance.md, and its chart, from the results.
 
     python -m benchmarks.report [RESULTS]
 
@@ -19,7 +19,7 @@ from benchmarks.outage import LIMIT, SECONDS, STEPS
 from benchmarks.processes import ROOT
 
 RESULTS = Path(__file__).with_name("results.json")
-PAGE, CHART = ROOT / "docs/performance.md", ROOT / "docs/images/performance.svg"
+PAGE, CHART = ROOT / "docs/reference/performance.md", ROOT / "docs/images/performance.svg"
 Part = dict[str, Any]  # By engine: the conditions, and the figures of each round or size.
 
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)

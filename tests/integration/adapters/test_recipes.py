@@ -102,7 +102,7 @@ def test_init_writes_a_valid_recipe_and_says_what_it_needs(tmp_path, name):
     assert re.search("^# Sources?:", file.read_text(), re.MULTILINE)
     lookups = [contract.lookup for contract in load(file).contracts.values() if contract.lookup]
     assert [lookup for lookup in lookups if lookup.absent_after is not None] == []
-    assert f"`{name}`" in (Path(__file__).parents[3] / "docs" / "recipes.md").read_text("utf-8")
+    assert f"`{name}`" in (Path(__file__).parents[3] / "docs/build/recipes.md").read_text("utf-8")
 
 
 def test_init_lists_recipes_and_never_overwrites(tmp_path):

@@ -70,7 +70,7 @@ def test_bad_definition_is_refused_where_it_stands(section, problem):
 
 
 def test_check_says_what_the_documented_example_sets_up(tmp_path):
-    page = (Path(__file__).parents[3] / "docs/alerts.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/operate/alerts.md").read_text(encoding="utf-8")
     [example] = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     (file := tmp_path / "counterfoil.yaml").write_text(f"adapters: {{}}\n{example}")
     said = CliRunner().invoke(counterfoil, ["check", "--config", str(file)]).output

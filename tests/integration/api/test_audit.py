@@ -49,7 +49,7 @@ def listed(bench, query=""):
 
 
 def test_every_kind_has_words_and_is_documented():
-    manual = (Path(__file__).parents[3] / "docs" / "accounts.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/operate/accounts.md").read_text(encoding="utf-8")
     assert [kind for kind in Audited if kind not in KINDS or f"`{kind}`" not in manual] == []
 
 

@@ -53,7 +53,7 @@ class Demo(Stack):
 
     def follow_the_guide(self, word):
         """Run the guide's example that has this word, and answer yes to its questions."""
-        [script] = [each for each in blocks("docs/demo.md", "sh") if word in each]
+        [script] = [each for each in blocks("docs/start/demo.md", "sh") if word in each]
         done = subprocess.run(
             ["bash", "-ec", f'counterfoil() {{ {COMMAND} "$@" --yes; }}\n{script}'],
             cwd=self.folder,

@@ -1,4 +1,4 @@
-"""The endpoint that docs/idempotent-endpoints.md is written around."""
+"""The endpoint that docs/build/idempotent-endpoints.md is written around."""
 
 import re
 import threading
@@ -106,6 +106,6 @@ def test_crash_after_the_effect_keeps_neither_effect_nor_key(database, monkeypat
 
 
 def test_docs_quote_the_code_that_runs():
-    page = Path(__file__).parents[3] / "docs" / "idempotent-endpoints.md"
+    page = Path(__file__).parents[3] / "docs/build/idempotent-endpoints.md"
     quoted = re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1]
     assert quoted in Path(keyed.__file__).read_text()

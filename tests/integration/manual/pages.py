@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
-_PATTERNS = ("*.md", "docs/*.md", "client/*.md", "examples/*/*.md")
+_PATTERNS = ("*.md", "docs/*/*.md", "client/*.md", "examples/*/*.md")
 PAGES = {
     str(file.relative_to(ROOT)): file.read_text(encoding="utf-8")
     for pattern in _PATTERNS
@@ -13,6 +13,12 @@ PAGES = {
 }
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"(?:^|[|(]\s*|=\S+ |/bin/)counterfoil ([^|)&>#\n]+)", re.MULTILINE)
+
+
+def named(name):
+    """Return the path of the manual's one page with this name, in whichever folder it is."""
+    [page] = [each for each in PAGES if each.startswith("docs/") and each.endswith(f"/{name}.md")]
+    return page
 
 
 def blocks(page, language):

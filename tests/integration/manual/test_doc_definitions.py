@@ -12,7 +12,7 @@ from app.cli.server import logs
 from app.engine.alerts.dispatcher import set_console
 from app.engine.maintenance.retention import Purger
 from app.engine.worker.metrics import AttemptMetrics
-from tests.integration.manual.pages import PAGES, blocks
+from tests.integration.manual.pages import PAGES, blocks, named
 from tests.support.alerts import HOOK, SECRET, SHOP, passing, verified
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import signed
@@ -21,23 +21,23 @@ from tests.support.mail import MailServer
 
 # Each page's YAML examples. A test here takes them, or else one in test_doc_examples.py.
 YAML = {
-    "docs/adapters.md": 3,
-    "docs/alerts.md": 1,
-    "docs/backup.md": 1,
-    "docs/callbacks.md": 1,
-    "docs/client.md": 1,
-    "docs/definitions.md": 1,
-    "docs/idempotent-endpoints.md": 1,
-    "docs/operating.md": 1,  # For Prometheus, and only parsed.
-    "docs/reconciling.md": 1,
-    "docs/sensitive-fields.md": 1,
-    "docs/workflows.md": 1,
+    "docs/reference/adapters.md": 3,
+    "docs/operate/alerts.md": 1,
+    "docs/operate/backup.md": 1,
+    "docs/build/callbacks.md": 1,
+    "docs/build/guard.md": 1,
+    "docs/reference/definitions.md": 1,
+    "docs/build/idempotent-endpoints.md": 1,
+    "docs/operate/operating.md": 1,  # For Prometheus, and only parsed.
+    "docs/incidents/reconciling.md": 1,
+    "docs/build/sensitive-fields.md": 1,
+    "docs/build/workflows.md": 1,
 }
 DAY = 86400
 
 
 def example(page, language="yaml", number=0):
-    return blocks(f"docs/{page}.md", language)[number]
+    return blocks(named(page), language)[number]
 
 
 def with_workflows(text, *adapters):
@@ -195,7 +195,9 @@ def test_receivers_get_the_messages_that_are_shown(bench, destination, mail):
         passing(bench, 15)
 
     assert len(destination.got(f"POST {HOOK}")) == len(server.stored) == 1
-    for name, shown in zip(("pager", "shop"), blocks("docs/alerts.md", "json"), strict=True):
+    for name, shown in zip(
+        ("pager", "shop"), blocks("docs/operate/alerts.md", "json"), strict=True
+    ):
         [message] = destination.got(f"POST /{name}/counterfoil")
         assert shape(verified(message)) == shape(json.loads(shown))
 

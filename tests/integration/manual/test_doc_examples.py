@@ -54,16 +54,21 @@ workflows:
 # These do not end by themselves, or open the database. They are parsed, and have their own tests.
 NOT_RUN = ("serve", "worker", "demo", "scenarios", "move", "apply")
 RUN_WHOLE = (
-    *("docs/tutorial.md", "docs/api.md", "docs/demo.md", "docs/workflows.md"),
+    *(
+        "docs/start/quick-start.md",
+        "docs/reference/api.md",
+        "docs/start/demo.md",
+        "docs/build/workflows.md",
+    ),
     *("examples/order/README.md", "examples/payouts/README.md"),
 )
 # Each page's Python examples, all of which a test below takes.
 PYTHON = {
     "client/README.md": 1,
-    "docs/alerts.md": 1,
-    "docs/client.md": 4,
-    "docs/development.md": 1,
-    "docs/idempotent-endpoints.md": 2,
+    "docs/operate/alerts.md": 1,
+    "docs/build/guard.md": 4,
+    "docs/contribute/development.md": 1,
+    "docs/build/idempotent-endpoints.md": 2,
 }
 
 
@@ -106,7 +111,7 @@ def test_command_lines_run(page, bench, shop, terminal, tmp_path, monkeypatch):
         Path("counterfoil.yaml").write_text(SHOP)
     Path("sample.json").write_text("{}")
     Path("may.csv").write_text("Amount\n100\n250\n")
-    if page == "docs/actions.md":
+    if page == "docs/reference/actions.md":
         bench.act("attach_receipt", "order-20/pay", **bench.receipt("order-20/pay", reference="91"))
     Path("statement.csv").write_text("Transfer id,Remittance,Status\n")
     for line in lines:
@@ -122,8 +127,8 @@ def test_command_lines_run(page, bench, shop, terminal, tmp_path, monkeypatch):
 
 def test_backup_is_restored_and_resumed(bench, shop, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    [backup, verify] = command_lines("docs/backup.md")
-    sentences = re.findall(r"`counterfoil ([^`]+)`", PAGES["docs/backup.md"])
+    [backup, verify] = command_lines("docs/operate/backup.md")
+    sentences = re.findall(r"`counterfoil ([^`]+)`", PAGES["docs/operate/backup.md"])
     restore, resume, in_place, *_, as_new = map(str.split, sentences)
 
     def run(arguments, store="restored.db"):
@@ -143,18 +148,18 @@ def test_backup_is_restored_and_resumed(bench, shop, tmp_path, monkeypatch):
 def test_store_is_moved_and_the_move_given_up(postgres, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     file, target = blank_file(tmp_path / "counterfoil.db"), postgres.database()
-    *move, _ = command_lines("docs/postgresql.md")[-1]
+    *move, _ = command_lines("docs/operate/postgresql.md")[-1]
     done = CliRunner().invoke(counterfoil, [*move, target])
     postgres.drop(target)
     assert "The store is now at" in done.output
-    _, name, statement = shlex.split(blocks("docs/postgresql.md", "sh")[-1])
+    _, name, statement = shlex.split(blocks("docs/operate/postgresql.md", "sh")[-1])
     with closing(sqlite3.connect(name)) as conn, conn:
         conn.execute(statement)
     Store(file).close()
 
 
 def test_single_sign_on_settings_are_read(monkeypatch):
-    example = blocks("docs/accounts.md", "sh")[-1]
+    example = blocks("docs/operate/accounts.md", "sh")[-1]
     for setting in shlex.split(example):
         monkeypatch.setenv(*setting.split("=", 1))
     given = counterfoil.commands["serve"].make_context("serve", []).params
@@ -165,7 +170,7 @@ def test_single_sign_on_settings_are_read(monkeypatch):
 def test_curl_starts_a_run(bench, terminal, tmp_path):
     bench.define(SHOP)
     terminal.after = lambda *_: None
-    [script] = blocks("docs/api.md", "sh")
+    [script] = blocks("docs/reference/api.md", "sh")
     subprocess.run(
         ["bash", "-e", "-c", script.replace("http://127.0.0.1:8420", terminal.url)],
         cwd=tmp_path,
@@ -182,8 +187,8 @@ def test_no_python_example_is_left_out():
 
 
 def test_guard_charges_once(bench, terminal, monkeypatch):
-    bench.define(*blocks("docs/client.md", "yaml"))
-    as_function, as_block, *_ = blocks("docs/client.md", "python")
+    bench.define(*blocks("docs/build/guard.md", "yaml"))
+    as_function, as_block, *_ = blocks("docs/build/guard.md", "python")
     monkeypatch.setenv("COUNTERFOIL_URL", terminal.url)
     monkeypatch.setenv("COUNTERFOIL_TOKEN", bench.token("initiator"))
     payments = Mock(**{"charge.return_value.id": "ch-1"})
@@ -200,7 +205,7 @@ def test_client_starts_a_run_and_waits(bench, destination, terminal):
     destination.on("POST /calls", lambda request: reply(201, {"id": request.headers["Key"]}))
     bench.define(SHOP)
     names = {"counterfoil": Counterfoil(terminal.url, bench.token("initiator"))}
-    exec(blocks("docs/client.md", "python")[2], names)
+    exec(blocks("docs/build/guard.md", "python")[2], names)
     assert names["run"].fulfilled
 
 
@@ -208,11 +213,11 @@ def test_order_workflow_is_signalled_by_command_and_by_client(bench, destination
     names = ("reserve", "unreserve", "wrap", "charge", "mail")
     for name in names:
         destination.on(f"POST /{name}", named_by_key)
-    [workflows] = blocks("docs/workflows.md", "yaml")
+    [workflows] = blocks("docs/build/workflows.md", "yaml")
     bench.define(f"{workflows}adapters: {json.dumps({name: adapter(name) for name in names})}")
     order = {"number": 17, "customer": "c-1", "gift": False, "lines": [{"sku": "a"}, {"sku": "b"}]}
     bench.start("order", "order-17", order)
-    [signal] = command_lines("docs/workflows.md")
+    [signal] = command_lines("docs/build/workflows.md")
     assert terminal(*signal).exit_code == 0
     bench.work(3 * 86400)
     assert [sent.path for sent in destination.received] == ["/reserve"] * 2 + ["/charge", "/mail"]
@@ -222,23 +227,23 @@ def test_order_workflow_is_signalled_by_command_and_by_client(bench, destination
     workflow = {"id": "other-{{ input.number }}", "steps": steps}
     bench.define(json.dumps({"adapters": {}, "workflows": {"order": workflow}}))
     client = {"counterfoil": Counterfoil(terminal.url, bench.token("operator"))}
-    exec(blocks("docs/client.md", "python")[3], client)
+    exec(blocks("docs/build/guard.md", "python")[3], client)
     assert bench.step("other-17/approval")["result"] == {"limit": 500}
 
 
 def test_signature_is_verified():
     secret = f"whsec_{base64.b64encode(bytes(32)).decode()}"
-    body, now = blocks("docs/alerts.md", "json")[0], int(time.time())
+    body, now = blocks("docs/operate/alerts.md", "json")[0], int(time.time())
     signature = standardwebhooks.Webhook(secret).sign("1", datetime.fromtimestamp(now, UTC), body)
     headers = {"webhook-id": "1", "webhook-timestamp": str(now), "webhook-signature": signature}
     names = {"secret": secret, "body": body, "headers": headers}
-    exec(*blocks("docs/alerts.md", "python"), names)
+    exec(*blocks("docs/operate/alerts.md", "python"), names)
     assert names["message"] == json.loads(body)
 
 
 def test_idempotent_endpoint_and_its_adapter_charge_once(bench, destination, tmp_path):
     names = {**vars(keyed), "app": flask.Flask("shop"), "DATABASE": tmp_path / "shop.db"}
-    exec("\n".join(blocks("docs/idempotent-endpoints.md", "python")), names)
+    exec("\n".join(blocks("docs/build/idempotent-endpoints.md", "python")), names)
     with closing(sqlite3.connect(names["DATABASE"])) as conn:
         conn.executescript(f"{names['SCHEMA']}; CREATE TABLE charges (cents)")
 
@@ -249,7 +254,7 @@ def test_idempotent_endpoint_and_its_adapter_charge_once(bench, destination, tmp
 
     destination.on("POST /charges", lambda request: hang_up(answer(request)), answer)
     bench.environment["PAYMENTS_URL"] = destination.url
-    [adapter] = blocks("docs/idempotent-endpoints.md", "yaml")
+    [adapter] = blocks("docs/build/idempotent-endpoints.md", "yaml")
     bench.define(adapter + "workflows: {pay: {steps: {pay: {adapter: charge}}}}")
     for run in "ab":
         bench.start("pay", run, {"cents": 5})
@@ -259,5 +264,5 @@ def test_idempotent_endpoint_and_its_adapter_charge_once(bench, destination, tmp
 
 
 def test_scenario_is_quoted_from_one_that_runs():
-    [example] = blocks("docs/development.md", "python")
+    [example] = blocks("docs/contribute/development.md", "python")
     assert example in Path(doubts.__file__).read_text()

@@ -17,10 +17,14 @@ from app.definitions.workflows import WorkflowSchema
 from app.policy.model import enums as names
 from app.storage.migrate import FORMATS
 from app.web.app import create_app
-from tests.integration.manual.pages import PAGES, ROOT, blocks, command_lines, prose
+from tests.integration.manual.pages import PAGES, ROOT, blocks, command_lines, named, prose
 
 each_page = pytest.mark.parametrize("page", PAGES)
-OF_OTHER_PROGRAMS = ("docs/development.md", "docs/performance.md", "examples/celery/README.md")
+OF_OTHER_PROGRAMS = (
+    "docs/contribute/development.md",
+    "docs/reference/performance.md",
+    "examples/celery/README.md",
+)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +39,7 @@ OF_OTHER_PROGRAMS = ("docs/development.md", "docs/performance.md", "examples/cel
     ],
 )
 def test_every_public_name_is_documented(name, words):
-    assert [word for word in words if not re.search(rf"`{word}\b", PAGES[f"docs/{name}.md"])] == []
+    assert [word for word in words if not re.search(rf"`{word}\b", PAGES[named(name)])] == []
 
 
 def test_documented_calls_are_those_of_the_api():
@@ -44,7 +48,7 @@ def test_documented_calls_are_those_of_the_api():
         return path.removeprefix("/api/v1")
 
     rules = [rule.rule for rule in create_api(None).url_map.iter_rules()]
-    written = re.findall(r"`(?:GET|POST|PUT) (/[^`?]+)", PAGES["docs/api.md"])
+    written = re.findall(r"`(?:GET|POST|PUT) (/[^`?]+)", PAGES["docs/reference/api.md"])
     assert {*map(shape, written)} == {shape(rule) for rule in rules if rule.startswith("/api/")}
 
 
@@ -64,7 +68,7 @@ def test_documented_metrics_are_those_served(bench):
     headers = {"Authorization": f"Bearer {bench.define('adapters: {}').token('viewer')}"}
     answer = create_app(bench.engine).test_client().get("/metrics", headers=headers)
     served = re.findall(r"^# TYPE (\w+)", answer.text, re.MULTILINE)
-    assert {*re.findall(r"`(counterfoil_\w+)", PAGES["docs/operating.md"])} == {*served}
+    assert {*re.findall(r"`(counterfoil_\w+)", PAGES["docs/operate/operating.md"])} == {*served}
 
 
 def test_changelog_lists_every_store_format():

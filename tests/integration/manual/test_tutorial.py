@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.support.orders import Orders
 from tests.support.stack import COMMAND
 
-PAGE = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[3] / "docs/start/quick-start.md").read_text(encoding="utf-8")
 
 
 def test_tutorial_leads_to_one_verified_order(tmp_path, destination):

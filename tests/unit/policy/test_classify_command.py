@@ -1,4 +1,4 @@
-"""What a command's exit shows: the tables under `command` in docs/adapters.md."""
+"""What a command's exit shows: the tables under `command` in docs/reference/adapters.md."""
 
 import pytest
 

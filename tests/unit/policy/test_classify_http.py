@@ -1,4 +1,4 @@
-"""What an HTTP reply shows: rule 2 of docs/concepts.md, and the lists in docs/definitions.md."""
+"""What an HTTP reply shows: rule 2 of docs/start/concepts.md."""
 
 from app.policy.classify import http
 from app.policy.model.enums import Outcome

@@ -1,4 +1,4 @@
-"""What a mail server's reply shows: the tables under `smtp` in docs/adapters.md."""
+"""What a mail server's reply shows: the tables under `smtp` in docs/reference/adapters.md."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""When later steps go on, and what a run must undo: rules 11 and 12 of docs/concepts.md."""
+"""When later steps go on, and what a run must undo: rules 11 and 12 of docs/start/concepts.md."""
 
 from app.policy.model.enums import Ending, ErrorCode, Outcome, RunState
 from app.policy.model.step import OperatorDecisions

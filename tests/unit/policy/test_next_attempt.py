@@ -1,4 +1,4 @@
-"""Which attempt comes next, and when: rules 4, 5, 8 to 10 and 13 of docs/concepts.md."""
+"""Which attempt comes next, and when: rules 4, 5, 8 to 10 and 13 of docs/start/concepts.md."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""When a write may be repeated, and when absence counts: rules 3 to 5 and 7 of docs/concepts.md."""
+"""When a repeat is safe and absence counts: rules 3 to 5 and 7 of docs/start/concepts.md."""
 
 from app.policy.model.contract import Lookup
 from app.policy.model.enums import Ending, Outcome

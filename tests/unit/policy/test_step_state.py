@@ -1,4 +1,4 @@
-"""The state or ending that evidence supports: the two tables under "States" in docs/concepts.md."""
+"""The state or ending that evidence supports: "States" in docs/start/concepts.md."""
 
 from app.policy.model.enums import Ending, Outcome, RunState, State
 from app.policy.model.step import OperatorDecisions

@@ -1,4 +1,4 @@
-"""Whether a write may begin: rules 8, 10 and 11 of docs/concepts.md."""
+"""Whether a write may begin: rules 8, 10 and 11 of docs/start/concepts.md."""
 
 import pytest
 
