@@ -22,10 +22,17 @@ from app.api.schemas.input_forms import Details
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import MAX_ITEMS
+from app.policy.model.trace_context import HEADER, traceparent_in
 from app.policy.rules.files.file_rows import MAX_ROWS, LostAs, Row
 from app.policy.rules.workflows.flow import WaitKind
 
 MAX_BATCH = 1000
+TRACEPARENT = {
+    "name": HEADER,
+    "in": "header",
+    "description": "The caller's span, as in W3C Trace Context. An invalid one is ignored.",
+    "schema": {"type": "string"},
+}
 _ROW = re.compile("[0-9a-f]{24} [0-9a-f]{24}")
 
 
@@ -37,7 +44,17 @@ class NewRun(Schema):
     batch = identifier(allow_none=True)
 
 
+class _Traceparent(fields.String):
+    """Loads an invalid value as None, because a fault in tracing must not refuse a run."""
+
+    def _deserialize(self, value: Any, *_: Any, **__: Any) -> Any:
+        return traceparent_in(value)
+
+
 class BatchedRun(NewRun):
+    traceparent = _Traceparent(
+        allow_none=True, metadata={"description": "For this run, in place of the header."}
+    )
     equal_before = fields.Integer(
         allow_none=True,
         strict=True,

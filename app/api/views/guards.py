@@ -3,15 +3,19 @@
 import os
 from functools import partial
 
+from flask import request
+
 from app.adapters.external.report import JobReport
 from app.api.context import Blueprint, actor, engine
 from app.api.projections.guards import answer
 from app.api.schemas import guards as schemas
+from app.api.schemas.runs import TRACEPARENT
 from app.engine.commands.accounts import require_workflows
 from app.engine.commands.start import NO_ID, Intent, errors_in, own_id
 from app.engine.errors import Invalid
 from app.engine.inbound import external_jobs
 from app.policy.model.enums import Outcome
+from app.policy.model.trace_context import HEADER, traceparent_in
 from app.values import Json
 
 blueprint = Blueprint("guards", __name__, description="Writes that your own job makes.")
@@ -20,11 +24,13 @@ blueprint = Blueprint("guards", __name__, description="Writes that your own job 
 @blueprint.put("/guards/<id:guard_id>")
 @blueprint.arguments(schemas.Asking)
 @blueprint.response(200, schemas.Answer)
+@blueprint.doc(parameters=[TRACEPARENT])
 def begin(body: Json, guard_id: str) -> Json:
     """Ask to make a step's call. Use a new id for each delivery, and the same one to ask again."""
     guard, intent = _guard(guard_id, body), None
     if "workflow" in body:
-        intent = Intent(guard.run, body["workflow"], body.get("input", {}), body.get("test", False))
+        given, is_test = body.get("input", {}), body.get("test", False)
+        intent = Intent(guard.run, body["workflow"], given, is_test, traceparent=guard.traceparent)
     return external_jobs.begin(engine(), guard, body["step"], intent, partial(answer, guard))
 
 
@@ -48,7 +54,8 @@ def overrun(body: Json, guard_id: str) -> Json:
 
 
 def _guard(guard_id: str, body: Json) -> external_jobs.Guard:
-    return external_jobs.Guard(guard_id, body.get("run") or _own_id(body), actor(), os.environ)
+    run, traceparent = body.get("run") or _own_id(body), traceparent_in(request.headers.get(HEADER))
+    return external_jobs.Guard(guard_id, run, actor(), os.environ, traceparent)
 
 
 def _own_id(body: Json) -> str:

@@ -34,6 +34,7 @@ from app.engine.commands.submit import visible_run
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Invalid
 from app.policy.model.enums import RunState
+from app.policy.model.trace_context import HEADER, traceparent_in
 from app.policy.rules.files.file_rows import File
 from app.storage.queries.listings import RunFilter, latest_event_if_large, list_runs
 from app.storage.runtime.runs import numbers_of
@@ -50,11 +51,11 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 @blueprint.arguments(schemas.NewRun)
 @blueprint.response(201, schemas.Run)
 @blueprint.alt_response(200, schema=schemas.Run, description="It had been started before.")
-@blueprint.doc(parameters=[_KEY])
+@blueprint.doc(parameters=[_KEY, schemas.TRACEPARENT])
 def start(body: Json) -> tuple[Json, int]:
     """Start a run. Sending the same again is safe."""
     require_workflows(actor(), body["workflow"])  # Before its definition is asked for an id.
-    intent = Intent(**{**body, "id": _id_of(body)})
+    intent = Intent(**{**body, "id": _id_of(body), "traceparent": _traceparent()})
     [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
     return _view(intent.id), 201 if is_new else 200
 
@@ -91,11 +92,15 @@ def preview(body: Json) -> Json:
 @blueprint.arguments(schemas.BatchQuery, location="query")
 @blueprint.response(201, schemas.StartedRuns)
 @blueprint.alt_response(200, schema=schemas.StartedRuns, description="A dry run found no fault.")
+@blueprint.doc(parameters=[schemas.TRACEPARENT])
 def start_batch(body: Json, query: Json) -> tuple[Json, int]:
     """Start up to 1,000 runs: all of them, or none."""
     file = file_rows.file_of(query, body["runs"])
     with engine().read_only() as uow:
         definitions = uow.definitions
+    if traceparent := _traceparent():
+        for run in body["runs"]:
+            run["traceparent"] = run.get("traceparent") or traceparent
     intents = [_intent(run, file, definitions) for run in body["runs"]]
     more: Json = {}
     try:
@@ -194,6 +199,10 @@ def _intent(run: Json, file: File | None, definitions: Definitions) -> Intent:
     if intent.id == NO_ID:
         return kind(**run, id=own_id(definitions, intent.workflow, intent.input))
     return intent
+
+
+def _traceparent() -> str | None:
+    return traceparent_in(request.headers.get(HEADER))
 
 
 def _view(run_id: str) -> Json:

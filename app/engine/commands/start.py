@@ -56,6 +56,7 @@ class Intent:
     input: Any
     test: bool = False
     batch: str | None = None  # Only a label: a repeat under another one is still a repeat.
+    traceparent: str | None = None  # The same holds for this. It comes from `traceparent_in`.
 
     @cached_property
     def digest(self) -> str:
@@ -256,8 +257,8 @@ def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiato
     seed = keys.seed_for(uow.global_state.identity, intent.id)
     named = (plan.workflow, plan.version, intent.digest, intent.test)
     data = RunStarted(*named, confirm_by, deadline, seed, takes_turns=bool(plan.one_at_a_time))
-    if intent.batch:
-        data = replace(data, batch=intent.batch)
+    if intent.batch or intent.traceparent:
+        data = replace(data, batch=intent.batch, traceparent=intent.traceparent)
     journal = Journal.begun(uow, number, intent.id, data, initiator)
     journal.keep(intent.input, intent.digest)
     advance(journal, cause=1)

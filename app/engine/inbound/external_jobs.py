@@ -50,6 +50,7 @@ class Guard:
     run: str
     actor: Actor
     environment: Mapping[str, str]
+    traceparent: str | None = None
 
     @property
     def worker_identity(self) -> WorkerIdentity:
@@ -92,7 +93,7 @@ def report(engine: Engine, guard: Guard, job_report: JobReport, view: View[T]) -
             attempt_result = result_of_report(job_report, adapter, guard.environment, uow.now)
             record(journal, guard.worker_identity, Report(own.lease, attempt_result))
             by, observation = guard.worker_identity.name, attempt_result.observation
-            metrics.job_ended(uow, by, name, adapter.contract.adapter, attempt, observation)
+            metrics.job_ended(journal, by, name, adapter.contract.adapter, attempt, observation)
         advance(journal)
         return view(journal, name, external_jobs.decide_after_report(journal.context(name)), None)
 
@@ -146,7 +147,7 @@ def _start_attempt(
     request = journal.keep(vars(Request("EXTERNAL", "", {}, given)))
     traffic, adapter = journal.uow.traffic, ctx.step.adapter
     attempt = attempt_for(ctx, upcoming, binding, account, request, traffic.breaker(adapter))
-    attempt = replace(attempt, guard=guard.id)
+    attempt = replace(attempt, guard=guard.id, traceparent=guard.traceparent)
     began = AttemptStarted(attempt, external_jobs.lease_until(attempt))
     cause = upcoming.requested_action.event if upcoming.requested_action else None
     event = journal.add(ctx.step.name, began, guard.worker_identity.name, cause)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from app.adapters.settings import missing_from
 from app.engine.core import attempt_log
 from app.engine.core.engine import Engine
-from app.engine.core.transaction import Transaction
+from app.engine.core.journal import Journal
 from app.engine.worker.leases import Claim
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.enums import Kind, Outcome
@@ -52,10 +52,10 @@ def _one_more(total: Total | None, seconds: float) -> Total:
 
 
 def job_ended(
-    uow: Transaction, by: str, step: str, adapter: str, attempt: Attempt, observation: Observation
+    journal: Journal, by: str, step: str, adapter: str, attempt: Attempt, observation: Observation
 ) -> None:
     """Count an external job's attempt in the commit of its report: a server has no heartbeat."""
-    totals, seconds = _Totals(), attempt_log.duration(attempt, observation)
+    uow, totals, seconds = journal.uow, _Totals(), attempt_log.duration(attempt, observation)
     totals.add(adapter, attempt.kind, observation.outcome, seconds, observation.ended_at)
     totals.store(uow.conn)
     uow.once_committed.append(partial(attempt_log.ended, by, step, adapter, attempt, observation))

@@ -22,6 +22,7 @@ class RunStarted:
     key_seed: str | None = stored("key_seed", Holds.OURS, default=None)
     takes_turns: bool = stored("takes_turns", default=False)
     batch: str | None = stored("batch", Holds.OURS, default=None)
+    traceparent: str | None = stored("traceparent", Holds.OURS, default=None)
 
 
 @frozen

@@ -38,6 +38,8 @@ class Attempt:
     later_lookup: str | None = stored("later_lookup", Holds.OURS, default=None)
     # A key that was never sent. What that lookup finds counts only if it finds nothing for this.
     unused_key: str | None = stored("unused_key", Holds.OURS, default=None)
+    # The span of the job that makes the call, if its guard gave one.
+    traceparent: str | None = stored("traceparent", Holds.OURS, default=None)
 
     @property
     def first_lease(self) -> int:

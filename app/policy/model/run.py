@@ -52,6 +52,8 @@ class Run:
     rolls_back: bool = stored("rolls_back", default=False)  # Its effects are then withdrawn.
     stopped_by_person: bool = stored("stopped_too", default=False)  # Only after such a rejection.
     batch: str | None = stored("batch", Holds.OURS, default=None)
+    # The span that started it. It never changes, so every repeat of a call carries the same.
+    traceparent: str | None = stored("traceparent", Holds.OURS, default=None)
 
     def input_after(self, corrections: int) -> str:
         """Return the digest of the run's input after the given number of corrections."""

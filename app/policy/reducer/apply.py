@@ -86,6 +86,7 @@ def start(run_id: str, event: Event, plan: Plan) -> Run:
         takes_turns=data.takes_turns,
         awaits_turn=data.takes_turns,
         batch=data.batch,
+        traceparent=data.traceparent,
     )
 
 
