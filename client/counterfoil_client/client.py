@@ -1,12 +1,15 @@
 """The client, which starts runs, waits for them and creates guards."""
 
+import asyncio
 import os
 import time
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote
 
+from counterfoil_client import tracing
 from counterfoil_client.call import Json
 from counterfoil_client.errors import StillMoving
 from counterfoil_client.guard import Guard
@@ -38,13 +41,17 @@ class Run:
 
 
 class Counterfoil:
-    """A client. It holds no connection, so it can be shared between threads and across a fork."""
+    """A client. It can be shared between threads, between event loops and across a fork."""
 
     def __init__(
         self, url: str | None = None, token: str | None = None, *, patience: float = 30.0
     ) -> None:
         """`patience` is how many seconds to keep resending a request that gets no answer."""
         self._link = Link(url or _setting("URL"), (token or _setting("TOKEN")).strip(), patience)
+
+    def close(self) -> None:
+        """Close the idle connections. The client can still be used, and opens new ones."""
+        self._link.connections.close()
 
     def start(
         self,
@@ -54,15 +61,19 @@ class Counterfoil:
         *,
         test: bool = False,
         batch: str | None = None,
+        traceparent: str | None = None,
     ) -> Run:
         """Start a run. `id` names the intent, such as an order: the same id starts nothing new.
 
         Leave `id` out if the workflow makes its own.
 
         `batch` labels a new run. A run that already exists keeps the label that it has.
+
+        `traceparent` is by default that of OpenTelemetry's current span, if there is one.
         """
         body = {**_given(id=id, batch=batch), **_intent(workflow, input, test)}
-        return Run.of(self._link.ask("POST", "/runs", body))
+        trace = traceparent or tracing.current()
+        return Run.of(self._link.ask("POST", "/runs", body, traceparent=trace))
 
     def get(self, id: str) -> Run:
         return Run.of(self._link.ask("GET", f"/runs/{quote(id, safe='')}"))
@@ -78,13 +89,39 @@ class Counterfoil:
 
     def wait(self, id: str, timeout: float | None = None) -> Run:
         """Return the run once it has closed or awaits a signal or a person. See `Run.fulfilled`."""
-        began_at, pause = time.monotonic(), _FIRST_PAUSE
+        next_pause = _pauses(timeout)
         while (run := self.get(id)).moving:
-            left = pause if timeout is None else began_at + timeout - time.monotonic()
-            if left <= 0:
-                raise StillMoving(f"Run {id} is still in progress. {run.text}")
-            time.sleep(min(pause, left))
-            pause = min(pause * 1.5, _LONGEST_PAUSE)
+            time.sleep(next_pause(run))
+        return run
+
+    async def start_async(
+        self,
+        workflow: str,
+        id: str | None = None,
+        input: Any = None,
+        *,
+        test: bool = False,
+        batch: str | None = None,
+        traceparent: str | None = None,
+    ) -> Run:
+        """Start a run, as `start` does. If this is cancelled, the run may start all the same."""
+        return await asyncio.to_thread(
+            self.start, workflow, id, input, test=test, batch=batch, traceparent=traceparent
+        )
+
+    async def get_async(self, id: str) -> Run:
+        return await asyncio.to_thread(self.get, id)
+
+    async def signal_async(
+        self, id: str, name: str, data: Any = None, *, signal_id: str | None = None
+    ) -> Run:
+        return await asyncio.to_thread(self.signal, id, name, data, signal_id=signal_id)
+
+    async def wait_async(self, id: str, timeout: float | None = None) -> Run:
+        """Wait as `wait` does. It holds no thread between its requests."""
+        next_pause = _pauses(timeout)
+        while (run := await self.get_async(id)).moving:
+            await asyncio.sleep(next_pause(run))
         return run
 
     def guard(
@@ -95,13 +132,32 @@ class Counterfoil:
         *,
         step: str | None = None,
         test: bool = False,
+        traceparent: str | None = None,
     ) -> Guard:
         """Guard the workflow's external step. The job's first delivery starts the run."""
-        return Guard(self._link, {**_given(run=id, step=step), **_intent(workflow, input, test)})
+        asking = {**_given(run=id, step=step), **_intent(workflow, input, test)}
+        return Guard(self._link, asking, traceparent or tracing.current())
 
-    def guard_step(self, id: str, step: str | None = None) -> Guard:
+    def guard_step(
+        self, id: str, step: str | None = None, *, traceparent: str | None = None
+    ) -> Guard:
         """Guard an external step of a run that has already been started."""
-        return Guard(self._link, {"run": id, **_given(step=step)})
+        return Guard(self._link, {"run": id, **_given(step=step)}, traceparent or tracing.current())
+
+
+def _pauses(timeout: float | None) -> Callable[[Run], float]:
+    """Return a function that gives the next pause of a wait, or raises once the time is up."""
+    began_at, pause = time.monotonic(), _FIRST_PAUSE
+
+    def next_pause(run: Run) -> float:
+        nonlocal pause
+        left = pause if timeout is None else began_at + timeout - time.monotonic()
+        if left <= 0:
+            raise StillMoving(f"Run {run.id} is still in progress. {run.text}")
+        seconds, pause = min(pause, left), min(pause * 1.5, _LONGEST_PAUSE)
+        return seconds
+
+    return next_pause
 
 
 def _intent(workflow: str, given: Any, test: bool) -> Json:

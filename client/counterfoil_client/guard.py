@@ -20,8 +20,9 @@ _NOTICE_AGAIN_IN = 1.0
 class Guard:
     """Guards one delivery of a job. Use it once, by `with`, `async with`, `run` or `run_async`."""
 
-    def __init__(self, link: Link, asking: Json) -> None:
+    def __init__(self, link: Link, asking: Json, traceparent: str | None = None) -> None:
         self._link, self._asking, self._id = link, asking, str(uuid.uuid4())
+        self._traceparent = traceparent
         # Until an answer gives the id that the workflow made, the run is known only by its input.
         naming = ("run",) if "run" in asking else ("workflow", "input")
         self._of_run = {name: asking[name] for name in naming}
@@ -96,7 +97,8 @@ class Guard:
         # Counted from before the request, so that a slow answer can only shorten the time left.
         self._asked_at = time.monotonic()
         try:
-            self._answer = self._link.ask("PUT", f"/guards/{self._id}", self._asking)
+            path = f"/guards/{self._id}"
+            self._answer = self._link.ask("PUT", path, self._asking, traceparent=self._traceparent)
             self._of_run = {"run": self._answer["run"]}
         except Unreachable:
             with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.

@@ -1,19 +1,20 @@
 """Sends requests to Counterfoil. Each is safe to repeat, so it is resent if no answer comes."""
 
 import random
-import ssl
+import re
 import time
-import urllib.request
 from http.client import HTTPException
 from urllib.parse import urlsplit
 
 from counterfoil_client import exact_json
 from counterfoil_client.call import Json
+from counterfoil_client.connections import Connections
 from counterfoil_client.errors import Refused, Unreachable
 
 _PASSING = (408, 429, 502, 503, 504)
 _LONGEST_REQUEST, _SHORTEST_REQUEST = 10.0, 2.0
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
+_TRACEPARENT = re.compile("[!-~]{55,512}")
 
 
 class Link:
@@ -23,39 +24,37 @@ class Link:
             raise ValueError("Counterfoil's URL is http:// or https:// and a host, with no user.")
         if not (token.isascii() and token.isprintable()):
             raise ValueError("The token contains an invalid character.")
-        self._url, self._token, self.patience = url.rstrip("/"), token, patience
-        # Build the opener by hand, since the default one would send the token on through a
-        # redirect.
-        self._opener = urllib.request.OpenerDirector()
-        self._opener.add_handler(urllib.request.ProxyHandler())
-        self._opener.add_handler(urllib.request.HTTPHandler())
-        if parts.scheme == "https":
-            context = ssl.create_default_context()
-            self._opener.add_handler(urllib.request.HTTPSHandler(context=context))
+        self._url, self.patience = url.rstrip("/"), patience
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self.connections = Connections(urlsplit(self._url))
 
     def ask(
-        self, method: str, path: str, body: Json | None = None, patience: float | None = None
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        patience: float | None = None,
+        traceparent: str | None = None,
     ) -> Json:
         content = None if body is None else exact_json.dumps(body).encode()
+        headers = self._headers
+        # A malformed trace must not fail the work. The server ignores one too.
+        if traceparent and _TRACEPARENT.fullmatch(traceparent):
+            headers = {**headers, "traceparent": traceparent}
         give_up_at = time.monotonic() + (self.patience if patience is None else patience)
         pause = _FIRST_PAUSE
         while True:
-            left = give_up_at - time.monotonic()
+            timeout = min(max(give_up_at - time.monotonic(), _SHORTEST_REQUEST), _LONGEST_REQUEST)
             try:
-                return self._once(method, path, content, left)
+                reply = self.connections.send(method, f"/api/v1{path}", content, headers, timeout)
+                return self._read(*reply)
             except (OSError, HTTPException) as error:
                 if time.monotonic() + pause >= give_up_at:
                     raise Unreachable(f"No answer came from {self._url}: {error}") from error
             time.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    def _once(self, method: str, path: str, content: bytes | None, seconds: float) -> Json:
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        url = f"{self._url}/api/v1{path}"
-        request = urllib.request.Request(url, content, headers, method=method)
-        timeout = min(max(seconds, _SHORTEST_REQUEST), _LONGEST_REQUEST)
-        with self._opener.open(request, timeout=timeout) as reply:
-            status, text = reply.status, reply.read()
+    def _read(self, status: int, text: bytes) -> Json:
         try:
             document = exact_json.loads(text)
         except ValueError:
