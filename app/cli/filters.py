@@ -60,7 +60,8 @@ _ORIGIN: dict[str, dict[str, Any]] = {
     "started_before": {"metavar": "WHEN"},
 }
 FILTERS: dict[str, dict[str, Any]] = {
-    "query": {"help": "Part of a run id, a key, a reference or an input value."},
+    "query": {"help": "A whole reference, or else a run id or its start, or else as --contains."},
+    "contains": {"help": "Part of a run id, a key, a reference or an input value."},
     "dead": {"help": "Will not move without a person."},
     "retryable": {"help": "A retry would be safe."},
     "test": {"help": "The run is labelled as a test."},

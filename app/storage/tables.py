@@ -20,6 +20,8 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 # SQLite numbers rows by itself only in a column that is declared as INTEGER.
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
+# Text that sorts by bytes, so that its index can find a prefix. SQLite's always does.
+_BYTEWISE = Text().with_variant(Text(collation="C"), "postgresql")
 _CLUSTERED = {"sqlite_with_rowid": False}
 # The columns that the summary groups by, in order, and then the others that it and the worklist's
 # sorts read. Both are answered from the index alone, which leaves out steps that never had a
@@ -64,7 +66,7 @@ class RunRow(Model):
     )
 
     number: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
-    id: Mapped[str]
+    id: Mapped[str] = mapped_column(_BYTEWISE)
     workflow: Mapped[str]
     initiator: Mapped[str]
     input: Mapped[str]

@@ -80,6 +80,7 @@ class _RunOrigin(Schema):
 
 class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
     query = Words(600)
+    contains = Words(600)
     step = Words(200)
     workflow = Words(100)
     adapter = Words(100)
@@ -116,6 +117,11 @@ class StepFilter(_History, _RunOrigin):  # type: ignore[misc]
             other = name.replace("min_", "max_")
             if name.startswith("min_") and least > given.get(other, least):
                 raise ValidationError(f"Is more than {other}, so nothing could match.", name)
+
+    @validates_schema
+    def _check_one_search(self, given: dict[str, Any], **_: Any) -> None:
+        if given.get("query") and given.get("contains"):
+            raise ValidationError("Search with either query or contains, not both.", "contains")
 
 
 class StepQuery(StepFilter, PageQuery):

@@ -131,15 +131,20 @@ def conditions(conn: Connection, wanted: StepFilter, backlog: bool = False) -> l
         found.append(steps.c.category.is_not(None))  # This allows the partial index.
     else:  # A list's own row is never on the worklist.
         found += item_lists.without_lists(conn)
-    if "query" not in given:
+    if not (text := searched_text(given)):
         return found
-    text, workflows = given["query"], sensitive_workflows.load(conn)
-    if (whole := masked_search.whole_reference(conn, text, workflows)) is not None:
-        return [*found, whole]
+    workflows = sensitive_workflows.load(conn)
+    if "query" in given and (named := masked_search.by_index(conn, text, workflows)) is not None:
+        return [*found, named]
     is_narrow = "run" in given or "batch" in given
     are_few = is_narrow or (backlog and not conn.execute(_PAST_A_SHORT_WORKLIST).first())
     found.append(search.found_once(conn, text, [*found] if are_few else None))
     return [*found, *masked_search.unless_hidden(conn, text, workflows, found)]
+
+
+def searched_text(wanted: StepFilter) -> str | None:
+    """Return the text of `query` or `contains`. They differ in that only `query` tries an index."""
+    return wanted.get("query") or wanted.get("contains")
 
 
 def on_runs(given: StepFilter) -> list[Condition]:

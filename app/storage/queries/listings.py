@@ -12,7 +12,14 @@ from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.step_stats import StepStats
 from app.storage.queries import batches, masked_search, search, sensitive_workflows
-from app.storage.queries.filters import OF_RUN, OF_STEP, StepFilter, conditions, on_runs
+from app.storage.queries.filters import (
+    OF_RUN,
+    OF_STEP,
+    StepFilter,
+    conditions,
+    on_runs,
+    searched_text,
+)
 from app.storage.runtime import codec
 from app.storage.runtime.batch import StepColumns
 from app.storage.runtime.runs import RUN, STATS_COLUMNS, STEP_COLUMNS
@@ -107,12 +114,12 @@ def steps_after(conn: Connection, wanted: StepFilter, last: Place, limit: int) -
         return [(number, at) for number, at in conn.execute(found)]
 
     step_key = tuple_(*_STEP_KEY)
-    text, workflows = wanted.get("query"), sensitive_workflows.load(conn)
-    others = conditions(conn, {**wanted, "query": None})
+    text, workflows = searched_text(wanted), sensitive_workflows.load(conn)
+    others = conditions(conn, {**wanted, "query": None, "contains": None})
     if not text:
         return first(step_key > last, *others)
-    if (whole := masked_search.whole_reference(conn, text, workflows)) is not None:
-        return first(step_key > last, *others, whole)
+    if wanted.get("query") and (named := masked_search.by_index(conn, text, workflows)) is not None:
+        return first(step_key > last, *others, named)
     while part := first(step_key > last, *others, search.row_by_row(conn, text)):
         these = (steps.c.run.in_({number for number, _ in part}), step_key.in_(part))
         unhidden = masked_search.unless_hidden(conn, text, workflows, these)

@@ -24,7 +24,13 @@ Condition = ColumnElement[bool]
 _AT_ONCE = 20
 
 
-def whole_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
+def by_index(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
+    """Match the text as a whole reference, or else as the start of a run id, or return None."""
+    whole = _as_reference(conn, text, workflows)
+    return search.start_of_run_id(conn, text) if whole is None else whole  # No id is masked.
+
+
+def _as_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
     """Match the steps that visibly have the text as their reference, or return None."""
     if not workflows:
         return search.whole_reference(conn, text)

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, func, select
 
 from app import values
 from app.policy.rules.files.file_rows import Earlier, File
+from app.storage.queries.search import id_starts_with
 from app.storage.tables import runs, versions
 
 
@@ -14,13 +15,13 @@ def find(conn: Connection, file: File) -> list[Earlier]:
     # A long name is cut in the ids that have a code, and whole in those that have a number.
     start = file.prefix if file.prefix == f"{file.name}-" else file.prefix[:-1]
     columns = (runs.c[name] for name in Earlier._fields)
-    found = select(*columns).where((runs.c.id == file.name) | _starting(conn, start))
+    found = select(*columns).where((runs.c.id == file.name) | id_starts_with(start))
     return sorted(map(Earlier._make, conn.execute(found)))
 
 
 def count(conn: Connection, file: File) -> int:
     """Count the runs with the file's name, or with an id of the form that a new row would get."""
-    coded = _starting(conn, file.prefix) & (func.length(runs.c.id) == file.id_length)
+    coded = id_starts_with(file.prefix) & (func.length(runs.c.id) == file.id_length)
     counting = select(func.count()).select_from(runs).where((runs.c.id == file.name) | coded)
     return conn.execute(counting).scalar_one()
 
@@ -36,9 +37,3 @@ def with_inputs(conn: Connection, workflow: str, digests: Collection[str]) -> se
     """Return those of these inputs that a run of the workflow has. This reads every run's row."""
     found = select(runs.c.input).filter_by(workflow=workflow)
     return {*conn.scalars(found.where(runs.c.input.in_(digests)))}
-
-
-def _starting(conn: Connection, start: str) -> ColumnElement[bool]:
-    # A range can use the index on SQLite, whose LIKE ignores case. No id holds a tilde.
-    in_bytes = runs.c.id.collate("C") if conn.dialect.name == "postgresql" else runs.c.id
-    return (in_bytes >= start) & (in_bytes < f"{start}~")

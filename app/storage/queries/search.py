@@ -1,6 +1,7 @@
 """Searches steps for free text.
 
-Only a whole reference has an index. Other searches scan each table once, as narrowly as possible.
+A whole reference and the start of a run id are found by an index. Other searches scan each table
+once, as narrowly as possible.
 """
 
 import re
@@ -34,6 +35,8 @@ Condition = ColumnElement[bool]
 
 # More matches than this are not held in memory: each query then looks for them again.
 MOST_HELD = 20_000
+# Shorter text, such as a customer's number, would often start some random id by chance.
+SHORTEST_PREFIX = 8
 # In compact JSON, only a field's name ends with a quote and a colon.
 _NOT_IN_A_NAME = r'(?!(?:[^"\\]|\\.)*":)'
 _IS_COMPENSATION = steps.c.direction != literal_column("'forward'")  # Exactly as in its index.
@@ -92,6 +95,29 @@ def whole_reference(conn: Connection, text: str) -> Condition | None:
         return None
     in_runs = steps.c.run.in_(holders.with_only_columns(effects.c.run))
     return in_runs & tuple_(steps.c.run, steps.c.name).in_(holders)
+
+
+def start_of_run_id(conn: Connection, text: str) -> Condition | None:
+    """Match the runs whose id starts with the text, or return None if the text names no run.
+
+    It names a run if it is the whole id, or at least `SHORTEST_PREFIX` characters of its start.
+    """
+    if not re.fullmatch(values.ID_PATTERN, text):
+        return None
+    starts = id_starts_with(text)
+    names = starts if len(text) >= SHORTEST_PREFIX else runs.c.id == text
+    if conn.scalar(select(runs.c.id).where(names).order_by(runs.c.id).limit(1)) is None:
+        return None
+    starting = select(runs.c.number).where(starts)
+    if conn.scalar(starting.offset(MOST_HELD).limit(1)) is None:
+        return steps.c.run.in_(starting.correlate(None))
+    # Otherwise each page of an export would collect all of these runs again.
+    return starting.where(runs.c.number == steps.c.run).correlate(steps).exists()
+
+
+def id_starts_with(start: str) -> Condition:
+    # Unlike LIKE, a range can use the index. A tilde sorts after every character of an id.
+    return (runs.c.id >= start) & (runs.c.id < f"{start}~")
 
 
 def _anywhere(text: str, in_references: Condition) -> Condition:

@@ -134,6 +134,7 @@ def expect(made, truth, holds, **filters):
 
 BOUNDS = [name for name in StepFilter().fields if name[:4] in ("min_", "max_")]
 APART = {"query", "reason", "dispatch", "category", "dead_since", "dead_after", "dead_before"}
+APART |= {"contains"}
 APART |= {"batch", "started_since", "started_before"}  # See test_batch_labels.py.
 APART |= {"absent_in", "scheduled"}  # See the tests of statements and of destinations.
 # See test_causes.py.
@@ -196,6 +197,7 @@ def test_free_text(made, truth, text):
         words = [f"{step['id']}-v1", *step["references"], *given, *step["corrected"]]
         return any(text.lower() in str(word).lower() for word in words)
 
+    assert expect(made, truth, holds, contains=text)
     assert expect(made, truth, holds, query=text)
 
 

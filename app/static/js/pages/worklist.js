@@ -9,7 +9,16 @@ import * as storage from "../storage.js";
 
 const PAGE = 50;
 // With one of these filters, the list is not limited to the open steps of the worklist.
-const SEARCHES = ["query", "state", "ending", "run", "scheduled", "awaits_write", "absent_in"];
+const SEARCHES = [
+  "query",
+  "contains",
+  "state",
+  "ending",
+  "run",
+  "scheduled",
+  "awaits_write",
+  "absent_in",
+];
 const isSearch = SEARCHES.some((name) => filters().has(name));
 // The summary counts each part of the worklist, whichever part the list shows.
 const counted = () => without("category", "worklist", "offset", "limit", "sort");

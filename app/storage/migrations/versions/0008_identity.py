@@ -24,12 +24,19 @@ def upgrade() -> None:
     _add_key_uuids()
     _update_worklist()
     _add_causes()
+    _sort_run_ids_by_bytes()
     # A review gives each waiting step the time at which its wait becomes too long, and lets a doubt
     # use a lookup that was added after it.
     op.execute(
         """UPDATE steps SET review_at = changed_at WHERE ending IS NULL AND category IS NOT NULL
         AND (state IN ('accepted', 'duplicated', 'unknown') OR facts LIKE '%"limited"%')"""
     )
+
+
+def _sort_run_ids_by_bytes() -> None:
+    """Let the unique index find ids by a prefix. PostgreSQL rebuilds it, but not the table."""
+    if op.get_bind().dialect.name == "postgresql":
+        op.alter_column("runs", "id", type_=sa.Text(collation="C"))
 
 
 def _update_worklist() -> None:
