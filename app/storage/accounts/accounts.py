@@ -69,8 +69,10 @@ def create_token(
     by: str = SYSTEM,
     expires_at: float | None = None,
     workflows: Collection[str] | None = None,
+    token: str | None = None,
 ) -> str:
-    token = f"cf_{secrets.token_urlsafe(32)}"
+    """Create a token and return it. Only the test server gives `token`, for its own stores."""
+    token = token or f"cf_{secrets.token_urlsafe(32)}"
     names = None if workflows is None else sorted({*workflows})
     _ensure(conn, name, None, now, by)
     row = {"digest": digest_of(token), "account": name, "role": role, "created_at": now}
