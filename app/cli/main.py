@@ -26,6 +26,7 @@ from app.cli.commands import (
     store,
 )
 from app.cli.server import serve
+from app.cli.throwaway import command as throwaway
 
 
 class _Commands(click.Group):
@@ -90,5 +91,6 @@ for command in (
     store.restore,
     store.verify,
     demo.scenarios,
+    throwaway.test_server,
 ):
     counterfoil.add_command(command)
