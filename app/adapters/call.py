@@ -53,6 +53,9 @@ class Call:
     # The health check that must pass first, or why it could not be rendered.
     health: Rendered | str | None = None
     token: str | None = None  # The access token. The sender adds it.
+    # The run's own, and not a span of this attempt: a destination that compares a repeat's headers
+    # with those of the first write must find them equal.
+    traceparent: str | None = None
 
 
 @frozen

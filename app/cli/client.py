@@ -1,5 +1,6 @@
 """Calls the API, over HTTP or inside this process. Either way the same views do the work."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Any
@@ -9,6 +10,7 @@ from app import values
 from app.cli.local import local_name
 from app.cli.options import Place
 from app.errors import CounterfoilError
+from app.policy.model.trace_context import HEADER, VARIABLE, traceparent_in
 
 _TIMEOUT, _UPLOAD_TIMEOUT, _PART = 60, 600, 64 * 1024
 
@@ -85,6 +87,12 @@ def _decoded(status: int, parts: Iterator[bytes]) -> dict[str, Any]:
     raise Unreachable(f"The server answered {status}, but does not seem to be Counterfoil.")
 
 
+def _trace() -> dict[str, str]:
+    """Return the header for the trace that this command runs in, such as a CI job's."""
+    traceparent = traceparent_in(os.environ.get(VARIABLE))
+    return {HEADER: traceparent} if traceparent else {}
+
+
 def _by_url(url: str, token: str | None) -> Send:
     import http.client
 
@@ -103,7 +111,7 @@ def _by_url(url: str, token: str | None) -> Send:
         kind, timeout = "application/json", _TIMEOUT
         if isinstance(body, Upload):
             kind, timeout = "application/octet-stream", _UPLOAD_TIMEOUT
-        headers = {"Authorization": authorization, "Content-Type": kind}
+        headers = {"Authorization": authorization, "Content-Type": kind, **_trace()}
         try:
             with closing(kinds[parts.scheme](parts.netloc, timeout=timeout)) as conn:
                 conn.request(method, parts.path.rstrip("/") + path, body, headers)
@@ -157,7 +165,7 @@ def _in_process(place: Place, person: str | None, create: bool, defines: bool) -
     environ = {LOCAL_ACTOR: Actor(name, Role.ADMIN)}
 
     def send(method: str, path: str, body: bytes | None) -> tuple[int, Iterator[bytes]]:
-        reply = client.open(path, method=method, data=body, environ_base=environ)
+        reply = client.open(path, method=method, data=body, headers=_trace(), environ_base=environ)
         return reply.status_code, reply.iter_encoded()
 
     store = engine.store.file.resolve() if engine.store.file else engine.store.backend.name

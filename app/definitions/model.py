@@ -64,6 +64,7 @@ class Adapter:
     account: str | None = None
     account_secrets: frozenset[str] = frozenset()  # Those of `secrets` that identify the account.
     lookup_variables: frozenset[str] = frozenset()  # Those of `variables` that only it reads.
+    sends_traceparent: bool = True
 
 
 @dataclass(frozen=True)

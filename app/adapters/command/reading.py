@@ -1,6 +1,6 @@
 """Reads the exit of a command as the reply to a call."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from app.adapters.call import Clock
 from app.adapters.command.render import Exit
@@ -8,6 +8,7 @@ from app.adapters.rendering import Request
 from app.adapters.replies.reading import Reading, joined
 from app.policy.classify.command import classify_call_exit, why_exit_is_no_answer
 from app.policy.classify.http import Classification
+from app.policy.model import trace_context
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import frozen
@@ -15,6 +16,8 @@ from app.policy.model.frozen import frozen
 
 @frozen
 class ExitReading(Reading):
+    TRACEPARENT: ClassVar = trace_context.VARIABLE
+
     reply: Exit
 
     @staticmethod

@@ -1,6 +1,6 @@
 """Makes one exchange, and evaluates the contract's expressions on its reply."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from app import values
 from app.adapters.call import AttemptResult, Call, Clock
@@ -22,6 +22,7 @@ from app.policy.classify.http import (
     stand_in_status,
     why_no_answer,
 )
+from app.policy.model import trace_context
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import ErrorCode, Kind, Outcome
 from app.policy.model.frozen import frozen, replace
@@ -34,6 +35,8 @@ _NO_CACHE = {"Cache-Control": "no-cache", "Pragma": "no-cache"}
 class Reading:
     """An HTTP reply to a call. A type whose replies mean something else subclasses this."""
 
+    TRACEPARENT: ClassVar = trace_context.HEADER
+
     call: Call
     reply: Reply
     now: float
@@ -44,6 +47,8 @@ class Reading:
     ) -> Self | Observation:
         """Send the request. Return its reply for reading, or an observation if there is none."""
         request = with_token(cls.finish_request(request, call.attempt.kind, clock), call.token)
+        if call.traceparent and call.adapter.sends_traceparent:
+            request = _with_defaults(request, {cls.TRACEPARENT: call.traceparent})
         answer = await transport.exchange(request, call.attempt.timeout, gate)
         now = clock()
         if not isinstance(answer, Failure):
@@ -67,7 +72,7 @@ class Reading:
         """Add the headers that are not stored: the signature, and no-cache for a query."""
         if type(request) is ToSign:
             request = request.signed(clock())
-        return request if kind is Kind.WRITE else _uncached(request)
+        return request if kind is Kind.WRITE else _with_defaults(request, _NO_CACHE)
 
     @property
     def status(self) -> int | None:
@@ -178,9 +183,10 @@ def with_token(request: Request, token: str | None) -> Request:
     return replace(request, headers={**request.headers, "Authorization": f"Bearer {token}"})
 
 
-def _uncached(request: Request) -> Request:
+def _with_defaults(request: Request, headers: dict[str, str]) -> Request:
+    """Add the headers that the adapter does not declare itself."""
     given = {name.lower() for name in request.headers}
-    added = {name: value for name, value in _NO_CACHE.items() if name.lower() not in given}
+    added = {name: value for name, value in headers.items() if name.lower() not in given}
     return replace(request, headers={**request.headers, **added})
 
 

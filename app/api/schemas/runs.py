@@ -22,7 +22,7 @@ from app.api.schemas.input_forms import Details
 from app.api.schemas.steps import Correction, StepSummary
 from app.policy.model.enums import ActionName, RunState
 from app.policy.model.plan import MAX_ITEMS
-from app.policy.model.trace_context import HEADER, traceparent_in
+from app.policy.model.trace_context import HEADER, trace_id, traceparent_in
 from app.policy.rules.files.file_rows import MAX_ROWS, LostAs, Row
 from app.policy.rules.workflows.flow import WaitKind
 
@@ -234,6 +234,11 @@ class Outline(Schema):
     effects_left_out = fields.Integer(metadata={"description": "Of the recovery plan."})
 
 
+class _TraceId(fields.String):
+    def _serialize(self, value: Any, *_: Any, **__: Any) -> str | None:
+        return trace_id(value)
+
+
 class Run(Schema):
     id = fields.String()
     workflow = fields.String()
@@ -244,6 +249,11 @@ class Run(Schema):
     initiator = fields.String()
     test = fields.Boolean()
     batch = optional()
+    trace_id = _TraceId(
+        attribute="traceparent",
+        allow_none=True,
+        metadata={"description": "From the `traceparent` of the request that started it."},
+    )
     input = fields.Raw(allow_none=True, metadata={"description": "With its corrections."})
     input_text = fields.String()
     details = fields.Nested(Details, metadata={"description": "With `brief`, and in a preview."})

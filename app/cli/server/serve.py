@@ -15,7 +15,7 @@ import click
 
 from app.cli.local import local_name
 from app.cli.options import Place, Span, located
-from app.cli.server import logs, supervisor
+from app.cli.server import logs, supervisor, tracing
 from app.cli.server.listener import address_of, listen
 from app.cli.server.settings import with_server_settings
 from app.policy.model.enums import Role
@@ -116,11 +116,15 @@ def run_all(
     server_settings: ServerSettings = _DEFAULT_SETTINGS,
 ) -> None:
     def web() -> None:
+        from app.engine.core.attempt_spans import flush_at_exit
         from app.web.server import Server
 
         settings = {"proxies": server_settings.proxies, "provider": server_settings.provider}
         make_app = partial(_application, place, server_settings.public_url, **settings)
-        Server(make_app, listener, server_settings).run()
+        try:
+            Server(make_app, listener, server_settings).run()
+        finally:  # gunicorn's forked workers also leave through here.
+            flush_at_exit()
 
     def work() -> None:
         listener.close()
@@ -193,6 +197,7 @@ def _warn_of_unknown_initiators(engine: "Engine") -> None:
 def _application(place: Place, public_url: str | None, **settings: Any) -> "Flask":
     from app.web.app import create_app
 
+    tracing.begin(warns=False)  # The worker's process has the same settings, and says it once.
     application = create_app(place.engine(), public_url, **settings)
     _tune_gc()
     return application
@@ -202,12 +207,17 @@ def _work(place: Place, lease: float, grace: float, claims: bool) -> None:
     import asyncio
 
     from app.adapters.event_loop import EventLoop
+    from app.engine.core.attempt_spans import flush_at_exit
     from scheduler.process import work
 
+    tracing.begin()
     engine = place.engine()
     _tune_gc()
-    with asyncio.Runner(loop_factory=EventLoop) as runner:
-        runner.run(work(engine, place.config.resolve().parent, lease, grace, claims))
+    try:
+        with asyncio.Runner(loop_factory=EventLoop) as runner:
+            runner.run(work(engine, place.config.resolve().parent, lease, grace, claims))
+    finally:
+        flush_at_exit()
     engine.store.close()
 
 

@@ -35,6 +35,11 @@ def _with_types(schema: type[Part], types: Iterable[str], names: tuple[str, ...]
     return schema.from_dict({name: ADAPTER_TYPES[name].field(names) for name in types})
 
 
+def _switch() -> fields.Boolean:
+    errors: dict[str, Any] = {"invalid": "Write true or false."}
+    return fields.Boolean(truthy={True}, falsy={False}, error_messages=errors)
+
+
 class _RateLimit(Part):
     when = Test(_REPLY)
     until = Value(_REPLY)
@@ -106,9 +111,8 @@ class _Adapter(Part):
     auth = fields.Nested(auth.AuthSchema)
     account = Words(validate=_ACCOUNT)
     health = fields.Nested(_Health)
-    breaker = fields.Boolean(
-        truthy={True}, falsy={False}, error_messages={"invalid": "Write true or false."}
-    )
+    breaker = _switch()
+    traceparent = _switch()
 
     @validates_schema(pass_original=True)
     def _fields_agree(self, adapter: dict[str, Any], original: Any, **_: Any) -> None:
@@ -178,6 +182,7 @@ def build(name: str, document: dict[str, Any], given: dict[str, Any]) -> Adapter
         limited_until=given.get("rate_limit", {}).get("until"),
         replayed=given.get("idempotency", {}).get("replayed"),
         inspect=inspect,
+        sends_traceparent=given.get("traceparent", True),
         lookup=lookup,
         progress=progress,
         callback=Callback(**given["callback"]) if "callback" in given else None,

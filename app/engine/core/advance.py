@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from app.engine.core import attempt_log, inputs, later_lookups
+from app.engine.core import attempt_log, attempt_spans, inputs, later_lookups
 from app.engine.core.journal import Journal
 from app.policy.events import AttemptStarted, EventData, LeaseExpired, TurnCame
 from app.policy.model.attempt import Attempt, Observation
+from app.policy.model.enums import ErrorCode, Outcome
 from app.policy.rules import corrections, reports, transitions, upgrades
 from app.policy.rules.workflows import flow, rollback
 from app.storage.runtime import turns
@@ -62,6 +63,7 @@ def add_report(
     if cleared := reports.confirmed_absence(ctx, data):
         cause = journal.add(name, cleared, caused_by=reported)
     advance(journal, cause)
+    attempt_spans.ended(journal, name, attempt, observation, data.late)
 
 
 def _apply_kept_reports(journal: Journal) -> None:
@@ -77,15 +79,22 @@ def _apply_kept_reports(journal: Journal) -> None:
 def _advance_steps(journal: Journal, cause: int | None) -> None:
     journal.scopes.clear()  # What earlier steps give may have changed since the last pass.
     for name in _in_order(journal):
-        latest = cause
+        latest, expired = cause, None
         while data := _next_event(journal, name):
             if isinstance(data, LeaseExpired):
-                latest = journal.add(name, data, happened_at=data.lease_until)
-                adapter = journal.run.steps[name].adapter
-                log = partial(attempt_log.lease_expired, name, adapter, data.attempt)
-                journal.uow.once_committed.append(log)
+                latest, expired = journal.add(name, data, happened_at=data.lease_until), data
             else:
                 latest = journal.add(name, data, caused_by=latest)
+        if expired:
+            _tell_of_expiry(journal, name, expired)
+
+
+def _tell_of_expiry(journal: Journal, name: str, expired: LeaseExpired) -> None:
+    run, attempt = journal.run, expired.attempt
+    about = (name, run.steps[name].adapter, attempt, run.traceparent)
+    journal.uow.once_committed.append(partial(attempt_log.lease_expired, *about))
+    silence = Observation(Outcome.UNCLEAR, expired.lease_until, ErrorCode.LEASE_EXPIRED)
+    attempt_spans.ended(journal, name, attempt, silence)
 
 
 def _in_order(journal: Journal) -> Iterator[str]:

@@ -142,6 +142,8 @@ class Claimer:
         secrets = (*endpoint.to_redact, *rendered.secrets, *(test.secrets if test else ()))
         sent_at = ctx.step.writes.first_sent_at
         made = Call(attempt, endpoint.adapter, scope, rendered, secrets, sent_at, None, test)
+        if ctx.run.traceparent:
+            made = replace(made, traceparent=ctx.run.traceparent)
         if second is not None:
             made = replace(made, under_old_key=replace(made, scope=second[0], rendered=second[1]))
         outage = traffic.breaker(adapter).outage

@@ -58,7 +58,8 @@ def job_ended(
     uow, totals, seconds = journal.uow, _Totals(), attempt_log.duration(attempt, observation)
     totals.add(adapter, attempt.kind, observation.outcome, seconds, observation.ended_at)
     totals.store(uow.conn)
-    uow.once_committed.append(partial(attempt_log.ended, by, step, adapter, attempt, observation))
+    about = (by, step, adapter, attempt, observation, journal.run.traceparent)
+    uow.once_committed.append(partial(attempt_log.ended, *about))
 
 
 class AttemptMetrics:
@@ -75,7 +76,8 @@ class AttemptMetrics:
         seconds, at = attempt_log.duration(attempt, observation), observation.ended_at
         self._ended.append((adapter, attempt.kind, observation.outcome, seconds, at))
         if attempt_log.log.isEnabledFor(logging.INFO):
-            attempt_log.ended(self._worker, claim.lease.step, adapter, attempt, observation)
+            step, traceparent = claim.lease.step, claim.call.traceparent
+            attempt_log.ended(self._worker, step, adapter, attempt, observation, traceparent)
 
     def beat(self, claims: bool) -> None:
         """Store the counts, and record that this process is alive and which settings it lacks."""
