@@ -1,0 +1,1 @@
+"""A Django app with the outbox's table and the command `manage.py counterfoil_outbox`."""
