@@ -302,7 +302,7 @@ def test_yaml_number_keeps_every_digit():
 
 def test_the_manuals_table_of_numbers_is_true():
     page = (ROOT / "docs/reference/expressions.md").read_text()
-    rows = page.partition("| expression | gives |\n|---|---|\n")[2].partition("\n\n")[0]
+    rows = page.partition("| Expression | Result |\n|---|---|\n")[2].partition("\n\n")[0]
     found = re.findall(r"^\| `(.+)` \| (.+) \|$", rows.replace(r"\|", "|"), re.M)
     assert len(found) > 9
     for expression, expected in found:
