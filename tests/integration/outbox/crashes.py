@@ -15,6 +15,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import closing, suppress
+from pathlib import Path
 
 from counterfoil_client import Counterfoil, Refused, outbox
 from counterfoil_client.outbox.__main__ import main
@@ -35,9 +36,9 @@ def application(name, begun):
         conn.execute(f"INSERT INTO orders (id) VALUES ('{run_id}')")
         outbox.enqueue(conn, *(("own", None) if makes_id else ("order", run_id)), {"n": n})
         os.write(begun, f"{run_id} {'commit' if commits else 'rollback'}\n".encode())
-        time.sleep(chance.uniform(0, 0.02))
+        time.sleep(chance.uniform(0, 0.04))
         conn.commit() if commits else conn.rollback()
-        time.sleep(chance.uniform(0, 0.06))
+        time.sleep(chance.uniform(0, 0.05))
 
 
 def relay(*_):
@@ -67,23 +68,36 @@ def is_submitted_and_not_deleted():
     return False
 
 
+def was_killed_before_its_commit(name):
+    lines = Path(f"begun-{SEED}").read_text().splitlines()
+    mine = [line.split() for line in lines if f"-{name}-" in line]
+    if not mine or mine[-1][1] != "commit":
+        return False
+    with closing(connect(URL)) as conn:
+        return not conn.execute(f"SELECT 1 FROM orders WHERE id = '{mine[-1][0]}'").fetchone()
+
+
 def run():
     chance, seen = random.Random(SEED), Counter()
     begun = os.open(f"begun-{SEED}", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    names = (f"{SEED}.{number}" for number in itertools.count())
+    new_names = (f"{SEED}.{number}" for number in itertools.count())
     works = [application, application, relay, relay]
-    pids = [fork(work, next(names), begun) for work in works]
-    while seen["kills"] < KILLS or seen["undeleted"] < EACH_AT_LEAST:
+    names = [next(new_names) for _ in works]
+    pids = [fork(work, name, begun) for work, name in zip(works, names, strict=True)]
+    # Go on until the two moments that matter most have each been hit several times.
+    while seen["kills"] < KILLS or min(seen["uncommitted"], seen["undeleted"]) < EACH_AT_LEAST:
         assert seen["kills"] < MOST_KILLS
         time.sleep(chance.uniform(0, 0.08))
-        # Both relays are killed at once, or else the other would hide what one left behind.
+        # Sometimes both relays are killed, since one would hide what the other left behind.
         chosen = chance.choice([[0], [1], [2], [3], [2, 3]])
         for index in chosen:
             kill(pids[index])
-        seen["kills"] += len(chosen)
+            seen["kills"] += 1
+            seen["uncommitted"] += was_killed_before_its_commit(names[index])
         seen["undeleted"] += len(chosen) == 2 and is_submitted_and_not_deleted()
         for index in chosen:
-            pids[index] = fork(works[index], next(names), begun)
+            names[index] = next(new_names)
+            pids[index] = fork(works[index], names[index], begun)
     for pid in pids:
         kill(pid)
     print(json.dumps(seen))
