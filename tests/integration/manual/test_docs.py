@@ -10,6 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from app.api.app import create_api
+from app.api.schemas.filters import StepFilter
 from app.cli.main import counterfoil
 from app.definitions.adapters.schema import AdapterSchema
 from app.definitions.load import from_text
@@ -40,6 +41,22 @@ OF_OTHER_PROGRAMS = (
 )
 def test_every_public_name_is_documented(name, words):
     assert [word for word in words if not re.search(rf"`{word}\b", PAGES[named(name)])] == []
+
+
+def test_every_filter_is_documented():
+    # The manual gives a filter's forms for a maximum and for a whole run by a rule.
+    plain = {name.replace("max_", "min_").replace("run_", "") for name in StepFilter().fields}
+    table = PAGES[named("filters")].partition("## Fields")[0]
+    assert [name for name in plain if f"`{name}`" not in table] == []
+
+
+@pytest.mark.parametrize("name", ["architecture", "development", "extending"])
+def test_files_that_contributors_are_sent_to_exist(name):
+    paths = re.findall(r"`(\w+/[\w/.]*)`", prose(named(name)))
+    assert paths
+    missing = [p for p in paths if not ((ROOT / p).exists() or (ROOT / "app" / p).exists())]
+    # `foo` is the adapter type that the reader adds, and the table of tests leaves out `tests/`.
+    assert [p for p in missing if "foo" not in p and not (ROOT / "tests" / p).exists()] == []
 
 
 def test_documented_calls_are_those_of_the_api():
