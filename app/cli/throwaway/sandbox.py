@@ -12,7 +12,7 @@ from app.cli.throwaway.lost_replies import LosingSender, LostReplies
 from app.definitions.model import Definitions
 from app.engine.alerts.dispatcher import dispatch, next_dispatch_at
 from app.engine.commands import bulk
-from app.engine.commands.controls import publish
+from app.engine.commands.publish import make_current
 from app.engine.core.engine import Engine
 from app.engine.maintenance.timers import run_timers
 from app.engine.worker.commit import WorkerCommit
@@ -20,8 +20,9 @@ from app.engine.worker.leases import WorkerIdentity
 from app.engine.worker.loop import Worker
 from app.engine.worker.schedule import next_due
 from app.errors import CounterfoilError
+from app.step_stats import SYSTEM
 from app.storage.runtime import queue
-from app.storage.store import Store
+from app.storage.store import LockScope, Store
 from app.wording.throwaway import STILL_BUSY
 from scheduler.jobs import Jobs
 
@@ -56,7 +57,9 @@ class Sandbox:
         self._folder = Path(tempfile.mkdtemp(dir=blank.parent))
         self._skipped = 0.0
         self.engine = Engine(Store(shutil.copyfile(blank, self._folder / blank.name)), self.now)
-        publish(self.engine, definitions)
+        with self.engine.transaction(LockScope.GLOBAL) as uow:
+            make_current(uow, definitions, SYSTEM)
+            uow.catalog.compiled[definitions.version] = definitions  # Compile them only once.
         self.lost = LostReplies()
         self.requests: set[object] = set()  # The API requests in progress.
         self._sender = LosingSender(config_folder, self.lost)

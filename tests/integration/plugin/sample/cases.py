@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 
 import psutil
 import pytest
@@ -259,3 +260,9 @@ def test_errs_when_the_server_dies(server):
 
 def test_next_test_has_a_server_at_the_same_address(server):
     assert charge().is_new
+    [child] = psutil.Process().children()
+    Path("server.pid").write_text(str(child.pid))
+
+
+def test_pytest_is_killed(server):
+    os.kill(os.getpid(), signal.SIGKILL)
