@@ -1,0 +1,1 @@
+"""A shop that guards its charges, and starts a run with each order."""
