@@ -50,10 +50,10 @@ class Session:
             "COUNTERFOIL_TOKEN": self._process.token,
             "COUNTERFOIL_DATABASE": _NO_DATABASE,
         }
-        patch = pytest.MonkeyPatch()
-        for name, value in (self._redirected | _around_the_proxy()).items():
-            patch.setenv(name, value)
-        # The variables stay redirected, since threads and exit handlers can outlive the session.
+        # These are never restored, since threads and exit handlers can outlive the session.
+        os.environ.update(self._redirected | _around_the_proxy())
+        # A test's relay would empty the real outbox into a store that is then deleted.
+        os.environ.pop("COUNTERFOIL_OUTBOX_DATABASE", None)
         config.add_cleanup(self._process.close)
 
     def serve(

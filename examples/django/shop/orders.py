@@ -2,11 +2,11 @@
 
 from http.client import HTTPException
 
+from counterfoil_client import Call, Counterfoil, outbox
 from django.conf import settings
 from django.db import connection, transaction
 from django.db.models import F
 
-from counterfoil_client import Call, Counterfoil, outbox
 from shop import payments
 from shop.models import Order, Product
 

@@ -1,10 +1,5 @@
 """The shop's two endpoints."""
 
-from django import forms
-from django.http import HttpRequest, JsonResponse
-from django.shortcuts import get_object_or_404
-from django.views.decorators.http import require_POST
-
 from counterfoil_client import (
     Blocked,
     Ended,
@@ -14,6 +9,11 @@ from counterfoil_client import (
     Unreachable,
     WaitUntil,
 )
+from django import forms
+from django.http import HttpRequest, JsonResponse
+from django.shortcuts import get_object_or_404
+from django.views.decorators.http import require_POST
+
 from shop import orders
 from shop.models import Order
 

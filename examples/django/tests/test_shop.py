@@ -1,9 +1,8 @@
 """The shop against a real Counterfoil. Every test begins with order 1."""
 
+from counterfoil_client import outbox
 from django.db import connection
 from shop.models import Order
-
-from counterfoil_client import outbox
 
 CHARGE = "payment-1/charge"
 

@@ -35,7 +35,8 @@ def sample(tmp_path_factory):
     (store := folder / "real.db").write_text("real")
     with closing(Destination()) as real:
         shell = dict.fromkeys(("COUNTERFOIL_URL", "COURIER_URL", "http_proxy"), real.url)
-        shell |= {"COUNTERFOIL_TOKEN": "real", "COUNTERFOIL_DATABASE": f"sqlite:///{store}"}
+        databases = ("COUNTERFOIL_DATABASE", "COUNTERFOIL_OUTBOX_DATABASE")
+        shell |= {"COUNTERFOIL_TOKEN": "real", **dict.fromkeys(databases, f"sqlite:///{store}")}
         result = run_pytest(folder, folder.parent, "cases.py", no_proxy="", **shell)
     return SimpleNamespace(folder=folder, result=result, real=real, store=store)
 

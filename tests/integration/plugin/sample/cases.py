@@ -143,6 +143,7 @@ def test_subprocesses_reach_the_test_server_and_no_database(server):
     assert server.runs() == ["from-a-child"]
     verifying = subprocess.run([COMMAND, "verify"], capture_output=True, text=True)
     assert "There is no store at /dev/null/" in verifying.stderr
+    assert "COUNTERFOIL_OUTBOX_DATABASE" not in os.environ
 
 
 def test_guarded_call_loses_its_reply_and_is_found(server):
