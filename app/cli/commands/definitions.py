@@ -1,6 +1,7 @@
 """The `init` and `check` commands."""
 
 from importlib.resources import files
+from pathlib import Path
 
 import click
 
@@ -9,6 +10,7 @@ from app.cli.output import printing
 from app.errors import CounterfoilError
 
 _LIST = "list"
+_NEW_FOLDER = "Run this in an empty folder."
 
 
 @click.command()
@@ -20,14 +22,19 @@ _LIST = "list"
     shell_complete=lambda _, __, typed: [n for n in _recipes() if n.startswith(typed)],
     help="Start from the definitions for a known service. Without NAME, list them.",
 )
+@click.option("--sample", is_flag=True, help="Write the quick start's definitions and provider.")
 @located("config")
-def init(place: Place, recipe: str | None) -> None:
+def init(place: Place, recipe: str | None, sample: bool) -> None:
     """Write a starter definitions file."""
     from app.definitions.recipes import preface, summary
     from app.definitions.suggestions import suggestion
 
     recipes = _recipes()
-    if recipe == _LIST:
+    if sample and recipe is not None:
+        raise click.UsageError("Give either --sample or --recipe.")
+    if sample:
+        _write_sample(place.config)
+    elif recipe == _LIST:
         printing.table(("RECIPE", "DOES"), ((n, summary(text)) for n, text in recipes.items()))
     elif recipe is None:
         _write(place, files("app.definitions").joinpath("starter.yaml").read_text(encoding="utf-8"))
@@ -47,16 +54,30 @@ def _recipes() -> dict[str, str]:
 
 
 def _write(place: Place, text: str) -> None:
+    _create(place.config, text)
+    printing.line(f"Wrote {place.config}. Edit it, then run `counterfoil check`.")
+
+
+def _write_sample(config: Path) -> None:
+    sample, provider = files("app.demo").joinpath("sample"), config.parent / "provider.py"
+    _create(config, sample.joinpath("definitions.yaml").read_text(encoding="utf-8"))
     try:
-        with place.config.open("x", encoding="utf-8") as file:
+        _create(provider, sample.joinpath("provider.py").read_text(encoding="utf-8"), _NEW_FOLDER)
+    except CounterfoilError:
+        config.unlink()  # Left behind, it would make the next try fail too.
+        raise
+    printing.line(f"Wrote {config} and {provider}.")
+
+
+def _create(path: Path, text: str, fix: str = "--config names another file.") -> None:
+    """Write a new file, and never replace one."""
+    try:
+        with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise CounterfoilError(
-            f"{place.config} exists, and was left as it is. --config names another file."
-        ) from None
+        raise CounterfoilError(f"{path} exists, and was left as it is. {fix}") from None
     except OSError as error:
-        raise CounterfoilError(f"{place.config} cannot be written: {error.strerror}.") from None
-    printing.line(f"Wrote {place.config}. Edit it, then run `counterfoil check`.")
+        raise CounterfoilError(f"{path} cannot be written: {error.strerror}.") from None
 
 
 @click.command()
