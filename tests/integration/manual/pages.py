@@ -13,6 +13,18 @@ PAGES = {
 }
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 _COMMAND = re.compile(r"(?:^|[|(]\s*|=\S+ |/bin/)counterfoil ([^|)&>#\n]+)", re.MULTILINE)
+# These have tests of their own, beside those of the feature that they describe.
+_TESTED_ELSEWHERE = (
+    "docs/build/outbox.md",
+    "docs/build/testing.md",
+    "docs/build/typescript.md",
+    "docs/operate/containers.md",
+    "docs/operate/erasing.md",
+    "docs/operate/tracing.md",
+    "docs/reference/protocol.md",
+    "examples/django/README.md",
+)
+TESTED_HERE = [page for page in PAGES if page not in _TESTED_ELSEWHERE]
 
 
 def named(name):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from app.cli.server import logs
 from app.engine.alerts.dispatcher import set_console
 from app.engine.maintenance.retention import Purger
 from app.engine.worker.metrics import AttemptMetrics
-from tests.integration.manual.pages import PAGES, blocks, named
+from tests.integration.manual.pages import TESTED_HERE, blocks, named
 from tests.support.alerts import HOOK, SECRET, SHOP, passing, verified
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import signed
@@ -21,6 +22,7 @@ from tests.support.mail import MailServer
 
 # Each page's YAML examples. A test here takes them, or else one in test_doc_examples.py.
 YAML = {
+    "README.md": 1,
     "docs/reference/adapters.md": 3,
     "docs/operate/alerts.md": 1,
     "docs/operate/backup.md": 1,
@@ -75,7 +77,18 @@ def mail(bench):
 
 
 def test_no_yaml_example_is_left_out():
-    assert {page: len(found) for page in PAGES if (found := blocks(page, "yaml"))} == YAML
+    assert {page: len(found) for page in TESTED_HERE if (found := blocks(page, "yaml"))} == YAML
+
+
+def test_readme_repeats_the_charge_and_asks_about_the_booking(bench, destination):
+    destination.on("POST /charges", hang_up, created("ch-1"))
+    destination.on("POST /bookings", hang_up)
+    [text] = blocks("README.md", "yaml")
+    bench.define(re.sub(r"https://\w+\.example\.com", destination.url, text)).start("order")
+    bench.work(60)
+    assert [sent.path for sent in destination.received] == ["/charges", "/charges", "/bookings"]
+    assert bench.step("r/pay")["ending"] == "idempotent_retry"
+    assert bench.step("r/deliver")["category"] == "no_evidence_path"
 
 
 def test_order_is_approved_looked_up_and_refunded(bench, destination):

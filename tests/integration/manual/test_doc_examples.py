@@ -1,5 +1,6 @@
 """The manual's examples, run. The tutorial and the definitions files have tests of their own."""
 
+import asyncio
 import base64
 import json
 import os
@@ -7,6 +8,7 @@ import re
 import shlex
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -23,7 +25,7 @@ from app.cli.main import counterfoil
 from app.demo import keyed
 from app.scenarios.scripts import doubts
 from app.storage.store import Store
-from tests.integration.manual.pages import PAGES, blocks, command_lines
+from tests.integration.manual.pages import PAGES, TESTED_HERE, blocks, command_lines
 from tests.support.databases import blank_file
 from tests.support.definitions import adapter
 from tests.support.destination import hang_up, named_by_key, reply
@@ -54,19 +56,23 @@ workflows:
 # These do not end by themselves, or open the database. They are parsed, and have their own tests.
 NOT_RUN = ("serve", "worker", "demo", "scenarios", "move", "apply")
 RUN_WHOLE = (
-    *(
-        "docs/start/quick-start.md",
-        "docs/reference/api.md",
-        "docs/start/demo.md",
-        "docs/build/workflows.md",
-    ),
-    *("examples/order/README.md", "examples/payouts/README.md"),
+    "docs/start/quick-start.md",
+    "docs/start/demo.md",
+    "docs/build/your-endpoint.md",
+    "docs/build/workflows.md",
+    "docs/reference/api.md",
+    "examples/order/README.md",
+    "examples/payouts/README.md",
 )
+CLIENT = "docs/reference/python-client.md"
 # Each page's Python examples, all of which a test below takes.
 PYTHON = {
+    "README.md": 1,
     "client/README.md": 1,
+    "docs/start/alternatives.md": 2,
+    CLIENT: 3,
     "docs/operate/alerts.md": 1,
-    "docs/build/guard.md": 4,
+    "docs/build/guard.md": 1,
     "docs/contribute/development.md": 1,
     "docs/build/idempotent-endpoints.md": 2,
 }
@@ -103,7 +109,7 @@ def runnable(page):
     return [line for line in command_lines(page) if line[0] not in NOT_RUN]
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if runnable(p) and p not in RUN_WHOLE])
+@pytest.mark.parametrize("page", [p for p in TESTED_HERE if runnable(p) and p not in RUN_WHOLE])
 def test_command_lines_run(page, bench, shop, terminal, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     lines = runnable(page)
@@ -183,29 +189,71 @@ def test_curl_starts_a_run(bench, terminal, tmp_path):
 
 
 def test_no_python_example_is_left_out():
-    assert {page: len(found) for page in PAGES if (found := blocks(page, "python"))} == PYTHON
+    assert {page: len(found) for page in TESTED_HERE if (found := blocks(page, "python"))} == PYTHON
 
 
-def test_guard_charges_once(bench, terminal, monkeypatch):
+@pytest.fixture
+def guarded(bench, terminal, monkeypatch):
+    """The names that the guard's guide defines, with a stand-in for the provider's SDK."""
     bench.define(*blocks("docs/build/guard.md", "yaml"))
-    as_function, as_block, *_ = blocks("docs/build/guard.md", "python")
     monkeypatch.setenv("COUNTERFOIL_URL", terminal.url)
     monkeypatch.setenv("COUNTERFOIL_TOKEN", bench.token("initiator"))
-    payments = Mock(**{"charge.return_value.id": "ch-1"})
-    names = {"payments": payments}
-    exec(as_function, names)
-    assert [names["charge_order"](17, 1200) for _ in range(2)] == ["ch-1"] * 2
-    for example in (as_block, *blocks("client/README.md", "python")):
-        exec(example, names)
-        assert names.pop("receipt").reference == "ch-1"
-    payments.charge.assert_called_once_with(1200, key=key_of("order-17/pay"), timeout=20)
+    declined = type("Declined", (Exception,), {"code": "card_declined"})
+    names = {"payments": Mock(Declined=declined, **{"charge.return_value.id": "ch-1"})}
+    exec(*blocks("docs/build/guard.md", "python"), names)
+    return names
+
+
+def test_guard_charges_once(guarded):
+    assert [guarded["charge_order"](17, 1200) for _ in range(2)] == ["ch-1"] * 2
+    for page in (CLIENT, "client/README.md", "README.md"):
+        exec(blocks(page, "python")[-1], guarded)
+        assert guarded.pop("receipt").reference == "ch-1"
+    guarded["payments"].charge.assert_called_once_with(1200, key=key_of("order-17/pay"), timeout=20)
+
+
+def test_temporal_activity_passes_on_a_wait_and_ends_on_a_rejection(bench, guarded, monkeypatch):
+    class ApplicationError(Exception):
+        def __init__(self, _, *, type=None, non_retryable=False, next_retry_delay=None):
+            self.advice = (type, non_retryable, bool(next_retry_delay))
+
+    sdk = Mock(ApplicationError=ApplicationError, **{"activity.defn": lambda function: function})
+    for name in ("temporalio", "temporalio.exceptions"):
+        monkeypatch.setitem(sys.modules, name, sdk)
+    exec(blocks("docs/start/alternatives.md", "python")[0], guarded)
+    payments = guarded["payments"]
+    payments.charge.side_effect = [TimeoutError, Mock(id="ch-1"), payments.Declined]
+    with pytest.raises(TimeoutError):
+        guarded["pay"](17, 1200)
+    with pytest.raises(ApplicationError) as waiting:
+        guarded["pay"](17, 1200)
+    bench.work(5)
+    assert guarded["pay"](17, 1200) == "ch-1"
+    with pytest.raises(ApplicationError) as rejected:
+        guarded["pay"](18, 1200)
+    assert waiting.value.advice == (None, False, True)
+    assert rejected.value.advice == ("Rejected", True, False)
+
+
+def test_dbos_workflow_sleeps_until_the_repeat_is_due(bench, guarded, monkeypatch):
+    def unchanged(**_):
+        return lambda function: function
+
+    dbos = Mock(step=unchanged, workflow=unchanged, sleep=Mock(side_effect=bench.work))
+    monkeypatch.setitem(sys.modules, "dbos", Mock(DBOS=dbos))
+    exec(blocks("docs/start/alternatives.md", "python")[1], guarded)
+    guarded["payments"].charge.side_effect = [TimeoutError, Mock(id="ch-1")]
+    with pytest.raises(TimeoutError):
+        guarded["pay"](17, 1200)
+    assert guarded["pay"](17, 1200) == "ch-1"
+    assert dbos.sleep.called
 
 
 def test_client_starts_a_run_and_waits(bench, destination, terminal):
     destination.on("POST /calls", lambda request: reply(201, {"id": request.headers["Key"]}))
     bench.define(SHOP)
     names = {"counterfoil": Counterfoil(terminal.url, bench.token("initiator"))}
-    exec(blocks("docs/build/guard.md", "python")[2], names)
+    exec(blocks(CLIENT, "python")[0], names)
     assert names["run"].fulfilled
 
 
@@ -227,7 +275,8 @@ def test_order_workflow_is_signalled_by_command_and_by_client(bench, destination
     workflow = {"id": "other-{{ input.number }}", "steps": steps}
     bench.define(json.dumps({"adapters": {}, "workflows": {"order": workflow}}))
     client = {"counterfoil": Counterfoil(terminal.url, bench.token("operator"))}
-    exec(blocks("docs/build/guard.md", "python")[3], client)
+    exec(blocks(CLIENT, "python")[1], client)
+    asyncio.run(client["place_order"]())
     assert bench.step("other-17/approval")["result"] == {"limit": 500}
 
 

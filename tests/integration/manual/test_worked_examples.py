@@ -3,62 +3,32 @@
 import csv
 import re
 import shutil
-import socket
-import subprocess
-from contextlib import ExitStack, closing
 from email import message_from_bytes, policy
 from pathlib import Path
 
-from tests.integration.manual.pages import ROOT, blocks
-from tests.support.stack import COMMAND, Stack
-
-# A reader waits for the address. A line that exits with anything but 0 says so.
-SERVE = """counterfoil serve --port 0 >serve.log 2>&1 &
-until grep -qs 'is at http' serve.log; do sleep 0.1; done
-"""
-PREFACE = "trap 'echo Exit code $?' ERR\n"
+from tests.integration.manual.pages import PAGES, ROOT
+from tests.integration.manual.walkthrough import follow
+from tests.support.stack import COMMAND
 
 
-def follow(name, folder):
-    """Run the README in a copy of the example. Return the output, and keep `out` as `kept`."""
-    page = f"examples/{name}/README.md"
+def follow_example(name, folder, normalise=str):
+    """Run the README in a copy of the example. Keep `out` as `kept`, and return the exit codes."""
     left_over = shutil.ignore_patterns("out", "counterfoil.db*")
-    shutil.copytree((ROOT / page).parent, folder, dirs_exist_ok=True, ignore=left_over)
-    *steps, finish = blocks(page, "sh")
-    script = "".join([PREFACE, *steps, "cp -r out kept\n", finish])
-    script = script.replace("counterfoil serve &\n", SERVE)
-    with ExitStack() as held:
-        for port in ("8431", "8432"):
-            free = held.enter_context(socket.create_server(("127.0.0.1", 0)))
-            script = script.replace(port, str(free.getsockname()[1]))
-    with closing(Stack(folder)) as stack:
-        path = f"{Path(COMMAND).parent}:{stack.environment['PATH']}"
-        try:
-            stack.spawn(script, command=("bash", "-c"), PATH=path).wait(150)
-        except subprocess.TimeoutExpired:
-            raise AssertionError(stack.log()) from None
-        shown = stack.log()
-    print(shown)
-    assert "Traceback" not in shown + (folder / "serve.log").read_text()
+    shutil.copytree(ROOT / "examples" / name, folder, dirs_exist_ok=True, ignore=left_over)
+    page = PAGES[f"examples/{name}/README.md"].replace("kill %1", "cp -r out kept\nkill %1")
+    output, exit_codes = follow(page, Path(COMMAND).parent, folder, normalise)
+    assert "Traceback" not in output
     assert not [*folder.glob("counterfoil.db*")]
-    assert_shows(shown, "".join(blocks(page, "text")))
-    return shown
+    return exit_codes
 
 
-def assert_shows(shown, quoted):
-    """Check each quoted line. `…` stands for anything, and `e-1` for any of the shop's ids."""
-
-    def plain(text):
-        return re.sub(r"\be-\d+", "e-N", re.sub(r"[ \t]+", " ", text.replace("\ufeff", "")))
-
-    for line in filter(None, plain(quoted).splitlines()):
-        pattern = ".*".join(map(re.escape, line.strip().split("…")))
-        assert re.search(rf"^ ?{pattern}\s*$", plain(shown), re.MULTILINE), line
+def in_any_order(text):
+    """Hide what depends on which of an order's lines reached the shop first."""
+    return re.sub(r"\be-\d+", "e-N", re.sub(r"( reserve \S+ sku=)\w+", r"\1", text))
 
 
 def test_one_order_is_fulfilled_and_one_is_rolled_back(tmp_path):
-    shown = follow("order", tmp_path)
-    assert re.findall(r"Exit code (\d+)", shown) == ["4", "3"]
+    assert follow_example("order", tmp_path, in_any_order) == [4, 3]
     ledger = dict(
         line.split(" ", 1) for line in (tmp_path / "kept/ledger.txt").read_text().splitlines()
     )
@@ -77,8 +47,7 @@ def test_one_order_is_fulfilled_and_one_is_rolled_back(tmp_path):
 
 
 def test_each_invoice_is_paid_once_and_its_statement_mailed(tmp_path):
-    shown = follow("payouts", tmp_path)
-    assert re.findall(r"Exit code (\d+)", shown) == ["3"]
+    assert follow_example("payouts", tmp_path) == [3]
     with (tmp_path / "kept/bank.csv").open(newline="") as file:
         transfers = sorted(csv.DictReader(file), key=lambda row: row["Remittance"])
     assert [(row["Account"], row["Amount"]) for row in transfers] == [
