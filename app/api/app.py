@@ -25,6 +25,7 @@ from app.api.views import (
     callbacks,
     definitions,
     destinations,
+    erasures,
     exports,
     guards,
     health,
@@ -41,7 +42,7 @@ from app.engine.core.engine import Engine
 PREFIX = "/api/v1"
 _VIEWS = (
     accounts,
-    batches,
+    batches, erasures,
     runs, steps, artifacts, summary, exports, actions, bulk, definitions, viewers, audit,
     guards, callbacks, alerts, reveals, breakers, signals, statements, destinations,
 )  # fmt: skip

@@ -99,15 +99,15 @@ _SWITCHES = ("dead", "retryable", "test", "scheduled", "awaits_write")
 
 
 def step_filters(command: View) -> View:
-    return _with_options(command, FILTERS)
+    return with_options(command, FILTERS)
 
 
 def batch_and_time_filters(command: View) -> View:
     """Add the options that choose runs by their id, batch, outcome in it and start."""
-    return _with_options(command, {**_ORIGIN, "outcome": one_of(BatchOutcome)})
+    return with_options(command, {**_ORIGIN, "outcome": one_of(BatchOutcome)})
 
 
-def _with_options(command: View, filters: Mapping[str, dict[str, Any]]) -> View:
+def with_options(command: View, filters: Mapping[str, dict[str, Any]]) -> View:
     for name, settings in reversed([*filters.items()]):
         flag = name.replace("_", "-")
         spelled = f"--{flag}/--not-{flag}" if name in _SWITCHES else f"--{flag}"

@@ -17,6 +17,7 @@ from app.cli.commands import (
     controls,
     definitions,
     demo,
+    erase,
     export,
     probe,
     reconcile,
@@ -33,7 +34,8 @@ class _Commands(click.Group):
     """A group that reports usage errors as JSON under `--output json`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta["json"] = "--output=json" in args or ("--output", "json") in pairwise(args)
+        is_joined = "--output=json" in args or "--json" in args
+        ctx.meta["json"] = is_joined or ("--output", "json") in pairwise(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -90,6 +92,7 @@ for command in (
     store.backup,
     store.restore,
     store.verify,
+    erase.erase,
     demo.scenarios,
     throwaway.test_server,
 ):

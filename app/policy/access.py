@@ -10,6 +10,7 @@ PAUSES, RESUMES = Role.OPERATOR, Role.ADMIN
 # The audit log shows who signs in from where, which an operator does not need to know.
 AUDITS = Role.ADMIN
 REVEALS = Role.ADMIN
+ERASES = Role.ADMIN
 MANAGES_ACCOUNTS = Role.ADMIN
 ROLE_RANK = {role: rank for rank, role in enumerate(Role)}
 

@@ -66,6 +66,11 @@ _TEXTS = {
         "Data removed",
         "Retention removed the data of runs that had been closed for {after}. Runs: {runs}.",
     ),
+    Audited.ERASURE_PREVIEWED: (
+        "Erasure previewed",
+        "Runs were searched for a person's data, sensitive fields included. Runs found: {runs}.",
+    ),
+    Audited.ERASED: ("Data erased", "A person's data was erased."),
 }
 require_complete(_TEXTS, Audited)
 # Extra sentences. Each is added if the field of the detail that it is keyed by is not empty.
@@ -81,6 +86,11 @@ _EXTRA: dict[str, dict[str, str]] = {
         "added": "Added: {added}.",
         "changed": "Changed: {changed}.",
         "removed": "Removed: {removed}.",
+    },
+    Audited.ERASED: {
+        "runs": "Runs: {runs}.",
+        "bulk": "Bulk action: {bulk}.",
+        "reason": "Reason: {reason}",
     },
     Audited.RESTORED: {"access": "Its tokens and passwords were {access}."},
 }

@@ -134,7 +134,7 @@ REASONS = {
         "Counterfoil can no longer build exactly the request that is in doubt. "
         "A repeat could duplicate {the_effect}, and an empty lookup would prove nothing."
     ),
-    Reason.PURGED: "Retention has removed this step's input, so it cannot be sent or revised.",
+    Reason.PURGED: "This step's input has been removed, so it cannot be sent or revised.",
     Reason.CAN_LOOK_UP: (
         "The destination can be asked about key {key}. Asking changes nothing there."
     ),

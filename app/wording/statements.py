@@ -103,7 +103,7 @@ WHY = {
     Why.UNTRACEABLE: (
         "The write in doubt may have had another key, request or account than the step has now."
     ),
-    Why.NO_VALUES: "The step's input lacks a matched field, or retention has removed it.",
+    Why.NO_VALUES: "The step's input lacks a matched field, or has been removed.",
     Why.NO_INTERVAL: "No interval was stated for which the file is complete.",
     Why.NEEDS_ADMIN: "Only an admin can state that a file is complete enough to show absence.",
     Why.SENT_BEFORE: "A write in doubt began before the interval.",

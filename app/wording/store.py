@@ -1,6 +1,6 @@
 """Messages about the store: restores, copies, retention, missing workers and old definitions."""
 
-REMOVED = "Removed by retention."
+REMOVED = "Removed by retention or an erasure."
 INTERVAL = "The store has no record from {since} to {until}. Steps in doubt: {doubts:,}."
 BEFORE_RESUMING = (
     "Make sure that no process is still running on the lost store.",

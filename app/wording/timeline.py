@@ -180,6 +180,11 @@ def _sentence_for(event: Event, ctx: StepContext) -> str:
             return "The run closed: every step has a receipt or a waiver."
         case RunReopened():
             return "The run was opened again."
+        case RunPurged(is_erasure=True):
+            return (
+                f"{who} erased the run's inputs, requests, results, excerpts, notes and reasons. "
+                "Keys, references, digests and decisions stay."
+            )
         case RunPurged():
             return (
                 "Retention removed the run's inputs, requests, results, excerpts and notes. "

@@ -260,7 +260,7 @@ class Run(Schema):
     input_digest = fields.String()
     corrections = many(Correction)
     sensitive = strings()
-    purged = fields.Boolean(metadata={"description": "Retention has removed its data."})
+    purged = fields.Boolean(metadata={"description": "Its data has been removed."})
     started_at = Moment()
     confirm_by = Moment()
     deadline = Moment()

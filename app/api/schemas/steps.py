@@ -239,7 +239,7 @@ class StepDetail(StepRow):
     among_doubts = fields.Boolean(metadata={"description": "Its adapter has other doubts too."})
     corrections = many(Correction)
     sensitive = strings()
-    purged = fields.Boolean(metadata={"description": "Retention has removed its run's data."})
+    purged = fields.Boolean(metadata={"description": "Its run's data has been removed."})
     left_out = fields.Nested(LeftOut)
     claim = fields.String()
     outlook = optional()

@@ -28,7 +28,7 @@ from app.policy.rules import corrections, dependencies, references, upgrades
 from app.policy.rules.workflows import flow
 from app.policy.rules.workflows.flow import Preparation
 
-_PURGED = "retention has removed the run's data"
+_PURGED = "an erasure or retention has removed the run's data"
 
 
 def run_scope(run: Run) -> dict[str, Any]:

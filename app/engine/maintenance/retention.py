@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 
 from app.engine.core.engine import Engine
+from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
+from app.engine.maintenance import purge
 from app.engine.statements import preview
-from app.policy.events import RunPurged
+from app.policy.events import Event, RunPurged
 from app.policy.model.enums import Audited
-from app.policy.privacy.retention import may_purge, scrubbed
+from app.policy.privacy.retention import may_purge
 from app.policy.rules import copies, restore
 from app.step_stats import SYSTEM
 from app.storage.accounts import audit
 from app.storage.maintenance import retention
-from app.storage.runtime import runs, turns
-from app.storage.store import LockScope
+from app.storage.runtime import bulks
+from app.storage.store import LockScope, Store
 from app.wording.phrases import span
 
-_MOST_AT_ONCE = 25
 _BETWEEN_BATCHES = 0.1
 _LONGEST_INTERVAL = 3600.0
 
@@ -48,7 +49,7 @@ class Purger:
             if age is None or copies.keeps_runs_as_they_are(uow.global_state):
                 return None
             numbers, after = retention.candidates(
-                uow.conn, self._after, uow.now - age, _MOST_AT_ONCE
+                uow.conn, self._after, uow.now - age, purge.MOST_AT_ONCE
             )
         self._after = after or 0
         if numbers:
@@ -68,25 +69,26 @@ class Purger:
                 audit.add(conn, self._engine.clock(), Audited.PURGED, SYSTEM, None, **detail)
             self._removed = 0
         preview.purge(self._engine, self._engine.clock() - age)
+        _scrub_bulks(store, self._engine.clock() - age)
         self._engine.log_emptier.request()
 
 
 def _purge(uow: UnitOfWork, numbers: Sequence[int]) -> int:
-    """Purge the runs that policy allows, asking under each run's lock and the current setting."""
-    age, rewritten = uow.definitions.retention, {}
-    uow.fetch(numbers)
-    for number in numbers:
-        try:
-            events, journal = runs.load_events(uow.conn, number), uow.journal(number)
-        except (ValueError, KeyError):
-            continue  # `verify` reports an unreadable run. It must not hold up the others.
-        if age is not None and may_purge(journal.run, events[-1], uow.global_state, age):
-            journal.add(None, RunPurged())
-            bare = ((event, scrubbed(event.data)) for event in events)
-            rewritten[number] = {event.id: data for event, data in bare if data != event.data}
-    uow.save()
-    for number, changed in rewritten.items():
-        retention.rewrite(uow.conn, number, changed)
-    retention.remove_payloads(uow.conn, rewritten)
-    turns.forget(uow.conn, rewritten)
-    return len(rewritten)
+    """Purge the runs that policy allows under the current setting."""
+    if (age := uow.definitions.retention) is None:
+        return 0
+
+    def is_due(journal: Journal, last: Event) -> bool:
+        return may_purge(journal.run, last, uow.global_state, age, journal.may_hold_reports)
+
+    return len(purge.purge_runs(uow, numbers, is_due, RunPurged(), SYSTEM))
+
+
+def _scrub_bulks(store: Store, before: float) -> None:
+    with store.read() as conn:
+        ended = bulks.every(conn, ended_by=before)
+        due = [each.id for each in ended if purge.scrubbed_bulk(each, is_erasure=False) != each]
+    for bulk_id in due:
+        with store.write() as conn:
+            if found := bulks.find(conn, bulk_id):
+                bulks.save(conn, purge.scrubbed_bulk(found[0], is_erasure=False), found[1].state)

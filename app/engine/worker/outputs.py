@@ -27,7 +27,7 @@ def _output(journal: Journal, ctx: StepContext, name: str) -> tuple[str, bytes] 
     if kept and kept.artifact:
         return unpacked(journal.uow.payload(journal.number, kept.artifact))
     if step.purged:
-        return "retention has removed it"
+        return "an erasure or retention has removed it"
     if step.evidence.manual_references:
         return "it is known only by a manual receipt, so Counterfoil does not have it"
     return "it was not kept" if step.evidence.references else "that step made none"

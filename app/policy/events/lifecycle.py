@@ -140,6 +140,9 @@ class RunQuarantined:
 
 @frozen
 class RunPurged:
-    """Retention removed the run's payloads, and the free text of the events before this one."""
+    """The run's payloads were removed, with the free text of the events before this one."""
 
     TYPE: ClassVar = EventType("Purged", EventRole.DECISION)
+
+    # An admin asked for it, and people's reasons were removed too. Otherwise retention did it.
+    is_erasure: bool = stored("erasure", default=False)

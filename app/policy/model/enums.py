@@ -209,6 +209,8 @@ class Audited(StrEnum):
     STORE_MOVED = auto()
     STORE_SEPARATED = auto()
     PURGED = auto()
+    ERASURE_PREVIEWED = auto()
+    ERASED = auto()
 
 
 class ReasonFamily(StrEnum):

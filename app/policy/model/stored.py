@@ -22,7 +22,7 @@ class Holds(Enum):
     REPLY = auto()  # A destination's words, or an error that may quote data. Masked and purged.
     RULE_ERROR = auto()  # The same, but errors that differ must still differ once purged.
     FREE_TEXT = auto()  # A note or a stack trace. It is shown as it is, and purged.
-    REASON = auto()  # The reason that a person gave for a decision. It is shown and kept.
+    REASON = auto()  # The reason that a person gave for a decision. Only an erasure removes it.
 
 
 class StoredField(NamedTuple):

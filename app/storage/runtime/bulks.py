@@ -1,12 +1,12 @@
 """Stores bulk actions: each one's preview, its steps, and how far it has got."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from app.policy.accounts import has_expired
-from app.policy.actions.bulk import BulkState
+from app.policy.actions.bulk import OPEN, BulkState
 from app.policy.model.enums import Role
 from app.policy.model.frozen import frozen
 from app.policy.model.stored import Holds, stored
@@ -107,6 +107,16 @@ def newest_first(
     found = _WHOLE.where(wanted).order_by(began_at.desc(), bulks.c.id).offset(offset).limit(limit)
     total = conn.execute(select(func.count()).select_from(bulks).where(wanted)).scalar_one()
     return [_loaded(*row) for row in conn.execute(found)], total
+
+
+def every(conn: Connection, ended_by: float | None = None) -> Iterator[Bulk]:
+    """Yield all bulk actions, or those that had ended by a time."""
+    found = select(bulks.c.record).execution_options(yield_per=100)
+    if ended_by is not None:
+        # Release 0.3.0 did not record the end.
+        ended_at = func.coalesce(bulks.c.ended_at, bulks.c.confirmed_at)
+        found = found.where(bulks.c.state.not_in(OPEN), ended_at <= ended_by)
+    return (codec.load(record, Bulk) for record in conn.scalars(found))
 
 
 def ids_in(conn: Connection, *states: BulkState) -> Sequence[str]:
