@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from counterfoil_client import Counterfoil, CounterfoilError, Unreachable, outbox
 
+from app.api import bodies
 from app.engine.commands import start
 from tests.integration.outbox.shop import connect, definitions, started
 from tests.support.destination import reply
@@ -144,6 +145,14 @@ def test_error_of_the_server_is_held_against_a_start_only_if_it_recurs(
         shop.commit("order", name)
     drained = outbox.drain(shop.url, counterfoil)
     assert (drained.started, drained.refused[0].code) == (["once"], "execution_failed")
+
+
+def test_start_that_is_too_large_for_the_server_blocks_no_other(shop, counterfoil, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_BYTES", 1000)
+    shop.commit("order", "large", {"item": "x" * 300_000})
+    shop.commit("order", "small")
+    drained = outbox.drain(shop.url, counterfoil)
+    assert (drained.started, drained.refused[0].code) == (["small"], "body_too_large")
 
 
 def test_new_token_finds_the_run_only_under_the_same_name(shop, counterfoil, bench, proxy):
