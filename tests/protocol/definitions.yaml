@@ -23,5 +23,5 @@ workflows:
     id: "{{ input.order }}"
     steps: {pay: {adapter: charge}}
   two: {steps: {hold: {adapter: charge}, pay: {adapter: charge}}}
-  approval: {steps: {approval: {wait_for: {signal: approved}}}}
+  order: {steps: {approval: {wait_for: {signal: approved}}}}
   delayed: {steps: {pay: {adapter: charge, delay: 1h}}}

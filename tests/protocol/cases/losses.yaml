@@ -29,7 +29,7 @@ a start gives up:
     raises: {type: Unreachable, message: /^No answer came from http/}
 
 a signal is sent again under the same id:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - fault: {on: signal, lose: reply}
   - signal: {id: $run, name: approved}
     gives: {fulfilled: true}

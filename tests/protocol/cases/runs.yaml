@@ -52,7 +52,7 @@ a token that no header can hold is not sent or shown:
     sends: []
 
 an id stays one segment of the path:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - get: {id: $run-missing}
     raises: &missing {type: Refused, status: 404, code: not_found}
   - {get: {id: "$run?brief=true"}, raises: *missing}
@@ -65,7 +65,7 @@ an id stays one segment of the path:
   - {signal: {id: $run, name: ".."}, raises: *missing}
 
 a wait ends at a signal, and again when the run has closed:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - wait: {id: $run}
     gives: {state: open, moving: false, fulfilled: false, awaited_signals: [approved]}
   - signal: {id: $run, name: approved, data: {limit: 500}, signal_id: ticket-1}
@@ -75,7 +75,7 @@ a wait ends at a signal, and again when the run has closed:
   - step: {name: approval, references: [ticket-1]}
 
 a wait asks until the run stops moving:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - fault: {on: get, times: 2, change: {moving: true}}
   - wait: {id: $run}
     gives: {moving: false}
@@ -88,7 +88,7 @@ a wait can run out:
     raises: {type: StillMoving}
 
 a step takes one signal:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - signal: {id: $run, name: approved}
   - signal: {id: $run, name: approved}
     gives: {fulfilled: true}

@@ -15,7 +15,7 @@ numbers keep every digit in an input, a block and a result:
     gives: {document: {input: *numbers}}
 
 a signal's data keeps every digit:
-  - start: {workflow: approval, id: $run}
+  - start: {workflow: order, id: $run}
   - signal: {id: $run, name: approved, data: {limit: 9007199254740993}}
   - signal: {id: $run, name: approved, data: {limit: 9007199254740992}}
     raises: {type: Refused, code: already_signalled}

@@ -3,7 +3,6 @@
 import sys
 from contextlib import suppress
 
-
 from counterfoil_client import Counterfoil, CounterfoilError, Guard, exact_json
 
 RUN = ("id", "workflow", "state", "fulfilled", "moving", "text", "awaited_signals", "document")
@@ -15,7 +14,9 @@ class JobError(Exception):
 
 
 def serve():
-    while (line := sys.stdin.readline()) and (command := exact_json.loads(line))["call"] != "resume":
+    while (line := sys.stdin.readline()) and (command := exact_json.loads(line))[
+        "call"
+    ] != "resume":
         print(exact_json.dumps(perform(**command)), flush=True)
 
 
