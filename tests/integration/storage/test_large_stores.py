@@ -63,7 +63,6 @@ def test_no_page_reads_a_whole_table_but_to_search_free_text(filled):
         for name, path in paths.items()
     }
     assert {name: tables for name, tables in scans.items() if tables} == {
-        "search by run id": {"effects", "payloads"},
         "search that finds nothing": {"effects", "payloads"},
     }
 
