@@ -22,7 +22,9 @@ from tests.integration.manual.pages import PAGES, ROOT, blocks, command_lines, n
 
 each_page = pytest.mark.parametrize("page", PAGES)
 OF_OTHER_PROGRAMS = (
+    "docs/build/outbox.md",
     "docs/contribute/development.md",
+    "docs/operate/containers.md",
     "docs/reference/performance.md",
     "examples/celery/README.md",
 )
