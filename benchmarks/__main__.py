@@ -55,10 +55,13 @@ def slow(engine: Engine, options: Options, _: int) -> dict[str, float]:
         return {"rate": trials.rate(running, to, options.count, "slow")}
 
 
-def singly(engine: Engine, options: Options, _: int) -> dict[str, float]:
-    with processes.destination() as to, started(engine, to, options.shelf) as running:
-        trials.warm_up(running, to)
-        return {"rate": trials.rate_one_by_one(running, to, options.count)}
+def singly(engine: Engine, options: Options, turn: int) -> dict[str, float]:
+    if engine.peer:
+        return speed(engine, options, turn)  # DBOS has no batches.
+    assert engine.store
+    store = stores.empty(engine.store)
+    with store as url, processes.destination() as to, served.serving(url, to) as server:
+        return server.one_by_one(to, options.count)
 
 
 def large(engine: Engine, options: Options, steps: int) -> dict[str, Any]:
@@ -106,6 +109,7 @@ def trials_of(part: str, options: Options) -> Iterator[Trial]:
             if (
                 not engine.peer
                 or part == "speed"
+                or (part == "singly" and engine.peer == "dbos")
                 or (part in ("faults", "outage") and engine.store)
             ):
                 yield name, partial(PARTS[part], engine, options, turn)

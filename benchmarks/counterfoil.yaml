@@ -57,7 +57,13 @@ adapters:
     idempotency: {holds_for: 24h}
     concurrency: 200
 
+  guarded:
+    effect: a guarded order
+    external: {}
+    idempotency: {holds_for: 24h}
+
 workflows:
+  guarded: {steps: {place: {adapter: guarded}}}
   keyed: {steps: {place: {adapter: keyed}}}
   queryable: {steps: {place: {adapter: queryable}}}
   opaque: {deadline: 30d, steps: {place: {adapter: opaque}}}

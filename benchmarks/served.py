@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import subprocess
 import sys
@@ -18,7 +19,7 @@ import psutil
 from app.policy.model.enums import Role
 from app.storage.accounts import accounts
 from app.storage.store import Store
-from benchmarks.processes import PATIENCE, Destination, environment, free_port, running, until
+from benchmarks.processes import PATIENCE, ROOT, Destination, environment, free_port, running, until
 from benchmarks.trials import Call, Claim
 from benchmarks.workload import DEFINITIONS, Order
 
@@ -47,11 +48,23 @@ class Served:
 
     def command(self, *arguments: str) -> str:
         """Run `counterfoil` against this server, and return what it prints."""
-        url = f"http://127.0.0.1:{self._port}"
-        settings = environment(COUNTERFOIL_URL=url, COUNTERFOIL_TOKEN=self._token)
-        done = subprocess.run((_COMMAND, *arguments), env=settings, capture_output=True, text=True)
+        return self._output_of(_COMMAND, *arguments)
+
+    def one_by_one(self, destination: Destination, count: int) -> dict[str, float]:
+        """Return the figures of an application that starts or guards each order by itself."""
+        program = (sys.executable, "-m", "benchmarks.callers", str(destination.port), str(count))
+        figures: dict[str, float] = json.loads(self._output_of(*program))
+        return figures
+
+    def _output_of(self, *command: str | Path) -> str:
+        settings = environment(
+            COUNTERFOIL_URL=f"http://127.0.0.1:{self._port}",
+            COUNTERFOIL_TOKEN=self._token,
+            PYTHONPATH=os.pathsep.join(map(str, (ROOT, ROOT / "client"))),
+        )
+        done = subprocess.run(command, env=settings, capture_output=True, text=True)
         if done.returncode:
-            raise RuntimeError(f"{arguments[0]} exited {done.returncode}: {done.stderr[-600:]}")
+            raise RuntimeError(f"{command[1:]} exited {done.returncode}: {done.stderr[-600:]}")
         return done.stdout
 
     def submit(self, orders: list[Order], retries: bool = True) -> float:

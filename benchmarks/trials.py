@@ -3,7 +3,6 @@
 import itertools
 import statistics
 import time
-from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from random import Random
 from typing import NamedTuple, Protocol
@@ -14,7 +13,6 @@ from benchmarks.processes import PATIENCE, Destination
 from benchmarks.workload import Fault, Order
 
 _labels = (f"trial{number}" for number in itertools.count())
-_CALLERS = 8
 _LATENCY_SAMPLES = 31
 _UNTIMED = 40  # Until then a new store's log file may still be growing, which slows each sync.
 
@@ -63,14 +61,6 @@ def warm_up(engine: Contender, destination: Destination, kind: str = "keyed") ->
 
 def rate(engine: Contender, destination: Destination, count: int, kind: str = "keyed") -> float:
     return count / seconds_for(count, engine, destination, kind)
-
-
-def rate_one_by_one(engine: Contender, destination: Destination, count: int) -> float:
-    """Each order is submitted alone, by one of several callers."""
-    orders, before = workload.fault_free(next(_labels), count, "keyed"), destination.committed()
-    with ThreadPoolExecutor(_CALLERS) as callers:
-        began = min(callers.map(engine.submit, ([order] for order in orders)))
-    return count / (destination.time_of_commit(before + count) - began)
 
 
 def latency(engine: Contender, destination: Destination) -> float:

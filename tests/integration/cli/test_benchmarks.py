@@ -45,7 +45,7 @@ def test_serve_is_driven_through_its_api(tmp_path):
     with processes.destination() as to, engines.started(engine, to, tmp_path) as server:
         server.submit(orders)
         assert trials.rate(server, to, 3) > 0
-        assert trials.rate_one_by_one(server, to, 3) > 0
+        assert min(server.one_by_one(to, 3).values()) > 0
         assert server.claims(orders) == [Claim.UNKNOWN, Claim.UNKNOWN, Claim.NOT_DONE]
         assert to.read("/ledger").keys() & set(Fault) == {Fault.LOST_REPLY}
 
