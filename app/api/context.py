@@ -8,12 +8,13 @@ from wsgiref.types import WSGIEnvironment
 
 import flask_smorest
 from flask import current_app, g, request
-from marshmallow import RAISE
+from marshmallow import RAISE, Schema
 from webargs.core import missing
 from webargs.flaskparser import FlaskParser
 
 from app.api import bodies
 from app.api.problems import Problem
+from app.api.schemas.dumping import dumper
 from app.engine.core.engine import Engine
 from app.policy.access import Actor
 from app.policy.model.enums import Role
@@ -104,8 +105,18 @@ class Blueprint(flask_smorest.Blueprint):  # type: ignore[misc]
     post: _Decorator
     put: _Decorator
     delete: _Decorator
-    arguments: _Decorator
-    response: _Decorator
     alt_response: _Decorator
     doc: _Decorator
     before_request: Callable[[View], View]
+
+    def arguments(self, schema: type[Schema], **options: Any) -> Callable[[View], View]:
+        # Given the class, webargs would build the schema again for each request.
+        decorator: Callable[[View], View] = super().arguments(schema(), **options)
+        return decorator
+
+    def response(self, status: int, schema: Any = None, **options: Any) -> Callable[[View], View]:
+        if isinstance(schema, type):
+            schema = schema()
+            schema.dump = dumper(schema)
+        decorator: Callable[[View], View] = super().response(status, schema, **options)
+        return decorator

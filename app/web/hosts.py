@@ -6,6 +6,7 @@ with an IP address or with `localhost`, so those are always allowed.
 
 import re
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from ipaddress import ip_address
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -38,6 +39,7 @@ def name_in(host: str) -> str | None:
     return (found[1] or found[2]).removesuffix(".") if found else None
 
 
+@lru_cache(maxsize=16)
 def _is_address(name: str) -> bool:
     try:
         ip_address(name)

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from flask import Flask, Response, request
-from flask.sessions import SecureCookieSessionInterface
+from flask import Flask, Request, Response, request
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 from flask_wtf.csrf import ValidationError, generate_csrf, validate_csrf
 
 from app.api.context import SAFE_METHODS, is_api
@@ -24,6 +24,9 @@ _HEADERS = {
 class _Cookie(SecureCookieSessionInterface):
     def __init__(self, whole_host: bool) -> None:
         self._whole_host = whole_host
+
+    def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
+        return None if has_bearer_token() else super().open_session(app, request)
 
     def get_cookie_name(self, app: Flask) -> str:
         """Return a name unique to this server, since browsers share cookies between ports."""

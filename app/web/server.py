@@ -71,6 +71,16 @@ def _obey_the_master_only(worker: Any) -> None:
     """Ignore the terminal's signals, which reach the whole group. The master passes a stop on."""
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    # gunicorn's own quick stop waits for idle connections, and takes its thread pool's lock,
-    # which the code that the signal interrupted may be holding.
-    signal.signal(signal.SIGQUIT, lambda *_: os._exit(0))
+    signal.signal(signal.SIGQUIT, _quit)
+
+
+def _quit(*_: Any) -> None:
+    """Stop at once.
+
+    gunicorn's own quick stop waits for idle connections, and takes its thread pool's lock, which
+    the code that the signal interrupted may be holding.
+    """
+    from app.engine.core.attempt_spans import flush_at_exit
+
+    flush_at_exit()
+    os._exit(0)

@@ -24,6 +24,7 @@ from werkzeug.exceptions import ClientDisconnected, RequestTimeout
 
 _SLOWEST = 1024  # Bytes a second.
 _DAY = 86_400  # `poll` refuses much longer times.
+_NEXT_REQUEST_WITHIN = 0.05
 _MOST_UNSENT = 128 * 1024
 
 
@@ -137,8 +138,14 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             conn.sock = _Caller(conn.sock, self.app.patience)
             # gunicorn's own wait for a first byte opens a second file for each connection.
             conn.wait_for_data = conn.sock.is_ready
-        conn.sock.time_left = self.app.patience
-        if not (is_kept := super().handle(conn)):
+        while True:
+            conn.sock.time_left = self.app.patience
+            is_kept = super().handle(conn)
+            # A busy caller's next request stays on this thread. Passing the connection to the
+            # thread that accepts, and back, takes as long as parsing a request.
+            if not (is_kept is True and self.alive and conn.sock.is_ready(_NEXT_REQUEST_WITHIN)):
+                break
+        if not is_kept:
             # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.
             util.close_graceful(conn.sock)
         return is_kept

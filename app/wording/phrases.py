@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
@@ -31,6 +32,7 @@ def series(items: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+@lru_cache(maxsize=1024)
 def definite(effect: str) -> str:
     """Turn "a card charge" into "the card charge"."""
     return "the " + re.sub(r"^(an?|the) ", "", effect, flags=re.IGNORECASE)

@@ -11,8 +11,8 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.metrics_core import Metric
 
 from app.api.context import actor, authenticate, engine
+from app.engine.core.attempt_totals import BUCKETS
 from app.engine.core.unit_of_work import UnitOfWork
-from app.engine.worker.metrics import BUCKETS
 from app.engine.worker.schedule import next_due
 from app.policy.model.enums import Category, Kind, Outcome, Role
 from app.policy.model.run import OWN

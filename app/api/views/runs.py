@@ -1,5 +1,6 @@
 """Endpoints that start and read runs."""
 
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,7 @@ from app.api.views.run_pages import page_of_runs
 from app.definitions.model import Definitions
 from app.engine.commands.accounts import require_workflows
 from app.engine.commands.file_rows import StaleMatch, check_revision, content_of, start_rows
+from app.engine.commands.run_requests import start_run
 from app.engine.commands.start import (
     NO_ID,
     IdsInUse,
@@ -56,8 +58,8 @@ def start(body: Json) -> tuple[Json, int]:
     """Start a run. Sending the same again is safe."""
     require_workflows(actor(), body["workflow"])  # Before its definition is asked for an id.
     intent = Intent(**{**body, "id": _id_of(body), "traceparent": _traceparent()})
-    [(_, is_new)] = start_runs(engine(), actor(), [intent], field="")
-    return _view(intent.id), 201 if is_new else 200
+    view, is_new = start_run(engine(), actor(), intent, partial(run_view, actor=actor()))
+    return view, 201 if is_new else 200
 
 
 @blueprint.post("/run-previews")
@@ -157,7 +159,8 @@ def index(query: Json) -> Response:
 def show(query: Json, run_id: str) -> Json | Response | tuple[Json, int, dict[str, str]]:
     """Read a run."""
     if not query["brief"]:
-        return _view(run_id)
+        with engine().read_only() as uow:
+            return run_view(visible_run(uow, actor(), run_id), actor())
     with engine().read_only() as uow:
         tag = _tag_if_large(uow, run_id)
         headers = {"ETag": f'"{tag}"'} if tag else {}
@@ -203,11 +206,6 @@ def _intent(run: Json, file: File | None, definitions: Definitions) -> Intent:
 
 def _traceparent() -> str | None:
     return traceparent_in(request.headers.get(HEADER))
-
-
-def _view(run_id: str) -> Json:
-    with engine().read_only() as uow:
-        return run_view(visible_run(uow, actor(), run_id), actor())
 
 
 def _id_of(body: Json) -> str:

@@ -11,7 +11,7 @@ from app import values
 from app.definitions import run_input
 from app.definitions.expressions.templates import RenderError
 from app.definitions.input_schema import validation
-from app.definitions.model import Definitions
+from app.definitions.model import Definitions, Workflow
 from app.definitions.suggestions import suggestion
 from app.engine.commands.accounts import require_workflows
 from app.engine.core.advance import advance
@@ -26,10 +26,10 @@ from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import Plan
 from app.policy.model.run import Run
 from app.policy.privacy.sensitive_paths import holds_the_mask
-from app.policy.rules.workflows.turns import Turn, queue_name
+from app.policy.rules.workflows.turns import queue_name
 from app.storage.backends import locks
 from app.storage.queries import named_runs
-from app.storage.runtime import runs, turns
+from app.storage.runtime import runs
 from app.storage.runtime.batch import Batch
 from app.storage.store import LockScope
 from app.wording.sensitive import IS_THE_MASK
@@ -103,35 +103,30 @@ def start_runs(
     engine: Engine,
     actor: Actor,
     intents: Sequence[Intent],
-    field: str = _IN_BATCH,
     first: Callable[[UnitOfWork], None] | None = None,
 ) -> list[tuple[Run, bool]]:
     """Start the runs. Return each one without its steps, and whether it is new.
 
-    `field` is the prefix of field names in errors. `first` is called in the transaction that writes
-    the runs, and may raise to refuse them.
+    `first` is called in the transaction that writes the runs, and may raise to refuse them.
     """
     require_workflows(actor, *(intent.workflow for intent in intents))
-    draft, ids = None, [intent.id for intent in intents]
-    if engine.store.backend.has_one_writer or len(intents) > 1:
-        # Draft before taking any lock, so that other writers wait only for the write.
-        with engine.read_only_unmasked() as uow:
-            draft = _draft(uow, actor, intents, field)
-        if not (ids := draft.new_ids):
-            return draft.started
+    # Draft before taking any lock, so that other writers wait only for the write.
+    with engine.read_only_unmasked() as uow:
+        draft = _draft(uow, actor, intents)
+    if not (ids := draft.new_ids):
+        return draft.started
     with engine.transaction(LockScope.RUN) as uow:
         if first:
             first(uow)
         locks.reserve(uow.conn, ids)
-        if not draft or uow.stored_state.stamp != draft.stamp or runs.numbers_of(uow.conn, ids):
-            draft = _draft(uow, actor, intents, field)
+        if uow.stored_state.stamp != draft.stamp or runs.numbers_of(uow.conn, ids):
+            draft = _draft(uow, actor, intents)
         numbers = runs.new_numbers(uow.conn, len(draft.new_ids))
         for rows in itertools.chain(map(Batch.unpacked, draft.packed), [draft.rows]):
             rows.renumber(numbers)
             rows.write(uow.conn)
         if queues := {numbers[~number]: queue for number, queue in draft.queues.items()}:
-            turns.join(uow.conn, queues)
-            uow.changed_turns |= dict.fromkeys(queues, Turn.WAITING)
+            uow.join_queues(queues)
     return draft.started
 
 
@@ -139,7 +134,7 @@ def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[
     """Raise what `start_runs` would raise now, or return the runs that already exist."""
     require_workflows(actor, *(intent.workflow for intent in intents))
     with engine.read_only_unmasked() as uow:
-        known = _validate(uow, intents, _IN_BATCH)
+        known = _validate(uow, intents)
     taken = {
         f"{_IN_BATCH.format(index)}id": [conflict]
         for index, each in enumerate(intents)
@@ -150,42 +145,41 @@ def check_runs(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> list[
     return [known[each.id] for each in intents if each.id in known]
 
 
-def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent], field: str) -> _Draft:
+def _draft(uow: UnitOfWork, actor: Actor, intents: Sequence[Intent]) -> _Draft:
     known, draft = (
-        _validate(uow, intents, field),
+        _validate(uow, intents),
         _Draft(uow.stored_state.stamp, [], Batch(), [], {}),
     )
     numbers = itertools.count(-1, -1)
     for intent in intents:
         if intent.id in known:
-            draft.started.append((_require_same(known[intent.id], actor, intent), False))
+            draft.started.append((require_same(known[intent.id], actor, intent), False))
         else:
             workflow = uow.definitions.workflows[intent.workflow]
             journal = begin_run(uow, next(numbers), workflow.plan, intent, actor.name)
-            if (value := run_input.turn_value(workflow, intent.input)) is not None:
-                draft.queues[journal.number] = queue_name(value, uow.stored_state.salt)
+            if queue := queue_of(uow, workflow, intent):
+                draft.queues[journal.number] = queue
             known[intent.id] = run = replace(journal.run, steps={})
             draft.started.append((run, True))
             draft.add(journal.rows())
     return draft
 
 
-def _validate(uow: UnitOfWork, intents: Sequence[Intent], field: str) -> dict[str, Run]:
+def _validate(uow: UnitOfWork, intents: Sequence[Intent]) -> dict[str, Run]:
     """Validate the new intents, and return the runs that already exist.
 
     An intent for an existing run is a repeat, even if the workflow has changed since.
     """
     numbers = runs.numbers_of(uow.conn, {intent.id for intent in intents})
     refused = {
-        field.format(index) + name: messages
+        _IN_BATCH.format(index) + name: messages
         for index, intent in enumerate(intents)
         if intent.id not in numbers or any(values.flaws(intent.input))
         for name, messages in errors_in(uow.definitions, intent).items()
     }
     if refused:
         raise Invalid(refused)
-    if field == _IN_BATCH:
-        _refuse_renamed(uow, {n: each for n, each in enumerate(intents) if each.id not in numbers})
+    _refuse_renamed(uow, {n: each for n, each in enumerate(intents) if each.id not in numbers})
     known, left = {}, iter(numbers.values())
     while some := [*itertools.islice(left, _RUNS_AT_ONCE)]:
         for stored in runs.load(uow.conn, some).values():
@@ -232,7 +226,7 @@ def errors_in(definitions: Definitions, intent: Intent) -> Errors:
     return {}
 
 
-def _require_same(run: Run, actor: Actor, intent: Intent) -> Run:
+def require_same(run: Run, actor: Actor, intent: Intent) -> Run:
     if conflict := _conflict(run, actor, intent):
         raise IdInUse(f"{conflict} Nothing was started.")
     return run
@@ -247,6 +241,12 @@ def _conflict(run: Run, actor: Actor, intent: Intent) -> str | None:
     }
     other = next((name for name, differs in differences.items() if differs), None)
     return other and f"The id {run.id} belongs to a run with another {other}."
+
+
+def queue_of(uow: UnitOfWork, workflow: Workflow, intent: Intent) -> str | None:
+    """Return the name of the run's `one_at_a_time` queue, if it has one."""
+    value = run_input.turn_value(workflow, intent.input)
+    return None if value is None else queue_name(value, uow.stored_state.salt)
 
 
 def begin_run(uow: UnitOfWork, number: int, plan: Plan, intent: Intent, initiator: str) -> Journal:

@@ -7,9 +7,11 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from app.definitions.model import Definitions
 from app.engine.core.catalog import Catalog
 from app.engine.core.copied_store import CopiedStoreUnitOfWork
 from app.engine.core.log_emptier import LogEmptier
+from app.engine.core.request_groups import RequestGroups
 from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
@@ -27,6 +29,8 @@ class Engine:
         self._stored: set[str] = set()
         self.snapshots = Snapshots()
         self.log_emptier = LogEmptier(store, clock or time.monotonic)
+        self.request_groups: RequestGroups[Any] = RequestGroups()
+        self.last_definitions: Definitions | None = None  # As the latest transaction found them.
         self._stored_state: global_state.StoredState | None = None
 
     @contextmanager
@@ -53,6 +57,7 @@ class Engine:
             )
             yield uow
             uow.save()
+            uow.attempt_totals.store(conn)  # Last, since every writer needs the same few rows.
         for callback in uow.once_committed:
             callback()
         if uow.has_removed:
@@ -70,4 +75,6 @@ class Engine:
     ) -> U:
         # The time is read once the lock is held, so events are in the order of their times.
         now = self._own_clock() if self._own_clock else self.store.backend.now(conn)
-        return kind(conn, Catalog(conn, self._compiled, self._stored), current, now, writes)
+        uow = kind(conn, Catalog(conn, self._compiled, self._stored), current, now, writes)
+        self.last_definitions = uow.definitions
+        return uow

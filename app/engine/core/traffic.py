@@ -21,7 +21,7 @@ class Traffic:
     ) -> None:
         self._conn, self._contracts, self._now = conn, contracts, now
         self._breakers: dict[str, Breaker] | None = None if has_breakers else {}
-        self._is_locked = False
+        self.is_locked = False
         self._changes: list[tuple[str, Callable[[Breaker], Breaker]]] = []
         self._begun: list[Row] = []
         self._ended: list[Row] = []
@@ -50,9 +50,9 @@ class Traffic:
 
     def lock(self) -> None:
         """Call this before deciding on a trial or on a call that counts against a rate."""
-        if not self._is_locked:
+        if not self.is_locked:
             traffic.lock(self._conn)
-            self._is_locked, self._breakers = True, None
+            self.is_locked, self._breakers = True, None
 
     def began(
         self, adapter: str, run: int, event: int, attempt: Attempt, lease_until: float

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
+from app.engine.core.attempt_totals import AttemptTotals
 from app.engine.core.catalog import Catalog
 from app.engine.core.traffic import Traffic
 from app.policy.events import Event
@@ -56,6 +57,7 @@ class Transaction(ABC):
         )
         self.traffic = Traffic(conn, self.definitions.contracts, now, current.has_breakers)
         self.once_committed: list[Callable[[], None]] = []
+        self.attempt_totals = AttemptTotals()
         self.changed_turns: dict[int, Turn] = {}  # By the run's number.
         self._to_review: set[str] = set()  # The adapters whose long rate window has changed.
 

@@ -1,6 +1,6 @@
 """A `UnitOfWork` is one transaction. It loads runs as journals, and saves their changes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from app.engine.core.snapshots import Snapshots
 from app.engine.core.transaction import Transaction
 from app.policy.model.run import Run
 from app.policy.rules import copies
+from app.policy.rules.workflows.turns import Turn
 from app.storage.runtime import global_state, queue, runs, turns
 from app.storage.runtime.batch import Batch
 
@@ -36,11 +37,13 @@ class UnitOfWork(Transaction):
         self._writes = writes
         self._stored: dict[int, runs.StoredRun] = {}
         self._journals: dict[int, Journal] = {}
+        self._numbers: dict[str, int] = {}  # By the run's id.
         self._unsaved: dict[int, Journal] = {}
         self._payloads: dict[tuple[int, str], str] = {}
         self._batch = Batch()
         self.bytes_parsed = 0
         self.has_removed = False  # It removed a payload, of which the log may hold a copy.
+        self.has_queued = False  # It saved a step that a worker has something to do for.
 
     def fetch(self, numbers: Collection[int], are_locked: bool = False) -> None:
         """Load many runs in one statement, ahead of `journal`. A writer locks them first."""
@@ -84,8 +87,40 @@ class UnitOfWork(Transaction):
         return self._journals[number]
 
     def find(self, run_id: str) -> Journal | None:
-        number = runs.numbers_of(self.conn, [run_id]).get(run_id)
-        return None if number is None else self.journal(number)
+        if run_id not in self._numbers:
+            self._numbers |= runs.numbers_of(self.conn, [run_id])
+        return self.journal(self._numbers[run_id]) if run_id in self._numbers else None
+
+    def find_all(self, run_ids: Collection[str], skip_locked: bool = False) -> set[str]:
+        """Load runs in few statements, ahead of `find`, and return the ids of those that exist.
+
+        With `skip_locked`, a run that another writer holds is not loaded or waited for.
+        """
+        numbers = runs.numbers_of(self.conn, run_ids)
+        self._numbers |= numbers
+        if numbers and skip_locked:
+            self.fetch(runs.lock_free(self.conn, [*numbers.values()]), are_locked=True)
+        else:
+            self.fetch(numbers.values())
+        return {*numbers}
+
+    def has_loaded(self, run_id: str) -> bool:
+        return self._numbers.get(run_id) in self._stored
+
+    def add(self, begun: Journal) -> None:
+        """Take a new run, which `save` then stores."""
+        self._numbers[begun.run.id], self._journals[begun.number] = begun.number, begun
+        self.journal(begun.number)
+
+    def join_queues(self, queues: Mapping[int, str]) -> None:
+        """Put new runs at the end of their `one_at_a_time` queues. `save` passes the turns on."""
+        self._write()
+        turns.join(self.conn, queues)
+        self.changed_turns |= dict.fromkeys(queues, Turn.WAITING)
+
+    def fetch_run_inputs(self) -> None:
+        """Load the original input of each loaded run in one statement, ahead of `payload`."""
+        self.fetch_payloads([(number, run.input) for number, run in self._stored.items()])
 
     def fetch_payloads(self, wanted: Collection[tuple[int, str]]) -> None:
         if missing := {*wanted} - self._payloads.keys():
@@ -166,4 +201,5 @@ class UnitOfWork(Transaction):
             self._batch.extend(journal.rows())
         self._batch.write(self.conn)
         self.has_removed |= bool(self._batch.removed)
+        self.has_queued |= self._batch.has_queued
         self._batch, self._unsaved = Batch(), {}

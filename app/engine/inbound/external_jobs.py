@@ -2,20 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from app import values
 from app.adapters.external.report import JobReport, result_of_report
 from app.adapters.rendering import Request
 from app.definitions.suggestions import suggestion
-from app.engine.commands.accounts import require_workflows
-from app.engine.commands.start import Intent, start_runs
-from app.engine.commands.submit import visible_run
+from app.engine.commands.run_requests import change_run
+from app.engine.commands.start import Intent
 from app.engine.core.advance import advance
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.core.rereading import reopen_doubts
-from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.errors import Forbidden, IdInUse, Invalid, NotFound
 from app.engine.worker import metrics
 from app.engine.worker.claim import Claimer
@@ -23,18 +22,12 @@ from app.engine.worker.leases import Lease, Report, WorkerIdentity, record
 from app.policy.access import Actor
 from app.policy.events import AttemptReported, AttemptStarted
 from app.policy.model.attempt import Attempt
-from app.policy.model.context import StepContext, context_of
+from app.policy.model.context import StepContext
 from app.policy.model.frozen import replace
-from app.policy.model.plan import planned_name
-from app.policy.model.run import Run
-from app.policy.model.step import Step
-from app.policy.reducer import apply
 from app.policy.rules import external_jobs
 from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
 from app.policy.rules.traffic import breaker
-from app.storage.runtime import runs
-from app.storage.store import LockScope
 from app.wording import guards as words
 
 T = TypeVar("T")
@@ -64,29 +57,26 @@ def begin(
 
     With an intent, this starts the run unless it exists.
     """
-    if intent is not None:
-        require_workflows(guard.actor, intent.workflow)
-        with engine.read_only() as uow:
-            _check_before_starting(uow, guard, step, intent)
-        start_runs(engine, guard.actor, [intent], field="")
-    with engine.transaction(LockScope.RUN) as uow:
-        journal = visible_run(uow, guard.actor, guard.run)
-        name = _guarded_step(journal.run, uow, guard.actor, step)
+
+    def change(journal: Journal) -> Callable[[], T]:
+        name = _guarded_step(journal, guard.actor, step)
         advance(journal)
         if journal.run.steps[name].writes.count and (own := _attempt_of(journal, guard)):
             if own.lease.step != name:
                 raise IdInUse(words.OTHER_STEP)
-            decision = external_jobs.decide_repeated_request(
-                journal.context(name), own.lease.attempt
-            )
-            return view(journal, name, decision, own.lease.attempt)
-        return view(journal, name, *_decide_and_start(journal, name, guard))
+            attempt = own.lease.attempt
+            decision = external_jobs.decide_repeated_request(journal.context(name), attempt)
+            return partial(view, journal, name, decision, attempt)
+        return partial(view, journal, name, *_decide_and_start(journal, name, guard))
+
+    return change_run(engine, guard.actor, guard.run, change, intent)
 
 
 def report(engine: Engine, guard: Guard, job_report: JobReport, view: View[T]) -> T:
     """Record a job's report, however late it comes, and only once (rule 6)."""
-    with engine.transaction(LockScope.RUN) as uow:
-        journal, own = _require_attempt(uow, guard)
+
+    def change(journal: Journal) -> Callable[[], T]:
+        own, uow = _require_attempt(journal, guard), journal.uow
         name, attempt = own.lease.step, own.lease.attempt
         if not own.is_reported:
             adapter = uow.catalog.binding(attempt.binding).adapter
@@ -95,19 +85,25 @@ def report(engine: Engine, guard: Guard, job_report: JobReport, view: View[T]) -
             by, observation = guard.worker_identity.name, attempt_result.observation
             metrics.job_ended(journal, by, name, adapter.contract.adapter, attempt, observation)
         advance(journal)
-        return view(journal, name, external_jobs.decide_after_report(journal.context(name)), None)
+        decision = external_jobs.decide_after_report(journal.context(name))
+        return partial(view, journal, name, decision, None)
+
+    return change_run(engine, guard.actor, guard.run, change)
 
 
 def overrun(engine: Engine, guard: Guard) -> float:
     """Record that the job is still running. Return the seconds until it must say so again."""
-    with engine.transaction(LockScope.RUN) as uow:
-        journal, own = _require_attempt(uow, guard)
+
+    def change(journal: Journal) -> Callable[[], float]:
+        own, now = _require_attempt(journal, guard), journal.uow.now
         lease = own.lease
         if not own.is_reported:
             advance(journal)
-            data = external_jobs.overrun(lease.attempt, uow.now)
+            data = external_jobs.overrun(lease.attempt, now)
             advance(journal, journal.add(lease.step, data, guard.worker_identity.name, lease.event))
-        return external_jobs.next_notice_at(lease.attempt, uow.now) - uow.now
+        return lambda: external_jobs.next_notice_at(lease.attempt, now) - now
+
+    return change_run(engine, guard.actor, guard.run, change)
 
 
 def _decide_and_start(
@@ -156,24 +152,16 @@ def _start_attempt(
     return attempt
 
 
-def _check_before_starting(uow: UnitOfWork, guard: Guard, step: str | None, intent: Intent) -> None:
-    """Refuse a guard on the wrong workflow, or a worker would make the call once it started."""
-    workflow = uow.definitions.workflows.get(intent.workflow)
-    if workflow is not None and not runs.numbers_of(uow.conn, [intent.id]):
-        plan, who = workflow.plan, guard.actor
-        steps = apply.first_steps(plan)
-        run = Run(intent.id, plan.workflow, plan.version, "", who.name, False, 0.0, steps=steps)
-        if step and (of_list := steps.get(planned_name(step))) and of_list.is_list:
-            steps[step] = Step(step, of_list.adapter, item=intent.digest)  # It has yet to be added.
-        _guarded_step(run, uow, who, step)
+def _guarded_step(journal: Journal, actor: Actor, name: str | None) -> str:
+    """Return the named step, or else the run's only external step, if the actor may guard it.
 
-
-def _guarded_step(run: Run, uow: UnitOfWork, actor: Actor, name: str | None) -> str:
-    """Return the named step, or else the run's only external step, if the actor may guard it."""
+    A refusal also undoes the run's start, or a worker could make the call of the wrong workflow.
+    """
+    run = journal.run
     if name is not None and name not in run.steps:
         raise Invalid({"step": [f"The run has no such step. {suggestion(name, run.steps)}"]})
     names = [step.name for step in run.forward] if name is None else [name]
-    contexts = (context_of(run, each, uow.global_state) for each in names)
+    contexts = map(journal.context, names)
     found = [ctx for ctx in contexts if not external_jobs.is_for_a_worker(ctx)]
     if len(found) != 1:
         raise Invalid({"step": [words.not_one([ctx.step.name for ctx in found], name)]})
@@ -188,17 +176,16 @@ class _GuardAttempt:
     is_reported: bool
 
 
-def _require_attempt(uow: UnitOfWork, guard: Guard) -> tuple[Journal, _GuardAttempt]:
-    journal = visible_run(uow, guard.actor, guard.run)
+def _require_attempt(journal: Journal, guard: Guard) -> _GuardAttempt:
     if own := _attempt_of(journal, guard):
-        return journal, own
+        return own
     raise NotFound(words.NO_ATTEMPT)
 
 
 def _attempt_of(journal: Journal, guard: Guard) -> _GuardAttempt | None:
     """Find the guard's attempt. Only the account that started an attempt may use it."""
     found = None
-    for event in runs.load_events(journal.uow.conn, journal.number):
+    for event in journal.history():
         match event.data:
             case AttemptStarted(attempt, lease_until) if attempt.guard == guard.id:
                 if event.source != guard.worker_identity.name:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,52 +11,24 @@ from sqlalchemy import Connection
 
 from app.adapters.settings import missing_from
 from app.engine.core import attempt_log
+from app.engine.core.attempt_totals import AttemptTotals
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.worker.leases import Claim
 from app.policy.model.attempt import Attempt, Observation
 from app.policy.model.enums import Kind, Outcome
-from app.storage.queries import destinations, metrics
-from app.storage.queries.destinations import HOUR, Hourly
-from app.storage.queries.metrics import Series, Total
 from app.storage.runtime import workers
 from app.storage.store import LockScope
-
-_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0)
-BUCKETS = (*map(str, _BOUNDS), "+Inf")
-
-
-class _Totals:
-    """Attempts that have not been stored yet, by histogram bucket and by hour."""
-
-    def __init__(self) -> None:
-        self._by_bucket: dict[Series, Total] = {}
-        self._by_hour: dict[Hourly, Total] = {}
-
-    def add(self, adapter: str, kind: Kind, outcome: Outcome, seconds: float, at: float) -> None:
-        series = Series(adapter, kind, outcome, BUCKETS[bisect_left(_BOUNDS, seconds)])
-        self._by_bucket[series] = _one_more(self._by_bucket.get(series), seconds)
-        if kind is Kind.WRITE:
-            hour = Hourly(adapter, int(at // HOUR), outcome)
-            self._by_hour[hour] = _one_more(self._by_hour.get(hour), seconds)
-
-    def store(self, conn: Connection) -> None:
-        metrics.add_attempts(conn, self._by_bucket)
-        destinations.add_calls(conn, self._by_hour)
-
-
-def _one_more(total: Total | None, seconds: float) -> Total:
-    attempts, spent = total or (0, 0.0)
-    return Total(attempts + 1, spent + seconds)
 
 
 def job_ended(
     journal: Journal, by: str, step: str, adapter: str, attempt: Attempt, observation: Observation
 ) -> None:
     """Count an external job's attempt in the commit of its report: a server has no heartbeat."""
-    uow, totals, seconds = journal.uow, _Totals(), attempt_log.duration(attempt, observation)
-    totals.add(adapter, attempt.kind, observation.outcome, seconds, observation.ended_at)
-    totals.store(uow.conn)
+    uow, seconds = journal.uow, attempt_log.duration(attempt, observation)
+    uow.attempt_totals.add(
+        adapter, attempt.kind, observation.outcome, seconds, observation.ended_at
+    )
     about = (by, step, adapter, attempt, observation, journal.run.traceparent)
     uow.once_committed.append(partial(attempt_log.ended, *about))
 
@@ -69,7 +40,7 @@ class AttemptMetrics:
         self._engine, self._worker, self._environment = engine, worker, environment
         # The loop appends and the store's thread takes, which a deque allows without a lock.
         self._ended: deque[tuple[str, Kind, Outcome, float, float]] = deque()
-        self._unsaved = _Totals()
+        self._unsaved = AttemptTotals()
 
     def ended(self, claim: Claim, observation: Observation) -> None:
         attempt, adapter = claim.lease.attempt, claim.lease.adapter
@@ -100,4 +71,4 @@ class AttemptMetrics:
         with self._engine.store.write(LockScope.RUN) as conn:
             self._unsaved.store(conn)
             yield conn
-        self._unsaved = _Totals()
+        self._unsaved = AttemptTotals()

@@ -57,7 +57,6 @@ class LockScope(Enum):
 class Backend(Protocol):
     name: str
     file: Path | None
-    has_one_writer: bool
 
     @property
     def connection_limit(self) -> int | None:
@@ -68,6 +67,9 @@ class Backend(Protocol):
     def query_once(self, query: Callable[[Connection], T]) -> T: ...
 
     def write(self, lock_scope: LockScope, notify: bool) -> AbstractContextManager[Connection]: ...
+
+    def notify_at_commit(self, conn: Connection) -> None:
+        """Make a write that has begun wake the workers, as if it had begun with `notify`."""
 
     def migrating(self) -> AbstractContextManager[Connection]:
         """Begin an exclusive write. Other processes that are starting wait for it."""

@@ -20,6 +20,7 @@ from app.storage.backends.statements import run_often, run_script
 
 T = TypeVar("T")
 _CHANNEL = "counterfoil"
+_NOTIFY = f"pg_notify('{_CHANNEL}', '')"  # It is delivered at the commit.
 _LISTEN_AGAIN = 0.5
 # `pg_restore --clean` keeps the database, and makes its tables again under new ids.
 _TABLE_ID = f"to_regclass('{migrate.TABLE}')::oid"
@@ -52,8 +53,6 @@ _BEGIN_READ = (
 
 
 class Postgresql:
-    has_one_writer = False
-
     def __init__(self, url: URL) -> None:
         self.name = f"{url.host or 'localhost'}:{url.port or 5432}/{url.database or ''}"
         self.file: Path | None = None
@@ -77,8 +76,10 @@ class Postgresql:
     def write(
         self, lock_scope: LockScope, notify: bool
     ) -> contextlib.AbstractContextManager[Connection]:
-        notifying = [f"pg_notify('{_CHANNEL}', '')"] if notify else []  # Delivered at the commit.
-        return self._transaction("BEGIN", *locks.for_scope(lock_scope), *notifying)
+        return self._transaction("BEGIN", *locks.for_scope(lock_scope), *[_NOTIFY] * notify)
+
+    def notify_at_commit(self, conn: Connection) -> None:
+        run_often(conn, f"SELECT {_NOTIFY}")
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:

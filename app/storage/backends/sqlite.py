@@ -42,7 +42,6 @@ for _kind, _plain in _PLAIN.items():
 
 
 class Sqlite:
-    has_one_writer = True
     connection_limit = None
 
     def __init__(self, url: URL) -> None:
@@ -74,10 +73,15 @@ class Sqlite:
         self._check_in_place()
         with self._only_writer() as conn, conn.begin():
             run(conn, "BEGIN IMMEDIATE")
+            conn.info["notify"] = notify
             yield conn
+            notify = conn.info["notify"]
         self._check_in_place()  # Never acknowledge a commit that went into a deleted file.
         if notify:
             self.wakeup_pipe.notify()
+
+    def notify_at_commit(self, conn: Connection) -> None:
+        conn.info["notify"] = True
 
     def migrating(self) -> AbstractContextManager[Connection]:
         return self.write(LockScope.GLOBAL, notify=False)

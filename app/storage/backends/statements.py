@@ -22,10 +22,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.sql.dml import ReturningInsert
 
 from app import values
 
 Statement = Select[*tuple[Any, ...]]
+Returning = ReturningInsert[*tuple[Any, ...]]
 Row = tuple[Any, ...]
 _POSTGRESQL = postgresql.dialect()  # type: ignore[no-untyped-call]
 _MOST_JSON = 32 * 2**20  # Characters in one statement. PostgreSQL refuses a jsonb of 256 MiB.
@@ -79,7 +81,7 @@ class Prepared:
     conversions.
     """
 
-    def __init__(self, build: Callable[[str], Statement]) -> None:
+    def __init__(self, build: Callable[[str], Statement | Returning]) -> None:
         self._build = build
         self._compiled: dict[str, tuple[str, dict[str, Any], Sequence[str] | None]] = {}
 
@@ -179,5 +181,9 @@ def insert_new(conn: Connection, table: Table) -> Insert:
 
 @functools.cache
 def _insert_new(database: str, table: Table) -> Insert:
-    dialect = sqlite if database == "sqlite" else postgresql
-    return dialect.insert(table).on_conflict_do_nothing()  # type: ignore[no-any-return]
+    return insert_for(database, table).on_conflict_do_nothing()
+
+
+def insert_for(database: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """Return an insert of every column, in the form that can say what to do on a conflict."""
+    return sqlite.insert(table) if database == "sqlite" else postgresql.insert(table)

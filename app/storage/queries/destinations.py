@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, case, func, select, update
+from sqlalchemy import Connection, case, func, select
 
-from app.storage.backends.statements import insert_new
+from app.storage.backends.statements import Prepared, Returning, insert_for
 from app.storage.queries.metrics import Total
 from app.storage.tables import hourly_calls, steps
 
@@ -29,20 +29,28 @@ class OnWorklist(NamedTuple):
     size: int
 
 
+def _adding(database: str) -> Returning:
+    new, row = insert_for(database, hourly_calls), hourly_calls.c
+    more = new.excluded
+    sums = {
+        name: case((row.hour == more.hour, row[name] + more[name]), else_=more[name])
+        for name in Total._fields
+    }
+    return new.on_conflict_do_update(
+        index_elements=("adapter", "slot", "outcome"),
+        set_={"hour": more.hour, **sums},
+        where=row.hour <= more.hour,
+    ).returning(row.hour)
+
+
+_ADD = Prepared(_adding)
+
+
 def add_calls(conn: Connection, ended: Mapping[Hourly, Total]) -> None:
     """Add to the totals. An hour takes over the row of the day before, so none is ever deleted."""
-    row = hourly_calls.c
     # In the order of the rows, or two workers could deadlock.
     for each in sorted(ended, key=lambda it: (it.adapter, it.hour % HOURS_KEPT, it.outcome)):
-        key = {"adapter": each.adapter, "slot": each.hour % HOURS_KEPT, "outcome": each.outcome}
-        empty = {**key, "hour": each.hour, "attempts": 0, "seconds": 0.0}
-        conn.execute(insert_new(conn, hourly_calls), [empty])
-        sums = {
-            name: case((row.hour == each.hour, row[name] + more), else_=more)
-            for name, more in ended[each]._asdict().items()
-        }
-        adding = update(hourly_calls).filter_by(**key).where(row.hour <= each.hour)
-        conn.execute(adding.values(hour=each.hour, **sums))
+        _ADD.rows(conn, **each._asdict(), slot=each.hour % HOURS_KEPT, **ended[each]._asdict())
 
 
 def calls(conn: Connection, hours: range) -> dict[Hourly, Total]:

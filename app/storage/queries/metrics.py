@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, func, select
 
-from app.storage.backends.statements import insert_new
+from app.storage.backends.statements import Prepared, Returning, insert_for
 from app.storage.tables import attempt_counts, steps
 
 
@@ -28,16 +28,19 @@ class Backlog(NamedTuple):
     size: int
 
 
+def _adding(database: str) -> Returning:
+    new = insert_for(database, attempt_counts)
+    sums = {name: attempt_counts.c[name] + new.excluded[name] for name in Total._fields}
+    adding = new.on_conflict_do_update(index_elements=Series._fields, set_=sums)
+    return adding.returning(attempt_counts.c.attempts)
+
+
+_ADD = Prepared(_adding)
+
+
 def add_attempts(conn: Connection, ended: Mapping[Series, Total]) -> None:
-    counts = attempt_counts.c
     for series, total in sorted(ended.items()):  # In one order, or two workers could deadlock.
-        key = series._asdict()
-        conn.execute(insert_new(conn, attempt_counts), [{**key, "attempts": 0, "seconds": 0.0}])
-        more = {
-            "attempts": counts.attempts + total.attempts,
-            "seconds": counts.seconds + total.seconds,
-        }
-        conn.execute(update(attempt_counts).filter_by(**key).values(more))
+        _ADD.rows(conn, **series._asdict(), **total._asdict())
 
 
 def attempts(conn: Connection) -> dict[Series, Total]:

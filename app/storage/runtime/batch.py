@@ -85,6 +85,7 @@ class Batch:
     def __init__(self) -> None:
         self._rows: list[tuple[Writer, Row]] = []
         self.removed: list[tuple[int, str]] = []  # Payloads, by run and digest.
+        self.has_queued = False
 
     def add_run(self, number: int, run: Run, added: Sequence[Event]) -> None:
         is_handled, facts = run.handled_by is not None, codec.dump_run(run)
@@ -103,6 +104,7 @@ class Batch:
     ) -> None:
         columns, changed_at, stats = derived
         row = (*step_key, *columns, *stats, changed_at, codec.dump_step(step, run.input))
+        self.has_queued |= columns.lane is not None
         if is_new:
             self._rows.append((_ADD_STEPS, (*row, step.name, step.adapter, step.direction)))
         else:
@@ -128,6 +130,7 @@ class Batch:
     def extend(self, other: "Batch") -> None:
         self._rows += other._rows
         self.removed += other.removed
+        self.has_queued |= other.has_queued
 
     @property
     def size(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from app.policy.events import Event, EventData
 from app.policy.model.run import Run
@@ -31,6 +31,10 @@ class StoredRun:
         """It changes with each event, and with each renewal of a lease."""
         return self.last_event, self.renewals
 
+    @property
+    def input(self) -> str:
+        return str(self.own[1 + codec.OF_RUN.index("input")])
+
     def run(self) -> Run:
         run = codec.load_run(*self.own)
         for text, *_ in self.steps:
@@ -53,14 +57,21 @@ _LOAD = Prepared(
         .order_by(runs.c.number, steps.c.position)
     )
 )
-_LOCK = Prepared(
-    lambda database: (
-        select(runs.c.number, runs.c.last_event, runs.c.renewals)
-        .where(among(database, runs.c.number, "numbers"))
-        .order_by(runs.c.number)
-        .with_for_update(key_share=True)
+
+
+def _locking(skip_locked: bool) -> Prepared:
+    return Prepared(
+        lambda database: (
+            select(runs.c.number, runs.c.last_event, runs.c.renewals)
+            .where(among(database, runs.c.number, "numbers"))
+            .order_by(runs.c.number)
+            .with_for_update(key_share=True, skip_locked=skip_locked)
+        )
     )
-)
+
+
+_LOCK, _LOCK_FREE = _locking(skip_locked=False), _locking(skip_locked=True)
+_EVENTS = Prepared(lambda _: select(events).filter_by(run=bindparam("run")).order_by(events.c.id))
 _FIND = Prepared(
     lambda database: select(runs.c.id, runs.c.number).where(among(database, runs.c.id, "ids"))
 )
@@ -102,6 +113,11 @@ def lock(conn: Connection, numbers: Collection[int]) -> dict[int, tuple[int, int
     return {number: (last_event, renewals) for number, last_event, renewals in rows}
 
 
+def lock_free(conn: Connection, numbers: Collection[int]) -> list[int]:
+    """Lock and return those of the runs that no other writer holds."""
+    return [number for number, _, _ in _LOCK_FREE.rows(conn, numbers=listed(numbers))]
+
+
 def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
     found: dict[int, StoredRun] = {}
     for row in _LOAD.rows(conn, numbers=listed(numbers)):
@@ -125,10 +141,10 @@ def load_payloads(
 
 def load_events(conn: Connection, number: int, step: str | None = None) -> list[Event]:
     """Return a run's events, or only its first and those of one step."""
-    found = select(events).where(events.c.run == number).order_by(events.c.id)
-    if step is not None:
-        found = found.where((events.c.step == step) | (events.c.id == 1))
-    return events_of(conn.execute(found))
+    if step is None:
+        return events_of(_EVENTS.rows(conn, run=number))
+    found = select(events).filter_by(run=number).where((events.c.step == step) | (events.c.id == 1))
+    return events_of(conn.execute(found.order_by(events.c.id)))
 
 
 def events_of(rows: Iterable[Sequence[Any]]) -> list[Event]:
