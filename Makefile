@@ -34,7 +34,7 @@ scenarios: .venv/has-runtime
 a11y: .venv/has-tools chromium
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadgroup a11y --every-drill $(ARGS)
 
-test: .venv/has-tools .venv/has-outside chromium
+test: .venv/has-tools .venv/has-outside .venv/has-typescript chromium
 	$(BIN)/python -m pytest -n $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-fast: .venv/has-tools
@@ -101,6 +101,14 @@ pins: .venv/has-uv
 	@echo "Installing the servers that the tests run"
 	@$(UV) venv --clear --python $(BIN)/python .venv/outside
 	@$(UV) pip sync --python .venv/outside tests/outside/requirements.txt
+	@touch $@
+
+# The compiler for the TypeScript client. The tests build, pack and install the client themselves.
+.venv/has-typescript: .venv/pins client/typescript/package.json
+	@command -v npm >/dev/null && node -e 'process.exit(+(parseInt(process.versions.node) < 20))' \
+		|| { echo "The tests need Node.js 20 or later, with npm." >&2; exit 1; }
+	@echo "Installing the TypeScript compiler"
+	@cd client/typescript && npm install --include=dev --no-audit --no-fund --loglevel=error
 	@touch $@
 
 # Playwright's download is started once, because it may lack the system's libraries.

@@ -45,6 +45,7 @@ class Call:
         self.timeout: float = answer["call"]["timeout"]
         self.attempt: int = answer["call"]["attempt"]
         self._report: Json | None = None
+        self._second: Json | None = None
         self._leaving = Leaving()
         self._is_over = False
 
@@ -91,6 +92,7 @@ class Call:
 
     def _say(self, **report: Any) -> None:
         if self._report is not None or self._is_over:
+            self._second = report
             raise RuntimeError("A guard covers one call. Report it once, inside the block.")
         self._report = report
 
@@ -100,6 +102,13 @@ class Call:
         It names only an exception's type, since its text can hold a secret.
         """
         self._is_over = True
+        first = self._report and self._report["outcome"]
+        if first and first != "succeeded" and (error is None or self._second):
+            # The block swallowed `Leaving`, so it may have made a second request.
+            reference = self._second and self._second.get("reference")
+            then = f", and then succeeded as {reference}" if reference else ""
+            reason = f"The block reported `{first}`{then}, but that did not end it."
+            return {"outcome": "unclear", "reason": reason}
         cause = f"raised {type(error).__qualname__}" if error else "ended without saying"
         return self._report or {"outcome": "unclear", "reason": f"The block {cause}."}
 

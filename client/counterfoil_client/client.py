@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from counterfoil_client import tracing
 from counterfoil_client.call import Json
-from counterfoil_client.errors import StillMoving
+from counterfoil_client.errors import Refused, StillMoving
 from counterfoil_client.guard import Guard
 from counterfoil_client.link import Link
 
@@ -76,7 +76,7 @@ class Counterfoil:
         return Run.of(self._link.ask("POST", "/runs", body, traceparent=trace))
 
     def get(self, id: str) -> Run:
-        return Run.of(self._link.ask("GET", f"/runs/{quote(id, safe='')}"))
+        return Run.of(self._link.ask("GET", f"/runs/{_segment(id)}"))
 
     def signal(self, id: str, name: str, data: Any = None, *, signal_id: str | None = None) -> Run:
         """Send a run the signal `name`. Sending the same data again changes nothing.
@@ -84,7 +84,7 @@ class Counterfoil:
         `signal_id` is kept as the step's reference, and may name a ticket, for example.
         """
         body = {"id": signal_id or str(uuid.uuid4()), **_given(data=data)}
-        path = f"/runs/{quote(id, safe='')}/signals/{quote(name, safe='')}"
+        path = f"/runs/{_segment(id)}/signals/{_segment(name)}"
         return Run.of(self._link.ask("POST", path, body))
 
     def wait(self, id: str, timeout: float | None = None) -> Run:
@@ -158,6 +158,14 @@ def _pauses(timeout: float | None) -> Callable[[Run], float]:
         return seconds
 
     return next_pause
+
+
+def _segment(name: str) -> str:
+    # No escape keeps these in their segment: a proxy resolves dots, and the server decodes slashes.
+    if name in ("", ".", "..") or "/" in name:
+        detail = f"No run or signal is named {name!r}."
+        raise Refused.of(404, {"code": "not_found", "detail": detail})
+    return quote(name, safe="")
 
 
 def _intent(workflow: str, given: Any, test: bool) -> Json:

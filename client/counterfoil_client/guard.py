@@ -10,7 +10,7 @@ from types import TracebackType
 
 from counterfoil_client import errors
 from counterfoil_client.call import Call, Json, Receipt
-from counterfoil_client.errors import AlreadyDone, CounterfoilError, NotRecorded, Unreachable
+from counterfoil_client.errors import AlreadyDone, CounterfoilError, NotRecorded, Refused
 from counterfoil_client.link import Link
 
 _WITHHELD = {"outcome": "not_sent", "withheld": True}
@@ -100,9 +100,10 @@ class Guard:
             path = f"/guards/{self._id}"
             self._answer = self._link.ask("PUT", path, self._asking, traceparent=self._traceparent)
             self._of_run = {"run": self._answer["run"]}
-        except Unreachable:
-            with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.
-                self._report(_WITHHELD, patience=0)
+        except CounterfoilError as error:
+            if not (isinstance(error, Refused) and 400 <= error.status < 500):
+                with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.
+                    self._report(_WITHHELD, patience=0)
             raise
         finally:
             self._asked.set()
@@ -110,7 +111,7 @@ class Guard:
             raise errors.of_verdict(self._answer)
 
     def _is_too_late(self) -> bool:
-        granted = self._answer.get("call")
+        granted = self._answer["call"] if self._answer["verdict"] == "send" else None
         return granted is None or time.monotonic() - self._asked_at >= granted["send_within"]
 
     def _withhold(self) -> CounterfoilError:

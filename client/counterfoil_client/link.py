@@ -7,6 +7,7 @@ from http.client import HTTPException
 from urllib.parse import urlsplit
 
 from counterfoil_client import exact_json
+from counterfoil_client.answers import is_answer_to
 from counterfoil_client.call import Json
 from counterfoil_client.connections import Connections
 from counterfoil_client.errors import Refused, Unreachable
@@ -47,21 +48,21 @@ class Link:
             timeout = min(max(give_up_at - time.monotonic(), _SHORTEST_REQUEST), _LONGEST_REQUEST)
             try:
                 reply = self.connections.send(method, f"/api/v1{path}", content, headers, timeout)
-                return self._read(*reply)
+                return self._read(path, *reply)
             except (OSError, HTTPException) as error:
                 if time.monotonic() + pause >= give_up_at:
                     raise Unreachable(f"No answer came from {self._url}: {error}") from error
             time.sleep(pause * random.uniform(0.5, 1))
             pause = min(pause * 2, _LONGEST_PAUSE)
 
-    def _read(self, status: int, text: bytes) -> Json:
+    def _read(self, path: str, status: int, text: bytes) -> Json:
         try:
             document = exact_json.loads(text)
         except ValueError:
             document = None
         if status in _PASSING or (status >= 500 and not isinstance(document, dict)):
             raise HTTPException(f"the answer was HTTP {status}")
-        if not isinstance(document, dict):
+        if not isinstance(document, dict) or (status < 300 and not is_answer_to(path, document)):
             detail = f"{self._url} answered HTTP {status}, but does not seem to be Counterfoil."
             raise Refused.of(status, {"detail": detail})
         if status >= 300:
