@@ -36,7 +36,7 @@ def serve_and_work(stack, destination, stop=signal.SIGTERM, **environment):
     assert destination.received[0].headers["traceparent"] == PARENT
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_spans_of_both_processes_are_flushed_at_a_stop(stack, destination, collector, stop):
     settings = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_BSP_SCHEDULE_DELAY": "600000"}
     serve_and_work(stack, destination, stop, **settings)
