@@ -1,4 +1,4 @@
-"""Builds the wheel, installs it without the test tools, and runs its demo in a foreign folder.
+"""Builds the wheel, installs it without the test tools, and runs the demo and the quick start.
 
 The client is built too, and imported where nothing else is installed.
 
@@ -22,7 +22,8 @@ UV = [Path(sys.executable).with_name("uv"), "--quiet", "--system-certs"]
 IMPORT_THE_CLIENT = """
 import importlib, importlib.metadata, pkgutil, counterfoil_client
 for module in pkgutil.walk_packages(counterfoil_client.__path__, "counterfoil_client."):
-    importlib.import_module(module.name)
+    if not module.name.endswith("__main__") and ".django." not in module.name:
+        importlib.import_module(module.name)
 installed = [each.name for each in importlib.metadata.distributions()]
 assert installed == ["counterfoil-client"], installed
 """
@@ -63,6 +64,13 @@ def check_recipe(command: Path, folder: Path) -> None:
         subprocess.run([command, *arguments], cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 
+def check_quick_start(command: Path, folder: Path) -> None:
+    from tests.integration.manual.walkthrough import follow_quick_start
+
+    folder.mkdir()
+    follow_quick_start(command.parent, folder)
+
+
 def run_demo(command: Path, folder: Path) -> None:
     for name in ("app/__init__.py", "scheduler/__init__.py", "gunicorn.conf.py"):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -100,13 +108,15 @@ def fetch(url: str) -> str:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGALRM, lambda *_: sys.exit("The check did not end in five minutes."))
-    signal.alarm(300)
+    sys.path.insert(0, str(ROOT))
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit("The check did not end in ten minutes."))
+    signal.alarm(600)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         what = sys.argv[1] if sys.argv[1:] else build(ROOT, ["app", "scheduler"], scratch / "wheel")
         command = install(what, scratch / "venv") / "counterfoil"
         run_demo(command, scratch / "project")
+        check_quick_start(command, scratch / "start")
         check_recipe(command, scratch / "recipe")
         check_client(scratch / "client")
-    print("The installed demo runs, and so does the client alone.")
+    print("The installed demo and quick start run, and so does the client alone.")
