@@ -68,6 +68,9 @@ class _LocalLoop(EventLoop):
         if host is not None and host.lower() not in self._allowed:
             log.warning("%s", words.OTHER_HOST.format(host=host))
             raise PermissionError(errno.EPERM, os.strerror(errno.EPERM))
+        # If a race between addresses is cancelled, asyncio can leave the winner open, and a fake
+        # destination would then wait on it after the test has ended.
+        options.pop("happy_eyeballs_delay", None)
         return await super().create_connection(protocol_factory, host, port, **options)
 
 

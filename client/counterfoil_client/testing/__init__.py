@@ -1,4 +1,5 @@
 """The pytest plugin, which gives an application's tests a throwaway Counterfoil server.
 
-`plugin` holds the hooks and fixtures, `process` runs the server, and `server` has what tests call.
+The module `pytest_counterfoil` declares its fixtures. Here `session` has its hooks, `process` runs
+the server, and `server` has what tests call.
 """

@@ -31,7 +31,7 @@ FAILURES = {
 def sample(tmp_path_factory):
     """The result of sample/cases.py, in a shell whose variables all lead to a stand-in."""
     folder = shutil.copytree(SAMPLE, tmp_path_factory.mktemp("sample") / "project")
-    (folder / "pytest.ini").write_text(TURNED_ON)
+    (folder / "pytest.ini").write_text(f"{TURNED_ON}counterfoil_hosts = 127.0.0.3")
     (store := folder / "real.db").write_text("real")
     with closing(Destination()) as real:
         shell = dict.fromkeys(("COUNTERFOIL_URL", "COURIER_URL", "http_proxy"), real.url)
@@ -98,7 +98,7 @@ import os, sys, threading
 
 def test_plain():
     assert os.environ["COUNTERFOIL_URL"] == "as it was"
-    assert "counterfoil_client.testing.session" not in sys.modules
+    assert "counterfoil_client" not in sys.modules
     assert threading.active_count() == 1
 
 def test_served(counterfoil): pass

@@ -223,23 +223,30 @@ class TestWithoutSettings:
         assert server.step("r/deliver").error == "setting_missing"
 
 
-class TestWithAnotherHost:
+class TestWithOtherHosts:
     @pytest.fixture
-    def unlisted(self):
-        with socket.create_server(("127.0.0.2", 0)) as listener:
-            listener.setblocking(False)
-            yield listener
+    def listener(self, host):
+        with socket.create_server((host, 0)) as made:
+            made.setblocking(False)
+            yield made
 
     @pytest.fixture
-    def counterfoil_env(self, unlisted):
-        return {"COURIER_URL": "http://{}:{}".format(*unlisted.getsockname())}
+    def counterfoil_env(self, listener):
+        return {"COURIER_URL": "http://{}:{}".format(*listener.getsockname())}
 
-    def test_nothing_is_sent(self, server, counterfoil, unlisted):
+    @pytest.mark.parametrize("host", ["127.0.0.2"])
+    def test_unlisted_host_gets_nothing(self, server, counterfoil, listener):
         counterfoil.start("book", "r")
         server.advance()
         assert server.step("r/deliver").error == "connection_failed"
         with pytest.raises(BlockingIOError):
-            unlisted.accept()
+            listener.accept()
+
+    @pytest.mark.parametrize("host", ["127.0.0.3"])
+    def test_listed_host_is_called(self, counterfoil, listener):
+        counterfoil.start("book", "r")
+        with until(listener.accept)[0] as connection:
+            assert connection.recv(14) == b"POST /bookings"
 
 
 def test_fails_with_the_log(server):

@@ -1,21 +1,23 @@
-"""The entry point that pytest loads. It does nothing more unless `counterfoil_config` is set."""
+"""The pytest plugin's entry point. It does nothing more unless `counterfoil_config` is set.
+
+It lies outside the package, so that a suite which does not use it need not import the client.
+"""
 
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
-from counterfoil_client import Counterfoil
-
 if TYPE_CHECKING:
+    from counterfoil_client import Counterfoil
     from counterfoil_client.testing import session
     from counterfoil_client.testing.server import Server
 
 _SESSION: pytest.StashKey["session.Session"] = pytest.StashKey()
 _NOT_SET_UP = (
     "Name your definitions file in pytest's configuration, such as `counterfoil_config = "
-    "counterfoil.yaml` in pytest.ini. If the plugin is not installed, load it with -p, since "
-    "`pytest_plugins` is too late to redirect clients that are built on import."
+    "counterfoil.yaml` in pytest.ini. If the plugin is not installed, load it with "
+    "`-p pytest_counterfoil`. `pytest_plugins` is too late to redirect the application's client."
 )
 
 
@@ -54,6 +56,6 @@ def counterfoil_server(
 
 
 @pytest.fixture
-def counterfoil(counterfoil_server: "Server") -> Counterfoil:
+def counterfoil(counterfoil_server: "Server") -> "Counterfoil":
     """A client of the test server, with the application's token."""
     return counterfoil_server.client
