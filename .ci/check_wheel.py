@@ -22,8 +22,10 @@ UV = [Path(sys.executable).with_name("uv"), "--quiet", "--system-certs"]
 IMPORT_THE_CLIENT = """
 import importlib, importlib.metadata, pkgutil, counterfoil_client
 for module in pkgutil.walk_packages(counterfoil_client.__path__, "counterfoil_client."):
-    if not module.name.endswith("__main__") and ".django." not in module.name:
-        importlib.import_module(module.name)
+    try:
+        module.name.endswith("__main__") or importlib.import_module(module.name)
+    except ModuleNotFoundError as error:  # Only its parts for these may need them.
+        assert {"django": ".django.", "pytest": ".testing."}[error.name] in module.name
 installed = [each.name for each in importlib.metadata.distributions()]
 assert installed == ["counterfoil-client"], installed
 """
