@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 from importlib.metadata import version
 
@@ -15,9 +16,11 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from app.engine.core.attempt_spans import Span
 from app.policy.model.trace_context import HEADER
+from app.policy.privacy.redaction import MASK
 from app.wording import tracing as words
 
 _FLUSH_SECONDS, _QUIET_SECONDS = 2.0, 300.0
+_PLAIN_WORDS = re.compile("[A-Za-z ]{0,40}")
 _PROPAGATOR = TraceContextTextMapPropagator()
 log, _sdk_log = logging.getLogger("counterfoil"), logging.getLogger("opentelemetry")
 
@@ -67,10 +70,23 @@ class _SdkWarnings(logging.Handler):
         if record.created - self._said_at.get(place, -math.inf) < _QUIET_SECONDS:
             return
         self._said_at[place] = record.created
-        # This logger quotes a header that it cannot parse, which is likely to hold an API key.
-        is_of_header = record.name == "opentelemetry.util.re"
-        message = words.BAD_HEADER if is_of_header else record.getMessage()
-        log.warning("%s", words.FROM_THE_SDK.format(message=message))
+        log.warning("%s", words.FROM_THE_SDK.format(message=_without_credentials(record)))
+
+
+def _without_credentials(record: logging.LogRecord) -> str:
+    """Return the SDK's message without the collector's URL or headers, which may hold a key."""
+    if record.name == "opentelemetry.util.re":  # It quotes a header that it cannot parse.
+        return words.BAD_HEADER
+    if record.name.startswith("opentelemetry.exporter") and record.args:
+        return str(record.msg) % tuple(map(_safe_part, record.args))
+    return record.getMessage()
+
+
+def _safe_part(part: object) -> object:
+    """Keep a number or a few plain words. Name an error by the type of its first cause."""
+    if isinstance(part, BaseException):
+        return _safe_part(part.__context__) if part.__context__ else type(part).__name__
+    return part if isinstance(part, int | float) or _PLAIN_WORDS.fullmatch(str(part)) else MASK
 
 
 def _nanoseconds(seconds: float) -> int:

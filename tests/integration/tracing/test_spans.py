@@ -209,6 +209,27 @@ def test_header_that_cannot_be_parsed_is_not_quoted(bench, destination, collecto
     assert "private" not in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("setting", "value", "cause"),
+    [
+        ("HEADERS", "authorization=private%0Akey", "InvalidHeader"),
+        ("ENDPOINT", "user:private@{host}", "InvalidSchema"),
+        ("TRACES_ENDPOINT", "https://{host}/private?key=private", "SSLError"),
+    ],
+)
+def test_failed_export_is_logged_without_its_url_or_headers(
+    bench, collector, export, caplog, setting, value, cause
+):
+    value = value.format(host=collector.url.removeprefix("http://"))
+    spans = export(**{f"EXPORTER_OTLP_{setting}": value})
+    ask(bench.define(guarded()), "g")
+    report(bench, "g", "succeeded", reference="x")
+    assert not spans()
+    until(lambda: "OpenTelemetry: " in caplog.text, "the warning")
+    assert "private" not in caplog.text
+    assert cause in caplog.text
+
+
 def test_setting_that_the_sdk_refuses_is_one_line(export, caplog):
     export(BSP_MAX_QUEUE_SIZE="0")
     [line] = caplog.messages
