@@ -1,10 +1,8 @@
 /** The one call that a guard has allowed, and the job's report of it. */
 
-import { types } from "node:util";
-
 import type { Answer } from "./answers.js";
 import { warn } from "./errors.js";
-import { type Json, typeName, Written } from "./exact-json.js";
+import { isDate, type Json, typeName, Written } from "./exact-json.js";
 import { aborted, type Deadline, deadline } from "./time.js";
 
 const REFERENCE_LENGTH = 512;
@@ -169,7 +167,7 @@ function resultOf(result: unknown, key: string): Written | null {
 }
 
 function timeOf(given: unknown): string | null {
-  if (types.isDate(given)) return Number.isNaN(given.getTime()) ? null : given.toISOString();
+  if (isDate(given)) return Number.isNaN(given.getTime()) ? null : given.toISOString();
   if (typeof given === "number") return Number.isFinite(given) ? given.toFixed(3) : null;
   return given == null ? null : text(given, 100);
 }

@@ -1,7 +1,5 @@
 /** The client, which starts runs, waits for them and creates guards. */
 
-import { randomUUID } from "node:crypto";
-
 import { type Run, runOf } from "./answers.js";
 import { Refused, StillMoving } from "./errors.js";
 import { type Json, Written } from "./exact-json.js";
@@ -89,7 +87,7 @@ export class Counterfoil {
   /** Sends a run the signal `name`. Sending the same data again changes nothing. */
   async signal(id: string, name: string, options: SignalOptions = {}): Promise<Run> {
     const { data, signalId, signal } = only(options, "data", "signalId", "signal");
-    const body = { id: signalId || randomUUID(), data: new Written(data ?? {}, "data") };
+    const body = { id: signalId || crypto.randomUUID(), data: new Written(data ?? {}, "data") };
     const path = `/runs/${segment(id)}/signals/${segment(name)}`;
     return this.#link.ask({ method: "POST", path, body, read: runOf, signal });
   }

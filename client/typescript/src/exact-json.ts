@@ -1,7 +1,5 @@
 /** Reads and writes JSON without rounding any number. */
 
-import { randomUUID } from "node:crypto";
-
 export type Json = null | boolean | number | bigint | Decimal | string | Json[] | JsonObject;
 export type JsonObject = { [name: string]: Json };
 
@@ -53,9 +51,11 @@ export function parseJson(text: string): Json {
   // Node 20 does not show a reviver the source of a number. So each one that would be rounded is
   // turned into a string with a random prefix, which the reviver recognises.
   let mark: string | undefined;
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    token.startsWith('"') || fitsNumber(token) ? token : `"${(mark ??= randomUUID())}${token}"`,
-  );
+  const marked = text.replace(STRING_OR_NUMBER, (token) => {
+    if (token.startsWith('"') || fitsNumber(token)) return token;
+    mark ??= crypto.randomUUID();
+    return `"${mark}${token}"`;
+  });
   if (mark === undefined) return rounded;
   const prefix = mark;
   return JSON.parse(marked, (_, value: unknown) => {
@@ -128,7 +128,7 @@ function convertedToJson(value: unknown, path: string): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (!("toJSON" in value) || typeof value.toJSON !== "function") return value;
   const converted: unknown = value.toJSON();
-  if (converted === null && tagOf(value) === "Date") refuse(path, "is an invalid Date");
+  if (converted === null && isDate(value)) refuse(path, "is an invalid Date");
   return converted;
 }
 
@@ -140,7 +140,12 @@ function hidesItsData(value: object): boolean {
   return tagOf(value) !== "Object" || (!isPlain && Object.keys(value).length === 0);
 }
 
-function tagOf(value: object): string {
+/** @internal Unlike `instanceof`, this also knows a Date from another realm. */
+export function isDate(value: unknown): value is Date {
+  return tagOf(value) === "Date";
+}
+
+function tagOf(value: unknown): string {
   return Object.prototype.toString.call(value).slice("[object ".length, -1);
 }
 

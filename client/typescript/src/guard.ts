@@ -1,7 +1,5 @@
 /** The guard: it records the attempt, runs the block and reports the result. The server decides. */
 
-import { randomUUID } from "node:crypto";
-
 import { type Answer, answerOf, type Receipt, receiptOf } from "./answers.js";
 import { Attempt, type Call, type Ending, inWords, type Report } from "./call.js";
 import { errorOf, NotRecorded, Refused, warn } from "./errors.js";
@@ -33,7 +31,7 @@ export interface GuardRequest {
 
 /** @internal */
 export class Delivery<Input> implements Guard<Input> {
-  readonly #id = randomUUID();
+  readonly #id = crypto.randomUUID();
   readonly #link: Link;
   readonly #request: GuardRequest;
   readonly #traceparent: string | undefined;

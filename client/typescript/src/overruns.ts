@@ -5,7 +5,7 @@
  * holds up the event loop, as `execSync` does, and the server could then rule out a running call.
  */
 
-import { Worker } from "node:worker_threads";
+import type * as Threads from "node:worker_threads";
 
 import { warn } from "./errors.js";
 import { LONGEST_TIMER } from "./time.js";
@@ -49,13 +49,17 @@ export interface Watch {
   firstAt: number;
 }
 
-let thread: Worker | undefined;
+let thread: Threads.Worker | undefined;
 
 /** Starts the thread unless it is running. It does not keep the process alive. */
-export function prepare(): Worker {
+export function prepare(): Threads.Worker {
   if (thread) return thread;
+  // `require` fails in a bundle that is an ES module, and Node before 20.16 has nothing else.
+  const { Worker }: typeof Threads =
+    process.getBuiltinModule?.("node:worker_threads") ?? require("node:worker_threads");
   // The application's own flags could load its hooks again, or make this text a module.
-  thread = new Worker(THREAD, { eval: true, execArgv: [], env: withoutNodeOptions() });
+  const env = { ...process.env, NODE_OPTIONS: "" };
+  thread = new Worker(THREAD, { eval: true, execArgv: [], env });
   thread.on("message", ({ key, why }: { key: string; why: string }) => {
     warn(`The call under ${key} is still running, and Counterfoil could not be told. ${why}`);
   });
@@ -70,8 +74,4 @@ export function watch(call: Watch): () => void {
   const watcher = prepare();
   watcher.postMessage(call);
   return () => watcher.postMessage({ id: call.id });
-}
-
-function withoutNodeOptions(): NodeJS.ProcessEnv {
-  return { ...process.env, NODE_OPTIONS: "" };
 }
