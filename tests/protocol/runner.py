@@ -94,7 +94,8 @@ class Player:
         token = settings.get("token") or self._server.token(settings["role"])
         settings |= {"url": self._proxy.url, "token": token}
         before = len(self._proxy.sent)
-        command = {"call": name, "arguments": arguments, "block": block or [], "client": settings}
+        actions = [["raise", "The block must not run."]] if block is None else block
+        command = {"call": name, "arguments": arguments, "block": actions, "client": settings}
         found = self._exchange(command)
         if meanwhile:
             assert found == {"is_holding": True}

@@ -89,8 +89,8 @@ a block that outlasts its timeout says so, and its late report counts:
 notices go on as each answer says, outlast a failure, and end with the block:
   - fault: {on: ask, change: {call: {notice_in: 0}}}
   - fault: {on: overrun, intercept: {status: 500, body: {code: execution_failed}}}
-  - fault: {on: overrun, times: always, change: {notice_in: 0.05}}
+  - fault: {on: overrun, times: always, delay: 0.15, change: {notice_in: 0.01}}
   - guard: {workflow: charge, id: $run}
     block: [[hold], [succeeded, ch-1]]
     meanwhile: [overruns: 3]
-  - no_overruns_for: 0.4
+  - no_overruns_for: 0.7
