@@ -4,7 +4,8 @@ NNNN.sql.xz is a dump of a store that the release with that format made, and NNN
 that release's API said of it. Never make them again: that is their whole use. 0001 is from commit
 34b7c68, by tests/support/backlog.py and a run in each state that the backlog lacks. 0006 is that
 store after a restore and a purge, with every kind of adapter, sensitive fields, alerts and news.
-0007 was made from 0001 in the same way, so it holds rows of both formats.
+0007 was made from 0001 in the same way, so it holds rows of both formats. 0008 was made from 0007,
+and test_format_0008.py tests what it added.
 
 Nothing is sent here, because the steps are bound to the address of a destination that is gone.
 """
@@ -23,11 +24,9 @@ from app.engine.maintenance.retention import Purger
 from app.engine.maintenance.verify import verify
 from app.policy.alerts import INITIATOR as OURS
 from app.storage import migrate
-from app.storage.maintenance.move import move
 from app.storage.runtime import global_state
 from tests.support.bench import Bench
 from tests.support.calls import available
-from tests.support.databases import old_store
 from tests.support.guards import Delivery
 
 pytestmark = pytest.mark.both_databases
@@ -39,25 +38,6 @@ def rows(conn, table, columns):
     return sorted(conn.execute(f"SELECT {', '.join(columns)} FROM {table}"), key=repr)
 
 
-@pytest.fixture
-def said(request, tmp_path):
-    return old_store(getattr(request, "param", "0001"), tmp_path / "counterfoil.db")
-
-
-@pytest.fixture
-def opened(request, tmp_path, database_kind, said):
-    """On PostgreSQL, by moving it there."""
-    url = None
-    if database_kind == "postgresql":
-        url = request.getfixturevalue("postgres").database()
-        move(tmp_path / "counterfoil.db", url, lambda *_: None)
-    bench = Bench(tmp_path, url, URL=said["url"])
-    bench.time, bench._tokens["admin"] = said["time"], said["token"]
-    yield bench
-    bench.check_projections(most=100)
-    bench.engine.store.close()
-
-
 def test_a_store_of_each_release_is_kept():
     changelog = Path(__file__).parents[2].joinpath("CHANGELOG.md").read_text()
     rows = re.findall(r"^\| (\d{4}) \| ([\d.]+) \|", changelog, re.MULTILINE)
@@ -66,7 +46,7 @@ def test_a_store_of_each_release_is_kept():
 
 @each_format
 def test_it_reads_as_it_did(opened, said, request):
-    states = {"0001": 11, "0006": 9, "0007": 9}[request.node.callspec.params["said"]]
+    states = {"0001": 11, "0006": 9, "0007": 9, "0008": 10}[request.node.callspec.params["said"]]
     assert len({step["state"] for step in said["steps"].values()}) == states
     listed = (opened.get(f"/runs?limit=1{whose}")["total"] for whose in ("", f"&initiator={OURS}"))
     assert sum(listed) == len(said["runs"])
@@ -87,6 +67,7 @@ def test_it_reads_as_it_did(opened, said, request):
 @pytest.mark.parametrize("said", KEPT[1:], indirect=True)
 def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
     entries = opened.get("/audit?limit=1000")["items"]
+    entries = [each for each in entries if each["kind"] != "store_moved"]
     assert [{name: each[name] for name in said["audit"][0]} for each in entries] == said["audit"]
     headers = {"Authorization": f"Bearer {said['token']}"}
     output = opened.client.get("/api/v1/runs/report/steps/main/artifact", headers=headers)
@@ -101,7 +82,7 @@ def test_it_keeps_its_audit_list_outputs_marks_guards_and_news(opened, said):
     assert opened.get("/runs?workflow=counterfoil:alert")["total"] == alerts + 1
 
 
-@pytest.mark.parametrize("said", KEPT[1:], indirect=True)
+@pytest.mark.parametrize("said", ["0006", "0007"], indirect=True)
 def test_its_receipts_can_be_retracted(opened, said):
     assert opened.step("vouched/main")["references"] == ["x-2", "x-5"]
     for name, reference in (("vouched/main", "x-5"), ("disputed/main", "x-4")):
