@@ -13,6 +13,7 @@ FORBIDDEN = (
 )
 NO_ATTEMPT = "No attempt of this run was started under this guard's id."
 OTHER_ACCOUNT = "This guard's attempt was started by another account."
+NO_ITEM_YET = "The run has not reached this list yet, so it has no such item."
 OTHER_STEP = "This guard's id was used for another step."
 SPENT = "This guard's attempt can no longer be sent. Report it, then ask under a new id."
 

@@ -103,7 +103,11 @@ def _serve_group(engine: Engine, group: Sequence[_Request]) -> None:
 
 def _serve(engine: Engine, group: Sequence[_Request], skip_locked: bool) -> None:
     with engine.transaction(LockScope.RUN, notify=False) as uow:
-        locks.reserve(uow.conn, [each.run_id for each in group if each.intent])
+        starting = [each.run_id for each in group if each.intent]
+        if not skip_locked:
+            locks.reserve(uow.conn, starting)
+        elif held := locks.reserve_free(uow.conn, starting):
+            group = [each for each in group if each.run_id not in held]
         existing = uow.find_all([each.run_id for each in group], skip_locked)
         free = (
             each for each in group if each.run_id not in existing or uow.has_loaded(each.run_id)

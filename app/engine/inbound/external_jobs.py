@@ -24,6 +24,7 @@ from app.policy.events import AttemptReported, AttemptStarted
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
 from app.policy.model.frozen import replace
+from app.policy.model.plan import planned_name
 from app.policy.rules import external_jobs
 from app.policy.rules.external_jobs import GuardDecision
 from app.policy.rules.next_attempt import NextAttempt, account_change, attempt_for
@@ -58,7 +59,10 @@ def begin(
     With an intent, this starts the run unless it exists.
     """
 
-    def change(journal: Journal) -> Callable[[], T]:
+    def change(journal: Journal) -> Callable[[], T | None]:
+        if step and _is_item_to_come(journal, step):
+            _guarded_step(journal, guard.actor, planned_name(step))
+            return lambda: None  # The run's start must be kept, or its list would never be made.
         name = _guarded_step(journal, guard.actor, step)
         advance(journal)
         if journal.run.steps[name].writes.count and (own := _attempt_of(journal, guard)):
@@ -69,7 +73,9 @@ def begin(
             return partial(view, journal, name, decision, attempt)
         return partial(view, journal, name, *_decide_and_start(journal, name, guard))
 
-    return change_run(engine, guard.actor, guard.run, change, intent)
+    if (answer := change_run(engine, guard.actor, guard.run, change, intent)) is None:
+        raise Invalid({"step": [words.NO_ITEM_YET]})
+    return answer
 
 
 def report(engine: Engine, guard: Guard, job_report: JobReport, view: View[T]) -> T:
@@ -150,6 +156,11 @@ def _start_attempt(
     traffic.began(adapter, journal.number, event, attempt, began.lease_until)
     traffic.change(adapter, lambda old: breaker.with_job(old, attempt))
     return attempt
+
+
+def _is_item_to_come(journal: Journal, name: str) -> bool:
+    of_list = None if name in journal.run.steps else journal.run.steps.get(planned_name(name))
+    return bool(of_list and of_list.is_list and of_list.flow.item_count is None)
 
 
 def _guarded_step(journal: Journal, actor: Actor, name: str | None) -> str:

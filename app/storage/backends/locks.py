@@ -14,8 +14,12 @@ from app.storage.backends.statements import listed, run_often
 
 _OURS = 0x43464F4C
 _STORE, _QUEUE, _FIRST_ID = 0, 1, 2
-_ID_LOCKS = 32
+_ID_LOCKS = 256  # Ids share them, since the server has room for only some thousands of locks.
 _TAKE = f"SELECT pg_advisory_xact_lock({_OURS}, n::int) FROM json_array_elements_text(%s) n"
+_TRY = (
+    "SELECT n::int FROM json_array_elements_text(%s) n "
+    f"WHERE NOT pg_try_advisory_xact_lock({_OURS}, n::int)"
+)
 
 
 def for_scope(lock_scope: LockScope) -> list[str]:
@@ -33,6 +37,14 @@ def lock_store(conn: Connection) -> None:
 def reserve(conn: Connection, run_ids: Collection[str]) -> None:
     """Keep other writers from starting a run with one of these ids."""
     _take(conn, sorted({*map(_lock_of, run_ids)}))
+
+
+def reserve_free(conn: Connection, run_ids: Collection[str]) -> set[str]:
+    """Reserve the ids that need no wait, and return the others."""
+    if not run_ids or conn.dialect.name != "postgresql":
+        return set()
+    held = {number for (number,) in run_often(conn, _TRY, (listed({*map(_lock_of, run_ids)}),))}
+    return {each for each in run_ids if _lock_of(each) in held}
 
 
 def lock_dispatcher(conn: Connection) -> None:

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from app.storage.backends import locks
 from app.storage.store import LockScope, StoreUnavailable
 from tests.support.definitions import adapter, document
 from tests.support.guards import Delivery, external, guarded
@@ -147,14 +148,24 @@ def test_workers_are_woken_only_when_they_have_work(bench, monkeypatch):
 
 
 @pytest.mark.postgresql_only
-def test_run_that_another_writer_holds_delays_no_other(bench, writes):
+@pytest.mark.parametrize("held", ["run", "id"])
+def test_run_or_id_that_another_writer_holds_delays_no_other(bench, writes, held):
     job = guard(bench, "a")()
     with ThreadPoolExecutor(1) as thread:
         with bench.engine.transaction(LockScope.RUN) as uow:
-            uow.find("a")
+            uow.find("a") if held == "run" else locks.reserve(uow.conn, ["a"])
             writes.clear()
-            report = thread.submit(job.report, "succeeded", reference="x")
-            until(lambda: len(writes) == 2, "the report to wait by itself")
+            again = thread.submit(job.ask)
+            until(lambda: len(writes) == 2, "the guard to wait by itself")
             assert start(bench, "b")().status == 201
-            assert not report.done()
-        assert report.result()["verdict"] == "done"
+            assert not again.done()
+        assert again.result()["verdict"] == "send"
+
+
+def test_guard_of_an_item_that_is_still_to_come_starts_its_run(bench):
+    steps = {"first": {"adapter": "book"}, "book": {"adapter": "book", "for_each": "{{ [1] }}"}}
+    bench.define(document({"book": external()}, steps))
+    early = guard(bench, "a", workflow="w", step="book.1")()
+    assert (early.reply.status, "not reached" in early.reply.text) == (422, True)
+    guard(bench, "a", step="first")().report("succeeded", reference="x")
+    assert early.ask()["verdict"] == "send"
