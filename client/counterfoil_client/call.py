@@ -92,8 +92,10 @@ class Call:
 
     def _say(self, **report: Any) -> None:
         if self._report is not None or self._is_over:
-            self._second = report
-            raise RuntimeError("A guard covers one call. Report it once, inside the block.")
+            if not (self._second and self._second.get("reference")):
+                self._second = report
+            rule = "A guard covers one call. Report it once, inside the block."
+            raise RuntimeError(f"{rule} This block also {in_words(report)}.")
         self._report = report
 
     def _end(self, error: BaseException | None) -> Json:
@@ -102,15 +104,23 @@ class Call:
         It names only an exception's type, since its text can hold a secret.
         """
         self._is_over = True
-        first = self._report and self._report["outcome"]
-        if first and first != "succeeded" and (error is None or self._second):
-            # The block swallowed `Leaving`, so it may have made a second request.
-            reference = self._second and self._second.get("reference")
-            then = f", and then succeeded as {reference}" if reference else ""
-            reason = f"The block reported `{first}`{then}, but that did not end it."
-            return {"outcome": "unclear", "reason": reason}
-        cause = f"raised {type(error).__qualname__}" if error else "ended without saying"
-        return self._report or {"outcome": "unclear", "reason": f"The block {cause}."}
+        if self._report is None:
+            cause = f"raised {type(error).__qualname__}" if error else "ended without saying"
+            return {"outcome": "unclear", "reason": f"The block {cause}."}
+        if self._report["outcome"] == "succeeded" or (error is self._leaving and not self._second):
+            return self._report
+        # A block that caught `Leaving` may have made a second request, whatever it raised later. So
+        # may a task group that wrapped it, since the tasks that it cancelled leave no trace.
+        then = f", and then {in_words(self._second)}" if self._second else ""
+        reason = f"The block {in_words(self._report)}{then}, but that did not end it."
+        advice = "Report outside any task group, and let no `except` or `finally` replace the exit."
+        log.warning("%s So %s is in doubt. %s", reason, self.key, advice)
+        return {"outcome": "unclear", "reason": reason}
+
+    def _is_only_leaving(self, error: BaseException | None) -> bool:
+        if isinstance(error, BaseExceptionGroup):
+            return all(map(self._is_only_leaving, error.exceptions))
+        return error is self._leaving
 
     def _as_json(self, result: Any) -> Any:
         """Return the result as JSON. Drop one that cannot be kept, so the reference still is."""
@@ -121,6 +131,11 @@ class Call:
         except (TypeError, ValueError, RecursionError) as error:
             log.warning("The result of %s is not kept, since it is not JSON: %s", self.key, error)
             return None
+
+
+def in_words(report: Json) -> str:
+    reference = report.get("reference")
+    return f"succeeded as {reference}" if reference else f"reported `{report['outcome']}`"
 
 
 def _text(value: object) -> str:

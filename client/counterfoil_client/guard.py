@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import threading
 import time
 import uuid
@@ -9,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from types import TracebackType
 
 from counterfoil_client import errors
-from counterfoil_client.call import Call, Json, Receipt
+from counterfoil_client.call import Call, Json, Receipt, in_words
 from counterfoil_client.errors import AlreadyDone, CounterfoilError, NotRecorded, Refused
 from counterfoil_client.link import Link
 
@@ -34,6 +35,9 @@ class Guard:
 
     def run(self, block: Callable[[Call], object]) -> Receipt:
         """Call `block` if that is safe. If an earlier delivery did, return the stored receipt."""
+        if inspect.iscoroutinefunction(block) or not callable(block):
+            # It could never report, so the step would be left in doubt over a call never made.
+            raise TypeError("The block must be a function. Give an async one to `run_async`.")
         call = None
         try:
             with self as call:
@@ -145,7 +149,7 @@ class Guard:
         """
         self._left.set()
         call = self._call
-        own = None if error is call._leaving else error
+        own = None if call._is_only_leaving(error) else error
         try:
             answer = self._report(report)
         except CounterfoilError as failure:
@@ -166,10 +170,8 @@ class Guard:
 
 
 def _unrecorded(call: Call, report: Json, failure: CounterfoilError) -> NotRecorded:
-    reference = report.get("reference")
-    outcome = f"succeeded as {reference}" if reference else f"ended as `{report['outcome']}`"
     error = NotRecorded(
-        f"The call under {call.key} {outcome}, which may not be recorded. {failure}"
+        f"The call under {call.key} {in_words(report)}, which may not be recorded. {failure}"
     )
-    error.reference = reference
+    error.reference = report.get("reference")
     return error
