@@ -14,11 +14,13 @@ from typing import Any
 from counterfoil_client.client import Counterfoil
 from counterfoil_client.outbox import table
 from counterfoil_client.outbox.connections import Connection
-from counterfoil_client.outbox.submission import Named, Started, submit
-from counterfoil_client.outbox.table import Refusal
+from counterfoil_client.outbox.submission import Doubted, Named, Started, submit
+from counterfoil_client.outbox.table import Refusal, Row
 from counterfoil_client.outbox.urls import opened
 
 _FIRST_PAUSE, _LONGEST_PAUSE, _CHECK_STOP_EVERY = 0.1, 5.0, 0.1
+# The pauses before an error that may pass is held against a start, which then loses its place.
+_DOUBTED_FOR = (0.1, 0.4, 1.5, 3, *[5] * 11)
 log = logging.getLogger("counterfoil.outbox")
 
 
@@ -47,7 +49,7 @@ def submit_pending(
     connection: Connection, counterfoil: Counterfoil, stopping: Callable[[], bool] = lambda: False
 ) -> Iterator[Started | Refusal]:
     while not stopping() and (row := table.first_pending(connection)):
-        match outcome := submit(counterfoil._link, row):
+        match outcome := _submit_patiently(counterfoil, row, stopping):
             case Named():
                 table.set_run_id(connection, row, outcome.run_id)
             case Started():
@@ -60,6 +62,22 @@ def submit_pending(
                 message = "Start %d of %s was refused (%s), and is kept. `status` says why."
                 log.error(message, row.number, row.workflow, outcome.code)
                 yield outcome
+
+
+def _submit_patiently(
+    counterfoil: Counterfoil, row: Row, stopping: Callable[[], bool]
+) -> Started | Named | Refusal | None:
+    """Repeat a start while its error may pass. Return None if the relay is stopped meanwhile."""
+    pauses = iter(_DOUBTED_FOR)
+    while isinstance(outcome := submit(counterfoil._link, row), Doubted):
+        if (pause := next(pauses, None)) is None:
+            return outcome.refusal
+        message = "Start %d failed (%s). Trying again in %g s."
+        log.warning(message, row.number, outcome.refusal.code, pause)
+        _sleep(pause, stopping)
+        if stopping():
+            return None
+    return outcome
 
 
 def keep_relaying(

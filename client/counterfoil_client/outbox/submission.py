@@ -11,6 +11,8 @@ from counterfoil_client.outbox.table import Refusal, Row
 
 # One start can cause these by itself. Any other status is about the token or the address.
 _ABOUT_A_START = (400, 403, 409, 413, 422, 500)
+# Counterfoil gives these for what a start says, so a repeat would get the same.
+_REASONS = ("invalid", "id_in_use", "forbidden")
 _NOT_COUNTERFOIL = "The server's answer is not one that Counterfoil gives. Check the URL."
 
 
@@ -29,21 +31,25 @@ class Named:
     run_id: str
 
 
-def submit(link: Link, row: Row) -> Started | Named | Refusal:
+@dataclass(frozen=True)
+class Doubted:
+    """An error that may be the row's fault, or may pass: a 500, or a proxy's own refusal."""
+
+    refusal: Refusal
+
+
+def submit(link: Link, row: Row) -> Started | Named | Doubted | Refusal:
     """Take the row one step further. Raise Unreachable or Refused if no row could be started."""
     try:
-        try:
-            return _advance(link, row)
-        except Refused as error:
-            if error.status != 500:
-                raise
-            return _advance(link, row)  # Only an error that recurs is held against the row.
+        return _advance(link, row)
     except Refused as error:
         if error.status not in _ABOUT_A_START or not _takes_starts(link):
             raise
         code = str(error.code or f"http_{error.status}")
         detail = str(error).removeprefix("runs.0.")
-        return Refusal(row.number, row.workflow, row.run_id, code, detail)
+        refusal = Refusal(row.number, row.workflow, row.run_id, code, detail)
+        is_final = error.status == 413 or error.code in _REASONS
+        return refusal if is_final else Doubted(refusal)
 
 
 def _advance(link: Link, row: Row) -> Started | Named:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from counterfoil_client import Counterfoil, CounterfoilError, Unreachable, outbox
+from counterfoil_client.outbox import relay
 
 from app.api import bodies
 from app.engine.commands import start
@@ -130,7 +131,7 @@ def test_wrong_token_or_url_refuses_and_deletes_nothing(
         fails(destination.url, "any")
 
 
-def test_error_of_the_server_is_held_against_a_start_only_if_it_recurs(
+def test_error_of_the_server_is_held_against_a_start_only_if_it_lasts(
     shop, counterfoil, monkeypatch
 ):
     def begin_run(uow, number, plan, intent, initiator):
@@ -139,12 +140,28 @@ def test_error_of_the_server_is_held_against_a_start_only_if_it_recurs(
             raise KeyError
         return real(uow, number, plan, intent, initiator)
 
-    real, faults = start.begin_run, {"always": math.inf, "once": 1}
+    real, faults = start.begin_run, {"always": math.inf, "passing": 3, "next": 0}
+    monkeypatch.setattr(relay, "_DOUBTED_FOR", (0, 0, 0))
     monkeypatch.setattr(start, "begin_run", begin_run)
     for name in faults:
         shop.commit("order", name)
     drained = outbox.drain(shop.url, counterfoil)
-    assert (drained.started, drained.refused[0].code) == (["once"], "execution_failed")
+    assert (drained.started, drained.refused[0].code) == (["passing", "next"], "execution_failed")
+
+
+@pytest.mark.parametrize("status", [400, 403, 409])
+def test_passing_refusal_by_a_proxy_keeps_the_order(shop, counterfoil, bench, status):
+    def gateway(environ, respond):
+        if answers:
+            respond(answers.pop(), [("Content-Length", "0")])
+            return []
+        return real(environ, respond)
+
+    application, answers = bench.client.application, [f"{status} No"]
+    real, application.wsgi_app = application.wsgi_app, gateway
+    shop.commit("order", "a")
+    shop.commit("order", "b")
+    assert outbox.drain(shop.url, counterfoil) == outbox.Drained(["a", "b"], [])
 
 
 def test_start_that_is_too_large_for_the_server_blocks_no_other(shop, counterfoil, monkeypatch):
