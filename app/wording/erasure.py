@@ -28,10 +28,11 @@ STAYS = (
     "Run ids, keys, references, digests, times and who acted stay, as does the audit list. "
     "Backups, exports and the destinations keep what they have."
 )
+INCOMPLETE = "The erasure is incomplete."
 INTERRUPTED = "Some runs may have been erased. Run this command again for the rest."
 LOG_IN_USE = (
     "A reader kept SQLite's write-ahead log from being emptied, so it may still hold the data. "
-    "Run this command again."
+    "Try again."
 )
 NOT_COMPACTED = (
     "The SQLite file's unused space may still hold a copy of a destination's reply. The file is "

@@ -68,6 +68,7 @@ class ErasurePreview(Schema):
 
 class Erasure(Schema):
     items = many(ErasureRun)
+    needs_cleanup = fields.Boolean(metadata={"description": "Copies may remain until a cleanup."})
 
 
 class NewCleanup(Schema):
@@ -75,5 +76,4 @@ class NewCleanup(Schema):
 
 
 class Cleanup(Schema):
-    compacted = fields.Boolean(allow_none=True, metadata={"description": "Null on PostgreSQL."})
-    log_emptied = fields.Boolean(metadata={"description": "If it is false, repeat the request."})
+    cleanup = fields.String(metadata={"description": "`done`. Anything less is a 409."})

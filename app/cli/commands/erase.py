@@ -87,7 +87,7 @@ def erase(place: Place, **given: Any) -> None:
     \b
     Exit codes:
       0  every chosen run is erased (or, with --dry-run, can be), or none matched
-      3  some cannot be touched, and are listed with the reason
+      3  incomplete: some of the data remains, or may, and the output says where
       5  not confirmed, or the preview is not the expected one
       6  interrupted: run it again
     """
@@ -105,13 +105,15 @@ def erase(place: Place, **given: Any) -> None:
             exits.report(error, style)
             raise SystemExit(exits.NOT_SENT) from None
         shown = previewed if given["dry_run"] else done
-        if shown is done:
-            found |= _carry_out(client, previewed, done, given)
+        unclean = _carry_out(client, previewed, done, given) if shown is done else None
+        is_complete = not (shown.untouched or found["stays_in"] or unclean)
         if style == "json":
+            if shown is done:
+                found |= {"complete": is_complete, "cleanup": unclean.code if unclean else "done"}
             _print_json(shown, {**found, "code": previewed.code, "dry_run": given["dry_run"]})
         elif shown is done:
-            _print_result(done, found)
-        if shown.untouched or found.get("log_emptied") is False:
+            _print_result(done, found, unclean, is_complete)
+        if not is_complete:
             raise SystemExit(exits.NEEDS_A_PERSON)
 
 
@@ -142,8 +144,8 @@ def _confirm(previewed: _Runs, found: Json, given: dict[str, Any]) -> None:
         consent.ask("Erase this data for good?", given["yes"])
 
 
-def _carry_out(client: Client, previewed: _Runs, done: _Runs, given: dict[str, Any]) -> Json:
-    """Send the erasable runs in parts, and then clean up the store's files."""
+def _carry_out(client: Client, previewed: _Runs, done: _Runs, given: Json) -> Refused | None:
+    """Send the erasable runs in parts, and clean up. Return why the store's files are not clean."""
     rest, is_first = iter(previewed), True
     try:
         # A bulk action may hold the value even if no run does, so there is always one request.
@@ -155,14 +157,23 @@ def _carry_out(client: Client, previewed: _Runs, done: _Runs, given: dict[str, A
             now = {each["id"]: {"status": each["status"], "why": each["why"]} for each in items}
             done.add(each | now.get(each["id"], {}) for each in part)
             is_first = False
-        cleaned: Json = client.call("POST", "/erasures/cleanup", {"compact": given["compact"]})
+        return _clean_up(client, given["compact"])
     except CounterfoilError as error:
         if is_first and isinstance(error, Refused) and error.status < 500:
             raise
         exits.report(error, given["output"])
         printing.line(words.INTERRUPTED, aside=True)
         raise SystemExit(exits.CALL_FAILED) from None
-    return cleaned
+
+
+def _clean_up(client: Client, even_if_large: bool) -> Refused | None:
+    try:
+        client.call("POST", "/erasures/cleanup", {"compact": even_if_large})
+    except Refused as error:
+        if error.status != 409:
+            raise
+        return error
+    return None
 
 
 def _print_preview(previewed: _Runs, found: Json, aside: bool) -> None:
@@ -176,16 +187,18 @@ def _print_preview(previewed: _Runs, found: Json, aside: bool) -> None:
         printing.line(words.stays_in(found["stays_in"]), aside)
 
 
-def _print_result(done: _Runs, cleaned: Json) -> None:
+def _print_result(done: _Runs, found: Json, unclean: Refused | None, is_complete: bool) -> None:
     printing.section()
     printing.line(words.result(done.counts[_ERASED], done.untouched))
     for each in done:
         if each["status"] != _ERASED:
             printing.line(_row(each))
-    if cleaned["compacted"] is False:
-        printing.line(words.NOT_COMPACTED)
-    if not cleaned["log_emptied"]:
-        printing.line(words.LOG_IN_USE)
+    if found["stays_in"]:
+        printing.line(words.stays_in(found["stays_in"]))
+    if unclean:
+        printing.line(str(unclean))
+    if not is_complete:
+        printing.line(words.INCOMPLETE)
 
 
 def _row(run: Json) -> str:

@@ -11,6 +11,10 @@ from functools import cached_property
 from typing import Any
 
 _LETTER = r"[^\W_]"  # Or a digit.
+# Thai, Chinese, Japanese and Korean put no space between their own words and an address or number.
+_SPACED_LETTER = r"[^\W_\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]"
+# A reply's excerpt is raw JSON, whose escape for a line break or a `<` may end in a letter.
+_AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u00[0-3][0-9a-f])"
 _JOINER = r"[.+_@-]"  # Between two letters, one of these does not end a word.
 
 
@@ -31,7 +35,9 @@ class Sought:
 
     @cached_property
     def _word(self) -> re.Pattern[str]:
-        before, after = f"(?<!{_LETTER})(?<!{_LETTER}{_JOINER})", f"(?!{_JOINER}?{_LETTER})"
+        letter = _SPACED_LETTER if self.text.isascii() else _LETTER
+        before = f"(?:{_AFTER_ESCAPE}|(?<!{letter})(?<!{letter}{_JOINER}))"
+        after = f"(?!{_JOINER}?{letter})"
         return re.compile(before + re.escape(self.text) + after, re.IGNORECASE)
 
 

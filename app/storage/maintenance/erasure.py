@@ -27,7 +27,8 @@ from app.storage.tables import (
 )
 
 RUNS_PER_SCAN = 50_000
-# Writers wait while a file is compacted. Up to this size, that takes about a second.
+# Writers wait while a file is compacted, and a long wait costs the calls in flight their leases.
+# Up to this size, it takes about a second.
 SMALL_FILE = 64 * 2**20
 # The columns that may mention a person and that no erasure changes, by the name that is reported.
 _KEPT = {
@@ -100,14 +101,14 @@ def count_kept(conn: Connection, sought: Sought) -> dict[str, int]:
     return dict(+counts)
 
 
-def compact(store: Store, even_if_large: bool) -> bool | None:
-    """Rewrite a SQLite file, and tell whether that was done. Return None for PostgreSQL.
+def compact(store: Store, even_if_large: bool) -> bool:
+    """Rewrite a SQLite file. Return False if it is too large for that, and was left as it is.
 
     When SQLite moves a row to another page, it can leave a copy in the old page's unused space.
     No statement but VACUUM reaches that.
     """
     if store.file is None:
-        return None
+        return True
     if store.file.stat().st_size > SMALL_FILE and not even_if_large:
         return False
     with store.write(LockScope.GLOBAL) as conn:

@@ -10,6 +10,7 @@ import pytest
 from app.cli.commands import erase as command
 from app.engine.maintenance import erasure
 from app.engine.maintenance.verify import verify
+from app.policy.privacy.mentions import Sought
 from app.storage.maintenance import erasure as queries
 from tests.support import keeping
 from tests.support.bank import Bank
@@ -137,7 +138,6 @@ def test_it_chooses_whole_values_across_pages_and_says_where_one_stays(bench, cl
         amount={"total": 1042},
         c={"lines": [{"memo": "For customer 1042."}]},
         noted={},
-        **{"1042": {}},
     )
     note(bench, "noted/book", "Same as 1042")
 
@@ -149,15 +149,34 @@ def test_it_chooses_whole_values_across_pages_and_says_where_one_stays(bench, cl
     assert chosen("--query", "1042", "a", "longer") == ["a"]
     assert chosen("--query", 'ZOË "z" ünal') == ["b"]
     assert chosen("--query", "1042", "--state", "unknown") == chosen("--query", "%") == []
-    assert len(chosen("--workflow", "w", "--not-test", "--started-since", "1h")) == 7
-    done = cli.json("erase", "--query", "1042", *GO)
-    assert (done["erased"], done["stays_in"]) == (5, {"run_ids": 1})
+    assert len(chosen("--workflow", "w", "--not-test", "--started-since", "1h")) == 6
+    start(bench, **{"1042": {}})
+    done = cli.json("erase", "--query", "1042", *GO, code=3)
+    assert (done["erased"], done["stays_in"], done["complete"]) == (5, {"run_ids": 1}, False)
+    assert "incomplete" in cli("erase", "--query", "1042", *GO).output
     assert [
         run["id"] for run in bench.get("/runs")["items"] if not bench.run(run["id"])["purged"]
     ] == [
         "1042",
         "longer",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_mention"),
+    [
+        (f"请联系{ANN}谢谢", True),
+        (f"{ANN}までご連絡ください", True),
+        (rf'{{"error": "No such user:\n{ANN}"}}', True),
+        (rf'{{"to": "\u003c{ANN}\u003e"}}', True),
+        (f"é{ANN}", False),
+        (rf"\u00e9{ANN}", False),
+        (f"n{ANN}", False),
+    ],
+)
+def test_a_word_may_end_without_a_space(text, is_mention):
+    assert Sought(ANN).is_in(text) is is_mention
+    assert not Sought("王伟").is_in("王伟明")
 
 
 def test_it_names_each_run_that_it_cannot_touch(bench, cli, destination):
@@ -292,13 +311,13 @@ def test_it_says_when_a_reader_keeps_the_data_in_the_log(bench, cli):
     with closing(sqlite3.connect(bench.engine.store.file)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM runs")
-        assert cli.json("erase", "--query", ANN, *GO, code=3)["log_emptied"] is False
+        assert cli.json("erase", "--query", ANN, *GO, code=3)["cleanup"] == "log_in_use"
         assert is_stored(bench)
-    assert cli.json("erase", "--query", ANN, *GO)["log_emptied"] is True
+    assert cli.json("erase", "--query", ANN, *GO)["complete"] is True
     assert not is_stored(bench)
 
 
-def test_a_copy_in_unused_space_goes_or_is_warned_of(bench, cli, monkeypatch):
+def test_a_copy_in_unused_space_goes_or_the_erasure_is_incomplete(bench, cli, monkeypatch):
     bench.define(one_step())
     start(bench, r={"email": ANN})
     with closing(sqlite3.connect(bench.engine.store.file)) as other:
@@ -309,11 +328,15 @@ def test_a_copy_in_unused_space_goes_or_is_warned_of(bench, cli, monkeypatch):
         )
     with monkeypatch.context() as patch:
         patch.setattr(queries, "SMALL_FILE", 1000)
-        assert "again with --compact" in cli("erase", "r", *GO).output
+        said = cli("erase", "r", *GO)
+        assert (said.exit_code, "again with --compact" in said.output) == (3, True)
+        done = cli.json("erase", "r", *GO, code=3)
+        assert (done["complete"], done["cleanup"]) == (False, "not_compacted")
+        assert bench.api("POST", "/erasures/cleanup", {}).status == 409
         assert is_stored(bench)
-        assert cli.json("erase", "r", "--compact", *GO)["compacted"] is True
+        assert cli.json("erase", "r", "--compact", *GO)["complete"] is True
         assert not is_stored(bench)
-    assert cli.json("erase", "r", *GO)["compacted"] is True
+    assert cli.json("erase", "r", *GO)["cleanup"] == "done"
     start(bench, later={})
     assert bench.run("later")["state"] == "closed"  # It is not taken for a copy of the store.
 
