@@ -48,6 +48,18 @@ def test_a_row_that_is_pushed_to_the_next_page_has_not_left_the_list(shop, tab):
         expect(rows.filter(has_text="pushed-2")).to_contain_text(gone)
 
 
+def test_a_search_by_run_id_says_so_and_offers_to_look_everywhere(shop, tab):
+    start_held(shop, "named", (1,))
+    tab.go("/worklist?query=named-1")
+    expect(tab.page.get_by_text("was read as a run id")).to_be_visible()
+    tab.link("Search everywhere").click()
+    expect(tab.state).to_have_text("1 step")
+    expect(tab.link("Search everywhere")).to_have_count(0)
+    with tab.page.expect_navigation():
+        tab.page.evaluate("document.querySelector('form.filters').requestSubmit()")
+    expect(tab.page).to_have_url(f"{tab.base}/worklist?contains=named-1")
+
+
 def test_back_restores_the_form_the_selection_and_the_scroll_position(shop, tab):
     start_held(shop, "back", range(20))
     tab.go("/worklist?query=back-")

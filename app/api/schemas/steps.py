@@ -258,8 +258,14 @@ class StepDetail(StepRow):
     notes_left_out = fields.Nested(LeftOut)
 
 
+class Search(Schema):
+    read_as = fields.String(metadata={"description": "`reference`, `run_id` or `text`."})
+    note = optional()
+
+
 class StepPage(Page):
     items = many(StepRow)
+    search = fields.Nested(Search, metadata={"description": "How `query` was read, if given."})
 
 
 class Viewers(Schema):

@@ -10,8 +10,9 @@ from app.api.schemas.filters import StepQuery
 from app.engine.commands.submit import add_note, visible_run
 from app.policy.events import NoteAdded
 from app.policy.model.enums import Role
-from app.storage.queries import listings
+from app.storage.queries import listings, masked_search
 from app.values import Json
+from app.wording.search import NARROWED_SEARCHES
 
 blueprint = Blueprint("steps", __name__, description="The unit of recovery, with its evidence.")
 
@@ -26,7 +27,11 @@ def index(query: Json) -> Json:
     sort, offset, limit = query.pop("sort"), query.pop("offset"), query.pop("limit")
     with engine().read_only() as uow:
         positions, total = listings.page_of_steps(uow.conn, query, sort, offset, limit)
-        return page(rows(uow, positions), total, offset, limit)
+        listed = page(rows(uow, positions), total, offset, limit)
+        if text := query.get("query"):
+            read_as = masked_search.read_as(uow.conn, text)
+            listed["search"] = {"read_as": read_as, "note": NARROWED_SEARCHES.get(read_as)}
+        return listed
 
 
 @blueprint.get("/runs/<id:run_id>/steps/<id:name>")

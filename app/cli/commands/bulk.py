@@ -14,7 +14,7 @@ from app.cli.client import Client, Unreachable, segment
 from app.cli.consent import NotSent
 from app.cli.filters import FILTERS, any_of, choice, paged, query_of, step_filters
 from app.cli.options import Place, View, anywhere, output
-from app.cli.output import printing
+from app.cli.output import formatting, printing
 from app.errors import CounterfoilError
 from app.policy.actions.bulk import ACTIONS, AWAITS_AUTHOR, SHOWN
 from app.values import Json
@@ -65,6 +65,8 @@ def bulk(place: Place, action: str, **given: Any) -> None:
             "Choose the steps in one way: filters such as --dead, --all or --resume."
         )
     client = consent.client_for(place, given["person"])
+    if given["query"]:
+        formatting.narrowed_search(client.call("GET", f"/steps?{query}&limit=1"))
     carry_out(client, _preview(client, action, query, given), given)
 
 

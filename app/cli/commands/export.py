@@ -12,6 +12,7 @@ import click
 from app.cli.client import Client
 from app.cli.filters import query_of, step_filters
 from app.cli.options import Place, anywhere
+from app.cli.output import formatting
 from app.cli.targets import Named, Target
 from app.errors import CounterfoilError
 
@@ -42,6 +43,10 @@ def export(place: Place, target: Target | None, file: Path | None, **wanted: Any
         raise CounterfoilError(f"{file} holds the store or its definitions. Name another --file.")
     wanted |= {"run": target.run} if target else {}
     query, client = query_of(wanted), Client(place)
+    if text := wanted["query"]:
+        formatting.narrowed_search(
+            client.call("GET", f"/steps?{query_of({'query': text})}&limit=1")
+        )
     parts = client.stream("GET", f"/export?{query}")
     # A bar would be drawn through rows that go to the terminal too.
     if sys.stderr.isatty() and (file or not sys.stdout.isatty()):

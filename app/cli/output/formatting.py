@@ -74,6 +74,13 @@ def steps(page: Json) -> None:
         for row in page["items"]
     )
     paginated(page, "steps", ("STEP", "STATE", "WRITES", "RETRY", "NEXT", "REASON"), rows)
+    narrowed_search(page)
+
+
+def narrowed_search(page: Json) -> None:
+    """Say so if a list of steps did not look everywhere for its `query`."""
+    if note := page.get("search", {}).get("note"):
+        line(f"{note} --contains searches everywhere.", aside=True)
 
 
 def _next(row: Json) -> str:

@@ -62,6 +62,8 @@ export const rows = ({ noun, plural = `${noun}s`, idOf, groupOf = () => "" }) =>
       formData.delete(name);
       for (const value of option.value.split(",")) formData.append(name, value);
     }
+    if (formData.has("contains_")) formData.set("contains", formData.get("contains_"));
+    formData.delete("contains_");
     for (const [name, value] of [...formData]) if (!value) formData.delete(name);
   },
 

@@ -30,6 +30,13 @@ def by_index(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Cond
     return search.start_of_run_id(conn, text) if whole is None else whole  # No id is masked.
 
 
+def read_as(conn: Connection, text: str) -> str:
+    """Return how `query` reads the text: as a `reference`, as a `run_id` or as any `text`."""
+    if _as_reference(conn, text, sensitive_workflows.load(conn)) is not None:
+        return "reference"
+    return "text" if search.start_of_run_id(conn, text) is None else "run_id"
+
+
 def _as_reference(conn: Connection, text: str, workflows: SensitiveWorkflows) -> Condition | None:
     """Match the steps that visibly have the text as their reference, or return None."""
     if not workflows:

@@ -35,7 +35,7 @@ Condition = ColumnElement[bool]
 
 # More matches than this are not held in memory: each query then looks for them again.
 MOST_HELD = 20_000
-# Shorter text, such as a customer's number, would often start some random id by chance.
+# Shorter text would often start some random id by chance.
 SHORTEST_PREFIX = 8
 # In compact JSON, only a field's name ends with a quote and a colon.
 _NOT_IN_A_NAME = r'(?!(?:[^"\\]|\\.)*":)'
@@ -101,8 +101,9 @@ def start_of_run_id(conn: Connection, text: str) -> Condition | None:
     """Match the runs whose id starts with the text, or return None if the text names no run.
 
     It names a run if it is the whole id, or at least `SHORTEST_PREFIX` characters of its start.
+    A bare number names none, since it may as well be that of a customer or an invoice.
     """
-    if not re.fullmatch(values.ID_PATTERN, text):
+    if text.isdigit() or not re.fullmatch(values.ID_PATTERN, text):
         return None
     starts = id_starts_with(text)
     names = starts if len(text) >= SHORTEST_PREFIX else runs.c.id == text

@@ -1,6 +1,7 @@
 """What a search for a run id or its start finds, and that an index finds it."""
 
 import re
+from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
@@ -9,12 +10,15 @@ from sqlalchemy import select
 from app.storage.queries import filters, listings, search
 from app.storage.tables import steps
 from tests.support.definitions import one_step
+from tests.support.destination import created
+from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.both_databases
 
 # English sorts these otherwise than their bytes do, and LIKE would take `_` for any character.
 ORDERS = ["order-10", "order-10.a", "order-10:z", "order-10_b", "order-10Z", "order-10xb"]
 OTHERS = ["order-11", "order_10", "Order-10c", "order10", "re-order-10", "w-1", "w-12", "1042abcd"]
+OTHERS += ["20300131-a"]
 EVERYWHERE = [*ORDERS, "Order-10c", "re-order-10", "refund"]
 
 
@@ -34,7 +38,7 @@ def found(bench, **wanted):
 
 def test_a_run_id_or_its_start_finds_the_runs_whose_id_starts_so(bench, monkeypatch):
     bench.define(one_step())
-    mentions = {"of": "order-10", "after": "w-1", "customer": 1042}
+    mentions = {"of": "order-10", "after": "w-1", "customer": 1042, "invoice": 20300131}
     start(bench, {run: {} for run in ORDERS + OTHERS} | {"refund": mentions})
     cases = {
         "order-10": ORDERS,
@@ -45,6 +49,7 @@ def test_a_run_id_or_its_start_finds_the_runs_whose_id_starts_so(bench, monkeypa
         "ORDER-10": EVERYWHERE,
         "rder-10": EVERYWHERE,
         "1042": ["1042abcd", "refund"],
+        "20300131": ["20300131-a", "refund"],
         "order-11/book": ["order-11"],
         "order-10%": [],
     }
@@ -54,6 +59,19 @@ def test_a_run_id_or_its_start_finds_the_runs_whose_id_starts_so(bench, monkeypa
         assert found(bench, contains="order-10") == EVERYWHERE
     both = bench.api("GET", "/steps?query=a&contains=b")
     assert (both.status, "not both" in both.text) == (422, True)
+
+
+def test_each_search_says_when_it_did_not_look_everywhere(bench, destination):
+    destination.on("POST /book", created("x-1"))
+    bench.define(one_step())
+    start(bench, {"order-10": {}})
+    bench.work()
+    for text, read_as in {"x-1": "reference", "order-10": "run_id", "rder-10": "text"}.items():
+        assert bench.get(f"/steps?query={text}")["search"]["read_as"] == read_as
+    with closing(Terminal(bench)) as cli:
+        for command in (["steps"], ["export"], ["bulk", "retry", "--dry-run"]):
+            assert "read as a run id" in cli(*command, "--query", "order-10").stderr
+            assert "read as" not in cli(*command, "--query", "rder-10").output
 
 
 def test_no_table_is_scanned_for_it(bench):

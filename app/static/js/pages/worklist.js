@@ -135,6 +135,12 @@ page(polling(), list, previewing(), causes(), {
     return this.showsEverythingOpen() ? this.longOutages() : [];
   },
 
+  everywhereUrl() {
+    const wanted = without("query", "offset");
+    wanted.set("contains", filters().get("query"));
+    return `?${wanted}`;
+  },
+
   waitingUrl({ adapter }) {
     return `?${new URLSearchParams({ adapter, awaits_write: true })}`;
   },
