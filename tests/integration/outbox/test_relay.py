@@ -11,7 +11,7 @@ from counterfoil_client import Counterfoil, CounterfoilError, Unreachable, outbo
 from counterfoil_client.outbox import relay
 
 from app.api import bodies
-from app.engine.commands import start
+from app.engine.commands import run_requests
 from tests.integration.outbox.shop import connect, definitions, started
 from tests.support.destination import reply
 
@@ -140,9 +140,9 @@ def test_error_of_the_server_is_held_against_a_start_only_if_it_lasts(
             raise KeyError
         return real(uow, number, plan, intent, initiator)
 
-    real, faults = start.begin_run, {"always": math.inf, "passing": 3, "next": 0}
+    real, faults = run_requests.begin_run, {"always": math.inf, "passing": 3, "next": 0}
     monkeypatch.setattr(relay, "_DOUBTED_FOR", (0, 0, 0))
-    monkeypatch.setattr(start, "begin_run", begin_run)
+    monkeypatch.setattr(run_requests, "begin_run", begin_run)
     for name in faults:
         shop.commit("order", name)
     drained = outbox.drain(shop.url, counterfoil)
