@@ -31,6 +31,8 @@ services:
 
   database:
     image: postgres:15
+    # The default of 64 MB is too little for parallel queries on a large store.
+    shm_size: 256m
     environment:
       POSTGRES_USER: counterfoil
       POSTGRES_DB: counterfoil
