@@ -25,7 +25,7 @@ _TOO_EARLY = (
 )
 _OVERWRITTEN = (
     "{name} was changed after the pytest plugin set it, so the tests could reach a real server. If "
-    "a .env file or a plugin sets it, let that keep the variables that are already set."
+    "a .env file or a fixture sets it, let that keep the variables that are already set."
 )
 _NOT_INSTALLED = (
     "The command `{name}` was not found. The tests need Counterfoil's server as well as its "
@@ -95,6 +95,11 @@ class Session:
     def pytest_runtest_setup(self) -> None:
         if problem := self._why_unsafe():
             pytest.fail(problem, pytrace=False)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        """Check again, since a fixture may have loaded the application's settings."""
+        self.pytest_runtest_setup()
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(

@@ -129,6 +129,22 @@ def test_no_test_runs_once_the_address_is_overwritten(suite, destination):
     assert "COUNTERFOIL_URL was changed" in result.failed["test_plain"]
 
 
+def test_no_test_runs_after_its_fixture_overwrites_the_address(suite, destination):
+    module = f"""
+import pytest
+
+@pytest.fixture
+def settings(monkeypatch):
+    monkeypatch.setenv("COUNTERFOIL_URL", "{destination.url}")
+
+def test_with_it(settings): pass
+def test_without_it(): pass
+"""
+    result = suite({"pytest.ini": TURNED_ON, "test_it.py": module})
+    assert result.passed == ["test_without_it"]
+    assert "COUNTERFOIL_URL was changed" in result.failed["test_with_it"]
+
+
 def test_no_test_runs_if_a_client_was_built_too_early(suite, destination):
     early = "import counterfoil_client\nclient = counterfoil_client.Counterfoil()"
     files = {"pytest.ini": f"{TURNED_ON}pythonpath = .", "early.py": early, "test_it.py": TWO_TESTS}
