@@ -2,8 +2,9 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NoReturn, Self
+from uuid import UUID
 
 from counterfoil_client import exact_json
 
@@ -49,14 +50,14 @@ class Call:
         self._leaving = Leaving()
         self._is_over = False
 
-    def succeeded(self, reference: str | int, result: Any = None) -> None:
+    def succeeded(self, reference: str | int | UUID, result: Any = None) -> None:
         """Report success.
 
         `reference` is the destination's name for the effect. `result` is any JSON to keep.
         """
-        is_a_name = isinstance(reference, str | int) and not isinstance(reference, bool)
+        is_a_name = isinstance(reference, str | int | UUID) and not isinstance(reference, bool)
         if not is_a_name or not 0 < len(str(reference).strip()) <= _REFERENCE_LENGTH:
-            raise ValueError("A reference is an integer, or text of 1 to 512 characters.")
+            raise ValueError("A reference is an integer, a UUID, or text of 1 to 512 characters.")
         self._say(outcome="succeeded", reference=_text(reference), result=self._as_json(result))
 
     def rejected(self, reason: str) -> NoReturn:
@@ -64,11 +65,15 @@ class Call:
         self._say(outcome="rejected", reason=_text(reason))
         raise self._leaving
 
-    def rate_limited(self, retry_after: float | str | datetime | None = None) -> NoReturn:
+    def rate_limited(
+        self, retry_after: float | str | datetime | timedelta | None = None
+    ) -> NoReturn:
         """Report a rate limit, under which nothing was made. This ends the block.
 
-        `retry_after` is seconds, a time or the value of a Retry-After header.
+        `retry_after` is seconds, a time, a duration or the value of a Retry-After header.
         """
+        if isinstance(retry_after, timedelta):
+            retry_after = retry_after.total_seconds()
         if isinstance(retry_after, datetime):
             retry_after = retry_after.astimezone().isoformat()
         elif isinstance(retry_after, float):

@@ -2,9 +2,10 @@
 
 import asyncio
 import uuid
+from datetime import timedelta
 
 import pytest
-from counterfoil_client import Counterfoil, OutcomeUnknown
+from counterfoil_client import Counterfoil, OutcomeUnknown, WaitUntil
 
 from tests.protocol.node import TOGETHER
 
@@ -39,3 +40,14 @@ def test_async_block_given_to_run_is_refused_before_it_can_leave_a_doubt(guard):
     with pytest.raises(TypeError, match="run_async"):
         guard().run(block)
     assert asyncio.run(guard().run_async(block)).is_new
+
+
+def test_reference_may_be_a_uuid(guard):
+    made = uuid.uuid4()
+    assert guard().run(lambda call: call.succeeded(made)).reference == str(made)
+
+
+def test_rate_limit_may_be_a_timedelta(guard):
+    with pytest.raises(WaitUntil) as raised:
+        guard().run(lambda call: call.rate_limited(timedelta(hours=2)))
+    assert raised.value.seconds > 7000  # The adapter's own backoff is an hour.

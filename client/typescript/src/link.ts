@@ -11,6 +11,10 @@ const LONGEST_REQUEST = 10_000;
 const FIRST_PAUSE = 50;
 const LONGEST_PAUSE = 2000;
 const TRACEPARENT = /^[!-~]{55,512}$/;
+// Only JavaScript cannot tell these numbers apart, so to its caller the two inputs look the same.
+const WHOLE_NUMBERS =
+  " If another language started it, note that JavaScript writes 1.0 as 1, which is another" +
+  ' input. Give new Decimal("1.0"), or use guardStep, which takes no input.';
 
 export interface Asking<T> {
   method: "GET" | "POST" | "PUT";
@@ -95,7 +99,8 @@ export class Link {
       const { detail, code, errors } = document;
       const message = isText(detail) && detail ? detail : `The answer was HTTP ${status}.`;
       const byField = isObject(errors) ? (errors as Refused["errors"]) : {};
-      throw new Refused(message, status, isText(code) ? code : "", byField);
+      const hint = code === "id_in_use" && message.includes("another input") ? WHOLE_NUMBERS : "";
+      throw new Refused(message + hint, status, isText(code) ? code : "", byField);
     }
     const answer = document && read(document);
     if (answer !== undefined) return answer;

@@ -30,6 +30,16 @@ test("random numbers keep their value through reading and writing", () => {
   }
 });
 
+test("a run that was started with 1.0 is refused with the cause, and both remedies work", async () => {
+  const [id, input] = [newId(), { amount: new Decimal("1.0") }];
+  const pay = (call) => call.succeeded("ch-1");
+  await counterfoil.start("charge", { id, input });
+  const refusal = { code: "id_in_use", message: /another input.*writes 1\.0 as 1/ };
+  await assert.rejects(guard(id, { input: { amount: 1.0 } }).run(pay), refusal);
+  assert.equal((await counterfoil.guardStep(id).run(pay)).isNew, true);
+  assert.equal((await guard(id, { input }).run(pay)).isNew, false);
+});
+
 test("a Decimal cannot be rounded or turned into a string by accident", () => {
   const amount = new Decimal("1.234567890123456789");
   assert.equal(`${amount}`, "1.234567890123456789");
