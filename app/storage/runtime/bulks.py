@@ -161,8 +161,7 @@ def expire_ended(conn: Connection, action: str, before: float) -> None:
 def delete_some_expired(conn: Connection, most: int) -> bool:
     """Delete up to `most` rows of an expired preview. Return False if there is no such preview."""
     for bulk_id in ids_in(conn, BulkState.EXPIRED):
-        some = select(bulk_steps.c.place).filter_by(bulk=bulk_id).limit(most)
-        deleting = delete(bulk_steps).filter_by(bulk=bulk_id).where(bulk_steps.c.place.in_(some))
+        deleting = delete(bulk_steps).where(_page(conn, bulk_id, [], 0, most))
         if conn.execute(deleting).rowcount < most:
             conn.execute(delete(bulks).filter_by(id=bulk_id))
         return True
@@ -220,12 +219,26 @@ def page_of_members(
 def _members(
     conn: Connection, bulk_id: str, tests: Sequence[ColumnElement[bool]], offset: int, limit: int
 ) -> list[Member]:
-    # Asked for whole rows, SQLite would not use the index, and would read past the finished ones.
-    place = bulk_steps.c.place
-    places = select(place).filter_by(bulk=bulk_id).where(*tests).order_by(place).correlate(None)
-    found = select(*(bulk_steps.c[name] for name in Member._fields)).filter_by(bulk=bulk_id)
-    found = found.where(place.in_(places.offset(offset).limit(limit))).order_by(place)
+    found = select(*(bulk_steps.c[name] for name in Member._fields)).order_by(bulk_steps.c.place)
+    found = found.where(_page(conn, bulk_id, tests, offset, limit))
     return [*map(Member._make, conn.execute(found))]
+
+
+def _page(
+    conn: Connection, bulk_id: str, tests: Sequence[ColumnElement[bool]], offset: int, limit: int
+) -> ColumnElement[bool]:
+    """Find a page of members, and return a test for their rows.
+
+    Asked for whole rows, SQLite would not use the index, and would read past the finished ones.
+    PostgreSQL's statistics take a new bulk action to have one member. So it would repeat a subquery
+    for each member, and would read them all if the list of places came without its range.
+    """
+    place, is_member = bulk_steps.c.place, bulk_steps.c.bulk == bulk_id
+    places = select(place).where(is_member, *tests).order_by(place).offset(offset).limit(limit)
+    found = conn.scalars(places).all()
+    return (
+        is_member & place.in_(found) & place.between(min(found, default=0), max(found, default=0))
+    )
 
 
 def mark(conn: Connection, bulk_id: str, outcomes: Mapping[int, str]) -> None:
