@@ -22,7 +22,7 @@ _SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string m
 class StepStats(NamedTuple):
     actor: str
     actor_family: str
-    moved_at: float  # The time of the latest event that is not a note.
+    moved_at: float  # Its latest event that is not a note, or when it became a dead letter.
     latest_event: str | None = None
     dispatch: str | None = None
     attempts: int = 0
@@ -81,6 +81,14 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
             if not isinstance(data, events.RunEvent | events.FlowEvent):
                 assert_never(data)
     return StepStats._make((*stats[:2], at, data.TYPE.api_name, *stats[4:]))
+
+
+def as_dead_letter(stats: StepStats, now: float) -> StepStats:
+    """Return the statistics of a step that has just become a dead letter.
+
+    That needs no event of its own: a stop, a deadline, an edit or another step can cause it.
+    """
+    return stats._replace(moved_at=max(stats.moved_at, now))
 
 
 def totals(steps: Collection[tuple[StepStats, bool]]) -> Totals:

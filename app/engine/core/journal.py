@@ -231,6 +231,8 @@ class Journal:
             if old is None or step.revision != old.revision:
                 changed_at = self.uow.now
             stats = self._stats_by_step.get(name) or step_stats.begin(self.run)
+            if columns.dead and not (old_columns and old_columns.dead):
+                stats = self._stats_by_step[name] = step_stats.as_dead_letter(stats, self.uow.now)
             derived = (columns, changed_at, stats)
             place = (self.number, self._position(name))
             batch.add_step(place, step, self.run, derived, is_new=old is None)

@@ -228,21 +228,28 @@ def _of_steps(uow: UnitOfWork, rows: Rows, rebuilt: Rebuilt, events: list[Event]
         yield from _compare(name, "steps", vars(kept), vars(step), "facts.")
         columns = {"position": position, "adapter": step.adapter, "direction": step.direction}
         columns |= {"changed_at": rebuilt.changed_at[name], **rebuilt.stats_by_step[name]._asdict()}
+        moved_at = columns["moved_at"]
+        if row["moved_at"] > moved_at:
+            del columns["moved_at"]  # Becoming a dead letter moves it on, and has no event.
         ctx = context_of(
             replace(rebuilt.run, steps={**rebuilt.run.steps, name: step}), name, uow.global_state
         )
-        columns |= _derived(ctx, row, is_reviewed, is_quarantined)
+        columns |= _derived(ctx, row, moved_at, is_reviewed, is_quarantined)
         yield from _compare(name, "steps", row, columns)
 
 
 def _derived(
-    ctx: StepContext, row: Mapping[Any, Any], is_reviewed: bool, is_quarantined: bool
+    ctx: StepContext,
+    row: Mapping[Any, Any],
+    moved_at: float,
+    is_reviewed: bool,
+    is_quarantined: bool,
 ) -> dict[str, Any]:
     """Return the derived columns that must still equal what was last written."""
     derived = columns_of(ctx)
     # Opening a rate window does not review the steps in doubt that it may delay.
     window = ctx.global_state.windows.get(ctx.step.adapter, 0.0)
-    may_be_stale = ctx.step.evidence.in_doubt and window >= row["moved_at"]
+    may_be_stale = ctx.step.evidence.in_doubt and window >= moved_at
     if is_quarantined:
         return {"state": derived.state, "ending": derived.ending}
     if ctx.step.ending:

@@ -53,11 +53,12 @@ def answered_at(conn: Connection, cause: Cause) -> float | None:
     No index holds finished steps, so only a few that follow the cause and a few of the latest are
     searched. None therefore does not show that the destination is down.
     """
-    following = select(steps.c.adapter, steps.c.ending, steps.c.moved_at)
+    following = select(steps.c.adapter, steps.c.ending, steps.c.moved_at, steps.c.dead)
     following = following.where(steps.c.run >= cause.last_run).limit(_STEPS_SEARCHED)
     for order in (steps.c.run.asc(), steps.c.run.desc()):
         step = following.order_by(order).subquery().c
         succeeded = (step.adapter == cause.kind.adapter) & step.ending.in_(_ANSWERED)
+        succeeded &= ~step.dead  # A dead letter's `moved_at` is not the time of its success.
         earliest = select(func.min(step.moved_at)).where(succeeded, step.moved_at > cause.last_at)
         if (at := conn.scalar(earliest)) is not None:
             return float(at)

@@ -180,4 +180,6 @@ def quarantine(
         conn.execute(update(runs).filter_by(number=number).values(last_event=event.id))
     of_run = update(steps).filter_by(run=number)
     conn.execute(of_run.values(lane=None, next_at=None, review_at=None))
-    conn.execute(of_run.where(steps.c.name.in_(names)).values(status._asdict()))
+    named = of_run.where(steps.c.name.in_(names))
+    conn.execute(named.where(~steps.c.dead).values(moved_at=event.learned_at))
+    conn.execute(named.values(status._asdict()))

@@ -43,7 +43,8 @@ def _update_worklist() -> None:
     """Count an effect that is owed a decision as a dead letter, and index each step's state."""
     op.drop_index("steps_on_worklist", "steps")
     op.execute(
-        """UPDATE steps SET dead = (next_at IS NULL)
+        """UPDATE steps SET dead = (next_at IS NULL),
+        moved_at = (SELECT max(moved_at) FROM steps AS sibling WHERE sibling.run = steps.run)
         WHERE category = 'compensation_incomplete' AND ending IS NOT NULL"""
     )
     columns = [
