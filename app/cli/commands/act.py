@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 from app import values
-from app.cli import consent, exits, waiting
+from app.cli import consent, exits, missing_flags, waiting
 from app.cli.client import Client, Refused, segment
 from app.cli.consent import NotSent
 from app.cli.filters import choice
+from app.cli.missing_flags import MissingFlags, flag_of
 from app.cli.options import Place, View, anywhere, output
 from app.cli.output import printing
 from app.cli.targets import Named, Target
@@ -62,12 +63,10 @@ def _field_values(given: Mapping[str, Any]) -> dict[str, Any]:
             try:
                 found[name] = values.parse(text)
             except ValueError as error:
-                raise click.UsageError(
-                    f"--{name.replace('_', '-')} is not JSON: {error}."
-                ) from None
+                raise click.UsageError(f"{flag_of(name)} is not JSON: {error}.") from None
     for name, value in {**found, "operation_id": given["operation_id"]}.items():
         for path, flaw in values.flaws(value):
-            raise click.UsageError(f"--{name.replace('_', '-')}{path}: {flaw}")
+            raise click.UsageError(f"{flag_of(name)}{path}: {flaw}")
     if given["operation_id"] == "":
         raise click.UsageError("--operation-id is empty, so a repeat would not be recognised.")
     return {name: value for name, value in found.items() if value is not None}
@@ -183,7 +182,13 @@ def _precheck(client: Client, name: str, target: Target, body: Json, given: Json
         raise NotSent("action_unavailable", action["why"])
     if not action["permitted"]:
         raise NotSent("forbidden", who_may_take(ActionName(name), action["role"]))
-    if action["friction"] == Friction.REVIEW and not body.get("reason", "").strip():
+    missing, is_risky = (
+        missing_flags.advice_for(action, body),
+        action["friction"] == Friction.REVIEW,
+    )
+    if missing and not (is_risky and [*missing] == ["reason"]):
+        raise MissingFlags(missing)
+    if is_risky and not body.get("reason", "").strip():
         raise NotSent("reason_required", "This accepts a risk, so it needs --reason.")
     _show(action, target, view, body)
     consent.ask(f"{action['button']}?", given["yes"])
@@ -260,7 +265,7 @@ def _observe(client: Client, target: Target, operation_id: str) -> Json:
 def _print_outcome(outcome: Outcome) -> None:
     if outcome.error:
         fields = outcome.error.get("errors", {})
-        flaws = [f"--{name.replace('_', '-')}: {' '.join(said)}" for name, said in fields.items()]
+        flaws = [f"{flag_of(name)}: {' '.join(said)}" for name, said in fields.items()]
         for text in ["Nothing was changed.", *flaws] if flaws else outcome.message.split("\n"):
             printing.line(text, aside=True)
         return

@@ -144,6 +144,26 @@ def test_precheck_refuses_before_anything_is_submitted(
     assert (said["result"], said["error"]["code"], methods) == ("precheck_refused", code, {"GET"})
 
 
+def test_missing_flags_are_named_before_the_confirmation(bench, destination, cli):
+    stuck(bench, destination)
+    accept = ("act", "accept_uncertainty", "r/book", "--reason", "Small.")
+    said = cli(*accept).stderr.splitlines()
+    assert len(said) == 2
+    assert said[1].endswith("Give --proceed or --no-proceed.")
+
+    def lacking(*given):
+        return cli.json("act", "attach_receipt", "r/book", *given, code=5)["error"]["errors"]
+
+    always = {"source", "observed_at", "reason", "input_digest"}
+    assert {*lacking()} == {"finding", "reference", *always}
+    assert {*lacking("--finding", "absent")} == always
+    advice = lacking("--finding", "exists")
+    assert {*advice} == {"reference", *always}
+    pasted = [*advice["input_digest"][0].split()[-2:], *advice["observed_at"][0].split()[-2:]]
+    assert {*lacking("--finding", "absent", *pasted)} == {"source", "reason"}
+    assert pasted[1] == bench.step("r/book")["evidence"]["intent"]["input_digest"]
+
+
 def test_question_follows_the_servers_confirmation(bench, destination, cli, monkeypatch):
     stuck(bench, destination)
     monkeypatch.setattr(consent, "has_terminal", lambda: True)
@@ -208,7 +228,7 @@ def test_receipt_from_flags_and_its_errors_by_flag(bench, destination, cli):
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in receipt.items()]
     attach = ("act", "attach_receipt", "r/book", "-y")
     refused = cli(*attach, *flags[2:])
-    assert (refused.exit_code, "--input-digest: " in refused.stderr) == (6, True)
+    assert (refused.exit_code, "--input-digest: " in refused.stderr) == (5, True)
     assert cli.json(*attach, *flags)["follow_up"]["ending"] == "manual_receipt"
 
 
