@@ -1,6 +1,8 @@
 """Decides whether a step's effect is in place, and whether later steps may proceed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
+from operator import attrgetter
 
 from app.policy.model.context import StepContext
 from app.policy.model.enums import PARTIAL_DELIVERY, SUCCESS_ENDINGS, Direction, Ending, RunState
@@ -139,7 +141,7 @@ def summary_of_items(run: Run, of_list: Step) -> ItemsSummary | None:
     The list keeps this, so that no other step has to read up to a thousand items.
     """
     last_first = item_names(of_list.name, of_list.flow.item_count or 0)[::-1]
-    if not all(step.ending or _has_ended(step) for step in map(run.steps.__getitem__, last_first)):
+    if not all(map(_has_ended, without_ending(map(run.steps.__getitem__, last_first)))):
         return None
     if run.rejected_step is not None:  # Nothing proceeds, and a rollback asks this for each item.
         return ItemsSummary(let_proceed=False, fell_short=True)
@@ -147,6 +149,11 @@ def summary_of_items(run: Run, of_list: Step) -> ItemsSummary | None:
     return ItemsSummary(
         all(lets_proceed(run, item) for item in items), any(map(falls_short, items))
     )
+
+
+def without_ending(steps: Iterable[Step]) -> Iterator[Step]:
+    """Yield the steps that have no ending. A rollback asks this of all steps for each item."""
+    return filterfalse(attrgetter("ending"), steps)
 
 
 def known_values(ctx: StepContext) -> int:

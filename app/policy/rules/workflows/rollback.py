@@ -7,6 +7,7 @@ from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules import copies, reversals
 from app.policy.rules.compensation import owed_decisions, rolls_back_here, stopped_short
+from app.policy.rules.dependencies import without_ending
 
 _ABOUT_OUR_CREDENTIALS = (401, 403, 407)
 
@@ -47,11 +48,12 @@ def next_withdrawal(run: Run, global_state: GlobalState) -> tuple[StepContext, s
     """
     if not (rolls_back_here(run, global_state) and stopped_short(run)):
         return None
-    for step in reversed(run.steps.values()):
-        if step.ending is None and step.direction is Direction.WITHDRAWAL:
+    for step in without_ending(reversed(run.steps.values())):
+        if step.direction is Direction.WITHDRAWAL:
             return None
+    undone = Ending.COUNTERACTED  # Looking up a member costs more than the rest of this loop.
     for step in reversed(run.forward):
-        if step.evidence.references and step.ending is not Ending.COUNTERACTED:
+        if step.ending is not undone and step.evidence.references:
             ctx = context_of(run, step.name, global_state)
             if owed := owed_decisions(ctx):
                 return ctx, owed[-1]
