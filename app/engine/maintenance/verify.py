@@ -228,7 +228,7 @@ def _of_steps(uow: UnitOfWork, rows: Rows, rebuilt: Rebuilt, events: list[Event]
         yield from _compare(name, "steps", vars(kept), vars(step), "facts.")
         columns = {"position": position, "adapter": step.adapter, "direction": step.direction}
         columns |= {"changed_at": rebuilt.changed_at[name], **rebuilt.stats_by_step[name]._asdict()}
-        moved_at = columns["moved_at"]
+        moved_at = rebuilt.stats_by_step[name].moved_at
         if row["moved_at"] > moved_at:
             del columns["moved_at"]  # Becoming a dead letter moves it on, and has no event.
         ctx = context_of(
