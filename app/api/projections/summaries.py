@@ -39,7 +39,7 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
     contract = contract or undefined(step.adapter)
     held_until = _held_until(uow, step, columns)
     next_at = held_until or columns.next_at
-    if next_at is not None and step.in_flight is None:
+    if next_at is not None and step.in_flight is None and step.writes.outcome is None:
         # The column also orders the queue, where a later step keeps the place of its run.
         next_at = max(next_at, listed.changed_at)
     if next_at is not None and columns.lane is not None:
