@@ -60,10 +60,11 @@ def rate(submit: Callable[[Order], object], label: str, count: int) -> float:
     return count / (max(answered_at, destination.time_of_commit(before + count)) - began)
 
 
-def added_by_a_lone_guard() -> float:
+def added_by_a_lone_guard(label: str, is_idle: bool) -> float:
+    """In milliseconds. With `is_idle`, each follows a pause like those of `trials.latency`."""
     chance, samples = Random(0), []
-    for order in workload.fault_free("lone", min(count, _SAMPLES)):
-        time.sleep(chance.uniform(0.03, 0.09))
+    for order in workload.fault_free(label, min(count, _SAMPLES)):
+        time.sleep(chance.uniform(0.03, 0.09) if is_idle else 0)
         samples.append(guard(order))
     return 1000 * statistics.median(samples)
 
@@ -72,4 +73,6 @@ figures = {}
 for name, submit in {"rate": start, "guarded": guard}.items():
     rate(submit, f"untimed-{name}", min(count, _UNTIMED))
     figures[name] = rate(submit, name, count)
-print(json.dumps({**figures, "latency": added_by_a_lone_guard()}))
+for name, is_idle in {"in_a_row": False, "latency": True}.items():
+    figures[name] = added_by_a_lone_guard(name, is_idle)
+print(json.dumps(figures))

@@ -34,6 +34,13 @@ _OUTAGE_COUNTS = {
     "missing": "no effect",
     "calls": "calls in the outage",
 }
+# Each figure's label, the figure of DBOS that it is compared with, and its decimal places.
+_SINGLY = {
+    "rate": ("starts a second", "rate", 0),
+    "guarded": ("guarded calls a second", "rate", 0),
+    "in_a_row": ("ms that a lone guard adds, one after another", "latency", 1),
+    "latency": ("ms that a lone guard adds, after a pause", "latency", 1),
+}
 _SETTLED = {
     "payouts": "payouts",
     "in_doubt": "in doubt",
@@ -97,9 +104,19 @@ def outage(part: Part) -> Iterator[str]:
 
 
 def singly(part: Part) -> Iterator[str]:
-    rows = [[n, *_spread([each["rate"] for each in rounds])] for n, rounds in _by_label(part)]
-    yield _table(["engine", "orders a second", "range"], rows)
-    yield _stored_state(part, "{count:,} orders, median of {rounds}")
+    """Compare Counterfoil with DBOS on the same kind of store."""
+    rows = []
+    for store in ("sqlite", "postgresql"):
+        if not all(f"{engine}-{store}" in part for engine in ("counterfoil", "dbos")):
+            continue
+        ours, theirs = (part[f"{engine}-{store}"]["figures"] for engine in ("counterfoil", "dbos"))
+        for name, (label, compared, places) in _SINGLY.items():
+            own, other = [each[name] for each in ours], [each[compared] for each in theirs]
+            figures = ("{} ({})".format(*_spread(each, places)) for each in (own, other))
+            ratio = f"{median(own) / median(other):.2f}"
+            rows.append([ENGINES[f"dbos-{store}"].label.split()[-1], label, *figures, ratio])
+    yield _table(["store", "figure", "Counterfoil", "DBOS", "ratio"], rows, words=2)
+    yield _stored_state(part, "{count:,} orders, median and range of {rounds}")
 
 
 def slow(part: Part) -> Iterator[str]:
