@@ -40,7 +40,7 @@ class Stack(Calls):
         inherited = {
             name: v for name, v in os.environ.items() if not name.startswith("COUNTERFOIL")
         }
-        self.environment = {**inherited, **environment}
+        self.environment = {**inherited, "COUNTERFOIL_WEB_PROCESSES": "1", **environment}
         if database:
             self.environment["COUNTERFOIL_DATABASE"] = database
         self._processes, self._tokens = [], {}

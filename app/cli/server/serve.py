@@ -19,7 +19,7 @@ from app.cli.server import logs, supervisor, tracing
 from app.cli.server.listener import address_of, listen
 from app.cli.server.settings import with_server_settings
 from app.policy.model.enums import Role
-from app.web.server_settings import ServerSettings
+from app.web.server_settings import ServerSettings, usual_processes
 
 if TYPE_CHECKING:
     from flask import Flask
@@ -67,7 +67,8 @@ def serve(
     listener = listen(host, port)
     server_settings = replace(server_settings, hosts=(*server_settings.hosts, host))
     _preload()
-    supervisor.once(partial(_prepare, place, address_of(listener), server_settings, log_format))
+    preparing = partial(_prepare, place, address_of(listener), server_settings, log_format)
+    server_settings = replace(server_settings, processes=supervisor.once(preparing))
     run_all(place, listener, lease, grace, claims=not no_worker, server_settings=server_settings)
     supervisor.once(partial(_checkpoint_sqlite, place))
 
@@ -138,17 +139,19 @@ def run_all(
 def _preload() -> None:
     """Import the large modules before forking, so that the three processes share them."""
     import app.definitions.load
-    import app.engine.commands.publish  # noqa: F401
+    import app.engine.commands.publish
+    import app.presence  # noqa: F401
 
     gc.freeze()
 
 
-def _prepare(place: Place, address: str, server_settings: ServerSettings, log_format: str) -> None:
+def _prepare(place: Place, address: str, server_settings: ServerSettings, log_format: str) -> int:
+    """Get the store ready, say where the server is, and return how many web processes to run."""
     from app.engine.alerts.dispatcher import set_console
     from app.storage.accounts import accounts
     from app.web.first_admin import first_admin_link
 
-    publish(place, server_settings.processes)
+    publish(place, server_settings.processes or 1)
     engine = place.engine()
     # A link cannot point to a wildcard address.
     is_wildcard = urlsplit(address).hostname in ("0.0.0.0", "::")
@@ -168,6 +171,7 @@ def _prepare(place: Place, address: str, server_settings: ServerSettings, log_fo
         if link:
             click.echo(f"There is no admin yet. This link creates one, once: {link}", err=True)
     engine.store.close()
+    return server_settings.processes or usual_processes(engine.store.backend.connection_limit)
 
 
 def _checkpoint_sqlite(place: Place) -> None:

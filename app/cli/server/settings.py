@@ -75,8 +75,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "web-processes": {
         "type": click.IntRange(1, 64),
-        "default": ServerSettings.processes,
-        "help": "How many processes answer requests.",
+        "help": "How many processes answer requests. Default: one for every two cores, up to 4.",
     },
     "web-threads": {
         "type": click.IntRange(1, 256),

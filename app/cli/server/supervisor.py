@@ -12,9 +12,11 @@ import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
+from typing import TypeVar
 
 from app.cli.exits import reported
 
+T = TypeVar("T")
 STOPS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _RESTART_PAUSE = 1.0
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
@@ -22,12 +24,17 @@ _FORK = multiprocessing.get_context("fork")
 log = logging.getLogger("counterfoil")
 
 
-def once(job: Callable[[], None]) -> None:
+def once(job: Callable[[], T]) -> T:
     """Run a job in a child process, so that this one stays small and holds no connection."""
-    process = _start("start-up", job)
+    received, sent = _FORK.Pipe(duplex=False)
+    process = _start("start-up", lambda: sent.send(job()))
+    sent.close()
     process.join()
     if process.exitcode:
         raise SystemExit(1)
+    with received:
+        result: T = received.recv()
+    return result
 
 
 def supervise(jobs: Mapping[str, Callable[[], None]], patience: float) -> None:
