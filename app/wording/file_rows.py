@@ -1,5 +1,9 @@
 """Messages that say why the rows of a file were not started. None holds a value from a row."""
 
+RENUMBERED = (
+    "This row already ran under another id, which a newer `counterfoil` command gave it. "
+    "Upgrade this copy of the command."
+)
 MATCH_AGAIN = "Runs have started under this name since the rows were matched. Match them again."
 NOTHING_STARTED = "Nothing was started."
 TOTALS = "This looks like a totals row. Delete it. If it is a request, pass --not-total {}."

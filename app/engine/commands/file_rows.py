@@ -10,7 +10,7 @@ from typing import Any
 
 from app import values
 from app.engine.commands.accounts import require_workflows
-from app.engine.commands.start import Intent, start_runs
+from app.engine.commands.start import IdsInUse, Intent, start_runs
 from app.engine.core.engine import Engine
 from app.engine.core.unit_of_work import UnitOfWork
 from app.policy.access import Actor
@@ -20,6 +20,7 @@ from app.policy.rules.files.file_rows import Answers, Earlier, File, New, Row
 from app.storage.backends import locks
 from app.storage.queries import named_runs
 from app.storage.runtime import runs
+from app.wording.file_rows import RENUMBERED
 
 _INPUTS_AT_ONCE = 50
 
@@ -66,6 +67,22 @@ def start_rows(
     started = start_runs(engine, actor, intents, first=check)
     new = [run.id for run, is_new in started if is_new]
     return started, file.revision(before + sum(i == file.name or file.names_a_row(i) for i in new))
+
+
+def refuse_renumbered(engine: Engine, actor: Actor, intents: Sequence[Intent]) -> None:
+    """Refuse a file from the command of release 0.3.0, if this release has started its first row.
+
+    That command would give each row another id, and so start it again.
+    """
+    name = file_rows.numbered_name([intent.id for intent in intents[:2]])
+    if name is None or any(values.flaws((first := intents[0]).input)):
+        return
+    file = file_for(engine, actor, name, first.workflow, first.test)
+    row = file.id_of(content_of(first.input), equal_before=0)
+    with engine.read_only() as uow:
+        found = runs.numbers_of(uow.conn, [first.id, row])
+        if [*found] == [row] and uow.run(found[row]).initiator == actor.name:
+            raise IdsInUse({"runs.0.id": [RENUMBERED]})
 
 
 def check_revision(engine: Engine, file: File, revision: str) -> int:

@@ -51,6 +51,12 @@ def plain(value: Any) -> Any:
     return value
 
 
+def numbered_name(ids: Sequence[str]) -> str | None:
+    """Return the file's name, if these ids begin as the command of release 0.3.0 numbers rows."""
+    name = ids[0].removesuffix("-1") if ids else ""
+    return name if [*ids[:2]] == [f"{name}-1", f"{name}-2"] else None
+
+
 def shortened(digest: str) -> str:
     """Return enough of an input's digest to tell rows apart, so that a file fits one request."""
     return digest.partition(":")[2][:24]
