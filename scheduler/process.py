@@ -34,7 +34,7 @@ async def work(engine: Engine, folder: Path, lease: float, grace: float, claims:
 
     loop.add_signal_handler(signal.SIGTERM, worker.stop, grace)
     loop.add_signal_handler(signal.SIGINT, interrupt)
-    listening = asyncio.create_task(engine.store.backend.listen(worker.wake))
+    listening = asyncio.create_task(engine.store.backend.listen(worker.work_arrived))
     await asyncio.sleep(0)  # Let the listener start before the first look for work.
     jobs.start()
     try:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import partial
+from dataclasses import replace
+from functools import partial, wraps
 from typing import Any, Protocol, TypeVar
 from wsgiref.types import WSGIEnvironment
 
@@ -26,6 +27,7 @@ View = Callable[..., Any]
 LOCAL_ACTOR = "counterfoil.actor"
 # Set there by the web server: a context manager in which a request does not count as running.
 WITHOUT_SLOT = "counterfoil.without_slot"
+AUTHENTICATES = "authenticates"  # An attribute of a view that identifies its caller itself.
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -73,16 +75,44 @@ def bearer_token() -> str | None:
 
 
 def authenticate() -> None:
-    """Identify the caller. It runs before every API request, so a revoked token fails at once."""
+    """Identify the caller from the store, so that a revoked token fails at once."""
     found = request.environ.get(LOCAL_ACTOR) or g.get("actor")
     if token := bearer_token():
-        holder_of = partial(accounts.holder_of, token=token, now=engine().clock())
-        found = engine().store.query_once(holder_of)
+        digest, known = accounts.digest_of(token), engine().token_holders
+        known.pop(digest, None)
+        holder_of = partial(accounts.holder_of, digest=digest, now=engine().clock())
+        if (found := engine().store.query_once(holder_of)) and found.may_change:
+            known[digest] = replace(found, unchecked_token=digest)
     if found is None:
         advice = "Sign in, or send a valid token as `Authorization: Bearer`."
         cause = " This one is unknown, revoked or expired, or its account is disabled."
         raise Problem(401, "unauthorized", advice + cause if token else advice)
     g.actor = found
+
+
+def checks_token_in_transaction(view: View) -> View:
+    """Spare a view the query for a token that was valid before. It must be the outermost wrapper.
+
+    This is only for a view whose every success comes from `run_requests`, which checks the token
+    once for a group of requests. Any other answer waits for the usual check.
+    """
+
+    @wraps(view)
+    def checked(**arguments: Any) -> Any:
+        token = bearer_token()
+        if not (known := token and engine().token_holders.get(accounts.digest_of(token))):
+            authenticate()
+            refuse_viewer()
+            return view(**arguments)
+        g.actor = known
+        try:
+            return view(**arguments)
+        except Exception:
+            authenticate()
+            raise
+
+    vars(checked)[AUTHENTICATES] = True
+    return checked
 
 
 class _Decorator(Protocol):

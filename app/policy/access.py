@@ -20,6 +20,8 @@ class Actor:
     name: str
     role: Role
     workflows: frozenset[str] | None = None  # Those that their token is limited to, if it is.
+    # The digest of their token, if the transaction that serves them has yet to check it.
+    unchecked_token: str | None = None
 
     def may_use(self, workflow: str) -> bool:
         return self.workflows is None or workflow in self.workflows

@@ -73,6 +73,8 @@ def _refuse_forgery() -> None:
 
 
 def _add_headers(response: Response) -> Response:
+    if has_bearer_token():
+        return response  # No browser shows it as a page.
     response.headers.update(_HEADERS)
     if not request.is_secure:
         # Over plain HTTP, browsers log an error for this header.

@@ -24,7 +24,7 @@ from werkzeug.exceptions import ClientDisconnected, RequestTimeout
 
 _SLOWEST = 1024  # Bytes a second.
 _DAY = 86_400  # `poll` refuses much longer times.
-_NEXT_REQUEST_WITHIN = 0.05
+_NEXT_REQUEST_WITHIN = 0.25
 _MOST_UNSENT = 128 * 1024
 
 
@@ -40,12 +40,27 @@ class _Caller(socket.socket):
         super().setblocking(False)
         self._patience = self.time_left = patience
         self._slots: threading.Semaphore | None = None  # Set while it holds one of them.
+        self._timeout: float | None = None
+        self._head: bytes | None = None  # A response's head, while it waits for the body.
         if hasattr(socket, "TCP_NOTSENT_LOWAT"):
             # Otherwise megabytes of an export are produced for a caller that reads none of it.
             self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _MOST_UNSENT)
 
     def setblocking(self, flag: bool) -> None:
         """Stay non-blocking, since `recv` and `sendall` do the waiting."""
+
+    def settimeout(self, seconds: float | None) -> None:
+        """Note gunicorn's own limit. It sets one after every request, and seldom has to wait."""
+        self._timeout = seconds or None
+
+    def hold_head(self) -> None:
+        """Send the coming head of a response together with what follows it."""
+        self._head = b""
+
+    def send_head(self) -> None:
+        head, self._head = self._head, None
+        if head:
+            self.sendall(head)
 
     def recv(self, size: int, flags: int = 0) -> bytes:
         while True:
@@ -60,6 +75,12 @@ class _Caller(socket.socket):
             return data
 
     def sendall(self, data: Any, flags: int = 0) -> None:
+        if self._head == b"":
+            self._head = data
+            return
+        if self._head and len(data) < _MOST_UNSENT:
+            data, self._head = self._head + data, None
+        self.send_head()
         rest = memoryview(data)
         while rest:
             try:
@@ -99,6 +120,10 @@ class _Caller(socket.socket):
         self.time_left = min(self._patience, self.time_left + moved / _SLOWEST)
 
     def _wait(self, event: int) -> None:
+        if self._timeout:
+            if not self.is_ready(self._timeout, event):
+                raise TimeoutError
+            return
         with self.without_slot():
             began = time.monotonic()
             is_ready = self.time_left > 0 and self.is_ready(self.time_left, event)
@@ -129,6 +154,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             environ[WITHOUT_SLOT] = caller.without_slot
             with caller.holding_one_of(slots):
                 body: Iterable[bytes] = inner(environ, start_response)
+            caller.hold_head()
             return body
 
         self.wsgi = limited
@@ -141,7 +167,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         while True:
             conn.sock.time_left = self.app.patience
             is_kept = super().handle(conn)
-            # A busy caller's next request stays on this thread. Passing the connection to the
+            # A caller's next request stays on this thread. Passing the connection to the
             # thread that accepts, and back, takes as long as parsing a request.
             if not (is_kept is True and self.alive and conn.sock.is_ready(_NEXT_REQUEST_WITHIN)):
                 break
@@ -149,6 +175,13 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.
             util.close_graceful(conn.sock)
         return is_kept
+
+    def handle_request(self, req: Any, conn: Any) -> Any:
+        try:
+            return super().handle_request(req, conn)
+        finally:
+            with suppress(OSError):
+                conn.sock.send_head()  # If the response has no body.
 
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
         """Refuse a URL that is too long with a problem document. gunicorn would send HTML."""

@@ -1,7 +1,7 @@
 """Reads and writes JSON without rounding any number."""
 
 import json
-import uuid
+import os
 from decimal import Decimal
 from typing import Any
 
@@ -9,7 +9,7 @@ from typing import Any
 def dumps(value: Any) -> str:
     # `json` cannot write a Decimal as a number. So each is written as a string between two random
     # markers, which are then removed together with the quotes.
-    mark = uuid.uuid4().hex
+    mark = os.urandom(16).hex()
 
     def marked(item: object) -> str:
         if not isinstance(item, Decimal):

@@ -13,6 +13,7 @@ from counterfoil_client import errors
 from counterfoil_client.call import Call, Json, Receipt, in_words
 from counterfoil_client.errors import AlreadyDone, CounterfoilError, NotRecorded, Refused
 from counterfoil_client.link import Link
+from counterfoil_client.timers import timers
 
 _WITHHELD = {"outcome": "not_sent", "withheld": True}
 _NOTICE_AGAIN_IN = 1.0
@@ -27,11 +28,7 @@ class Guard:
         # Until an answer gives the id that the workflow made, the run is known only by its input.
         naming = ("run",) if "run" in asking else ("workflow", "input")
         self._of_run = {name: asking[name] for name in naming}
-        self._used, self._asked, self._left = (
-            threading.Lock(),
-            threading.Event(),
-            threading.Event(),
-        )
+        self._used, self._asked = threading.Lock(), threading.Event()
 
     def run(self, block: Callable[[Call], object]) -> Receipt:
         """Call `block` if that is safe. If an earlier delivery did, return the stored receipt."""
@@ -128,18 +125,20 @@ class Guard:
 
     def _open(self) -> Call:
         self._call = Call(self._answer)
-        first = self._asked_at + self._answer["call"]["notice_in"] - time.monotonic()
-        threading.Thread(target=self._watch, args=(first,), daemon=True).start()
+        timers.call_at(self._asked_at + self._answer["call"]["notice_in"], self._notice_overrun)
         return self._call
 
-    def _watch(self, seconds: float) -> None:
+    def _notice_overrun(self) -> None:
         """Report each overrun to Counterfoil, since nothing can stop a call that is running."""
-        path, body = f"/guards/{self._id}/overruns", self._of_run
-        while not self._left.wait(seconds) and not self._call._is_over:
-            try:
-                seconds = self._link.ask("POST", path, body)["notice_in"]
-            except CounterfoilError:
-                seconds = _NOTICE_AGAIN_IN
+        if self._call._is_over:
+            return
+        try:
+            seconds = self._link.ask("POST", f"/guards/{self._id}/overruns", self._of_run)[
+                "notice_in"
+            ]
+        except CounterfoilError:
+            seconds = _NOTICE_AGAIN_IN
+        timers.call_at(time.monotonic() + seconds, self._notice_overrun)
 
     def _close(self, report: Json, error: BaseException | None) -> bool:
         """Send the report, and return whether to suppress the block's exception.
@@ -147,7 +146,7 @@ class Guard:
         The job's own exception propagates unchanged. Without one, this raises unless the effect
         exists.
         """
-        self._left.set()
+        timers.cancel(self._notice_overrun)
         call = self._call
         own = None if call._is_only_leaving(error) else error
         try:

@@ -33,7 +33,7 @@ def dumper(schema: Schema) -> Dump:
         for key, source, kind, convert in plan:
             if source in view:
                 value = view[source]
-                dumped[key] = value if type(value) is kind else convert(value)
+                dumped[key] = value if value is None or type(value) is kind else convert(value)
             elif key in defaults:
                 name, field = defaults[key]
                 dumped[key] = field.serialize(name, view)
@@ -49,4 +49,4 @@ def _of(field: fields.Field[Any]) -> Dump:
     if type(field) is fields.Nested:
         nested = cache(lambda: dumper(field.schema))  # Not sooner, since a schema may hold itself.
         return lambda view: None if view is None else nested()(view)
-    return lambda value: field._serialize(value, None, None)
+    return lambda value: None if value is None else field._serialize(value, None, None)

@@ -3,7 +3,15 @@
 import re
 from typing import Any
 
-from marshmallow import Schema, ValidationError, fields, pre_load, validate, validates_schema
+from marshmallow import (
+    EXCLUDE,
+    Schema,
+    ValidationError,
+    fields,
+    pre_load,
+    validate,
+    validates_schema,
+)
 
 from app.api.schemas.actions import Action, Form, RecoveryPlan
 from app.api.schemas.diagrams import Diagram, StateCount
@@ -88,6 +96,13 @@ class BatchQuery(Schema):
     revision = Words(
         100, metadata={"description": "With `file`: from the match, or the last batch."}
     )
+
+
+class TraceHeader(Schema):
+    class Meta:
+        unknown = EXCLUDE
+
+    traceparent = fields.String(metadata={"description": TRACEPARENT["description"]})
 
 
 class ViewQuery(Schema):

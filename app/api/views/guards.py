@@ -6,7 +6,7 @@ from functools import partial
 from flask import request
 
 from app.adapters.external.report import JobReport
-from app.api.context import Blueprint, actor, engine
+from app.api.context import Blueprint, actor, checks_token_in_transaction, engine
 from app.api.projections.guards import answer
 from app.api.schemas import guards as schemas
 from app.api.schemas.runs import TRACEPARENT
@@ -22,6 +22,7 @@ blueprint = Blueprint("guards", __name__, description="Writes that your own job 
 
 
 @blueprint.put("/guards/<id:guard_id>")
+@checks_token_in_transaction
 @blueprint.arguments(schemas.Asking)
 @blueprint.response(200, schemas.Answer)
 @blueprint.doc(parameters=[TRACEPARENT])
@@ -35,6 +36,7 @@ def begin(body: Json, guard_id: str) -> Json:
 
 
 @blueprint.put("/guards/<id:guard_id>/report")
+@checks_token_in_transaction
 @blueprint.arguments(schemas.Report)
 @blueprint.response(200, schemas.Answer)
 def report(body: Json, guard_id: str) -> Json:

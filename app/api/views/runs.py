@@ -8,7 +8,7 @@ from flask import Response, request
 
 from app import values
 from app.api.bodies import Unparsed
-from app.api.context import Blueprint, actor, engine
+from app.api.context import Blueprint, actor, checks_token_in_transaction, engine
 from app.api.problems import Problem
 from app.api.projections.input_details import with_details
 from app.api.projections.outline import Paging
@@ -20,7 +20,13 @@ from app.api.views import file_rows
 from app.api.views.run_pages import page_of_runs
 from app.definitions.model import Definitions
 from app.engine.commands.accounts import require_workflows
-from app.engine.commands.file_rows import StaleMatch, check_revision, content_of, start_rows
+from app.engine.commands.file_rows import (
+    StaleMatch,
+    check_revision,
+    content_of,
+    refuse_renumbered,
+    start_rows,
+)
 from app.engine.commands.run_requests import start_run
 from app.engine.commands.start import (
     NO_ID,
@@ -50,6 +56,7 @@ _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 
 @blueprint.post("/runs")
+@checks_token_in_transaction
 @blueprint.arguments(schemas.NewRun)
 @blueprint.response(201, schemas.Run)
 @blueprint.alt_response(200, schema=schemas.Run, description="It had been started before.")
@@ -92,20 +99,22 @@ def preview(body: Json) -> Json:
 @blueprint.post("/run-batches")
 @blueprint.arguments(schemas.NewRuns)
 @blueprint.arguments(schemas.BatchQuery, location="query")
+@blueprint.arguments(schemas.TraceHeader, location="headers")
 @blueprint.response(201, schemas.StartedRuns)
 @blueprint.alt_response(200, schema=schemas.StartedRuns, description="A dry run found no fault.")
-@blueprint.doc(parameters=[schemas.TRACEPARENT])
-def start_batch(body: Json, query: Json) -> tuple[Json, int]:
+def start_batch(body: Json, query: Json, headers: Json) -> tuple[Json, int]:
     """Start up to 1,000 runs: all of them, or none."""
     file = file_rows.file_of(query, body["runs"])
     with engine().read_only() as uow:
         definitions = uow.definitions
-    if traceparent := _traceparent():
+    if traceparent := traceparent_in(headers.get(HEADER)):
         for run in body["runs"]:
             run["traceparent"] = run.get("traceparent") or traceparent
     intents = [_intent(run, file, definitions) for run in body["runs"]]
     more: Json = {}
     try:
+        if not file:
+            refuse_renumbered(engine(), actor(), intents)
         if query["dry_run"]:
             if file:
                 check_revision(engine(), file, query["revision"])

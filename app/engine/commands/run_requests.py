@@ -18,9 +18,11 @@ from app.engine.commands.submit import visible_run
 from app.engine.core.engine import Engine
 from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
-from app.engine.errors import Invalid
+from app.engine.errors import Forbidden, Invalid
+from app.engine.masking.reader import masked_view
 from app.errors import CounterfoilError
 from app.policy.access import Actor
+from app.storage.accounts import accounts
 from app.storage.backends import locks
 from app.storage.runtime import runs
 from app.storage.store import LockScope, StoreUnavailable
@@ -35,8 +37,7 @@ class _Request:
     run_id: str
     actor: Actor
     intent: Intent | None
-    change: Change[Any] | None = None
-    view: Callable[[Journal], Any] | None = None
+    change: Change[Any]
     _errors: dict[str, Errors] = field(default_factory=dict)  # By the definitions' version.
     is_new: bool = False
     is_served: bool = False
@@ -59,7 +60,11 @@ def start_run(
     engine: Engine, actor: Actor, intent: Intent, view: Callable[[Journal], T]
 ) -> tuple[T, bool]:
     """Start the run unless it exists. Return its masked view, and whether it is new."""
-    request = _submit(engine, _Request(intent.id, actor, intent, view=view))
+
+    def no_change(journal: Journal) -> Callable[[], T]:
+        return partial(masked_view, journal, view)
+
+    request = _submit(engine, _Request(intent.id, actor, intent, no_change))
     return request.result, request.is_new
 
 
@@ -103,6 +108,7 @@ def _serve_group(engine: Engine, group: Sequence[_Request]) -> None:
 
 def _serve(engine: Engine, group: Sequence[_Request], skip_locked: bool) -> None:
     with engine.transaction(LockScope.RUN, notify=False) as uow:
+        group = _with_valid_tokens(uow, group)
         starting = [each.run_id for each in group if each.intent]
         if not skip_locked:
             locks.reserve(uow.conn, starting)
@@ -115,18 +121,23 @@ def _serve(engine: Engine, group: Sequence[_Request], skip_locked: bool) -> None
         group = [each for each in free if _is_accepted(uow, each, each.run_id in existing)]
         if new := [each for each in group if each.run_id not in existing]:
             _begin_runs(uow, new)
-        answers = {each: _change(uow, each, each.change) for each in group if each.change}
+        answers = {each: _change(uow, each) for each in group}
         uow.save()
         for request, answer in answers.items():
             request.result = answer()
         if uow.has_queued:
             engine.store.backend.notify_at_commit(uow.conn)
-    for request in new:
-        request.is_new = True
-    for request in answers:
-        request.is_served = True
-    if starts := [each for each in group if each.view]:
-        _build_views(engine, starts)
+    for request in group:
+        request.is_served, request.is_new = True, request in new
+
+
+def _with_valid_tokens(uow: UnitOfWork, group: Sequence[_Request]) -> list[_Request]:
+    for digest in {each.actor.unchecked_token for each in group}:
+        if digest and accounts.holder_of(uow.conn, digest, uow.now) is None:
+            for request in group:
+                if request.actor.unchecked_token == digest:
+                    request.fail(Forbidden("The token is no longer valid."))
+    return [each for each in group if not each.is_served]
 
 
 def _is_accepted(uow: UnitOfWork, request: _Request, exists: bool) -> bool:
@@ -159,19 +170,8 @@ def _begin_runs(uow: UnitOfWork, new: Sequence[_Request]) -> None:
         uow.save()  # A run whose turn it is can then be guarded at once.
 
 
-def _change(uow: UnitOfWork, request: _Request, change: Change[T]) -> Callable[[], T]:
-    answer = change(visible_run(uow, request.actor, request.run_id))
+def _change(uow: UnitOfWork, request: _Request) -> Callable[[], Any]:
+    answer = request.change(visible_run(uow, request.actor, request.run_id))
     if uow.traffic.is_locked:
         uow.save()  # Or the next guard could take the same trial, or the same slot of a ramp.
     return answer
-
-
-def _build_views(engine: Engine, starts: Sequence[_Request]) -> None:
-    """Build the views after the commit, so that no other writer waits for them."""
-    with engine.read_only() as uow:
-        uow.find_all([each.run_id for each in starts])
-        uow.fetch_run_inputs()
-        for request in starts:
-            assert request.view
-            request.result = request.view(visible_run(uow, request.actor, request.run_id))
-            request.is_served = True

@@ -15,6 +15,7 @@ from app.engine.core.request_groups import RequestGroups
 from app.engine.core.snapshots import Snapshots
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.reader import MaskedReader
+from app.policy.access import Actor
 from app.storage.runtime import global_state
 from app.storage.store import LockScope, Store
 
@@ -30,6 +31,7 @@ class Engine:
         self.snapshots = Snapshots()
         self.log_emptier = LogEmptier(store, clock or time.monotonic)
         self.request_groups: RequestGroups[Any] = RequestGroups()
+        self.token_holders: dict[str, Actor] = {}  # By digest, for tokens that have been valid.
         self.last_definitions: Definitions | None = None  # As the latest transaction found them.
         self._stored_state: global_state.StoredState | None = None
 

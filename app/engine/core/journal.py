@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections.abc import Collection, Iterable
+from copy import copy
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -118,6 +119,12 @@ class Journal:
         )
         journal._events.append(event)
         return journal
+
+    def copy_for(self, reader: Transaction) -> "Journal":
+        """Return a copy of a saved journal for another unit of work, which must only read it."""
+        twin = copy(self)
+        twin.uow = weakref.proxy(reader)
+        return twin
 
     @property
     def workflow(self) -> Workflow:

@@ -118,10 +118,6 @@ class UnitOfWork(Transaction):
         turns.join(self.conn, queues)
         self.changed_turns |= dict.fromkeys(queues, Turn.WAITING)
 
-    def fetch_run_inputs(self) -> None:
-        """Load the original input of each loaded run in one statement, ahead of `payload`."""
-        self.fetch_payloads([(number, run.input) for number, run in self._stored.items()])
-
     def fetch_payloads(self, wanted: Collection[tuple[int, str]]) -> None:
         if missing := {*wanted} - self._payloads.keys():
             self._payloads |= runs.load_payloads(self.conn, missing)

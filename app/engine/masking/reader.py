@@ -1,7 +1,8 @@
 """The unit of work for reads. It masks every run with sensitive fields, whatever the view."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
@@ -11,11 +12,22 @@ from app.policy.privacy.masking import bare_reason
 from app.storage.queries import sensitive_workflows
 from app.storage.queries.listings import ListedStep
 
+T = TypeVar("T")
+
 
 def mask_in(journal: Journal) -> Mask | None:
     """Return the run's mask, for a view that needs it. The journal must be a `MaskedReader`'s."""
     assert isinstance(journal.uow, MaskedReader)
     return journal.uow.mask(journal.number)
+
+
+def masked_view(saved: Journal, view: Callable[[Journal], T]) -> T:
+    """Build a view of a run that a write transaction has just saved, masked as a read would be."""
+    writer = saved.uow
+    reader = MaskedReader(writer.conn, writer.catalog, writer.stored_state, writer.now, False)
+    if saved.run.workflow in reader.marked:
+        return view(reader.journal(saved.number))
+    return view(reader.take(saved.copy_for(reader)))
 
 
 class MaskedReader(UnitOfWork):
@@ -32,6 +44,11 @@ class MaskedReader(UnitOfWork):
             return None
         self._open(number)
         return self._masks[number]
+
+    def take(self, unmarked: Journal) -> Journal:
+        """Use a run that is already in memory. Its workflow must have no sensitive field."""
+        self._journals[unmarked.number], self._masks[unmarked.number] = unmarked, None
+        return unmarked
 
     def _open(self, number: int) -> Journal:
         if number in self._journals or not self.marked:

@@ -29,6 +29,7 @@ class WorkerCommit:
     claims: list[Claim] = field(default_factory=list)
     leases: dict[Lease, float] = field(default_factory=dict)
     next_at: float | None = None
+    left_a_backlog: bool | None = None  # None if it did not look for steps to claim.
     deferred: Sequence[Report] = ()  # The reports that did not fit.
 
 
@@ -117,7 +118,10 @@ def _claim(
     commit.claims += _claim_within_budget(uow, worker_identity, due, kept)
     uow.save()
     taken = Counter(claim.lease.slot for claim in commit.claims)
-    next_at = next_due(uow, taken + Counter(busy), left)
+    heads = queue.heads(uow.conn)
+    commit.left_a_backlog = any(at <= uow.now for lanes in heads.values() for at in lanes.values())
+    heads = {adapter: lanes for adapter, lanes in heads.items() if adapter not in left}
+    next_at = next_due(uow, taken + Counter(busy), heads)
     commit.next_at = queue.delay_if_locked(next_at, uow.now, not any(due.values()))
 
 

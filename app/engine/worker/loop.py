@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import math
+import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from app.adapters.sender import Sender
 from app.adapters.transport import Gate
 from app.engine.core.engine import Engine
 from app.engine.worker.commit import CommitLost, WorkerCommit, commit_batch
+from app.engine.worker.gathering import Gathering
 from app.engine.worker.leases import Claim, Lease, Report, WorkerIdentity
 from app.engine.worker.metrics import AttemptMetrics
 from app.policy.classify.http import outcome_without_reply
@@ -45,11 +47,17 @@ class Worker:
         self._reports: list[Report] = []
         self._woken, self._all_ended = asyncio.Event(), asyncio.Event()
         self._stop_at: float | None = None
+        self._gathering = Gathering()
+        self._gathered: asyncio.TimerHandle | None = None
         # A locked or slow store must not stall the calls in flight into timing out.
         self._store_thread = ThreadPoolExecutor(1, "store")
 
     def wake(self) -> None:
         self._woken.set()
+
+    def work_arrived(self) -> None:
+        self._gathering.work_arrived(time.monotonic())
+        self.wake()
 
     def stop(self, grace: float = math.inf) -> None:
         """Stop claiming, and let the calls in flight end, for `grace` seconds at most.
@@ -107,8 +115,8 @@ class Worker:
         renewing = [each for each in held if now < each.lease_until < renew_before]
         # A crash would put unrecorded calls in doubt too, so they keep their slots.
         unrecorded = Counter(report.lease.slot for report in self._reports)
-        busy = self.busy + unrecorded if self.claims else None
-        if not (reports or renewing or self.claims):
+        busy = self.busy + unrecorded if self.claims and not self._is_gathering() else None
+        if not (reports or renewing or busy is not None):
             return WorkerCommit()
         committing = partial(
             commit_batch, self.engine, self.worker_identity, reports, renewing, busy, True
@@ -127,6 +135,8 @@ class Worker:
             await asyncio.sleep(_STORE_RETRY_DELAY)
             self.wake()
             return WorkerCommit()
+        if commit.left_a_backlog is not None:
+            self._gathering.claimed(time.monotonic(), commit.left_a_backlog)
         self._reports[:0] = commit.deferred
         if self._reports:
             self.wake()
@@ -136,6 +146,14 @@ class Worker:
             self.busy[claim.lease.slot] += 1
             self._in_flight[claim.lease] = asyncio.create_task(self._call(claim))
         return commit
+
+    def _is_gathering(self) -> bool:
+        """Return whether to claim nothing yet, and if so wake when the time has come."""
+        if self._gathered:
+            self._gathered.cancel()
+        if until := self._gathering.until(now := time.monotonic()):
+            self._gathered = asyncio.get_running_loop().call_later(until - now, self.wake)
+        return until is not None
 
     async def _in_store(self, commit: Callable[[], WorkerCommit]) -> WorkerCommit:
         if self._in_flight:

@@ -1,6 +1,6 @@
 """Finding the steps that a worker should claim now, and the time at which it should look again."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from app.engine.core.transaction import Transaction
 from app.policy.rules.traffic import scheduling
@@ -10,6 +10,7 @@ from app.storage.runtime.queue import Due
 
 # A worker's calls in flight, counted by adapter and lane.
 Busy = Mapping[tuple[str, str], int]
+Heads = Mapping[str, Mapping[str, float]]  # As `queue.heads` gives them.
 # Bounds how long one transaction holds the write lock.
 MOST_AT_ONCE = 256
 
@@ -37,11 +38,10 @@ def due_steps(
     return chosen, left
 
 
-def next_due(uow: Transaction, busy: Busy, left: Collection[str] = ()) -> float | None:
+def next_due(uow: Transaction, busy: Busy, heads: Heads | None = None) -> float | None:
     """Leaves out a lane without a free slot: the end of one of its calls wakes the worker."""
-    loads = (
-        _load(uow, *each, busy) for each in queue.heads(uow.conn).items() if each[0] not in left
-    )
+    heads = queue.heads(uow.conn) if heads is None else heads
+    loads = (_load(uow, *each, busy) for each in heads.items())
     times = (scheduling.opens_at(load, lane) for load in loads for lane in load.due_at)
     return min((at for at in times if at is not None), default=None)
 

@@ -83,8 +83,9 @@ def create_token(
     return token
 
 
-def holder_of(conn: Connection, token: str, now: float) -> Actor | None:
-    for account, role, expires_at, workflows in _HOLDER.rows(conn, digest=digest_of(token)):
+def holder_of(conn: Connection, digest: str, now: float) -> Actor | None:
+    """Return the holder of the token with this digest, if that token is valid."""
+    for account, role, expires_at, workflows in _HOLDER.rows(conn, digest=digest):
         if not has_expired(expires_at, now):
             return Actor(account, Role(role), _workflows(workflows))
     return None

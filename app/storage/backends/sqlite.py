@@ -30,6 +30,7 @@ from app.storage.backends.wakeup_pipe import WakeupPipe
 
 T = TypeVar("T")
 _FIRST_PAUSE = 0.0005
+_KEPT_CONNECTIONS = 10  # More than the web server's threads, or they would keep opening new ones.
 _OLDEST = (3, 35, 0)  # The first with RETURNING.
 # Without an adapter for each of these, the driver searches for one, at twenty times the cost.
 _PLAIN: dict[Any, Any] = {
@@ -50,7 +51,9 @@ class Sqlite:
         self.file: Path | None = file
         self.wakeup_pipe = WakeupPipe(Path(f"{file}-wake"))
         self._engine = engine_for(
-            URL.create("sqlite", database=self.name), connect_args={"timeout": BUSY_SECONDS}
+            URL.create("sqlite", database=self.name),
+            connect_args={"timeout": BUSY_SECONDS},
+            pool_size=_KEPT_CONNECTIONS,
         )
         event.listen(self._engine, "connect", _configure)
         self._writer = threading.Lock()

@@ -31,10 +31,6 @@ class StoredRun:
         """It changes with each event, and with each renewal of a lease."""
         return self.last_event, self.renewals
 
-    @property
-    def input(self) -> str:
-        return str(self.own[1 + codec.OF_RUN.index("input")])
-
     def run(self) -> Run:
         run = codec.load_run(*self.own)
         for text, *_ in self.steps:

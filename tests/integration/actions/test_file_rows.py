@@ -76,6 +76,18 @@ def test_equal_rows_are_counted(pay):
     assert "Gone:" in pay.refusal([B, A, A, C])
 
 
+@pytest.mark.parametrize("path", ["/run-batches", "/run-batches?dry_run=true"])
+def test_command_that_numbers_rows_cannot_start_them_again(pay, bench, path):
+    def numbered(name):
+        runs = [{"id": f"{name}-{n}", "workflow": "w", "input": r} for n, r in ((1, A), (2, B))]
+        return bench.api("POST", path, {"runs": runs})
+
+    pay([A, B])
+    assert (numbered("jan").status, pay.total) == (409, 2)
+    assert "Upgrade this copy" in numbered("jan").json["detail"]
+    assert numbered("feb").status < 300
+
+
 def test_numbered_rows_are_recognised_by_content(pay, bench):
     # The first row was paid twice, as it was when its file grew.
     for run, row in (("jan", A), ("jan-1", A), ("jan-2", B)):

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from app.policy.model.enums import Role
+from app.storage.accounts import accounts
 from app.storage.backends import locks
 from app.storage.store import LockScope, StoreUnavailable
 from tests.support.definitions import adapter, document
@@ -28,7 +30,7 @@ def together(bench, *requests):
         answers = []
         for request in requests:
             answers.append(threads.submit(request))
-            until(lambda: len(groups._waiting) == len(answers), "the request to wait")
+            until(lambda: len(groups._waiting) == sum(not each.done() for each in answers))
         finish.set()
         return [answer.result() for answer in answers]
 
@@ -169,3 +171,43 @@ def test_guard_of_an_item_that_is_still_to_come_starts_its_run(bench):
     assert (early.reply.status, "not reached" in early.reply.text) == (422, True)
     guard(bench, "a", step="first")().report("succeeded", reference="x")
     assert early.ask()["verdict"] == "send"
+
+
+@pytest.mark.parametrize("way", ["revoked", "expired", "disabled"])
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("POST", "/runs", {"id": "new", "workflow": "w"}),
+        ("POST", "/runs", {"id": "a", "workflow": "w", "input": {"amount": 1}}),
+        ("POST", "/runs", {"workflow": "unknown"}),
+        ("PUT", "/guards/g", {"run": "a"}),
+        ("PUT", "/guards/g/report", {"run": "a", "outcome": "succeeded", "reference": "x"}),
+        ("PUT", "/guards/g/report", {}),
+    ],
+)
+@pytest.mark.sqlite_only
+def test_token_that_was_valid_a_moment_ago_gets_nothing(bench, way, method, path, body):
+    with bench.define(guarded()).engine.store.write() as conn:
+        bench._tokens["shop"] = accounts.create_token(
+            conn, "shop", Role.OPERATOR, bench.time, expires_at=bench.time + 1
+        )
+    asking = {"run": "a", "workflow": "w", "input": {"amount": 1}}
+    assert bench.api("PUT", "/guards/g", asking, "shop").json["verdict"] == "send"
+    with bench.engine.store.write() as conn:
+        if way == "revoked":
+            accounts.revoke_tokens(conn, "shop", bench.time, "admin")
+        elif way == "disabled":
+            accounts.set_disabled(conn, "shop", bench.time)
+    bench.time += 2 * (way == "expired")
+    before = bench.get("/runs")
+    refused, other = together(
+        bench, partial(bench.api, method, path, body, "shop"), start(bench, "other")
+    )
+    assert (refused.status, refused.json["code"], other.status) == (401, "unauthorized", 201)
+    assert bench.get("/runs")["items"][1:] == before["items"]
+
+
+def test_viewer_can_start_nothing_however_often_they_ask(bench):
+    bench.define(guarded())
+    assert bench.api("GET", "/runs", who="viewer").status == 200
+    assert [start(bench, "a")(who="viewer").status for _ in range(2)] == [403, 403]

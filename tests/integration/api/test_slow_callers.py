@@ -3,10 +3,13 @@
 import json
 import select
 import socket
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
+import psutil
 import pytest
 
+from app.web.server_settings import usual_processes
 from tests.support.definitions import one_step
 from tests.support.stack import COMMAND, until
 
@@ -118,10 +121,51 @@ def test_body_that_is_cut_short_starts_nothing(stack, call):
     assert stack.get("/runs")["items"] == []
 
 
-def test_number_of_web_processes_is_a_setting(stack):
+def test_several_web_processes_know_the_same_viewers(stack):
     serve(stack, "--web-processes", "2")
     # The others are the supervisor, the scheduler and gunicorn's master.
     until(lambda: len(stack.processes_of(stack.server)) == 3 + 2)
+    [step] = stack.get("/steps?limit=1")["items"] or stack.start("w")["steps"]
+    path, seen = f"/runs/{step['run']}/steps/{step['name']}/viewers", []
+    web = [
+        each for child in psutil.Process(stack.server.pid).children() for each in child.children()
+    ]
+    for stopped, who in zip(web, ("one:operator", "two:operator"), strict=True):
+        stack.token(who)
+        stopped.suspend()
+        seen.append(stack.api("PUT", path, who=who).json["others"])
+        stopped.resume()
+    assert seen == [[], ["one"]]
+
+
+@pytest.mark.parametrize(
+    ("cores", "limit", "processes"),
+    [
+        (1, None, 1),
+        (3, None, 1),
+        (4, None, 2),
+        (64, None, 4),
+        (64, 100, 4),
+        (64, 40, 2),
+        (64, 3, 1),
+    ],
+)
+def test_web_processes_follow_the_cores_and_the_connections(monkeypatch, cores, limit, processes):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(cores), raising=False)
+    assert usual_processes(limit) == processes
+
+
+def test_replies_with_no_body_leave_a_kept_connection_in_step(stack):
+    serve(stack)
+    with closing(HTTPConnection("127.0.0.1", stack.port, timeout=60)) as conn:
+        headers, statuses = {"Authorization": f"Bearer {stack.token('admin')}"}, []
+        for method in ("HEAD", "GET", "GET"):
+            conn.request(method, "/api/v1/workflows", headers=headers)
+            reply = conn.getresponse()
+            statuses.append((reply.status, bool(reply.read()), reply.will_close))
+            if method == "GET":
+                headers["If-None-Match"] = reply.headers["ETag"]
+    assert statuses == [(200, False, False), (200, True, False), (304, False, False)]
 
 
 def test_url_that_is_too_long_is_refused_with_a_problem_document(stack, call):

@@ -169,7 +169,11 @@ def test_no_token_or_password_works_again_unless_that_is_asked_for(bench, tmp_pa
         target = url(tmp_path / choice)
         told = json.loads(run(target, "restore", file, f"--{choice}-access", "--output", "json"))
         with closing(Store(target)) as store, store.read() as conn:
-            works = (accounts.holder_of(conn, token, 0), accounts.has_admin(conn), told["tokens"])
+            works = (
+                accounts.holder_of(conn, accounts.digest_of(token), 0),
+                accounts.has_admin(conn),
+                told["tokens"],
+            )
         assert {*map(bool, works)} == {choice == "keep"}
 
 

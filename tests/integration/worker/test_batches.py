@@ -69,3 +69,26 @@ def test_a_time_named_at_the_end_of_a_batch_holds_back_the_next(bench, destinati
     commits_of(bench, monkeypatch, SLOTS)
     assert len(destination.got("POST /book")) == SLOTS
     assert bench.count("state=resolved") == SLOTS - 1
+
+
+def test_runs_that_a_worker_gathered_are_claimed_with_no_further_news(bench, destination):
+    destination.on("POST /book", named_by_key)
+    bench.define(one_step())
+
+    async def work():
+        sender = Sender(bench.folder)
+        worker = working.Worker(bench.engine, bench.worker_identity, sender, claims=True)
+        running = asyncio.create_task(worker.run(lambda _: None))
+        for number in range(20):
+            bench.start("w", f"r{number}")
+            worker.work_arrived()
+            await asyncio.sleep(0.001)
+        async with asyncio.timeout(60):
+            while bench.count("state=resolved") < 20:
+                await asyncio.sleep(0.01)
+        worker.stop(10)
+        await running
+        await sender.close()
+
+    asyncio.run(work())
+    assert len(destination.got("POST /book")) == 20
