@@ -5,14 +5,21 @@ from http import HTTPStatus
 from typing import Any
 
 import flask_smorest
-from flask import Flask, Response, current_app, jsonify, request
+from flask import Flask, Response, g, jsonify, request
 from flask.json.provider import JSONProvider
 from flask.typing import ResponseReturnValue
 from werkzeug.routing import BaseConverter
 
 from app import values
 from app.api import bodies, problems
-from app.api.context import AUTHENTICATES, SAFE_METHODS, authenticate, engine, is_api, refuse_viewer
+from app.api.context import (
+    SAFE_METHODS,
+    authenticate,
+    engine,
+    is_api,
+    refuse_viewer,
+    unchecked_actor,
+)
 from app.api.views import (
     accounts,
     actions,
@@ -108,10 +115,9 @@ def create_api(
 
 
 def _authorize() -> None:
-    view = current_app.view_functions.get(request.endpoint or "")
-    if hasattr(view, AUTHENTICATES) and request.method not in SAFE_METHODS:
-        return
-    if is_api() and not callbacks.is_callback_request():
+    if known := unchecked_actor():
+        g.actor = known
+    elif is_api() and not callbacks.is_callback_request():
         authenticate()
         if request.method not in SAFE_METHODS:
             refuse_viewer()  # Checked here, so that no route can forget it.

@@ -27,7 +27,7 @@ View = Callable[..., Any]
 LOCAL_ACTOR = "counterfoil.actor"
 # Set there by the web server: a context manager in which a request does not count as running.
 WITHOUT_SLOT = "counterfoil.without_slot"
-AUTHENTICATES = "authenticates"  # An attribute of a view that identifies its caller itself.
+_CHECKS_TOKEN = "checks_token"  # The attribute that `checks_token_in_transaction` gives a view.
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 
@@ -99,20 +99,23 @@ def checks_token_in_transaction(view: View) -> View:
 
     @wraps(view)
     def checked(**arguments: Any) -> Any:
-        token = bearer_token()
-        if not (known := token and engine().token_holders.get(accounts.digest_of(token))):
-            authenticate()
-            refuse_viewer()
-            return view(**arguments)
-        g.actor = known
         try:
             return view(**arguments)
         except Exception:
-            authenticate()
+            if g.actor.unchecked_token:
+                authenticate()
             raise
 
-    vars(checked)[AUTHENTICATES] = True
+    vars(checked)[_CHECKS_TOKEN] = True
     return checked
+
+
+def unchecked_actor() -> Actor | None:
+    """Return the caller, if their token was valid before and the view will check it again."""
+    view, token = current_app.view_functions.get(request.endpoint or ""), bearer_token()
+    if token and hasattr(view, _CHECKS_TOKEN) and request.method not in SAFE_METHODS:
+        return engine().token_holders.get(accounts.digest_of(token))
+    return None
 
 
 class _Decorator(Protocol):

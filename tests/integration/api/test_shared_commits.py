@@ -11,6 +11,7 @@ from app.policy.model.enums import Role
 from app.storage.accounts import accounts
 from app.storage.backends import locks
 from app.storage.store import LockScope, StoreUnavailable
+from app.web.app import create_app
 from tests.support.definitions import adapter, document
 from tests.support.guards import Delivery, external, guarded
 from tests.support.stack import until
@@ -211,3 +212,11 @@ def test_viewer_can_start_nothing_however_often_they_ask(bench):
     bench.define(guarded())
     assert bench.api("GET", "/runs", who="viewer").status == 200
     assert [start(bench, "a")(who="viewer").status for _ in range(2)] == [403, 403]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("path", ["/runs", "/guards/g", "/guards/g/report"])
+def test_caller_without_a_token_is_asked_for_one(bench, path):
+    console = create_app(bench.define(guarded()).engine).test_client()
+    reply = console.open(f"/api/v1{path}", method="POST" if path == "/runs" else "PUT", json={})
+    assert (reply.status_code, reply.json["code"]) == (401, "unauthorized")
