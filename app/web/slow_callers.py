@@ -40,7 +40,7 @@ class _Caller(socket.socket):
         super().setblocking(False)
         self._patience = self.time_left = patience
         self._slots: threading.Semaphore | None = None  # Set while it holds one of them.
-        self._timeout: float | None = None
+        self._deadline: float | None = None
         self._head: bytes | None = None  # A response's head, while it waits for the body.
         if hasattr(socket, "TCP_NOTSENT_LOWAT"):
             # Otherwise megabytes of an export are produced for a caller that reads none of it.
@@ -50,8 +50,11 @@ class _Caller(socket.socket):
         """Stay non-blocking, since `recv` and `sendall` do the waiting."""
 
     def settimeout(self, seconds: float | None) -> None:
-        """Note gunicorn's own limit. It sets one after every request, and seldom has to wait."""
-        self._timeout = seconds or None
+        """Note gunicorn's own limit. It sets one after every request, and seldom has to wait.
+
+        The limit is for all the waits together, or each byte that trickles in would renew it.
+        """
+        self._deadline = time.monotonic() + seconds if seconds else None
 
     def hold_head(self) -> None:
         """Send the coming head of a response together with what follows it."""
@@ -120,8 +123,8 @@ class _Caller(socket.socket):
         self.time_left = min(self._patience, self.time_left + moved / _SLOWEST)
 
     def _wait(self, event: int) -> None:
-        if self._timeout:
-            if not self.is_ready(self._timeout, event):
+        if self._deadline:
+            if (left := self._deadline - time.monotonic()) <= 0 or not self.is_ready(left, event):
                 raise TimeoutError
             return
         with self.without_slot():
@@ -134,6 +137,11 @@ class _Caller(socket.socket):
             raise RequestTimeout("The request's body stopped arriving, or arrived too slowly.")
         # gunicorn closes the connection on this error, and logs no traceback.
         raise ConnectionResetError(errno.ECONNRESET, "The caller is too slow.")
+
+
+def _has_next_request(conn: Any) -> bool:
+    is_pipelined = conn.parser.unreader.buf.getvalue()  # It was read along with the last one.
+    return bool(is_pipelined or conn.sock.is_ready(_NEXT_REQUEST_WITHIN))
 
 
 class Worker(ThreadWorker):  # type: ignore[misc]
@@ -169,7 +177,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             is_kept = super().handle(conn)
             # A caller's next request stays on this thread. Passing the connection to the
             # thread that accepts, and back, takes as long as parsing a request.
-            if not (is_kept is True and self.alive and conn.sock.is_ready(_NEXT_REQUEST_WITHIN)):
+            if not (is_kept is True and self.alive and _has_next_request(conn)):
                 break
         if not is_kept:
             # This waits up to 2 s for the caller. gunicorn would do it on the thread that accepts.
@@ -178,10 +186,13 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def handle_request(self, req: Any, conn: Any) -> Any:
         try:
-            return super().handle_request(req, conn)
-        finally:
+            is_kept = super().handle_request(req, conn)
+        except BaseException:
             with suppress(OSError):
-                conn.sock.send_head()  # If the response has no body.
+                conn.sock.send_head()  # Or gunicorn's own error page would be held as a head.
+            raise
+        conn.sock.send_head()  # If the response has no body. A failure ends the connection.
+        return is_kept
 
     def handle_error(self, req: Any, client: socket.socket, addr: Any, exc: Exception) -> None:
         """Refuse a URL that is too long with a problem document. gunicorn would send HTML."""

@@ -113,6 +113,23 @@ def test_caller_that_trickles_is_timed_out(stack, call):
     assert caller.recv(12) == b"HTTP/1.1 408"
 
 
+def test_caller_is_dropped_that_trickles_a_refused_body_or_reads_no_head(stack, call):
+    serve(stack, "--web-timeout", "1s")
+    head = "HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    callers = {call(STALLS["refused body"]), call(head * 1500)}
+
+    def are_dropped():
+        for caller in [*callers]:
+            try:
+                caller.sendall(b" ")
+            except ConnectionError:
+                callers.remove(caller)
+        return not callers
+
+    until(are_dropped)
+    assert "Traceback" not in stack.log()
+
+
 def test_body_that_is_cut_short_starts_nothing(stack, call):
     serve(stack)
     caller = call(HALF_A_BODY + ': "w", "id": "r"}')
