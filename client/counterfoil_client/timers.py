@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 Action = Callable[[], None]
+_TRY_AGAIN_IN = 0.1
 
 
 class _Timers:
@@ -36,17 +37,17 @@ class _Timers:
 
     def _wait(self) -> None:
         with self._changed:
-            try:
-                while self._wakes_at is not None:
-                    if (left := self._wakes_at - time.monotonic()) > 0:
-                        self._changed.wait(left)
-                        continue
-                    for action in [each for each, at in self._due.items() if at <= self._wakes_at]:
+            while self._wakes_at is not None:
+                if (left := self._wakes_at - time.monotonic()) > 0:
+                    self._changed.wait(left)
+                    continue
+                for action in [each for each, at in self._due.items() if at <= self._wakes_at]:
+                    try:
                         threading.Thread(target=action, daemon=True).start()
                         del self._due[action]
-                    self._wakes_at = min(self._due.values(), default=None)
-            finally:
-                self._wakes_at = None
+                    except RuntimeError:  # The process has no room for a thread just now.
+                        self._due[action] = time.monotonic() + _TRY_AGAIN_IN
+                self._wakes_at = min(self._due.values(), default=None)
 
 
 timers = _Timers()

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import threading
 import time
 from functools import partial
 
@@ -35,3 +36,17 @@ def test_forked_process_has_timers_of_its_own():
             os._exit(code)
     timers.cancel(of_parent)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_timer_is_not_lost_while_no_thread_can_be_started(monkeypatch):
+    called, start = queue.SimpleQueue(), threading.Thread.start
+    failures = [RuntimeError("can't start new thread")]
+
+    def start_or_fail(thread):
+        if failures and threading.current_thread().name == "counterfoil-timers":
+            raise failures.pop()
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_or_fail)
+    timers.call_at(time.monotonic(), partial(called.put, "due"))
+    assert (called.get(timeout=60), failures) == ("due", [])
