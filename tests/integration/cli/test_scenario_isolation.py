@@ -128,8 +128,9 @@ def test_credentials_of_one_mean_nothing_to_the_other(live):
     bearer = {"Authorization": f"Bearer {live.live_token}"}
     operator = RemoteVisitor(live.url)
     assert operator.request("GET", "/api/v1/runs", **bearer).status == 200
-    for path in ("/api/v1/runs", f"{visitor.root}/api/v1/runs"):
-        assert visitor.request("GET", path, **bearer).status == 401
+    # Beside a token the cookie is ignored, so the visitor's copy is not found.
+    for path, status in (("/api/v1/runs", 401), (f"{visitor.root}/api/v1/runs", 404)):
+        assert visitor.request("GET", path, **bearer).status == status
 
     engine = Engine(Store(live.database))
     link = single_use_link(engine, "", "live-admin", Role.ADMIN)
