@@ -31,7 +31,11 @@ def test_every_filter_is_offered_kept_in_the_address_and_reset(shop, tab):
     names = tab.page.locator("tbody th bdi")
     expect(names).to_have_count(2)
     offered = tab.page.locator("form.filters [name]").evaluate_all("all => all.map(e => e.name)")
-    assert {name.removesuffix("_") for name in offered} == {*StepQuery().fields} - {"category", "offset", "limit"}
+    assert {name.removesuffix("_") for name in offered} == {*StepQuery().fields} - {
+        "category",
+        "offset",
+        "limit",
+    }
     strip = tab.page.get_by_role("region", name="Summary")
     expect(strip).to_contain_text(re.compile(r"Need a person\s*2\s"))
 
