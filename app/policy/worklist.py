@@ -113,7 +113,9 @@ def worklist_status(ctx: StepContext) -> WorklistStatus:
 def is_moving(ctx: StepContext) -> bool:
     """Tell whether the step goes on without a person. A signal has to be sent by someone."""
     is_timed = flow.wait_of(ctx) in (flow.WaitKind.DELAY, flow.WaitKind.TURN)
-    return is_timed or worklist_status(ctx).next_at is not None
+    # A wait's time is up a moment before a timer records what follows from that.
+    is_due = flow.due_preparation(ctx) or flow.next_flow_event(ctx)
+    return bool(is_timed or is_due) or worklist_status(ctx).next_at is not None
 
 
 def stuck_compensations(ctx: StepContext) -> list[StepContext]:

@@ -74,6 +74,15 @@ def test_a_delay_counts_from_when_the_needs_are_met(bench, destination, ledger):
     assert bench.run()["fulfilled"]
 
 
+@pytest.mark.parametrize("step", [{"delay": "7d", "adapter": "notify"}, APPROVAL])
+def test_a_run_is_moving_from_the_end_of_a_wait_until_a_timer_records_it(bench, ledger, step):
+    bench.define(flow({"waits": step})).start("w")
+    bench.time += 7 * DAY
+    assert (states(bench), bench.run()["moving"]) == ({"waits": "pending"}, True)
+    bench.work()
+    assert not bench.run()["moving"]
+
+
 @pytest.mark.parametrize("step", [{"delay": "3d", "adapter": "notify"}, APPROVAL])
 @pytest.mark.parametrize("how", ["stop", "deadline"])
 def test_a_stop_or_a_deadline_ends_a_wait(bench, destination, step, how):
