@@ -21,4 +21,6 @@ def folder(command: str) -> Iterator[Path]:
     try:
         yield made
     finally:
+        for number in STOPS:  # A second Ctrl-C must not leave half of the folder behind.
+            signal.signal(number, signal.SIG_IGN)
         shutil.rmtree(made, ignore_errors=True)

@@ -2,11 +2,11 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import sys
 import threading
-import time
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -43,8 +43,7 @@ def test_server(config: Path, descriptor: int) -> None:
             settings = Settings(**json.loads(sys.stdin.readline()))
         except (TypeError, ValueError):
             raise CounterfoilError(NO_SETTINGS) from None
-        for watch in (_stop_at_end_of_input, lambda: _stop_when_orphaned(parent)):
-            threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=_stop_with_the_caller, args=[parent], daemon=True).start()
         serve(load(config), config.resolve().parent, folder, listener, settings)
 
 
@@ -60,15 +59,13 @@ def _inherited(descriptor: int) -> socket.socket:
     raise CounterfoilError(NOT_LOOPBACK)
 
 
-def _stop_at_end_of_input() -> None:
-    """Notice the caller's end even through a wrapper, such as `uv run`, that outlives it."""
-    while os.read(0, 4096):
-        pass
-    os.kill(os.getpid(), signal.SIGTERM)
+def _stop_with_the_caller(parent: int) -> None:
+    """Send one stop signal when the caller has ended. A second would cut the cleanup short.
 
-
-def _stop_when_orphaned(parent: int) -> None:
-    """Notice the caller's end even if a process that it forked keeps this one's input open."""
+    Either sign can come alone. A wrapper, such as `uv run`, may outlive the caller, and a process
+    that the caller forked may keep the input open.
+    """
     while os.getppid() == parent:
-        time.sleep(0.2)
+        if select.select([0], [], [], 0.2)[0] and not os.read(0, 4096):
+            break
     os.kill(os.getpid(), signal.SIGTERM)
