@@ -3,6 +3,7 @@
 import traceback
 import uuid
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from app import values
@@ -73,6 +74,7 @@ def scope_for(adapter: Adapter, settings: Settings, key: str, **names: Any) -> S
     return scope
 
 
+@lru_cache(maxsize=256)  # An attempt needs it for its request, its row and a guard's answer.
 def key_uuid(key: str) -> str:
     return str(uuid.uuid5(_KEY_NAMESPACE, key))
 

@@ -1,6 +1,7 @@
 """Renders the fields of a call twice: with secrets for sending, and without them for storing."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from app.definitions.expressions.templates import Expression, RenderError, Scope, as_text, render
@@ -9,7 +10,7 @@ from app.policy.model.frozen import frozen
 T = TypeVar("T")
 
 
-@frozen
+@dataclass(frozen=True)
 class Request:
     """A request of any adapter type, in the shape in which all of them are stored."""
 

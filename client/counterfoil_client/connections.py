@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 # A firewall may drop an idle connection without a word, and using it would cost a whole timeout.
@@ -39,7 +40,7 @@ class Connections:
 
         def exchange(conn: HTTPConnection) -> tuple[int, bytes]:
             try:
-                conn.request(method, target, body, headers)
+                _request_in_one_write(conn, method, target, body, headers)
                 reply = conn.getresponse()
                 content = reply.read()
             except BaseException:
@@ -82,6 +83,17 @@ class Connections:
             self._idle.append((conn, os.getpid(), time.monotonic()))
         else:
             conn.close()
+
+
+def _request_in_one_write(conn: HTTPConnection, *request: Any) -> None:
+    """`http.client` would send the head first, and the server would wake only to wait for more."""
+    parts: list[bytes] = []
+    vars(conn)["send"] = parts.append
+    try:
+        conn.request(*request)
+    finally:
+        del vars(conn)["send"]
+    conn.send(b"".join(parts))
 
 
 def _close(idle: _Idle) -> None:

@@ -26,7 +26,7 @@ IMPURE = {
 @pytest.mark.parametrize(
     ("patterns", "allowed"),
     [
-        (["policy/**/*.py"], ["app.policy"]),
+        (["policy/**/*.py"], ["app.policy", "msgspec"]),
         (["step_stats.py"], ["app.policy"]),
         (
             ["probe/record.py", "probe/judge.py", "probe/results.py"],

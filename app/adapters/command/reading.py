@@ -11,10 +11,8 @@ from app.policy.classify.http import Classification
 from app.policy.model import trace_context
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import ErrorCode, Kind, Outcome
-from app.policy.model.frozen import frozen
 
 
-@frozen
 class ExitReading(Reading):
     TRACEPARENT: ClassVar = trace_context.VARIABLE
 

@@ -198,7 +198,7 @@ class _Deferred(Intent):
 
     @property
     def input(self) -> Any:
-        return vars(self)["input"].value()
+        return super().input.value()
 
 
 def _intent(run: Json, file: File | None, definitions: Definitions) -> Intent:

@@ -1,7 +1,7 @@
 """The context of a decision about one step: the step, its run, its contract and global state."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from app.policy.model.contract import Contract, undefined, weaker
 from app.policy.model.frozen import frozen, replace
@@ -10,7 +10,7 @@ from app.policy.model.run import Run
 from app.policy.model.step import Step
 
 
-@dataclass(frozen=True)
+@frozen
 class RestoreGap:
     """The interval between a backup and its restore, of which the store has no record."""
 
@@ -23,7 +23,7 @@ class RestoreGap:
     old_keys: bool = False  # It began before the upgrade that changed the form of keys.
 
 
-@dataclass(frozen=True)
+@frozen
 class GlobalState:
     """The current time, definitions, pauses and other state that all runs share."""
 

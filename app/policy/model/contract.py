@@ -1,36 +1,34 @@
 """What an adapter's destination promises."""
 
-from dataclasses import dataclass, field
-
 from app.policy.model.enums import Consequence, Mode
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import SIGNAL
 
 
-@dataclass(frozen=True)
+@frozen
 class Lookup:
     absent_after: float | None = None
     attempts: int = 20
     by_input: bool = False  # It asks or judges by the step's input, and not by its key alone.
-    by_key: bool = field(default=False, compare=False)
-    version: str = field(default="", compare=False)  # It covers what is asked and how it is read.
+    by_key: bool = False
+    version: str = ""  # It covers what is asked and how it is read.
     is_later: bool = False  # It was added or corrected after the step's write.
 
 
-@dataclass(frozen=True)
+@frozen
 class Retry:
     attempts: int = 5
     backoff: float = 1.0
     max_backoff: float = 300.0
 
 
-@dataclass(frozen=True)
+@frozen
 class Rate:
     calls: int
     seconds: float
 
 
-@dataclass(frozen=True)
+@frozen
 class Contract:
     adapter: str
     version: str = ""
@@ -57,8 +55,8 @@ class Contract:
     reverses: bool = False  # A callback can report that an effect later failed or was returned.
     sends_uuid: bool = False  # The destination may know a step only by its `key_uuid`.
     computes: bool = False  # Its write computes values from the input, and does not only copy them.
-    place: str = field(default="", compare=False)  # A digest of where its write is sent.
-    callback_refusal: str = field(default="", compare=False)  # A digest of `callback.rejected`.
+    place: str = ""  # A digest of where its write is sent.
+    callback_refusal: str = ""  # A digest of `callback.rejected`.
 
 
 def undefined(adapter: str) -> Contract:

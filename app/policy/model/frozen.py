@@ -1,16 +1,18 @@
-"""Frozen dataclasses that are created and copied several times faster than standard ones.
+"""Frozen dataclasses that are built as msgspec structs.
 
-A standard frozen dataclass sets each field with a separate call, and every event creates dozens of
-values.
+Every event creates, copies and stores dozens of values, and a struct does all of that in C.
 """
 
-from dataclasses import MISSING, dataclass, fields
-from functools import cache, cached_property
+import dataclasses
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import msgspec
 
 __all__ = ["frozen", "replace"]
 
 if TYPE_CHECKING:
+    # The type checker then checks the names and types of the changes.
     from dataclasses import replace
     from typing import TypeVar, dataclass_transform
 
@@ -22,32 +24,29 @@ if TYPE_CHECKING:
     def frozen(kind: type[T]) -> type[T]: ...
 
 else:
-    _new, _set = object.__new__, object.__setattr__
-
-    def frozen(kind):
-        """`@dataclass(frozen=True)`, for a class with plain defaults."""
-        kind = dataclass(frozen=True)(kind)
-        assert all(field.default_factory is MISSING for field in fields(kind))
-        names = [field.name for field in fields(kind)]
-        content = ", ".join(f"{name!r}: {name}" for name in names)
-        begin = eval(f"lambda self, {', '.join(names)}: _set(self, '__dict__', {{{content}}})")
-        begin.__defaults__ = kind.__init__.__defaults__
-        kind.__init__ = begin
-        # Python reads a field more slowly if the class has its default under the same name.
-        for name in names & vars(kind).keys():
-            delattr(kind, name)
-        return kind
+    _Struct, _replace = msgspec.Struct, msgspec.structs.replace
 
     def replace(value, /, **changes):
-        """The type checker makes the checks that `dataclasses.replace` would."""
-        kind, content = type(value), value.__dict__ | changes
-        for name in _cached_properties(kind):
-            content.pop(name, None)  # It was computed from the old fields.
-        copy = _new(kind)
-        _set(copy, "__dict__", content)
-        return copy
+        """Copy any dataclass. The type checker cannot tell which of them are structs."""
+        return (_replace if isinstance(value, _Struct) else dataclasses.replace)(value, **changes)
 
-    @cache
-    def _cached_properties(kind):
-        members = (member for base in kind.__mro__ for member in vars(base).values())
-        return tuple(each.attrname for each in members if isinstance(each, cached_property))
+    def frozen(kind):
+        """`@dataclass(frozen=True)`, for a class with no base, whose fields all compare.
+
+        The result is still a dataclass to `dataclasses.fields`, and `vars` still gives its fields.
+        As JSON, a class whose fields are `stored` has the form in which it is stored.
+        """
+        fields = dataclasses.fields(dataclasses.dataclass(kind, init=False, repr=False, eq=False))
+        assert all(each.compare for each in fields)
+        members = {**vars(kind), "__qualname__": kind.__qualname__}
+        del members["__dict__"], members["__weakref__"]
+        for each in fields:
+            if each.default_factory is not dataclasses.MISSING:
+                members[each.name] = msgspec.field(default_factory=each.default_factory)
+        # A cached property needs a real `__dict__`, which then holds no fields.
+        caches = any(isinstance(each, cached_property) for each in members.values())
+        if not caches:
+            members["__dict__"] = property(msgspec.structs.asdict)
+        names = {each.name: each.metadata["stored"][0] for each in fields if each.metadata}
+        options = {"frozen": True, "dict": caches, "rename": names, "omit_defaults": bool(names)}
+        return msgspec.StructMeta(kind.__name__, (_Struct,), members, **options)

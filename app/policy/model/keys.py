@@ -6,12 +6,12 @@ were started by release 0.3.0 or earlier keep keys of the old form, `w-17/delive
 """
 
 import re
-from base64 import b32encode
 from functools import lru_cache
 from hashlib import blake2s
 
 _OLD_FORM = re.compile(r"(?P<run>[^/]+)/(?P<step>[^/]+)-v(?P<version>[0-9]{1,9})")
 _NEW_FORM = re.compile(r"(?P<name>[^/]{1,300})-v(?P<version>[0-9]{1,9})\.[a-z2-7]{10}")
+_BASE32 = "abcdefghijklmnopqrstuvwxyz234567"
 
 
 def seed_for(identity: str, run_id: str) -> str:
@@ -56,4 +56,6 @@ def occurs_in(text: str, part: str) -> bool:
 
 
 def _code(text: str) -> str:
-    return b32encode(blake2s(text.encode()).digest()[:10]).decode()[:10].lower()
+    """Return the first ten characters of a digest in base32. `base64` takes four times as long."""
+    bits = int.from_bytes(blake2s(text.encode()).digest()[:7])
+    return "".join([_BASE32[bits >> shift & 31] for shift in range(51, 5, -5)])
