@@ -9,6 +9,7 @@ from app.policy.events import ActionTaken, AttemptStarted, Event, EventData
 from app.policy.model.context import GlobalState, context_of
 from app.policy.model.contract import Contract
 from app.policy.model.enums import ActionName, ActorFamily, EventFamily, Kind, State
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.run import Run
 from app.policy.worklist import worklist_status
 
@@ -19,7 +20,8 @@ _WORKERS = ("job", "runner", "task")
 _SERVICE = ActorFamily.SERVICE.value  # A database driver binds a plain string much faster.
 
 
-class StepStats(NamedTuple):
+@frozen
+class StepStats:
     actor: str
     actor_family: str
     moved_at: float  # Its latest event that is not a note, or when it became a dead letter.
@@ -80,7 +82,7 @@ def after(stats: StepStats, event: Event, before: Run, global_state: GlobalState
         case _:
             if not isinstance(data, events.RunEvent | events.FlowEvent):
                 assert_never(data)
-    return StepStats._make((*stats[:2], at, data.TYPE.api_name, *stats[4:]))
+    return replace(stats, moved_at=at, latest_event=data.TYPE.api_name)
 
 
 def as_dead_letter(stats: StepStats, now: float) -> StepStats:
@@ -88,7 +90,7 @@ def as_dead_letter(stats: StepStats, now: float) -> StepStats:
 
     That needs no event of its own: a stop, a deadline, an edit or another step can cause it.
     """
-    return stats._replace(moved_at=max(stats.moved_at, now))
+    return replace(stats, moved_at=max(stats.moved_at, now))
 
 
 def totals(steps: Collection[tuple[StepStats, bool]]) -> Totals:
@@ -122,29 +124,29 @@ def dispatch_family(dispatch: str | None) -> str:
 def _with_attempt(stats: StepStats, event: Event, data: AttemptStarted, before: Run) -> StepStats:
     attempt, is_write = data.attempt, data.attempt.kind is Kind.WRITE
     dispatch = f"{event.source} #{attempt.lease}"
-    stats = stats._replace(dispatch=dispatch, attempts=stats.attempts + is_write)
+    stats = replace(stats, dispatch=dispatch, attempts=stats.attempts + is_write)
     is_first = is_write and not before.steps[event.step or ""].writes.lease
     if is_first or attempt.operation:
         return stats  # The actor stays the person who started the run or requested the attempt.
-    stats = stats._replace(actor=SYSTEM, actor_family=ActorFamily.SYSTEM)
+    stats = replace(stats, actor=SYSTEM, actor_family=ActorFamily.SYSTEM)
     if not is_write:
         return stats
     retries = stats.automatic_retries + 1
-    return stats._replace(
-        automatic_retries=retries, family=EventFamily.RETRY, family_event=event.id
+    return replace(
+        stats, automatic_retries=retries, family=EventFamily.RETRY, family_event=event.id
     )
 
 
 def _with_action(stats: StepStats, event: Event, data: ActionTaken, was_dead: bool) -> StepStats:
-    stats = stats._replace(actor=event.source, actor_family=ActorFamily.OPERATOR)
+    stats = replace(stats, actor=event.source, actor_family=ActorFamily.OPERATOR)
     if was_dead:
         family = EventFamily.DEAD_LETTER
-        stats = stats._replace(revivals=stats.revivals + 1, family=family, family_event=event.id)
+        stats = replace(stats, revivals=stats.revivals + 1, family=family, family_event=event.id)
     if not _is_manual_retry(data.action):
         return stats
     retries = stats.manual_retries + 1
-    return stats._replace(
-        manual_retries=retries, family=EventFamily.MANUAL_RETRY, family_event=event.id
+    return replace(
+        stats, manual_retries=retries, family=EventFamily.MANUAL_RETRY, family_event=event.id
     )
 
 

@@ -1,8 +1,8 @@
 """Renders the fields of a call twice: with secrets for sending, and without them for storing."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 from app.definitions.expressions.templates import Expression, RenderError, Scope, as_text, render
 from app.policy.model.frozen import frozen
@@ -20,6 +20,9 @@ class Request:
     body: str | None = None
     ca_file: str | None = None
     proxy: str | None = None
+
+    def with_headers(self, added: Mapping[str, str]) -> Self:
+        return replace(self, headers={**self.headers, **added})
 
 
 @frozen

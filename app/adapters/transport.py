@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, Self
 
@@ -15,7 +15,7 @@ from app.definitions.expressions.templates import RenderError
 from app.policy.classify import bodies
 from app.policy.classify.bodies import Integrity, Undecodable
 from app.policy.model.enums import ErrorCode
-from app.policy.model.frozen import frozen, replace
+from app.policy.model.frozen import frozen
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 
@@ -77,6 +77,9 @@ class Reply(Mapping[str, Any]):
     def with_text(self, text: str) -> Self:
         # The byte order mark overrides the charset in the headers.
         return replace(self, body=text.encode("utf-8-sig"), integrity=Integrity.WHOLE)
+
+    def with_integrity(self, integrity: Integrity) -> Self:
+        return replace(self, integrity=integrity)
 
     def with_status(self, status: int) -> Self:
         other = replace(self, status=status)

@@ -5,7 +5,6 @@ These are counts and suggestions. Each action is still decided for each step whe
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 from app.policy.actions.table import ON_STEP
 from app.policy.model.context import GlobalState, StepContext
 from app.policy.model.enums import ActionName, Category, State
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.reasons import Reason
 from app.policy.rules import contract_gaps, copies, write_permission
 from app.policy.worklist import WorklistStatus
@@ -72,7 +71,7 @@ class Kind(NamedTuple):
     dead: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Cause:
     kind: Kind
     size: int

@@ -7,6 +7,7 @@ from enum import StrEnum, auto
 from app.policy.model.attempt import Observation
 from app.policy.model.contract import Contract
 from app.policy.model.enums import ErrorCode, Kind, Mode, Outcome
+from app.policy.model.frozen import frozen
 
 _STILL_RUNNING = 409
 
@@ -58,7 +59,7 @@ class Sent:
         return self.observation.outcome is not Outcome.NOT_SENT and not self.was_limited
 
 
-@dataclass(frozen=True)
+@frozen
 class Record:
     contract: Contract
     max_wait: float  # The limit on each wait, in seconds.

@@ -40,8 +40,8 @@ def written(
     content = body.encode() if body else b""
     if content or method in _WITH_A_BODY:
         headers["Content-Length"] = str(len(content))
-    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-    return f"{method} {target} HTTP/1.1\r\n{lines}\r\n".encode() + content
+    lines = "\r\n".join(map(": ".join, headers.items()))
+    return f"{method} {target} HTTP/1.1\r\n{lines}\r\n\r\n".encode() + content
 
 
 class Incoming:
@@ -177,7 +177,7 @@ def _tidied(head: bytes) -> bytes:
 def _codings(headers: Mapping[str, str]) -> list[str]:
     """Return the codings that the body still has, in the order in which they were applied."""
     named = f"{headers.get('Content-Encoding', '')},{headers.get('Transfer-Encoding', '')}"
-    found = (name.strip() for name in named.lower().split(","))
+    found = map(str.strip, named.lower().split(","))
     return [name for name in found if name not in ("", "identity", "chunked")]
 
 

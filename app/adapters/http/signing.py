@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from app.adapters.rendering import Rendered, Request
 from app.definitions.adapters.http import Http
 from app.definitions.expressions.templates import RenderError, Scope, expressions_in
-from app.policy.model.frozen import replace
 
 if TYPE_CHECKING:
     from standardwebhooks import Webhook
@@ -46,12 +45,11 @@ def with_signature(rendered: Rendered, http: Http, scope: Scope) -> Rendered:
         except (ValueError, EmptyWebhookSecretError):
             raise RenderError(f"{name} must hold whsec_ and base64", "sign", True) from None
     shown = {
-        **rendered.recorded.headers,
         "webhook-timestamp": "[the time of each attempt]",
         "webhook-signature": f"[secret {', '.join(names)}]",
     }
     return Rendered(
         ToSign(**vars(rendered.request), signers=tuple(signers)),
-        replace(rendered.recorded, headers=shown),
+        rendered.recorded.with_headers(shown),
         (*rendered.secrets, *secrets),
     )

@@ -63,7 +63,7 @@ def _read_page(reading: Reading, query: LookupQuery) -> tuple[Observation, Reque
     integrity = lookup.integrity_for_absence(reading.reply.integrity)
     if integrity is reading.reply.integrity:
         return _evaluate_page(reading, query)
-    distrusted = replace(reading.reply, integrity=integrity)
+    distrusted = reading.reply.with_integrity(integrity)
     observation, following = _evaluate_page(replace(reading, reply=distrusted), query)
     if observation.code is ErrorCode.REPLY_UNREADABLE:
         observation = replace(observation, references=_evaluate_page(reading, query)[0].references)

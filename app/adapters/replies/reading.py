@@ -180,14 +180,14 @@ class Reading:
 def with_token(request: Request, token: str | None) -> Request:
     if token is None or "authorization" in map(str.lower, request.headers):
         return request
-    return replace(request, headers={**request.headers, "Authorization": f"Bearer {token}"})
+    return request.with_headers({"Authorization": f"Bearer {token}"})
 
 
 def _with_defaults(request: Request, headers: dict[str, str]) -> Request:
     """Add the headers that the adapter does not declare itself."""
     given = {name.lower() for name in request.headers}
     added = {name: value for name, value in headers.items() if name.lower() not in given}
-    return replace(request, headers={**request.headers, **added})
+    return request.with_headers(added)
 
 
 def joined(first: str | None, second: str | None) -> str:

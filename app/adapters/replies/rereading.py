@@ -47,7 +47,7 @@ def reread(
     call = Call(past.attempt, new, scope, _NO_REQUEST, ())
     result = _read(call, reply, past.first.ended_at)
     is_redacted = stored["is_redacted"] if stored else redaction.MASK in (past.first.excerpt or "")
-    without_body = _read(call, replace(reply, integrity=Integrity.UNREADABLE), 0.0).observation
+    without_body = _read(call, reply.with_integrity(Integrity.UNREADABLE), 0.0).observation
     observation = rereading.believed(
         past,
         result.observation,

@@ -1,5 +1,6 @@
 """Builds a step's evidence: its intent, requests, observations, receipts and gaps."""
 
+import dataclasses
 from collections.abc import Collection, Sequence
 
 from app.api.projections.summaries import text_of_payload
@@ -194,7 +195,7 @@ def _guarantees(journal: Journal, ctx: StepContext) -> list[str]:
     if adapter is None:
         return []
     has_statement = ctx.step.adapter in uow.definitions.statements
-    return calls.of_adapter(replace(adapter, contract=ctx.contract), has_statement)
+    return calls.of_adapter(dataclasses.replace(adapter, contract=ctx.contract), has_statement)
 
 
 def _requests(journal: Journal, ctx: StepContext, events: Sequence[Event]) -> list[Json]:

@@ -51,7 +51,7 @@ def with_history(step: Json, history: History) -> Json:
     stats, dead = history.stats_by_step[step["name"]]
     return {
         **step,
-        **stats._asdict(),
+        **vars(stats),
         "why_stuck": step["cause"] and why(step["cause"], step["reason"]),
         "stuck_since": (step["doubted_at"] or stats.moved_at) if step["cause"] else None,
         **totals([(stats, dead)])._asdict(),

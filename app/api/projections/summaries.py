@@ -45,7 +45,7 @@ def summary(uow: Transaction, listed: ListedStep) -> Json:
     if next_at is not None and columns.lane is not None:
         next_at = max(next_at, uow.global_state.windows.get(step.adapter, 0.0))
     return {
-        **columns._asdict(),
+        **vars(columns),
         # SQLite gives 0 and 1 for these.
         **{name: bool(getattr(columns, name)) for name in ("dead", "deadline_near", "retryable")},
         "run": run.id,

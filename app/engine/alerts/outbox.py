@@ -35,7 +35,7 @@ def of_change(
     for step, before, columns in changes:
         if columns.category is None:
             continue
-        name, old, new = step.name, before and _alert_state(before), _alert_state(columns)
+        name, old, new = step.name, _alert_state(before) if before else None, _alert_state(columns)
         if subscriptions.alerts_on(run.initiator, run.test):
             yield from _of_step(name, step.adapter, old, new, now)
         if calls_back and alerts.needs_correction(

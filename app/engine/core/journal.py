@@ -232,7 +232,7 @@ class Journal:
             if not self.is_settled and old_columns and old_columns.is_quarantined:
                 columns = old_columns  # A note must not hide that a report is still to be applied.
             elif review_at is not None and review_at <= self.uow.now:
-                columns = columns._replace(review_at=review_at)  # That review is still due.
+                columns = replace(columns, review_at=review_at)  # That review is still due.
             if step is old and columns == old_columns and name not in touched:
                 continue
             if old is None or step.revision != old.revision:

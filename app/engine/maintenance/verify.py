@@ -34,7 +34,7 @@ from app.policy.events import (
 )
 from app.policy.model.context import GlobalState, StepContext, context_of
 from app.policy.model.enums import State
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import field_names, replace
 from app.policy.model.run import Run
 from app.policy.reducer import apply
 from app.policy.rules import copies, reports
@@ -107,7 +107,7 @@ def _digests_in(data: EventData) -> Iterator[str | None]:
 _FROM_EVENTS_ALONE = ("state", "ending", "error", "doubted_at")
 # No review brings these up to date once a step has ended, or while it only waits.
 _BY_DEFINITIONS = ("urgency", "mode", "retryable", "lane", "next_at")
-_ONCE_REVIEWED = tuple(name for name in StepColumns._fields if name != "review_at")
+_ONCE_REVIEWED = tuple(name for name in field_names(StepColumns) if name != "review_at")
 _ONCE_ENDED = tuple(name for name in _ONCE_REVIEWED if name not in _BY_DEFINITIONS)
 
 
@@ -227,7 +227,7 @@ def _of_steps(uow: UnitOfWork, rows: Rows, rebuilt: Rebuilt, events: list[Event]
             step = replace(step, lease_until=kept.lease_until)  # A renewal has no event.
         yield from _compare(name, "steps", vars(kept), vars(step), "facts.")
         columns = {"position": position, "adapter": step.adapter, "direction": step.direction}
-        columns |= {"changed_at": rebuilt.changed_at[name], **rebuilt.stats_by_step[name]._asdict()}
+        columns |= {"changed_at": rebuilt.changed_at[name], **vars(rebuilt.stats_by_step[name])}
         moved_at = rebuilt.stats_by_step[name].moved_at
         if row["moved_at"] > moved_at:
             del columns["moved_at"]  # Becoming a dead letter moves it on, and has no event.

@@ -8,6 +8,7 @@ from app.engine.core.journal import Journal
 from app.engine.core.unit_of_work import UnitOfWork
 from app.engine.masking.mask import Mask, mask_of
 from app.policy.events import Event
+from app.policy.model.frozen import replace
 from app.policy.privacy.masking import bare_reason
 from app.storage.queries import sensitive_workflows
 from app.storage.queries.listings import ListedStep
@@ -59,7 +60,7 @@ class MaskedReader(UnitOfWork):
         if mask:
             journal.run = mask.over(journal.run)
             journal.saved = {
-                name: (journal.run.steps[name], row._replace(reason=bare_reason(row.reason)), at)
+                name: (journal.run.steps[name], replace(row, reason=bare_reason(row.reason)), at)
                 for name, (_, row, at) in journal.saved.items()
             }
         self._journals[number] = journal
@@ -83,6 +84,6 @@ class MaskedReader(UnitOfWork):
             return row
         journal = self.journal(row.number)
         # The journal's own columns come straight from the driver, and SQLite has no booleans.
-        columns = row.columns._replace(reason=bare_reason(row.columns.reason))
+        columns = replace(row.columns, reason=bare_reason(row.columns.reason))
         step = journal.run.steps[row.step.name]
         return ListedStep(row.number, journal.run, step, columns, row.changed_at)

@@ -1,6 +1,5 @@
 """Which actions are available now, and to whom. The console, the API and the CLI all use this."""
 
-from dataclasses import dataclass
 from zlib import crc32
 
 from app.policy.access import Actor, may_see
@@ -9,6 +8,7 @@ from app.policy.actions.retraction import sent_since
 from app.policy.actions.table import ON_RUN, ON_STEP, SPECS
 from app.policy.model.context import GlobalState, StepContext
 from app.policy.model.enums import ActionName, Friction, Role, State
+from app.policy.model.frozen import frozen
 from app.policy.model.reasons import Reason
 from app.policy.model.run import Run
 from app.policy.rules import copies, corrections
@@ -17,7 +17,7 @@ from app.policy.rules.step_state import is_writing
 _STORE_COPIED = (False, Reason.STORE_COPIED)
 
 
-@dataclass(frozen=True)
+@frozen
 class Action:
     """An action as it is offered for one step or run at one moment."""
 

@@ -4,12 +4,20 @@ Every event creates, copies and stores dozens of values, and a struct does all o
 """
 
 import dataclasses
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-__all__ = ["frozen", "replace"]
+__all__ = ["astuple", "field_names", "frozen", "replace"]
+
+astuple: Callable[[Any], tuple[Any, ...]] = msgspec.structs.astuple
+
+
+def field_names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in dataclasses.fields(kind))
+
 
 if TYPE_CHECKING:
     # The type checker then checks the names and types of the changes.
@@ -24,11 +32,8 @@ if TYPE_CHECKING:
     def frozen(kind: type[T]) -> type[T]: ...
 
 else:
-    _Struct, _replace = msgspec.Struct, msgspec.structs.replace
-
-    def replace(value, /, **changes):
-        """Copy any dataclass. The type checker cannot tell which of them are structs."""
-        return (_replace if isinstance(value, _Struct) else dataclasses.replace)(value, **changes)
+    # It raises for a dataclass that is not `frozen`, which the type checker cannot see.
+    replace = msgspec.structs.replace
 
     def frozen(kind):
         """`@dataclass(frozen=True)`, for a class with no base, whose fields all compare.
@@ -49,4 +54,4 @@ else:
             members["__dict__"] = property(msgspec.structs.asdict)
         names = {each.name: each.metadata["stored"][0] for each in fields if each.metadata}
         options = {"frozen": True, "dict": caches, "rename": names, "omit_defaults": bool(names)}
-        return msgspec.StructMeta(kind.__name__, (_Struct,), members, **options)
+        return msgspec.StructMeta(kind.__name__, (msgspec.Struct,), members, **options)

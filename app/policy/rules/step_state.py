@@ -94,21 +94,17 @@ def _with_effect(ctx: StepContext, compensations: list[Step]) -> State | Ending:
         reference in evidence.queued for reference in undecided_references(ctx)
     ):
         return State.ACCEPTED
-    undone = [compensation for compensation in compensations if took_effect(compensation)]
-    other_endings = [
-        compensation.ending for compensation in compensations if compensation not in undone
-    ]
+    remaining, other_endings = {*evidence.references}, []
+    for compensation in compensations:
+        if not took_effect(compensation):
+            other_endings.append(compensation.ending)
+        elif compensation.direction is Direction.WITHDRAWAL:
+            remaining -= {compensation.target}
     if evidence.in_doubt or Ending.ACCEPTED_UNCERTAINTY in other_endings:
         return Ending.ACCEPTED_UNCERTAINTY
-    withdrawn = [
-        compensation.target
-        for compensation in undone
-        if compensation.direction is Direction.WITHDRAWAL
-    ]
-    remaining = [reference for reference in evidence.references if reference not in withdrawn]
     if not remaining:
         return State.REJECTED if reversals.awaits_decision(step) else Ending.COUNTERACTED
-    if other_endings or any(reference in step.decisions.excused for reference in remaining):
+    if other_endings or remaining.intersection(step.decisions.excused):
         return Ending.WAIVED
     if len(evidence.references) > 1:
         return Ending.DUPLICATE_REPAIRED

@@ -136,7 +136,7 @@ def load_steps(conn: Connection, keys: Sequence[Place]) -> list[ListedStep]:
     )
     loaded = {}
     for number, position, facts, at, *rest in conn.execute(found):
-        run, columns = codec.load_run(*rest[: len(RUN)]), StepColumns._make(rest[len(RUN) :])
+        run, columns = codec.load_run(*rest[: len(RUN)]), StepColumns(*rest[len(RUN) :])
         step = codec.load_step(facts, run.input)
         loaded[number, position] = ListedStep(number, run, step, columns, at)
     return [loaded[step_key] for step_key in keys]
@@ -147,7 +147,7 @@ def histories(conn: Connection, numbers: Collection[int]) -> dict[int, History]:
     rows = select(steps.c.run, OF_RUN["latest_event"], steps.c.name, steps.c.dead, *STATS_COLUMNS)
     for number, latest, name, dead, *stats in conn.execute(rows.where(steps.c.run.in_(numbers))):
         found.setdefault(number, History(latest, {})).stats_by_step[name] = (
-            StepStats._make(stats),
+            StepStats(*stats),
             dead,
         )
     return found

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from app import values
 from app.policy.events import Event
 from app.policy.model.enums import ErrorCode
+from app.policy.model.frozen import astuple, field_names, frozen
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.rules.dependencies import is_fulfilled
@@ -21,7 +22,8 @@ from app.storage.runtime import codec
 from app.storage.tables import effects, events, key_uuids, notices, payloads, runs, steps
 
 
-class StepColumns(NamedTuple):
+@frozen
+class StepColumns:
     """The columns of a step's row that policy derives."""
 
     state: str
@@ -58,7 +60,8 @@ class Notice(NamedTuple):
 
 Derived = tuple[StepColumns, float, StepStats]
 _RUN = ("number", "state", "handled", "last_event", "facts", "fulfilled")
-_STEP = ("run", "position", *StepColumns._fields, *StepStats._fields, "changed_at", "facts")
+_DERIVED = (*field_names(StepColumns), *field_names(StepStats))
+_STEP = ("run", "position", *_DERIVED, "changed_at", "facts")
 _EVENT = ("run", "id", "step", "kind", "source", "caused_by", "happened_at", "learned_at", "fact")
 _columns_of = attrgetter(*codec.OF_RUN)
 
@@ -103,7 +106,8 @@ class Batch:
         self, step_key: tuple[int, int], step: Step, run: Run, derived: Derived, is_new: bool
     ) -> None:
         columns, changed_at, stats = derived
-        row = (*step_key, *columns, *stats, changed_at, codec.dump_step(step, run.input))
+        facts = codec.dump_step(step, run.input)
+        row = (*step_key, *astuple(columns), *astuple(stats), changed_at, facts)
         self.has_queued |= columns.lane is not None
         if is_new:
             self._rows.append((_ADD_STEPS, (*row, step.name, step.adapter, step.direction)))

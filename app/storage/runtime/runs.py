@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from app.policy.events import Event, EventData
+from app.policy.model.frozen import field_names
 from app.policy.model.run import Run
 from app.policy.rules.quarantine import QuarantineStatus
 from app.step_stats import StepStats
@@ -40,8 +41,8 @@ class StoredRun:
 
 
 RUN = [runs.c[name] for name in ("facts", *codec.OF_RUN)]
-STEP_COLUMNS = [steps.c[name] for name in StepColumns._fields]
-STATS_COLUMNS = [steps.c[name] for name in StepStats._fields]
+STEP_COLUMNS = [steps.c[name] for name in field_names(StepColumns)]
+STATS_COLUMNS = [steps.c[name] for name in field_names(StepStats)]
 _COLUMNS_FROM = 5 + len(RUN)
 _STATS_FROM = _COLUMNS_FROM + len(STEP_COLUMNS)
 _LOAD = Prepared(
@@ -118,8 +119,8 @@ def load(conn: Connection, numbers: Collection[int]) -> dict[int, StoredRun]:
     found: dict[int, StoredRun] = {}
     for row in _LOAD.rows(conn, numbers=listed(numbers)):
         number, last_event, renewals, step_text, changed_at = row[:5]
-        columns = StepColumns._make(row[_COLUMNS_FROM:_STATS_FROM])
-        stats = StepStats._make(row[_STATS_FROM:])
+        columns = StepColumns(*row[_COLUMNS_FROM:_STATS_FROM])
+        stats = StepStats(*row[_STATS_FROM:])
         if number not in found:
             found[number] = StoredRun(number, last_event, renewals, row[5:_COLUMNS_FROM])
         found[number].steps.append((step_text, columns, changed_at, stats))

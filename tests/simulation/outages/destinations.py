@@ -1,11 +1,11 @@
 """Destinations that go down for a time or flap, and that may always fail some steps."""
 
 from collections import defaultdict
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from app.adapters.transport import Failure, Reply
 from app.policy.model.enums import ErrorCode
-from app.policy.model.frozen import replace
 from tests.simulation.destinations import WRITE_FATES, Destinations, Exchange, step_of
 from tests.simulation.editions import TIMEOUT
 from tests.simulation.outages.tokens import TokenServer
