@@ -53,5 +53,8 @@ else:
         if not caches:
             members["__dict__"] = property(msgspec.structs.asdict)
         names = {each.name: each.metadata["stored"][0] for each in fields if each.metadata}
-        options = {"frozen": True, "dict": caches, "rename": names, "omit_defaults": bool(names)}
-        return msgspec.StructMeta(kind.__name__, (msgspec.Struct,), members, **options)
+        # A stored value is a tree, so the garbage collector need not look for cycles in it.
+        options = (
+            {"rename": names, "omit_defaults": True, "gc": False} if names else {"dict": caches}
+        )
+        return msgspec.StructMeta(kind.__name__, (msgspec.Struct,), members, frozen=True, **options)
