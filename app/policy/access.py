@@ -1,8 +1,8 @@
 """What each role may see and do. The role that an action needs is in its `ActionSpec`."""
 
-from dataclasses import dataclass
 
 from app.policy.model.enums import Role
+from app.policy.model.frozen import frozen
 from app.policy.model.run import Run
 
 # Whoever is on call can pause writes. Resuming them is an admin's decision.
@@ -15,7 +15,7 @@ MANAGES_ACCOUNTS = Role.ADMIN
 ROLE_RANK = {role: rank for rank, role in enumerate(Role)}
 
 
-@dataclass(frozen=True)
+@frozen
 class Actor:
     name: str
     role: Role

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 from app.policy.actions import receipts
 from app.policy.actions.compensation import withdrawable
 from app.policy.actions.spec import Flaw
 from app.policy.model.context import StepContext
 from app.policy.model.enums import Ending, State
+from app.policy.model.frozen import frozen
 from app.policy.model.reasons import Reason
 from app.policy.privacy.redaction import visible
 from app.policy.rules import restore, retry_safety, write_permission
@@ -47,7 +47,7 @@ def fill(template: str, ctx: StepContext, **more: str) -> str:
     return visible(template.format_map(_Values(ctx, more)))
 
 
-@dataclass(frozen=True)
+@frozen
 class _Values:
     ctx: StepContext
     more: dict[str, str]

@@ -24,9 +24,12 @@ def dumps(value: Any) -> str:
 
 def loads(text: str | bytes) -> Any:
     """Read a fraction as a float if that prints as the same number, and otherwise as a Decimal."""
-    return json.loads(text, parse_float=_float_if_exact)
+    return _decode(text if isinstance(text, str) else text.decode())
 
 
 def _float_if_exact(text: str) -> float | Decimal:
     number, near = Decimal(text), float(text)
     return near if Decimal(repr(near)) == number else number
+
+
+_decode = json.JSONDecoder(parse_float=_float_if_exact).decode

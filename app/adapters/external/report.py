@@ -1,7 +1,6 @@
 """Turns an external job's report of its own call into an observation."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from app import values
@@ -12,10 +11,11 @@ from app.policy.classify import named_times
 from app.policy.classify.external import code_of_report
 from app.policy.model.attempt import Observation
 from app.policy.model.enums import Outcome
+from app.policy.model.frozen import frozen
 from app.policy.privacy import redaction
 
 
-@dataclass(frozen=True)
+@frozen
 class JobReport:
     outcome: Outcome
     reference: str | None = None

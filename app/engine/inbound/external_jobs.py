@@ -1,8 +1,7 @@
 """Serve the guards of external jobs: start an attempt for a job, and record its report."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 from app import values
@@ -23,7 +22,7 @@ from app.policy.access import Actor
 from app.policy.events import AttemptReported, AttemptStarted
 from app.policy.model.attempt import Attempt
 from app.policy.model.context import StepContext
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import planned_name
 from app.policy.rules import external_jobs
 from app.policy.rules.external_jobs import GuardDecision
@@ -36,7 +35,7 @@ T = TypeVar("T")
 View = Callable[[Journal, str, GuardDecision, Attempt | None], T]
 
 
-@dataclass(frozen=True)
+@frozen
 class Guard:
     """One delivery of a job. Its id makes each of its requests safe to repeat."""
 
@@ -46,7 +45,7 @@ class Guard:
     environment: Mapping[str, str]
     traceparent: str | None = None
 
-    @property
+    @cached_property
     def worker_identity(self) -> WorkerIdentity:
         return WorkerIdentity(f"job {self.actor.name}", 0.0, self.environment)
 
@@ -181,7 +180,7 @@ def _guarded_step(journal: Journal, actor: Actor, name: str | None) -> str:
     return found[0].step.name
 
 
-@dataclass(frozen=True)
+@frozen
 class _GuardAttempt:
     lease: Lease
     is_reported: bool

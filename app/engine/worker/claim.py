@@ -23,7 +23,7 @@ from app.engine.worker.outputs import attached_outputs
 from app.policy.events import AttemptStarted, RequestChanged
 from app.policy.model.context import StepContext, bound_to
 from app.policy.model.enums import Kind
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 from app.policy.rules import retry_safety, upgrades
 from app.policy.rules.edits import later_lookups
 from app.policy.rules.next_attempt import (
@@ -37,7 +37,7 @@ from app.policy.rules.next_attempt import (
 from app.policy.rules.traffic import breaker, scheduling
 
 
-@dataclass(frozen=True)
+@frozen
 class Endpoint:
     binding: str
     adapter: Adapter

@@ -1,7 +1,6 @@
 """Rules for a write that the user's own job makes: whether it may send, and until when."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from app.policy.access import Actor
@@ -10,6 +9,7 @@ from app.policy.model.attempt import Attempt
 from app.policy.model.breaker import Breaker, Outage
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import Ending, OnRejected, Outcome, Role
+from app.policy.model.frozen import frozen
 from app.policy.model.reasons import Reason
 from app.policy.model.step import Step
 from app.policy.rules import dependencies, retry_safety, reversals, write_permission
@@ -42,7 +42,7 @@ class GuardVerdict(StrEnum):
     SPENT = auto()  # This guard's one attempt can no longer be sent.
 
 
-@dataclass(frozen=True)
+@frozen
 class GuardDecision:
     verdict: GuardVerdict
     why: Reason | None = None

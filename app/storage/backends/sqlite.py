@@ -57,6 +57,7 @@ class Sqlite:
         )
         event.listen(self._engine, "connect", _configure)
         self._writer = threading.Lock()
+        self._writing: Connection | None = None  # The connection that every write uses.
         self._log: int | None = None  # A descriptor of the write-ahead log, to lock it by.
         self._opened = {self.name: _inode_of(self.name)}
         self._is_replaced = False
@@ -155,9 +156,9 @@ class Sqlite:
 
     def close(self) -> None:
         with self._writer, self._watching:
-            if self._watcher:
-                self._watcher.close()
-                self._watcher = None
+            for conn in filter(None, (self._watcher, self._writing)):
+                conn.close()
+            self._watcher = self._writing = None
             self._engine.dispose()
             self._opened = {self.name: self._opened[self.name]}
             if self._log is not None:
@@ -178,12 +179,16 @@ class Sqlite:
         if not self._writer.acquire(timeout=BUSY_SECONDS):
             raise _locked()
         try:
-            with self._engine.connect() as conn:
-                _lock(log := self._open_log(conn), began)
-                try:
-                    yield conn
-                finally:
-                    fcntl.flock(log, fcntl.LOCK_UN)
+            conn = self._writing = self._writing or self._engine.connect()
+            _lock(log := self._open_log(conn), began)
+            try:
+                yield conn
+            except BaseException:
+                self._writing = None
+                conn.close()  # The pool rolls back whatever a failed commit has left open.
+                raise
+            finally:
+                fcntl.flock(log, fcntl.LOCK_UN)
         finally:
             self._writer.release()
 
@@ -207,7 +212,8 @@ class Sqlite:
         """
         if all(_inode_of(path) == inode for path, inode in self._opened.items()):
             return
-        if not self._is_replaced and self._engine.pool.checkedin():  # type: ignore[attr-defined]
+        is_open = self._writing or self._engine.pool.checkedin()  # type: ignore[attr-defined]
+        if is_open and not self._is_replaced:
             self._is_replaced = True
             # The log keeps its name. Its commits belong in the file that was moved away, and
             # would corrupt one that took its place.
