@@ -91,6 +91,8 @@ def create_api(
     app = Flask("app", static_folder=None)
     app.request_class = bodies.BoundedRequest
     app.json = _ExactJson(app)
+    # No view or hook is async, and Flask would inspect each of them again for every request.
+    app.ensure_sync = lambda func: func  # type: ignore[method-assign]
     app.url_map.converters["id"] = _Id
     app.extensions["counterfoil"] = served
     app.config.update(

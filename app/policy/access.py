@@ -1,6 +1,5 @@
 """What each role may see and do. The role that an action needs is in its `ActionSpec`."""
 
-
 from app.policy.model.enums import Role
 from app.policy.model.frozen import frozen
 from app.policy.model.run import Run

@@ -28,7 +28,7 @@ class Guard:
         # Until an answer gives the id that the workflow made, the run is known only by its input.
         naming = ("run",) if "run" in asking else ("workflow", "input")
         self._of_run = {name: asking[name] for name in naming}
-        self._used, self._asked = threading.Lock(), threading.Event()
+        self._used = threading.Lock()
 
     def run(self, block: Callable[[Call], object]) -> Receipt:
         """Call `block` if that is safe. If an earlier delivery did, return the stored receipt."""
@@ -70,14 +70,22 @@ class Guard:
 
     async def __aenter__(self) -> Call:
         self._use()
-        asking = asyncio.get_running_loop().run_in_executor(None, self._ask)
+        asked = threading.Event()
+
+        def ask() -> None:
+            try:
+                self._ask()
+            finally:
+                asked.set()
+
+        asking = asyncio.get_running_loop().run_in_executor(None, ask)
         try:
             await asyncio.shield(asking)
         except asyncio.CancelledError:
             # The request continues in its thread. Report that nothing was sent, or the step would
             # be left in doubt.
             asking.add_done_callback(lambda done: done.cancelled() or done.exception())
-            threading.Thread(target=self._abandon).start()
+            threading.Thread(target=self._abandon, args=[asked]).start()
             raise
         if self._is_too_late():
             raise await asyncio.shield(asyncio.to_thread(self._withhold))
@@ -106,8 +114,6 @@ class Guard:
                 with contextlib.suppress(CounterfoilError):  # The request may have arrived anyway.
                     self._report(_WITHHELD, patience=0)
             raise
-        finally:
-            self._asked.set()
         if self._answer["verdict"] not in ("send", "spent"):
             raise errors.of_verdict(self._answer)
 
@@ -118,8 +124,8 @@ class Guard:
     def _withhold(self) -> CounterfoilError:
         return errors.of_verdict(self._report(_WITHHELD))
 
-    def _abandon(self) -> None:
-        self._asked.wait(self._link.patience * 2)
+    def _abandon(self, asked: threading.Event) -> None:
+        asked.wait(self._link.patience * 2)
         with contextlib.suppress(CounterfoilError):
             self._report(_WITHHELD)
 

@@ -112,6 +112,8 @@ def lock(conn: Connection, numbers: Collection[int]) -> dict[int, tuple[int, int
 
 def lock_free(conn: Connection, numbers: Collection[int]) -> list[int]:
     """Lock and return those of the runs that no other writer holds."""
+    if conn.dialect.name == "sqlite":
+        return [*numbers]  # The write lock covers them all.
     return [number for number, _, _ in _LOCK_FREE.rows(conn, numbers=listed(numbers))]
 
 
