@@ -96,6 +96,8 @@ def of_step(ctx: StepContext) -> str:
         templates = _STEPS | _NEEDING_A_PERSON
     elif dependencies.took_effect(step):
         templates = _STEPS | _WITH_EFFECT
+    elif write_permission.wait_until(ctx) > ctx.now:  # The limit may have met another run.
+        templates = _STEPS | {State.READY: _STEPS[State.RATE_LIMITED]}
     return fill(templates[step.ending or shown_state(step)], ctx)
 
 

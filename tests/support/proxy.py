@@ -8,6 +8,8 @@ import socketserver
 import threading
 from dataclasses import dataclass
 
+from werkzeug.serving import make_server
+
 
 @dataclass
 class _Rule:
@@ -87,3 +89,14 @@ class Proxy:
 class _Server(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 256
+
+
+@contextlib.contextmanager
+def in_front_of(application):
+    """Serve a WSGI application on a socket, and yield a proxy to it."""
+    server = make_server("127.0.0.1", 0, application, threaded=True)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with Proxy(server.port) as proxy:
+        yield proxy
+    server.shutdown()
+    server.server_close()

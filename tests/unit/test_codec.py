@@ -88,6 +88,15 @@ def test_a_text_field_that_does_not_say_what_it_holds_cannot_be_stored():
         codec.dump(Careless(("a secret",)))
 
 
+def test_a_dataclass_that_would_be_stored_under_its_attribute_names_is_refused():
+    @dataclasses.dataclass
+    class Ordinary:
+        new_name: int = stored("old")
+
+    with pytest.raises(TypeError, match="Declare Ordinary with @frozen"):
+        codec.dump(Ordinary(1))
+
+
 def test_a_field_is_stored_under_its_declared_name():
     @frozen
     class Renamed:

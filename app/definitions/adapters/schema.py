@@ -17,7 +17,7 @@ from app.definitions.adapters.statement import StatementSchema
 from app.definitions.expressions.templates import computes, expressions_in, names_in
 from app.definitions.fields import Choice, Computed, Count, Duration, Part, Test, Value, Words, at
 from app.definitions.model import Adapter, LookupQuery, ProgressQuery, version_of
-from app.policy.model.contract import Contract, Lookup, Retry
+from app.policy.model.contract import DONE_WITHIN, Contract, Lookup, Retry
 from app.policy.model.enums import Consequence, Mode
 from app.policy.model.run import OWN
 
@@ -232,7 +232,7 @@ def _contract(
         place=_place(call.type_name, document[call.type_name] or {}),
         callback_refusal=version_of("callback", _pick(document.get("callback", {}), "rejected")),
         queues="progress" in given,
-        done_within=given.get("progress", {}).get("expected_within", Contract.done_within),
+        done_within=given.get("progress", {}).get("expected_within", DONE_WITHIN),
         poll_every=given["progress"].get("every", _POLL_EVERY) if "progress" in given else None,
         limit_holds_adapter=given.get("rate_limit", {}).get("holds") != "step",
         retry=Retry(**given.get("retry", {})),

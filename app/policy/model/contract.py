@@ -4,6 +4,8 @@ from app.policy.model.enums import Consequence, Mode
 from app.policy.model.frozen import frozen, replace
 from app.policy.model.plan import SIGNAL
 
+DONE_WITHIN = 24 * 3600.0
+
 
 @frozen
 class Lookup:
@@ -42,7 +44,7 @@ class Contract:
     lookup: Lookup | None = None
     queues: bool = False
     poll_every: float | None = None
-    done_within: float = 24 * 3600.0  # How long work may stay queued before a person is told.
+    done_within: float = DONE_WITHIN  # How long work may stay queued before a person is told.
     limit_holds_adapter: bool = True
     retry: Retry = Retry()
     concurrency: int = 32

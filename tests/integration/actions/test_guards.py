@@ -169,6 +169,14 @@ def test_named_time_holds_every_job_of_the_adapter_and_uses_no_attempt(bench):
     assert Delivery(bench).verdict == "send"
 
 
+def test_initiator_is_told_of_a_rate_limit_that_another_run_met(bench):
+    Delivery(bench.define(guarded())).report("rate_limited", retry_after="120")
+    answer = Delivery(bench, who="initiator", run="other").answer
+    assert answer["message"].endswith("is delayed, because the receiving service said to wait.")
+    bench.wait(120)
+    assert bench.run("other", who="initiator")["plain"]["text"].endswith("is about to be sent.")
+
+
 def test_spent_attempts_wait_for_a_persons_retry(bench):
     job = Delivery(bench.define(guarded(retry={"attempts": 1})))
     assert job.report("not_sent", reason="Refused.")["reason"] == "retry_needed"

@@ -12,13 +12,12 @@ from pathlib import Path
 
 import counterfoil_client as client
 import pytest
-from werkzeug.serving import make_server
 
 from app.api.app import create_api
 from tests.support.definitions import KEYED, one_step
 from tests.support.destination import created, hang_up, reply
 from tests.support.guards import guarded
-from tests.support.proxy import Proxy
+from tests.support.proxy import in_front_of
 from tests.support.stack import until
 
 STEP = "r/book"
@@ -27,12 +26,8 @@ BEGIN, REPORT = rb"^PUT \S+/guards/[^/ ]+ ", rb"^PUT \S+/report "
 
 @pytest.fixture
 def proxy(bench):
-    server = make_server("127.0.0.1", 0, create_api(bench.engine), threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    with Proxy(server.port) as made:
+    with in_front_of(create_api(bench.engine)) as made:
         yield made
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
-import threading
-
 import pytest
 from counterfoil_client import Counterfoil
-from werkzeug.serving import make_server
 
 from tests.integration.outbox.shop import Shop, definitions
-from tests.support.proxy import Proxy
+from tests.support.proxy import in_front_of
 
 
 @pytest.fixture
@@ -33,12 +30,8 @@ def shop_on_postgresql(postgres):
 @pytest.fixture
 def proxy(bench):
     """The real API on a socket, behind a proxy that can lose requests and replies."""
-    server = make_server("127.0.0.1", 0, bench.client.application, threaded=True)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    with Proxy(server.port) as made:
+    with in_front_of(bench.client.application) as made:
         yield made
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.fixture

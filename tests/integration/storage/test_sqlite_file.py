@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from click.testing import CliRunner
+from sqlalchemy.exc import IntegrityError
 
 from app.cli.main import counterfoil
 from app.storage.backends import sqlite
@@ -63,6 +64,21 @@ def test_a_file_that_is_moved_away_in_use_gets_what_was_acknowledged(tmp_path):
             moved = file.rename(tmp_path / "moved.db")
     with closing(Store(moved)) as store:
         assert contents(store)["console"] == [("acknowledged",)]
+
+
+def test_a_commit_that_fails_leaves_nothing_for_the_next_one(tmp_path):
+    with closing(Store(tmp_path / "store.db")) as store:
+
+        def write_an_orphan():
+            with store.write() as conn:
+                # SQLite keeps a transaction open when a deferred constraint fails its commit.
+                conn.exec_driver_sql("PRAGMA defer_foreign_keys=ON")
+                conn.exec_driver_sql("INSERT INTO effects VALUES ('e-1', 'pay', 404, 'pay')")
+
+        with pytest.raises(IntegrityError):
+            write_an_orphan()
+        with store.write() as conn:
+            assert conn.exec_driver_sql("SELECT * FROM effects").all() == []
 
 
 def test_a_sqlite_that_is_too_old_is_refused_before_anything_is_made(tmp_path, monkeypatch):
