@@ -39,7 +39,8 @@ else:
         """`@dataclass(frozen=True)`, for a class with no base, whose fields all compare.
 
         The result is still a dataclass to `dataclasses.fields`, and `vars` still gives its fields.
-        The class itself holds no defaults. As JSON, a class whose fields are `stored` has its stored form.
+        But the class does not hold the defaults as attributes. As JSON, a value whose fields are
+        `stored` has the form in which it is stored.
         """
         fields = dataclasses.fields(dataclasses.dataclass(kind, init=False, repr=False, eq=False))
         assert all(each.compare for each in fields)

@@ -8,7 +8,6 @@ import re
 
 import pytest
 from sqlalchemy import Engine, event
-from sqlalchemy.pool import Pool
 
 from app.policy.model.enums import Category
 from tests.support.definitions import adapter, one_step
@@ -47,21 +46,22 @@ def finish(bench, count):
 
 def instructions(work):
     """Count the instructions that SQLite's virtual machine executes."""
-    counted = []
+    counted, watched = [], set()
 
-    def watch(connection, *_):
-        connection.set_progress_handler(lambda: counted.append(None), 1)
+    def watch(conn):
+        watched.add(driver := conn.connection.driver_connection)
+        driver.set_progress_handler(lambda: counted.append(None), 1)
 
-    def unwatch(connection, *_):
-        connection.set_progress_handler(None, 1)
-
-    for name, listener in (("checkout", watch), ("checkin", unwatch)):
-        event.listen(Pool, name, listener)
+    # The connection for writes is kept open, so it is seen only when it begins a transaction.
+    for name in ("engine_connect", "begin"):
+        event.listen(Engine, name, watch)
     try:
         work()
     finally:
-        for name, listener in (("checkout", watch), ("checkin", unwatch)):
-            event.remove(Pool, name, listener)
+        for name in ("engine_connect", "begin"):
+            event.remove(Engine, name, watch)
+        for driver in watched:
+            driver.set_progress_handler(None, 1)
     return len(counted)
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 from app.engine.core.journal import columns_of
 from app.policy.actions.availability import step_actions
 from app.policy.model.enums import ActionName, Friction, RunState, State
+from app.policy.model.frozen import replace
 from tests.simulation.editions import JOB_WITHIN
 from tests.simulation.truth import require
 
@@ -50,10 +51,10 @@ def _check_row(story, ctx, row, derived):
         return  # It stays on the worklist, although the rate window now explains the missing job.
     if step.ending and not derived.lane and not step.in_flight:
         # No review visits an ended step. A worker finds that its lookup is no longer wanted.
-        row = row._replace(lane=None, next_at=None)
+        row = replace(row, lane=None, next_at=None)
     # A timer that fires early is harmless, but one that fires late is a fault.
     is_in_time = derived.review_at is None or (row.review_at or 1e99) <= derived.review_at
-    is_same = row._replace(review_at=None) == derived._replace(review_at=None)
+    is_same = replace(row, review_at=None) == replace(derived, review_at=None)
     require(is_same and is_in_time, "rows say what policy derives", (step.name, row, derived))
 
 
