@@ -45,10 +45,10 @@ class Reply(Mapping[str, Any]):
             return StrictUndefined("a 204 has no body")
         if self.integrity is Integrity.UNREADABLE:
             self.check_whole()
-        document: str | bytes = self.body
-        # JSON is always Unicode, so it is still parsed if the charset label does not fit.
-        with contextlib.suppress(Undecodable):
-            document = self._decoded()
+        try:
+            document: str | bytes = self._decoded()
+        except Undecodable:
+            document = self.body  # JSON is always Unicode, whatever the charset label says.
         try:
             parsed = values.parse(document)
         except ValueError as error:

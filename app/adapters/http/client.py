@@ -94,7 +94,7 @@ class _OnNewConnection:
 
 async def _finish_sending(connection: Connection, deadline: float) -> None:
     """Wait until the request is delivered. This polls, because the kernel gives no event for it."""
-    loop = asyncio.get_running_loop()
+    loop = connection.loop
     while not (connection.has_sent_all() or connection.is_closing or loop.time() >= deadline):
         await asyncio.sleep(_SENDING_CHECK)
 
@@ -102,7 +102,7 @@ async def _finish_sending(connection: Connection, deadline: float) -> None:
 async def _send(
     connection: Connection, message: bytes, incoming: Incoming, deadline: float, gate: Gate
 ) -> None:
-    loop = asyncio.get_running_loop()
+    loop = connection.loop
     if connection.is_closing:
         raise Failed(ErrorCode.CONNECTION_FAILED, "The connection closed before the send.")
     if loop.time() >= deadline or not gate.enter():

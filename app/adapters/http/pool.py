@@ -63,6 +63,7 @@ class Connection(asyncio.Protocol):
     has_ended = False  # The other side will send nothing more.
 
     def __init__(self) -> None:
+        self.loop = asyncio.get_running_loop()  # Asking for it takes a system call each time.
         self._layers: list[asyncio.Transport] = []  # The socket, and then each layer of TLS.
 
     @property
@@ -78,8 +79,7 @@ class Connection(asyncio.Protocol):
         end_by_reset(transport)
 
     async def start_tls(self, trust: ssl.SSLContext, host: str | None) -> None:
-        loop = asyncio.get_running_loop()
-        secured = await loop.start_tls(self.transport, self, trust, server_hostname=host)
+        secured = await self.loop.start_tls(self.transport, self, trust, server_hostname=host)
         if secured is None:
             raise ConnectionResetError
         self._layers.append(secured)
@@ -95,7 +95,7 @@ class Connection(asyncio.Protocol):
 
     def send(self, message: bytes, incoming: Incoming) -> asyncio.Future[None]:
         """Write the request, and return a future that completes when the whole reply has come."""
-        done = asyncio.get_running_loop().create_future()
+        done = self.loop.create_future()
         self._awaited, self._has_sent_all = (incoming, done), False
         self.transport.write(message)
         return done
@@ -170,7 +170,7 @@ class Pool:
 
     def retire(self, connection: Connection) -> None:
         """Close a connection whose exchange is complete, by a reset if ports could run short."""
-        now, closed_at = asyncio.get_running_loop().time(), self._closed_at
+        now, closed_at = connection.loop.time(), self._closed_at
         while closed_at and closed_at[0] < now - _TIME_WAIT:
             closed_at.popleft()
         if len(closed_at) < _MOST_IN_TIME_WAIT:
@@ -180,10 +180,9 @@ class Pool:
             connection.abort()
 
     def give_back(self, route: Route, connection: Connection) -> None:
-        loop = asyncio.get_running_loop()
-        connection.idle_since = loop.time()
+        connection.idle_since = connection.loop.time()
         self._idle[route].append(connection)
-        self._sweep = self._sweep or loop.call_later(_KEEP_ALIVE, self._close_expired)
+        self._sweep = self._sweep or connection.loop.call_later(_KEEP_ALIVE, self._close_expired)
 
     async def open(self, route: Route) -> Connection:
         """Open a connection. This sends the destination nothing but a TLS handshake."""

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Collection, Iterable
 from copy import copy
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from app import step_stats, values
 from app.adapters.call import key_uuid
@@ -17,7 +17,7 @@ from app.policy.causes import cause_of
 from app.policy.events import Event, EventData, RunReopened, RunStarted
 from app.policy.model.context import StepContext, context_of
 from app.policy.model.enums import PARTIAL_DELIVERY, Consequence, Mode, State
-from app.policy.model.frozen import replace
+from app.policy.model.frozen import frozen, replace
 from app.policy.model.run import Run
 from app.policy.model.step import Step
 from app.policy.reducer import apply
@@ -35,7 +35,8 @@ _URGENCY = {consequence: rank for rank, consequence in enumerate(Consequence)}
 _MODES = {mode: mode.value for mode in Mode}  # A driver binds a plain string much faster.
 
 
-class Snapshot(NamedTuple):
+@frozen
+class Snapshot:
     """A run as a commit left it, kept in memory so that the next commit need not load it."""
 
     run: Run

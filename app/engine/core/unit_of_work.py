@@ -1,7 +1,6 @@
 """A `UnitOfWork` is one transaction. It loads runs as journals, and saves their changes."""
 
 from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -69,8 +68,8 @@ class UnitOfWork(Transaction):
 
     def snapshots(self) -> dict[int, Snapshot]:
         """Return snapshots of the runs that a worker has more to do for. Call `save` first."""
-        taken = ((number, journal.snapshot()) for number, journal in self._journals.items())
-        return {number: snapshot for number, snapshot in taken if snapshot}
+        journals = self._journals.items()
+        return {number: taken for number, journal in journals if (taken := journal.snapshot())}
 
     def journal(self, number: int) -> Journal:
         journal = self._unsaved[number] = self._open(number)
@@ -126,9 +125,10 @@ class UnitOfWork(Transaction):
         """Load the steps' inputs in one statement, and return the length of each one's text."""
         wanted = []
         for number, name in steps:
-            digest = None
-            with suppress(Exception):  # `isolated` will hit the same error, and handles it.
+            try:
                 digest = self._open(number).run.steps[name].input
+            except Exception:
+                digest = None  # `isolated` will hit the same error, and handles it.
             wanted.append((number, digest or ""))
         self.fetch_payloads(wanted)
         return [len(self._payloads.get(each, "")) for each in wanted]

@@ -142,9 +142,10 @@ class Worker:
             self.wake()
         for lease, lease_until in commit.leases.items():
             lease.lease_until = lease_until
+        loop = asyncio.get_running_loop()
         for claim in commit.claims:
             self.busy[claim.lease.slot] += 1
-            self._in_flight[claim.lease] = asyncio.create_task(self._call(claim))
+            self._in_flight[claim.lease] = loop.create_task(self._call(claim))
         return commit
 
     def _is_gathering(self) -> bool:

@@ -75,7 +75,10 @@ class Tests:
 
     @property
     def error(self) -> str | None:
-        return next((test.error for test in self.declared if test.error), None)
+        for test in self.declared:
+            if test.error:
+                return test.error
+        return None
 
 
 def any_of(sides: Iterable[Test]) -> Test:

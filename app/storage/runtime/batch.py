@@ -97,7 +97,8 @@ class Batch:
             self._rows.append((_CHANGE_RUNS, row))
         else:
             self._rows.append((_ADD_RUNS, row + _columns_of(run)))
-        self._rows += [(_ADD_EVENTS, _event_row(number, event, run.input)) for event in added]
+        for event in added:
+            self._rows.append((_ADD_EVENTS, _event_row(number, event, run.input)))
 
     def add_renewals(self, number: int, count: int) -> None:
         self._rows.append((_COUNT_RENEWALS, (number, count)))
@@ -178,5 +179,5 @@ def add_event(conn: Connection, number: int, event: Event) -> None:
 
 def _event_row(number: int, event: Event, run_input: str | None = None) -> Row:
     kind, data = event.data.TYPE.stored_name, codec.dump_event(event.data, run_input)
-    times = (event.happened_at, event.learned_at)
-    return (number, event.id, event.step, kind, event.source, event.caused_by, *times, data)
+    cause, at, learned_at = event.caused_by, event.happened_at, event.learned_at
+    return (number, event.id, event.step, kind, event.source, cause, at, learned_at, data)
