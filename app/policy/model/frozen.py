@@ -55,7 +55,6 @@ else:
             members["__dict__"] = property(msgspec.structs.asdict)
         names = {each.name: each.metadata["stored"][0] for each in fields if each.metadata}
         # A stored value is a tree, so the garbage collector need not look for cycles in it.
-        options = (
-            {"rename": names, "omit_defaults": True, "gc": False} if names else {"dict": caches}
-        )
+        if_stored = {"rename": names, "omit_defaults": True, "gc": False}
+        options = if_stored if names else {"dict": caches}
         return msgspec.StructMeta(kind.__name__, (msgspec.Struct,), members, frozen=True, **options)
