@@ -67,7 +67,7 @@ def dump_event(data: EventData, run_input: str | None = None) -> str:
         data = replace(data, attempt=_LEFT_OUT)
     elif isinstance(data, InputBuilt) and data.input == run_input:
         data = replace(data, input=_SAME_INPUT)
-    return _encode(data).decode()
+    return dump(data)
 
 
 def load_event(

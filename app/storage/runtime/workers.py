@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from app.policy.model.frozen import field_names
 from app.storage.tables import workers
 
 _KEPT_FOR = 24 * 3600
@@ -24,7 +25,7 @@ class Heartbeat:
     claims: bool  # False for a scheduler that runs without a worker.
 
 
-_HEARTBEAT = [workers.c[each.name] for each in fields(Heartbeat)]
+_HEARTBEAT = [workers.c[name] for name in field_names(Heartbeat)]
 
 
 class Alive(NamedTuple):
